@@ -1,0 +1,1 @@
+"""What users import: functions, results and scikit-learn classes."""

@@ -1,0 +1,1 @@
+"""Metrics, folds, intervals and checks, on arrays."""

@@ -1,0 +1,1 @@
+"""Batches, and the threads or cluster that go over them."""

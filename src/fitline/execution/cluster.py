@@ -1,0 +1,170 @@
+"""The engine that runs batches on Dask. Only this module imports Dask, and only when it is used."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from operator import itemgetter
+from typing import Any, TypeVar
+
+from fitline.errors import FitlineError
+from fitline.execution.progress import tracked
+from fitline.execution.source import Engine, Merge, Source, Task, Threads
+from fitline.execution.threads import run_serially, serial_blas, thread_count
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CONNECT_SECONDS = 10
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(data, "__dask_graph__")
+
+
+def dask_source(*collections: Any) -> Source[tuple[Any, ...]]:
+    """Matching runs of rows from Dask frames, series or arrays, as pandas or NumPy values.
+
+    The first must be a Dask collection. Others may also be in-memory arrays, or `None`.
+    """
+    import dask
+    import dask.array
+
+    present = [collection for collection in collections if collection is not None]
+    divisions = {getattr(collection, "divisions", None) for collection in present}
+    if len(divisions) > 1 or None in divisions:
+        present = _with_equal_chunks([_as_dask_array(collection) for collection in present])
+    blocks = iter(_row_blocks(collection) for collection in present)
+    count = len(_row_blocks(present[0]))
+    columns = [[None] * count if c is None else next(blocks) for c in collections]
+    parts = [dask.delayed(tuple)(list(row)) for row in zip(*columns, strict=True)]
+    return Source(parts, engine=Cluster())
+
+
+def _as_dask_array(collection: Any) -> Any:
+    import dask.array
+
+    if hasattr(collection, "to_dask_array"):
+        return collection.to_dask_array(lengths=True)
+    array = dask.array.asarray(collection)
+    unknown = any(size != size for size in array.shape)
+    return array.compute_chunk_sizes() if unknown else array
+
+
+def _with_equal_chunks(arrays: list[Any]) -> list[Any]:
+    if len({len(array) for array in arrays}) > 1:
+        sizes = ", ".join(str(len(array)) for array in arrays)
+        raise FitlineError(f"The inputs must have the same number of rows, but have {sizes}.")
+    return [array.rechunk((arrays[0].chunks[0], *array.shape[1:])) for array in arrays]
+
+
+def _row_blocks(collection: Any) -> list[Any]:
+    blocks = collection.to_delayed()
+    return list(blocks if isinstance(blocks, list) else blocks.ravel())
+
+
+def _on_worker(task: Task[R], index: int, part: Any) -> R:
+    """Dask already runs one task on each of a worker's threads."""
+    with serial_blas():
+        return run_serially(task, index, part)
+
+
+class Cluster:
+    """Runs on a Dask client, or without one on Dask's current scheduler.
+
+    Every result can be recomputed from its parts, so a lost worker costs only time.
+    """
+
+    def __init__(self, client: Any = None) -> None:
+        self._client = client
+
+    def stream(self, parts: Sequence[Any], task: Task[R]) -> Iterator[R]:
+        tasks = self._tasks(parts, task)
+        width = 2 * (sum(self._client.nthreads().values()) if self._client else thread_count())
+        for start in range(0, len(tasks), max(width, 1)):
+            yield from self._compute(tasks[start : start + max(width, 1)])
+
+    def reduce(self, parts: Sequence[Any], task: Task[R], merge: Merge[R], label: str) -> R:
+        import dask
+
+        level, join = self._tasks(parts, task), dask.delayed(merge)
+        while len(level) > 1:
+            pairs = [level[i : i + 2] for i in range(0, len(level), 2)]
+            level = [join(*pair) if len(pair) == 2 else pair[0] for pair in pairs]
+        result: R = self._compute(level, label)[0]
+        return result
+
+    def keep(
+        self, parts: Sequence[Any], task: Task[tuple[T, R]], spill: bool, label: str
+    ) -> tuple[Source[T], list[R]]:
+        import dask
+
+        # Workers move what they keep to their own disks as memory fills.
+        done = self._tasks(parts, task)
+        halves = [dask.delayed(itemgetter(half))(pair) for half in (0, 1) for pair in done]
+        kept = dask.persist(*halves, scheduler=self._client)
+        return Source(kept[: len(done)], engine=self), self._compute(kept[len(done) :], label)
+
+    def _tasks(self, parts: Sequence[Any], task: Task[R]) -> list[Any]:
+        import dask
+
+        # Wrapped, so that Dask neither looks inside them nor sends the task once for each part.
+        shared = dask.delayed(_Opaque(task), traverse=False)
+        run = dask.delayed(_on_worker)
+        return [
+            run(shared, index, part if is_dask(part) else dask.delayed(part, traverse=False))
+            for index, part in enumerate(parts)
+        ]
+
+    def _compute(self, tasks: Sequence[Any], label: str = "") -> list[Any]:
+        import dask
+
+        if self._client is None:
+            return list(dask.compute(*tasks))
+        futures = self._client.compute(list(tasks))
+        return list(tracked((future.result() for future in futures), label, len(futures)))
+
+
+class _Opaque:
+    def __init__(self, task: Task[Any]) -> None:
+        self._task = task
+
+    def __call__(self, index: int, part: Any) -> Any:
+        return self._task(index, part)
+
+
+@contextmanager
+def engine_for(cluster: Any) -> Iterator[Engine]:
+    """Threads for `None`; else Dask, given "local", a scheduler's address or a client."""
+    if cluster is None:
+        yield Threads()
+        return
+    try:
+        import distributed
+    except ImportError:
+        raise FitlineError(
+            'A cluster needs Dask. Install the extra: pip install ".[cluster]" in fitline\'s '
+            'folder, or pip install "dask[array,dataframe,distributed]".'
+        ) from None
+    if isinstance(cluster, distributed.Client):
+        yield Cluster(cluster)
+        return
+    with ExitStack() as stack:
+        if cluster == "local":
+            cluster = stack.enter_context(
+                distributed.LocalCluster(
+                    n_workers=thread_count(),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                    silence_logs=logging.ERROR,
+                )
+            )
+        try:
+            client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise FitlineError(
+                f"No Dask scheduler answers at {cluster}. Give an address such as "
+                "tcp://HOST:8786, or use --cluster local."
+            ) from error
+        yield Cluster(stack.enter_context(client))

@@ -1,0 +1,49 @@
+"""Files appear whole or not at all, and never in place of an input."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from fitline.errors import FitlineError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse a destination that cannot work, before the work is done."""
+    path = Path(path)
+    if path.is_dir():
+        raise FitlineError(f"{path} is a folder. Give the name of a file to write.")
+    if not path.parent.is_dir():
+        raise FitlineError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if path.exists() and any(Path(other).exists() and path.samefile(other) for other in inputs):
+        raise FitlineError(f"{path} is an input, and would be overwritten. Choose another name.")
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is complete and on disk."""
+    check_output(path)
+    try:
+        if Path(path).exists() and not Path(path).is_file():  # A pipe or device is not replaced.
+            with Path(path).open("wb") as device:
+                yield device
+            return
+        final = Path(path).resolve()
+        draft = final.with_name(f".fitline-{secrets.token_hex(6)}.tmp")
+        try:
+            with draft.open("xb") as file:
+                if final.exists():
+                    shutil.copymode(final, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(final)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise FitlineError(f"Cannot write {path}: {error.strerror or error}.") from error

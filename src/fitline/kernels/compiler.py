@@ -1,0 +1,67 @@
+"""Turns a Python loop into a cached, serial kernel that releases the GIL.
+
+Kernels are serial because Numba's own threading does not survive a fork or two Python threads;
+`fitline.execution.threads` runs them side by side.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from fitline.arrays import Array
+
+F = TypeVar("F", bound=Callable[..., Any])
+A = TypeVar("A", bound=Array)
+
+
+def _compiler(**options: Any) -> Callable[[F], F]:
+    def compile_on_first_call(function: F) -> F:
+        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        try:
+            dispatcher.enable_caching()
+        except RuntimeError:
+            _notice.cached = False  # No folder is writable.
+        return cast(F, dispatcher)
+
+    return compile_on_first_call
+
+
+def kernel(function: F) -> F:
+    """Compile with strict IEEE arithmetic, as compensated sums need."""
+    return _compiler(no_cfunc_wrapper=True)(function)
+
+
+def vector_kernel(function: F) -> F:
+    """Compile with leave to reorder and fuse sums. Tests for NaN still work."""
+    return _compiler(no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})(function)
+
+
+def read_only(array: A) -> A:
+    """A read-only view, so that writable and read-only input share one compilation."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Says once why the first run is slow."""
+
+    said = False
+    cached = True
+
+    def on_start(self, started: Any) -> None:
+        if self.said or not started.data["dispatcher"].py_func.__module__.startswith("fitline."):
+            return
+        self.said = True
+        when = "once" if self.cached else "on every run; set NUMBA_CACHE_DIR to a writable folder"
+        logging.getLogger("fitline").warning("Compiling fitline's kernels (%s)...", when)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+_notice = _CompileNotice()
+event.register("numba:compile", _notice)

@@ -1,0 +1,1 @@
+"""The linear methods, on arrays and summaries."""

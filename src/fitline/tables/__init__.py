@@ -1,0 +1,1 @@
+"""Reads files, decides what each column is, and maps rows to a matrix."""

@@ -1,0 +1,1 @@
+"""Shows results: terminal text, JSON, plots and the report."""

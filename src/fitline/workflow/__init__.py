@@ -1,0 +1,1 @@
+"""A table in, a comparison or a saved model out."""
