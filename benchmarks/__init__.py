@@ -1,0 +1,1 @@
+"""Times fitline beside the fastest tools a user could pick. Run `python -m benchmarks --help`."""
