@@ -1,0 +1,159 @@
+"""Which rows a model learns from and which it is scored on.
+
+Every row falls in one cell, and every training set and held-out set is a union of cells. So one
+summary of each cell serves all the folds, and the tuning inside each of them.
+"""
+
+import heapq
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeAlias
+
+import numpy as np
+
+from fitline.arrays import Array, Floats, Ints
+
+Cells: TypeAlias = tuple[int, ...]
+
+INNER_FOLDS = 5
+SHUFFLED_HOLDOUT_ROWS = 10_000_000
+_BALANCED_ROWS = 100_000
+_CELLS_PER_PERIOD = 3
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Cells
+    test: Cells
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How cells make up the splits. No cell is held out twice."""
+
+    cells: int
+    splits: tuple[Split, ...]
+    final: Cells
+    """What the final model learns from."""
+    in_time_order: bool = False
+
+    def inner(self, cells: Cells) -> list[Split]:
+        """Splits of a training set, for tuning."""
+        periods = sorted({cell // _CELLS_PER_PERIOD for cell in cells})
+        if self.in_time_order and len(periods) > 1:
+            return [_up_to(period) for period in periods[1:][-INNER_FOLDS:]]
+        return _rotate(cells, min(INNER_FOLDS, len(cells))) if len(cells) > 1 else []
+
+
+def _rotate(cells: Cells, folds: int) -> list[Split]:
+    tests = [cells[fold::folds] for fold in range(folds)]
+    return [Split(tuple(sorted(set(cells) - set(test))), test) for test in tests]
+
+
+def _up_to(period: int) -> Split:
+    first = period * _CELLS_PER_PERIOD
+    return Split(tuple(range(first)), tuple(range(first, first + _CELLS_PER_PERIOD)))
+
+
+def fold_plan(folds: int, units: int) -> Plan:
+    """`units` counts the rows or groups. Few folds are cut finer, to leave cells to tune on."""
+    cells = tuple(range(min(units, folds * math.ceil((INNER_FOLDS - 1) / (folds - 1)))))
+    return Plan(len(cells), tuple(_rotate(cells, folds)), cells)
+
+
+def holdout_plan() -> Plan:
+    train = tuple(range(INNER_FOLDS))
+    return Plan(INNER_FOLDS + 1, (Split(train, (INNER_FOLDS,)),), train)
+
+
+def time_plan(periods: int, holdout: bool) -> Plan:
+    """Each period is predicted from those before it; with `holdout`, only the last."""
+    cells = periods * _CELLS_PER_PERIOD
+    splits = tuple(_up_to(period) for period in range(periods - 1 if holdout else 1, periods))
+    return Plan(cells, splits, splits[0].train if holdout else tuple(range(cells)), True)
+
+
+def draws(keys: Array, seed: int) -> Floats:
+    """A seeded uniform number for each integer key: the SplitMix64 generator at that position."""
+    state = keys.astype(np.uint64)
+    state += np.uint64(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+    for multiplier, shift in (0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27):
+        state *= np.uint64(multiplier)
+        state ^= state >> np.uint64(shift)
+    state *= np.uint64(0x94D049BB133111EB)
+    return (state >> np.uint64(11)).view(np.int64) * 2.0**-53
+
+
+def drawn_cells(keys: Array, cells: int, holdout: float | None, seed: int) -> Ints:
+    """Cells for rows or groups too many to deal out evenly."""
+    chance = draws(keys, seed)
+    if holdout is None:
+        return (chance * cells).astype(np.int64)
+    return np.minimum((chance / (1 - holdout) * INNER_FOLDS).astype(np.int64), INNER_FOLDS)
+
+
+def held_out_count(holdout: float, rows: int) -> int:
+    return math.ceil(holdout * rows)
+
+
+@dataclass(frozen=True)
+class RowCells:
+    """Gives rows their cells from their places alone."""
+
+    rows: int
+    cells: int
+    holdout: float | None
+    seed: int
+    shuffle_limit: int = SHUFFLED_HOLDOUT_ROWS
+
+    def between(self, start: int, stop: int) -> Ints:
+        if self.rows > (_BALANCED_ROWS if self.holdout is None else self.shuffle_limit):
+            return drawn_cells(np.arange(start, stop), self.cells, self.holdout, self.seed)
+        return _dealt(self)[start:stop].astype(np.int64)
+
+
+@lru_cache(maxsize=1)
+def _dealt(rule: RowCells) -> Array:
+    order = np.arange(rule.rows, dtype=np.int32)
+    np.random.RandomState(rule.seed).shuffle(order)
+    cells = np.empty(rule.rows, np.int16)
+    among = rule.cells if rule.holdout is None else INNER_FOLDS
+    cells[order] = np.resize(np.arange(among, dtype=np.int16), rule.rows)
+    if rule.holdout is not None:
+        cells[order[: held_out_count(rule.holdout, rule.rows)]] = INNER_FOLDS
+    return cells
+
+
+def group_cells(sizes: Sequence[int], cells: int, holdout: float | None, seed: int) -> Ints:
+    """A cell for each group. In a shuffled order, each goes where there are fewest rows so far."""
+    wanted = 0 if holdout is None else held_out_count(holdout, sum(sizes))
+    lightest = [(0, cell) for cell in range(cells if holdout is None else INNER_FOLDS)]
+    result = np.empty(len(sizes), np.int64)
+    for place, group in enumerate(np.random.RandomState(seed).permutation(len(sizes))):
+        if wanted > 0 and len(sizes) - place > 2:  # Two groups are left to tune on.
+            wanted -= sizes[group]
+            result[group] = INNER_FOLDS
+        else:
+            rows, cell = lightest[0]
+            heapq.heapreplace(lightest, (rows + sizes[group], cell))
+            result[group] = cell
+    return result
+
+
+def period_starts(times: Array, folds: int, holdout: float | None) -> Array:
+    """The time at which each period after the first begins. Equal times stay together."""
+    times = np.sort(times)
+    if holdout is None:
+        places = np.arange(1, folds + 1) * len(times) // (folds + 1)
+    else:
+        training = len(times) - held_out_count(holdout, len(times))
+        places = np.arange(1, INNER_FOLDS + 1) * training // INNER_FOLDS
+    second = np.searchsorted(times, times[0], side="right")
+    return np.unique(times[np.maximum(places, second)]) if second < len(times) else times[:0]
+
+
+def time_cells(times: Array, starts: Array, first_row: int) -> Ints:
+    within = np.arange(first_row, first_row + len(times)) % _CELLS_PER_PERIOD
+    return np.searchsorted(starts, times, side="right") * _CELLS_PER_PERIOD + within
