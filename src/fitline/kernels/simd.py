@@ -1,0 +1,174 @@
+"""Short vectors for kernels, where the compiler would not find them itself.
+
+A vector may have any number of lanes: LLVM splits it over the registers that the processor has.
+`+`, `-` and `*` work lane by lane, and are never reordered or fused. Lane counts are constants.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, registry
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+REGISTER_BYTES = (
+    64 if "+avx512f" in registry.cpu_target.target_context.codegen().magic_tuple()[2] else 32
+)
+"""The widest vector that one instruction handles, or on Arm two."""
+
+_WORD = ir.IntType(64)
+_LANE = ir.IntType(32)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+
+
+register_model(Vector)(_VectorModel)
+
+
+def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function for kernels from one that maps argument types to a signature and its code."""
+    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
+
+
+def llvm_call(builder: Any, name: str, *arguments: Any, result: Any = None, **flags: Any) -> Any:
+    """Call `llvm.<name>` on floats or vectors. By default the result is like the last argument."""
+    kind = arguments[-1].type
+    lane = getattr(kind, "element", kind)
+    suffix = lane.intrinsic_name if lane is kind else f"v{kind.count}{lane.intrinsic_name}"
+    signature = ir.FunctionType(result or kind, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, arguments, **flags)
+
+
+def llvm_larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def llvm_splat(builder: Any, value: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _LANE(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_LANE, lanes)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Vector) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, values[0])
+    several = isinstance(index_type, types.BaseTuple)
+    indices = cgutils.unpack_tuple(builder, values[1]) if several else [values[1]]
+    kinds = index_type if several else [index_type]
+    indices = [context.cast(builder, i, t, types.intp) for i, t in zip(indices, kinds, strict=True)]
+    pointer = cgutils.get_item_pointer(context, builder, array_type, array, indices)
+    return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
+
+
+@instruction
+def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """The `lanes` entries that lie in memory from `array[index]` on. Bounds are not checked."""
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, vector), align=1)
+
+    return vector(array, index, lanes), code
+
+
+@instruction
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    if vector.dtype != array.dtype:
+        return None
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
+
+    return types.none(array, index, vector), code
+
+
+@instruction
+def splat(typing: Any, value: Any, lanes: Any) -> Any:
+    """`value` in every lane."""
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return llvm_splat(builder, values[0], lanes.literal_value)
+
+    return Vector(value, lanes.literal_value)(value, lanes), code
+
+
+def _lanewise(function: Any, method: str) -> None:
+    def typer(a: Any, b: Any) -> Any:
+        return a if isinstance(a, Vector) and a == b else None
+
+    type_callable(function)(lambda context: typer)
+    lower_builtin(function, Vector, Vector)(
+        lambda context, builder, signature, values: getattr(builder, method)(*values)
+    )
+
+
+for _name, _method in ("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"):
+    _lanewise(getattr(operator, _name), _method)
+    _lanewise(getattr(operator, f"i{_name}"), _method)
+
+
+@instruction
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c` in the quickest way, on vectors or floats."""
+    return a(a, a, a), lambda _, builder, __, values: llvm_call(builder, "fmuladd", *values)
+
+
+@instruction
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c` with a single rounding on every processor, on vectors or floats."""
+    return a(a, a, a), lambda _, builder, __, values: llvm_call(builder, "fma", *values)
+
+
+@instruction
+def larger(typing: Any, a: Any, b: Any) -> Any:
+    return a(a, a), lambda _, builder, __, values: llvm_larger(builder, *values)
+
+
+@instruction
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes, in any order."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lane = values[0].type.element
+        return llvm_call(
+            builder, "vector.reduce.fadd", lane(-0.0), *values, result=lane, fastmath=("reassoc",)
+        )
+
+    return vector.dtype(vector), code
+
+
+@instruction
+def not_above(typing: Any, vector: Any, bound: Any) -> Any:
+    """An integer with a bit set for each lane that is at most `bound`, or is NaN."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = builder.fcmp_unordered(
+            "<=", values[0], llvm_splat(builder, values[1], vector.lanes)
+        )
+        return builder.zext(builder.bitcast(lanes, ir.IntType(vector.lanes)), _WORD)
+
+    return types.int64(vector, vector.dtype), code
+
+
+@instruction
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(
+        values[0], cgutils.true_bit
+    )
