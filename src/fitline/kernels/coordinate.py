@@ -1,0 +1,50 @@
+"""Coordinate descent for the elastic net, on columns stored one after another."""
+
+import numpy as np
+
+from fitline.arrays import Array, Floats, Ints
+from fitline.kernels.compiler import vector_kernel
+
+
+@vector_kernel
+def sweep(
+    data: Floats,
+    rows: Array | None,
+    starts: Ints,
+    means: Floats,
+    squares: Floats,
+    visit: Ints,
+    l1: float,
+    l2: float,
+    positive: bool,
+    w: Floats,
+    residuals: Floats,
+    shift: float,
+) -> float:
+    """Update each coefficient in `visit` once. `rows` is `None` for dense columns.
+
+    `residuals` ignore the columns' means; `shift` is `means @ w`, and is returned up to date.
+    """
+    for j in visit:
+        start, stop = np.uint64(starts[j]), np.uint64(starts[j + 1])
+        pull = squares[j] * w[j] + means[j] * shift
+        for i in range(start, stop):
+            if rows is None:
+                pull += data[i] * residuals[i - start]
+            else:
+                pull += data[i] * residuals[rows[i]]
+        new = 0.0
+        if pull > l1:
+            new = (pull - l1) / (squares[j] + l2)
+        elif pull < -l1 and not positive:
+            new = (pull + l1) / (squares[j] + l2)
+        change = new - w[j]
+        if change != 0:
+            w[j] = new
+            shift += means[j] * change
+            for i in range(start, stop):
+                if rows is None:
+                    residuals[i - start] -= change * data[i]
+                else:
+                    residuals[rows[i]] -= change * data[i]
+    return shift

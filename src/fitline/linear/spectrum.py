@@ -1,0 +1,102 @@
+"""The eigenvalues of a problem, after which ridge costs next to nothing for each penalty."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.linear.problem import Block, GramProblem, Path, Problem, RowsProblem
+
+_NOISE = 1e-14
+"""Eigenvalues below this share of the largest are rounding error."""
+_TRUSTED = 1e-8
+_UNEVEN = 1e3
+"""Past this ratio of variances, small eigenvalues may come from units and not from collinearity."""
+LARGEST_SIDE = 15_000
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The scaled rows are `left @ diag(sqrt(values)) @ right.T`; one side may be left implicit."""
+
+    problem: Problem
+    values: Floats
+    projections: Floats
+    """`left.T @ y`, a column for each target."""
+    right: Floats | None = None
+    left: Floats | None = None
+    block: Block | None = None
+
+    def solve(self, l2: Floats, target: int = 0) -> Path:
+        """The minimisers of `J + ½ l2 ‖w‖₂²`."""
+        shrunk = self.projections[:, target] / (self.values + l2[:, None])
+        if self.right is not None:
+            return self.problem.path(shrunk * np.sqrt(self.values) @ self.right.T, target)
+        assert self.block is not None and self.left is not None
+        return self.problem.path(self.block.correlations(shrunk @ self.left.T), target)
+
+
+def decompose(problem: Problem) -> Spectrum:
+    if isinstance(problem, RowsProblem):
+        return _of_rows(problem)
+    assert isinstance(problem, GramProblem)
+    values, right = np.linalg.eigh(problem.gram)
+    if values.size and values[0] < _TRUSTED * values[-1] and _is_uneven(problem.variances):
+        right, values, _ = _graded_svd(_root(problem.gram))
+    else:
+        values, right = _without_noise(values, right)
+    return Spectrum(problem, values, right.T @ problem.xy / np.sqrt(values)[:, None], right)
+
+
+def _of_rows(problem: RowsProblem) -> Spectrum:
+    if len(problem.y) > LARGEST_SIDE:
+        raise FitlineError(
+            f"Tuning ridge needs at most {LARGEST_SIDE:,} rows or at most {LARGEST_SIDE:,} columns, "
+            f"and there are {len(problem.y):,} and {problem.columns:,}. Give cv=5 or a fixed alpha."
+        )
+    block = problem.block()
+    values, left = np.linalg.eigh(block.row_products())
+    trusted = np.count_nonzero(values > _TRUSTED * values[-1])
+    if trusted < problem.count - problem.centred and not block.sparse:
+        squares = block.squares()
+        if _is_uneven(squares) or np.count_nonzero(values > _NOISE * values[-1]) > trusted:
+            even = block.x / np.sqrt(np.where(squares > 0, squares, 1))
+            singular = np.linalg.svd(even, compute_uv=False)
+            rank = np.count_nonzero(singular > 10 * _NOISE * singular[0])
+            right, values, left = (side[..., :rank] for side in _graded_svd(block.x.T))
+            return Spectrum(problem, values, left.T @ problem.y, right, left)
+    values, left = _without_noise(values, left)
+    return Spectrum(problem, values, left.T @ problem.y, None, left, block)
+
+
+def _is_uneven(variances: Floats) -> bool:
+    return bool(variances.max() > _UNEVEN * variances.min(where=variances > 0, initial=np.inf))
+
+
+def _without_noise(values: Floats, vectors: Floats) -> tuple[Floats, Floats]:
+    noise = np.count_nonzero(values <= _NOISE * values.max(initial=0))
+    return values[noise:], vectors[:, noise:]
+
+
+def _root(gram: Floats) -> Floats:
+    """A (columns, rank) matrix `a` with `a @ a.T == gram`. Units play no part in the rank."""
+    from scipy.linalg import lapack
+
+    norms = np.sqrt(gram.diagonal())
+    safe = np.where(norms > 0, norms, 1)
+    factor, pivots, rank, _ = lapack.dpstrf(gram / np.outer(safe, safe), tol=10 * _NOISE)
+    root = np.empty((len(gram), rank))
+    root[pivots - 1] = np.triu(factor[:rank]).T
+    return root * norms[:, None]
+
+
+def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    """`u, s², v` by Jacobi rotations, which keep small values whatever the scale of each row."""
+    from scipy.linalg import lapack
+
+    if len(matrix) < matrix.shape[1]:
+        v, squares, u = _graded_svd(matrix.T)
+        return u, squares, v
+    singular, u, v, work, _, _ = lapack.dgejsv(matrix, joba=2, jobr=0, jobp=0)
+    return u, (singular * (work[0] / work[1])) ** 2, v
