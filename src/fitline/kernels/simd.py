@@ -172,3 +172,32 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(
         values[0], cgutils.true_bit
     )
+
+
+@instruction
+def count_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+@instruction
+def smaller(typing: Any, a: Any, b: Any) -> Any:
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values), *values)
+
+    return a(a, a), code
+
+
+def _extreme_lane(name: str) -> Callable[..., Any]:
+    def extreme(typing: Any, vector: Any) -> Any:
+        def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            lane = values[0].type.element
+            return llvm_call(builder, name, *values, result=lane, fastmath=("nnan", "nsz"))
+
+        return vector.dtype(vector), code
+
+    return instruction(extreme)
+
+
+# Of a vector without NaN.
+smallest_lane = _extreme_lane("vector.reduce.fmin")
+largest_lane = _extreme_lane("vector.reduce.fmax")

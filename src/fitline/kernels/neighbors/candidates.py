@@ -1,0 +1,170 @@
+"""Each query's list of candidates, which every search fills in the same way.
+
+A point within the query's limit is appended. When enough have gathered, the limit is drawn in to
+just past the wanted number, leaving room for ties, and the rest are dropped.
+"""
+
+import math
+from typing import NamedTuple
+
+from fitline.arrays import Array, Floats, Ints
+from fitline.kernels.neighbors.compiler import bare_kernel, helper, inlined
+from fitline.kernels.neighbors.distances import Metric, add_term, reduced_distance, true_distance
+from fitline.kernels.simd import (
+    count_bits,
+    larger,
+    largest_lane,
+    load,
+    not_above,
+    smaller,
+    smallest_lane,
+    splat,
+    store,
+)
+
+_LANES = 8
+BURST = 64
+"""The most points that may be appended between two calls of `review`."""
+SPARE = BURST + 2 * _LANES
+"""The end of a list that is kept free for one burst and for padding."""
+SHORT = 256
+"""Longer lists are left for NumPy to sort."""
+CROWDED = -1.0
+"""The limit of a query whose ties do not fit in its list."""
+
+SIZE, DUE = 0, 1
+LIMIT, BLUR = 0, 1
+
+
+class Lists(NamedTuple):
+    """One row for each query."""
+
+    distances: Floats
+    points: Ints
+    counts: Ints
+    """The list's SIZE, and the size at which the next tightening is DUE."""
+    bounds: Floats
+    """The LIMIT, a reduced distance, and the BLUR: the most by which tied distances may differ."""
+    wanted: int
+    margin: float
+    """The limit's allowance for relative error in the listed distances."""
+
+
+@inlined
+def append(lists: Lists, query: int, point: int, distance: float) -> None:
+    """List the point if it is within the limit."""
+    size = lists.counts[query, SIZE]
+    lists.distances[query, size] = distance
+    lists.points[query, size] = point
+    lists.counts[query, SIZE] = size + (distance <= lists.bounds[query, LIMIT])
+
+
+@inlined
+def review(lists: Lists, query: int, metric: Metric) -> None:
+    if lists.counts[query, SIZE] >= lists.counts[query, DUE]:
+        tighten(lists, query, metric)
+
+
+@inlined
+def _count_within(distances: Floats, size: int, bound: float) -> int:
+    count = 0
+    for i in range(0, size, _LANES):
+        count += count_bits(not_above(load(distances, i, _LANES), bound))
+    return count
+
+
+@inlined
+def _cutoff(distances: Floats, size: int, wanted: int) -> float:
+    """A distance with `wanted` entries within it, or a few more. Counting needs no branches."""
+    lows = highs = splat(distances[0], _LANES)
+    store(distances, size, lows)
+    for i in range(0, size, _LANES):
+        lows = smaller(load(distances, i, _LANES), lows)
+        highs = larger(load(distances, i, _LANES), highs)
+    store(distances, size, splat(math.inf, _LANES))
+    low, high = smallest_lane(lows), largest_lane(highs)
+    below, within, leeway = 0, size, 1 + wanted // 8
+    while within > wanted + leeway and low < high:
+        share = (wanted + 0.5 * leeway - below) / (within - below)
+        trial = low + (high - low) * smaller(larger(share, 0.2), 0.8)
+        trial = trial if trial < high else low
+        count = _count_within(distances, size, trial)
+        before = after = trial
+        if count == below or count == within:  # Ties or a gap: move to the nearest entries.
+            before, after = low, high
+            for i in range(size):
+                before = larger(distances[i] if distances[i] <= trial else low, before)
+                after = smaller(distances[i] if distances[i] > trial else high, after)
+        if count >= wanted:
+            high, within = before, count
+        else:
+            low, below = after, count
+    cutoff: float = high
+    return cutoff
+
+
+@helper
+def tighten(lists: Lists, query: int, metric: Metric) -> None:
+    distances, points = lists.distances[query], lists.points[query]
+    size = lists.counts[query, SIZE]
+    reach = true_distance(metric, _cutoff(distances, size, lists.wanted))
+    reach = (reach + lists.bounds[query, BLUR]) * (1 + lists.margin)
+    limit = smaller(add_term(metric, 0.0, reach * metric.stretch), lists.bounds[query, LIMIT])
+    kept = 0
+    for i in range(size):
+        distance = distances[i]
+        distances[kept], points[kept] = distance, points[i]
+        kept += distance <= limit
+    due = kept + kept // 2 + 2
+    if due > len(distances) - SPARE:
+        kept, limit = 0, CROWDED
+    lists.counts[query, SIZE], lists.counts[query, DUE] = kept, due
+    lists.bounds[query, LIMIT] = limit
+
+
+@bare_kernel
+def scan_rows(lists: Lists, metric: Metric, points: Array, queries: Floats) -> None:
+    """Measure every pair. The points are read from memory once."""
+    for start in range(0, len(points), BURST):
+        stop = start + BURST if start + BURST < len(points) else len(points)
+        for query in range(len(queries)):
+            for point in range(start, stop):
+                distance = reduced_distance(metric, points[point], queries[query], points.shape[1])
+                append(lists, query, point, distance)
+            review(lists, query, metric)
+
+
+@inlined
+def close(lists: Lists, query: int, metric: Metric) -> None:
+    """Drop the last surplus, once every point has been seen."""
+    if lists.counts[query, SIZE] > lists.wanted + 2:
+        tighten(lists, query, metric)
+
+
+@bare_kernel
+def scan_distances(lists: Lists, metric: Metric, distances: Floats) -> None:
+    """Choose from distances that are already known."""
+    for query in range(len(distances)):
+        for point in range(distances.shape[1]):
+            append(lists, query, point, distances[query, point])
+            review(lists, query, metric)
+
+
+@bare_kernel
+def sort_lists(lists: Lists, metric: Metric, spare: Floats, slots: Ints) -> None:
+    """Turn reduced distances into true ones, and sort each short list by counting ranks."""
+    for query in range(len(lists.counts)):
+        distances, points = lists.distances[query], lists.points[query]
+        size = lists.counts[query, SIZE]
+        for i in range(size):
+            distances[i] = true_distance(metric, distances[i])
+        if size > SHORT:
+            continue
+        for i in range(size):
+            spare[i], slots[0, i], slots[1, i] = distances[i], points[i], i
+        store(spare, size, splat(math.inf, _LANES))
+        for i in range(size):
+            rank = _count_within(spare, size, spare[i]) if spare[i] < math.inf else size
+            place = slots[1, rank - 1]  # Equal distances share a rank, and fill it downwards.
+            slots[1, rank - 1] -= 1
+            distances[place], points[place] = spare[i], slots[0, i]

@@ -1,0 +1,65 @@
+"""Makes distances that differ only by the rounding of coordinates exactly equal."""
+
+from fitline.arrays import Array, Bools, Floats
+from fitline.kernels.neighbors.candidates import BLUR, SIZE, Lists
+from fitline.kernels.neighbors.compiler import bare_kernel
+from fitline.kernels.neighbors.distances import Metric, reduced_distance, true_distance
+from fitline.kernels.simd import larger
+
+
+@bare_kernel
+def mark_close_calls(lists: Lists, rounding: float, marks: Bools) -> int:
+    """Mark the sorted lists in which two unequal distances may be tied, and count them."""
+    marked = 0
+    for query in range(len(marks)):
+        close = False
+        for i in range(1, lists.counts[query, SIZE]):
+            distance = lists.distances[query, i]
+            gap = distance - lists.distances[query, i - 1]
+            close |= (gap > 0) & (gap <= lists.bounds[query, BLUR] + rounding * distance)
+        marks[query] = close
+        marked += close
+    return marked
+
+
+@bare_kernel
+def measure_slacks(
+    lists: Lists,
+    metric: Metric,
+    points: Array,
+    queries: Floats,
+    grains: Floats,
+    marks: Bools,
+    spare: Floats,
+    slacks: Floats,
+) -> None:
+    """How far rounding may have moved each distance. Equal coordinates were rounded alike."""
+    columns = len(grains)
+    for query in range(len(marks)):
+        for i in range(lists.counts[query, SIZE] * marks[query]):
+            point = lists.points[query, i]
+            for j in range(columns):
+                spare[0, j] = (
+                    grains[j] * queries[query, j] * (points[point, j] != queries[query, j])
+                )
+            reduced = reduced_distance(metric, spare[0], spare[1], columns)
+            slacks[query, i] = true_distance(metric, reduced)
+
+
+@bare_kernel
+def join_ties(lists: Lists, slacks: Floats, rounding: float, marks: Bools) -> None:
+    """From the nearest on, a distance within the slack of a tie's first distance joins that tie."""
+    for query in range(len(marks)):
+        distances, size = lists.distances[query], lists.counts[query, SIZE] * marks[query]
+        first, shared, start = distances[0], 0.0, 0
+        while start < size:
+            distance, slack, stop = distances[start], slacks[query, start], start + 1
+            while stop < size and distances[stop] == distance:
+                slack = larger(slacks[query, stop], slack)
+                stop += 1
+            shared = larger(shared, slack)
+            if not distance * (1 - rounding) <= first + shared:
+                first, shared = distance, slack
+            for i in range(start, stop):
+                distances[i] = first
+            start = stop

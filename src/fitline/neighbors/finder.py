@@ -1,0 +1,113 @@
+"""What every way of searching provides, and the two that look at every point."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.errors import FitlineError
+from fitline.kernels.neighbors import candidates, ties
+from fitline.kernels.neighbors.candidates import SHORT, SIZE, SPARE, Lists
+from fitline.kernels.neighbors.distances import Metric, minkowski
+
+EPSILON = 2.0**-52
+GRAIN = 4 * EPSILON
+"""The "few ulps": a coordinate may be off by this share of its size."""
+
+
+class Finder(ABC):
+    """Fills lists of candidates for queries, which come a batch at a time."""
+
+    batch = 4096
+    """The most queries worth taking at once."""
+
+    def __init__(self, size: int, metric: Metric, grains: Floats) -> None:
+        self.size = size
+        self.metric = metric
+        self.grains = grains
+        """GRAIN, or 0 for a constant column: its rounding moves all the distances together."""
+        self.rounding = (16 + len(grains) / 2) * EPSILON
+        """The share by which arithmetic may part two equal distances."""
+        self.margin = 2 * self.rounding
+
+    def cost(self) -> float:
+        """About how many nanoseconds a query takes."""
+        return self.size * (2 + len(self.grains) / 4)
+
+    def prepared(self, queries: Any) -> Any:
+        dense = queries if isinstance(queries, np.ndarray) else queries.toarray()
+        return np.ascontiguousarray(dense, np.float64)
+
+    def order(self, queries: Any) -> Ints:
+        """An order of the queries in which each finds the last one's points still in the cache."""
+        return np.arange(queries.shape[0])
+
+    def blur(self, queries: Any) -> Floats:
+        """At least the slack of any candidate."""
+        spread = len(self.grains) ** max(1 / self.metric.power - 1, 0)
+        blur: Floats = abs(queries) @ self.grains * spread
+        return blur
+
+    def fill(self, lists: Lists, queries: Any) -> None:
+        """List each query's wanted points, and all that may tie with them, nearest first."""
+        self.collect(lists, queries)
+        spare, slots = np.empty(SHORT + SPARE), np.empty((2, SHORT), np.int64)
+        candidates.sort_lists(lists, self.metric, spare, slots)
+        sizes = lists.counts[:, SIZE]
+        for query in (sizes > SHORT).nonzero()[0].tolist():
+            distances = lists.distances[query, : sizes[query]]
+            points = lists.points[query, : sizes[query]]
+            order = distances.argsort()
+            distances[:], points[:] = distances[order], points[order]
+
+    @abstractmethod
+    def collect(self, lists: Lists, queries: Any) -> None:
+        """Fill the lists with reduced distances, in any order."""
+
+    @abstractmethod
+    def slacks(self, lists: Lists, queries: Any, marks: Bools) -> Floats:
+        """For the marked lists, how far the rounding of coordinates may have moved each distance."""
+
+
+class Scan(Finder):
+    """Measures every pair. It needs no building, so it serves small jobs and a few queries."""
+
+    def __init__(self, points: Array, metric: Metric, grains: Floats) -> None:
+        super().__init__(len(points), metric, grains)
+        self.points = points
+
+    def collect(self, lists: Lists, queries: Floats) -> None:
+        candidates.scan_rows(lists, self.metric, self.points, queries)
+
+    def slacks(self, lists: Lists, queries: Floats, marks: Bools) -> Floats:
+        slacks, spare = np.empty(lists.distances.shape), np.zeros((2, len(self.grains)))
+        ties.measure_slacks(
+            lists, self.metric, self.points, queries, self.grains, marks, spare, slacks
+        )
+        return slacks
+
+
+class Measured(Finder):
+    """Any other distance, as a function from queries and points to a matrix."""
+
+    def __init__(self, points: Any, measure: Callable[[Any, Any], Array]) -> None:
+        super().__init__(points.shape[0], minkowski(1, 1), np.zeros(points.shape[1]))
+        self.points, self.measure = points, measure
+        self.batch = max(1, 2**21 // self.size)
+
+    def prepared(self, queries: Any) -> Any:
+        return queries if isinstance(queries, np.ndarray) else queries.tocsr()
+
+    def collect(self, lists: Lists, queries: Any) -> None:
+        distances = np.array(self.measure(queries, self.points), np.float64, order="C")
+        if distances.shape != (queries.shape[0], self.size) or not (distances >= 0).all():
+            raise FitlineError(
+                "The metric must give each query a distance of at least 0 to each training row, "
+                "but some are negative or undefined. Choose another metric, or drop those rows."
+            )
+        candidates.scan_distances(lists, self.metric, distances)
+
+    def slacks(self, lists: Lists, queries: Any, marks: Bools) -> Floats:
+        return np.zeros(lists.distances.shape)

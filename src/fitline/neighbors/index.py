@@ -1,0 +1,180 @@
+"""Chooses how to search a set of points, and runs the search on all threads."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.execution.threads import even_slices, parallel_map, thread_count
+from fitline.kernels.neighbors import ties
+from fitline.kernels.neighbors.candidates import BLUR, CROWDED, DUE, LIMIT, SPARE, Lists
+from fitline.kernels.neighbors.distances import minkowski
+from fitline.neighbors.finder import GRAIN, Finder, Measured, Scan
+from fitline.neighbors.line import Line
+from fitline.neighbors.sparse import Sparse
+from fitline.neighbors.tiles import Tiles
+from fitline.neighbors.tree import Tree
+
+Algorithm: TypeAlias = Literal["auto", "scan", "tree", "tiles"]
+Distance: TypeAlias = float | Callable[[Any, Any], Array]
+"""A Minkowski power, or a function from queries and points to their matrix of distances."""
+
+_TREE_COLUMNS = 8
+_SCANS_PER_BUILD = 12
+_LIST_ENTRIES = 2**19
+_QUERY_VALUES = 2**24
+_THREAD_NANOSECONDS = 150_000
+
+
+@dataclass(frozen=True)
+class Found:
+    """Sorted candidates for some of the queries."""
+
+    rows: Ints
+    """Which queries. A list that is empty did not fit, and will come again."""
+    lists: Lists
+    finder: Finder
+    queries: Any
+
+    def slacks(self, marks: Bools) -> Floats:
+        return self.finder.slacks(self.lists, self.queries, marks)
+
+    def joined(self) -> Lists:
+        """The lists, with tied distances made equal."""
+        marks = np.empty(len(self.rows), bool)
+        if ties.mark_close_calls(self.lists, self.finder.rounding, marks):
+            ties.join_ties(self.lists, self.slacks(marks), self.finder.rounding, marks)
+        return self.lists
+
+
+Use: TypeAlias = Callable[[Found], Bools | None]
+"""Takes what was found, and may mark queries to be tried again with more points wanted."""
+
+
+def empty_lists(blur: Floats, wanted: int, room: int, margin: float) -> Lists:
+    count = len(blur)
+    counts, bounds = np.zeros((count, 2), np.int64), np.empty((count, 2))
+    counts[:, DUE], bounds[:, LIMIT], bounds[:, BLUR] = wanted, np.inf, blur
+    shape = count, room + SPARE
+    return Lists(np.empty(shape), np.empty(shape, np.int64), counts, bounds, wanted, margin)
+
+
+class Index:
+    """Points to search among: C-ordered floats or tidy CSR, which nobody changes afterwards."""
+
+    def __init__(self, points: Any, distance: Distance, algorithm: Algorithm) -> None:
+        self.points, self.distance, self.algorithm = points, distance, algorithm
+        self.size: int = points.shape[0]
+        self.unit = 1.0 if callable(distance) else _unit(points)
+        """What listed distances are measured in: a power of two that keeps squares in range."""
+        self._finder: Finder | None = None
+        self._scans = 0
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What is built depends on the processor, and is quick to build again.
+        return Index, (self.points, self.distance, self.algorithm)
+
+    def finder(self, queries: int, n_jobs: int | None) -> Finder:
+        """With many columns, nothing is built until scanning would have cost as much."""
+        with self._lock:
+            scanned, self._scans = self._scans, self._scans + queries
+            due = type(self._finder) is Scan and scanned < _SCANS_PER_BUILD <= self._scans
+            if self._finder is None or due:
+                self._finder = self._built(n_jobs)
+            return self._finder
+
+    def _built(self, n_jobs: int | None) -> Finder:
+        if callable(self.distance):
+            return Measured(self.points, self.distance)
+        points = self.points if self.unit == 1 else self.points / self.unit
+        width = points.shape[1]
+        parts = points, minkowski(self.distance, width), _grains(points)
+        if not isinstance(points, np.ndarray):
+            return Sparse(*parts)
+        automatic = self.algorithm == "auto"
+        if self.algorithm == "scan" or (automatic and self.size <= 64):
+            return Scan(*parts)
+        if width == 1 and automatic:
+            return Line(*parts)
+        if self.algorithm == "tree" or (automatic and width <= _TREE_COLUMNS):
+            return Tree(*parts, n_jobs)
+        return Scan(*parts) if self._scans < _SCANS_PER_BUILD else Tiles(*parts, n_jobs)
+
+    def search(self, queries: Any, wanted: int, use: Use, n_jobs: int | None) -> None:
+        """Find at least the `wanted` nearest points of every query, and pass them to `use`."""
+        count, width = queries.shape
+        finder = self.finder(count, n_jobs)
+        step = count if isinstance(finder, Sparse) else max(_QUERY_VALUES // width, finder.batch)
+        for start in range(0, count, max(step, 1)):
+            block = finder.prepared(queries if step >= count else queries[start : start + step])
+            block = block if self.unit == 1 else block / self.unit
+            _Search(finder, block, start, use).run(min(wanted, self.size), n_jobs)
+
+
+@dataclass(frozen=True)
+class _Search:
+    finder: Finder
+    queries: Any
+    start: int
+    use: Use
+
+    def run(self, wanted: int, n_jobs: int | None) -> None:
+        count, room = self.queries.shape[0], 2 * wanted + 28
+        order = self.finder.order(self.queries) if count > 100 else np.arange(count)
+        shares = int(count * (self.finder.cost() + 15 * wanted) / _THREAD_NANOSECONDS)
+        threads = min(shares, thread_count(n_jobs)) if shares > 1 else 1
+        parts = -(-count // (self._batch(room) * threads)) * threads
+        if parts == 1:
+            self._attempt(order, wanted, room)
+        else:
+            runs = even_slices(count, parts)
+            parallel_map(lambda run: self._attempt(order[run], wanted, room), runs, threads)
+
+    def _batch(self, room: int) -> int:
+        return max(1, min(self.finder.batch, _LIST_ENTRIES // (room + SPARE)))
+
+    def _attempt(self, rows: Ints, wanted: int, room: int) -> None:
+        """Queries with more ties than room, or too little weight, are tried again with more."""
+        finder, step = self.finder, self._batch(room)
+        if len(rows) > step:
+            for start in range(0, len(rows), step):
+                self._attempt(rows[start : start + step], wanted, room)
+            return
+        dense = isinstance(self.queries, np.ndarray)
+        queries = self.queries.take(rows, axis=0) if dense else self.queries[rows]
+        lists = empty_lists(finder.blur(queries), wanted, room, finder.margin)
+        finder.fill(lists, queries)
+        short = self.use(Found(rows + self.start, lists, finder, queries))
+        crowded = lists.bounds[:, LIMIT] == CROWDED
+        again = rows[crowded]
+        short = None if short is None or wanted == finder.size else rows[short & ~crowded]
+        del lists, queries
+        if len(again):
+            self._attempt(again, wanted, min(6 * room, 2 * finder.size + 2))
+        if short is not None and len(short):
+            wanted = min(3 * wanted, finder.size)
+            self._attempt(short, wanted, max(room, 2 * wanted + 2))
+
+
+def _unit(points: Any) -> float:
+    values = points.reshape(-1) if isinstance(points, np.ndarray) else points.data
+    sample = points[:: 1 + len(points) // 64] if isinstance(points, np.ndarray) else values
+    largest = abs(sample).max(initial=0) or abs(values).max(initial=0)
+    exponent = math.frexp(largest)[1]
+    return math.ldexp(1, exponent - 1) if abs(exponent) > 200 else 1.0
+
+
+def _grains(points: Any) -> Floats:
+    grains = np.full(points.shape[1], GRAIN)
+    if not isinstance(points, np.ndarray):
+        grains[(points.min(axis=0).toarray() == points.max(axis=0).toarray()).ravel()] = 0
+        return grains
+    alike = (points[:: 1 + len(points) // 64] == points[0]).all(axis=0)
+    if alike.any():
+        grains[alike] *= (points[:, alike] != points[0, alike]).any(axis=0)
+    return grains

@@ -1,0 +1,234 @@
+"""A kNN training set, and what can be asked of it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.errors import FitlineError
+from fitline.execution.threads import even_slices, parallel_map
+from fitline.kernels.neighbors.averages import average_targets, list_members
+from fitline.kernels.neighbors.candidates import Lists
+from fitline.neighbors.distinct import distinct_rows
+from fitline.neighbors.index import Algorithm, Distance, Found, Index
+from fitline.neighbors.sparse import tidy_rows
+
+NO_FLOATS, NO_INTS = np.empty(0), np.empty(0, np.int64)
+_NO_RADII = np.empty((0, 0))
+_COPIED_VALUES = 2**19
+
+
+@dataclass(frozen=True)
+class Question:
+    """Every answer comes from one search."""
+
+    ks: Floats
+    """In rising order."""
+    falloffs: tuple[float, ...] = (0.0,)
+    """A neighbour counts as its distance to minus this power: 0 is uniform."""
+    radii: bool = False
+
+    @classmethod
+    def of(cls, ks: Sequence[float] | Array, *falloffs: float, radii: bool = False) -> "Question":
+        return cls(np.array(ks, np.float64), tuple(map(float, falloffs or (0,))), radii)
+
+    def blank(self, rows: int, targets: int) -> "Answer":
+        means = np.empty((len(self.falloffs), rows, len(self.ks), targets))
+        return Answer(means, np.zeros((rows, len(self.ks))) if self.radii else _NO_RADII)
+
+    def answer(
+        self, lists: Lists, weights: Floats, targets: Floats, rows: Ints, into: "Answer"
+    ) -> None:
+        for falloff, means in zip(self.falloffs, into.means, strict=True):
+            average_targets(lists, weights, targets, self.ks, falloff, rows, means, into.radii)
+
+
+@dataclass(frozen=True)
+class Answer:
+    means: Floats
+    """By falloff, query, k and target."""
+    radii: Floats
+    """If asked for, the distance of each k-th neighbour."""
+
+
+def largest_k(weight: float) -> int:
+    """How many places rows of this total weight fill."""
+    return math.floor(weight * (1 + 1e-12))
+
+
+def check_k(k: int, rows: int, weight: float) -> None:
+    if k > largest_k(weight):
+        have = f"{rows} training rows" if weight == rows else f"a total weight of {weight:g}"
+        raise FitlineError(
+            f"k = {k} is more neighbours than can be found among {have} (n_samples = {rows}). "
+            f"Use k of at most {largest_k(weight)}, or more rows."
+        )
+
+
+class Neighbors:
+    """A private copy of the training rows, in which repeated rows are one heavier point.
+
+    A weight counts as that many repeats, so rows of weight 0 are left out.
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        y: Floats,
+        weights: Floats | None = None,
+        *,
+        distance: Distance = 2.0,
+        algorithm: Algorithm = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_jobs = n_jobs
+        self.rows: int = x.shape[0]
+        self._y = np.array(y, np.float64, order="C").reshape(self.rows, -1)
+        self._row_weights = None if weights is None else np.array(weights, np.float64)
+        self.weight = float(self.rows if weights is None else weights.sum())
+        x = _storable(x) if not callable(distance) else x if _is_dense(x) else x.tocsr()
+        labelled = None if callable(distance) or algorithm == "scan" else distinct_rows(x)
+
+        self._labels: Ints | None = None
+        """Each row's point, or -1; `None` when the rows are the points."""
+        self.targets = self._y
+        self.weights = NO_FLOATS if self._row_weights is None else self._row_weights
+        """Each point's weight; empty when all are 1."""
+        if labelled is None and self.weights.all():
+            self.index = Index(_copied(x, n_jobs), distance, algorithm)
+        else:
+            firsts, labels = labelled or (np.arange(self.rows), np.arange(self.rows))
+            self.index = Index(_copied(x[self._pool(firsts, labels)], n_jobs), distance, algorithm)
+
+    def _pool(self, firsts: Ints, labels: Ints) -> Ints:
+        """Give each label's rows one weight and one mean target. Returns a row for each point."""
+        weights = self._row_weights
+        totals = np.bincount(labels, weights).astype(np.float64)
+        sums = [np.bincount(labels, y if weights is None else weights * y) for y in self._y.T]
+        kept = totals > 0
+        self.weights = totals[kept]
+        self.targets = np.column_stack(sums)[kept] / self.weights[:, None]
+        if weights is not None:
+            labels = np.where(weights > 0, (kept.cumsum() - 1)[labels], -1)
+        self._labels = labels
+        return firsts[kept]
+
+    def predict(self, queries: Any, question: Question) -> Answer:
+        labelled = None if self.index.algorithm == "scan" else distinct_rows(queries)
+        if labelled is None:
+            return self._answer(queries, question, self.weights, self.targets, None)
+        firsts, labels = labelled
+        answer = self._answer(queries[firsts], question, self.weights, self.targets, None)
+        radii = answer.radii[labels] if question.radii else answer.radii
+        return Answer(answer.means.take(labels, axis=1), radii)
+
+    def leave_out(self, rows: Ints, question: Question) -> Answer:
+        """Predict training rows of positive weight, each from all the others, its twins included."""
+        points = rows if self._labels is None else self._labels[rows]
+        weights = self.weights if len(self.weights) else np.ones(self.rows)
+        own = np.ones(len(rows)) if self._row_weights is None else self._row_weights[rows]
+        rest = np.maximum(weights[points] - own, 0)
+        ratio = np.divide(own, rest, out=np.zeros(len(rows)), where=rest > 0)
+        means = self.targets[points] + ratio[:, None] * (self.targets[points] - self._y[rows])
+
+        def without_own(lists: Lists, found: Ints) -> None:
+            # What is left of each row's own point stands in for it, after the other points.
+            stand_ins = self.index.size + found[:, None]
+            np.copyto(lists.points, stand_ins, where=lists.points == points[found, None])
+
+        weights, targets = np.concatenate([weights, rest]), np.concatenate([self.targets, means])
+        return self._answer(self.index.points[points], question, weights, targets, without_own)
+
+    def _answer(
+        self,
+        queries: Any,
+        question: Question,
+        weights: Floats,
+        targets: Floats,
+        adjust: Callable[[Lists, Ints], None] | None,
+    ) -> Answer:
+        answer, k = question.blank(queries.shape[0], targets.shape[1]), question.ks[-1]
+
+        def use(found: Found) -> Bools | None:
+            lists = found.joined()
+            if adjust:
+                adjust(lists, found.rows)
+            question.answer(lists, weights, targets, found.rows, answer)
+            return too_light(lists, weights, k)
+
+        self.index.search(queries, self.wanted(k) + bool(adjust), use, self.n_jobs)
+        return replace(answer, radii=answer.radii * self.index.unit) if question.radii else answer
+
+    def wanted(self, k: float) -> int:
+        """How many points are likely to fill k places."""
+        if not len(self.weights):
+            return math.ceil(k)
+        lightest, usual = self._usual_weights
+        return math.ceil(min(k / lightest, 1.2 * k / usual + 3, self.index.size))
+
+    @cached_property
+    def _usual_weights(self) -> tuple[float, float]:
+        sample = np.sort(self.weights[:: 1 + len(self.weights) // 500])
+        return float(self.weights.min()), float(sample[len(sample) // 2])
+
+    def nearest(self, queries: Any | None, k: int) -> tuple[Floats, Ints]:
+        """Distances to the k nearest rows of positive weight, and those rows, earlier ones first.
+
+        With no queries, each training row's nearest others.
+        """
+        skipped, (starts, members) = NO_INTS, self._members
+        available = (len(members) or self.rows) - (queries is None)
+        check_k(k, available, available)
+        if queries is None:
+            if len(members) not in (0, self.rows):
+                raise FitlineError("Rows of weight 0 are not kept, so pass the rows to search for.")
+            points, skipped = self.index.points, np.arange(self.rows)
+            queries = points if self._labels is None else points[self._labels]
+        count = queries.shape[0]
+        distances, rows = np.empty((count, k)), np.empty((count, k), np.int64)
+
+        def use(found: Found) -> None:
+            list_members(found.joined(), starts, members, skipped, found.rows, distances, rows)
+
+        self.index.search(queries, k + (len(skipped) > 0), use, self.n_jobs)
+        return distances if self.index.unit == 1 else distances * self.index.unit, rows
+
+    @cached_property
+    def _members(self) -> tuple[Ints, Ints]:
+        if self._labels is None:
+            return NO_INTS, NO_INTS
+        ends = np.bincount(self._labels + 1).cumsum()
+        return ends - ends[0], np.argsort(self._labels, kind="stable")[ends[0] :]
+
+
+def too_light(lists: Lists, weights: Floats, k: float) -> Bools | None:
+    """Mark the lists whose wanted points do not fill k places."""
+    if not len(weights):
+        return None
+    found = weights.take(lists.points[:, : lists.wanted], mode="clip")
+    light: Bools = found @ np.ones(lists.wanted) < k * (1 - 1e-12)
+    return light
+
+
+def _is_dense(x: Any) -> bool:
+    return isinstance(x, np.ndarray)
+
+
+def _storable(x: Any) -> Any:
+    """Sparse rows are made dense when that takes little more room, as it is much quicker."""
+    if _is_dense(x):
+        return x
+    return x.toarray() if x.shape[1] <= 64 or x.nnz >= 0.1 * math.prod(x.shape) else tidy_rows(x)
+
+
+def _copied(x: Any, n_jobs: int | None) -> Any:
+    if not _is_dense(x):
+        return x.copy()
+    copy = np.empty(x.shape, np.float32 if x.dtype == np.float32 else np.float64)
+    runs = even_slices(len(x), x.size // _COPIED_VALUES)
+    parallel_map(lambda run: np.copyto(copy[run], x[run]), runs, n_jobs)
+    return copy

@@ -1,0 +1,85 @@
+"""The search for many columns: float32 tiles in the cells of a coarse tree."""
+
+import math
+
+import numpy as np
+
+from fitline.arrays import Array, Floats
+from fitline.execution.threads import parallel_map
+from fitline.kernels.neighbors import tiles
+from fitline.kernels.neighbors.candidates import Lists
+from fitline.kernels.neighbors.distances import Metric
+from fitline.kernels.neighbors.tiles import LANES, TEAM, Cells, Group
+from fitline.kernels.neighbors.tree import CHILD, COLUMN, START, STOP, Nodes, enclose_children
+from fitline.neighbors.tree import Partitioned, by_column, grown
+
+_CUT_COLUMNS = 24
+_THREAD_VALUES = 100_000
+
+
+def _aligned(*shape: int) -> Array:
+    """float32, starting on a cache line."""
+    size = math.prod(shape)
+    flat = np.empty(size + 16, np.float32)
+    start = -flat.ctypes.data % 64 // 4
+    return flat[start : start + size].reshape(shape)
+
+
+class Tiles(Partitioned):
+    def __init__(self, points: Array, metric: Metric, grains: Floats, n_jobs: int | None) -> None:
+        super().__init__(points, metric, grains)
+        width = points.shape[1]
+        error = (width + 8) * 2.0**-23
+        self.margin = max(5 * error, 2.0**-11)
+        self.batch = min(max(2**18 // width, 16 * TEAM), 2048) // TEAM * TEAM
+
+        spreads = points[:: 1 + self.size // 200].std(axis=0, dtype=np.float64)
+        widest = np.sort(np.argsort(-spreads)[:_CUT_COLUMNS])
+        columns = by_column(points, widest, n_jobs)
+        links, cuts = grown(columns, CELL or (1024 if width <= 32 else 2048), n_jobs)
+        links[:, COLUMN] = widest[links[:, COLUMN]]
+        self.nodes = Nodes(links, cuts, np.empty((len(links), 2, width)))
+
+        blocks = -((links[:, START] - links[:, STOP]) // LANES) * (links[:, CHILD] == 0)
+        self._cells = Cells(
+            panels=_aligned(blocks.sum(), width + 1, LANES),
+            firsts=blocks.cumsum() - blocks,
+            order=columns[-1, : self.size].astype(np.int64),
+            centres=np.empty((len(links), width)),
+            scales=np.empty((len(links), 2)),
+            error=error,
+        )
+        parallel_map(
+            lambda leaf: tiles.pack_cell(metric, self.nodes, self._cells, points, leaf),
+            blocks.nonzero()[0].tolist(),
+            n_jobs if points.size > _THREAD_VALUES else 1,
+        )
+        self._depth = enclose_children(self.nodes, np.zeros(len(links), np.int64))
+
+    def cost(self) -> float:
+        return self.size * (len(self.grains) + 8) / 100
+
+    def collect(self, lists: Lists, queries: Floats) -> None:
+        count, width = queries.shape
+        group = Group(
+            members=np.empty(count + 1, np.int64),
+            packed=np.zeros((count + TEAM, width), np.float32),
+            norms=np.empty(count),
+            thresholds=np.empty(count + TEAM, np.float32),
+            sums=_aligned(TEAM, LANES),
+        )
+        tiles.search_cells(
+            lists,
+            self.metric,
+            self.nodes,
+            self._cells,
+            group,
+            self.points,
+            queries,
+            self.homes(queries),
+            np.empty(count, np.int64),
+            np.empty((self._depth + 2, 2), np.int64),
+        )
+
+
+CELL = 0

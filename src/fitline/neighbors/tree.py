@@ -1,0 +1,128 @@
+"""The search for a few columns: a k-d tree, built on all threads."""
+
+import numpy as np
+
+from fitline.arrays import Array, Floats, Ints
+from fitline.execution.threads import even_slices, parallel_map, thread_count
+from fitline.kernels.compiler import read_only
+from fitline.kernels.neighbors import tree
+from fitline.kernels.neighbors.candidates import Lists
+from fitline.kernels.neighbors.distances import Metric
+from fitline.kernels.neighbors.tree import CHILD, LANES, START, STOP, Nodes
+from fitline.neighbors.finder import Scan
+
+_THREAD_POINTS = 10_000
+_TRANSPOSED_VALUES = 2**15
+
+
+def by_column(points: Array, chosen: Ints | slice, n_jobs: int | None) -> Floats:
+    """The chosen columns as padded rows, followed by a row of the points' numbers."""
+    size, width = len(points), points[:1, chosen].shape[1]
+    columns = np.empty((width + 1, size + LANES))
+    columns[:, size:] = 0
+
+    def copy(share: slice) -> None:
+        step = max(8, _TRANSPOSED_VALUES // width)
+        for start in range(share.start, share.stop, step):
+            stop = min(start + step, share.stop)
+            columns[:width, start:stop] = points[start:stop, chosen].T
+            columns[width, start:stop] = np.arange(start, stop, dtype=np.float64)
+
+    parallel_map(copy, even_slices(size, min(_threads(size, n_jobs), size)), n_jobs)
+    return columns
+
+
+def _threads(size: int, n_jobs: int | None) -> int:
+    return 1 if size < 2 * _THREAD_POINTS else min(thread_count(n_jobs), size // _THREAD_POINTS)
+
+
+def grown(columns: Floats, leaf: int, n_jobs: int | None) -> tuple[Ints, Floats]:
+    """Reorder `columns` into leaves, and give the tree's links and cuts.
+
+    The top is split in rounds, until there are subtrees enough to keep every thread busy.
+    """
+    size = columns.shape[1] - LANES
+    links, cuts = np.array([[0, size, 0, 0]]), np.zeros(1)
+    threads, goal = _threads(size, n_jobs), size
+    while True:
+        goal = int(goal * 0.6) if threads > 1 and goal > size / (1.5 * threads) else 0
+        goal = max(goal, leaf)
+        large = (links[:, CHILD] == 0) & (links[:, STOP] - links[:, START] > goal)
+        roots = large.nonzero()[0].tolist()
+        tasks = [(columns, links[root], goal) for root in roots]
+        subtrees = parallel_map(lambda task: _subtree(*task), tasks, n_jobs)
+        count = len(links)
+        for root, (below, their_cuts) in zip(roots, subtrees, strict=True):
+            below[:, CHILD] += (below[:, CHILD] > 0) * (count - 1)
+            links[root], cuts[root] = below[0], their_cuts[0]
+            count += len(below) - 1
+        links = np.concatenate([links, *(below[1:] for below, _ in subtrees)])
+        cuts = np.concatenate([cuts, *(their_cuts[1:] for _, their_cuts in subtrees)])
+        if goal == leaf:
+            return links, cuts
+
+
+def _subtree(columns: Floats, root: Ints, leaf: int) -> tuple[Ints, Floats]:
+    size = root[STOP] - root[START]
+    # Room for the worst case, of which only the part in use is ever touched.
+    links, cuts = np.empty((2 * size, 4), np.int64), np.empty(2 * size)
+    links[0] = root
+    stack, wrong = np.empty(size + 1, np.int64), np.empty(size + 1, np.uint32)
+    count = tree.grow(columns, links, cuts, leaf, stack, wrong)
+    return links[:count].copy(), cuts[:count].copy()
+
+
+class Partitioned(Scan):
+    """A search whose points lie in the leaves of a tree."""
+
+    nodes: Nodes
+
+    def homes(self, queries: Floats) -> Ints:
+        homes = np.empty(len(queries), np.int64)
+        tree.find_homes(self.nodes, read_only(queries), homes)
+        return homes
+
+    def order(self, queries: Floats) -> Ints:
+        bits = len(queries).bit_length()
+        keys = self.nodes.links[:, START][self.homes(queries)] << bits
+        keys |= np.arange(len(queries))
+        keys.sort()
+        order: Ints = keys & ((1 << bits) - 1)
+        return order
+
+
+class Tree(Partitioned):
+    def __init__(self, points: Array, metric: Metric, grains: Floats, n_jobs: int | None) -> None:
+        super().__init__(points, metric, grains)
+        width = points.shape[1]
+        self._columns = by_column(points, slice(None), n_jobs)
+        links, cuts = grown(self._columns, LEAF or (64 if width <= 4 else 128), n_jobs)
+        self.nodes = Nodes(links, cuts, np.empty((len(links), 2, width)))
+        leaves = (links[:, CHILD] == 0).nonzero()[0]
+        shares = even_slices(len(leaves), _threads(self.size, n_jobs))
+        parallel_map(
+            lambda share: tree.enclose_points(self.nodes, self._columns, leaves[share]),
+            shares,
+            n_jobs,
+        )
+        self._depth = tree.enclose_children(self.nodes, np.zeros(len(links), np.int64))
+
+    def cost(self) -> float:
+        return min(100.0 * len(self.grains), self.size)
+
+    def collect(self, lists: Lists, queries: Floats) -> None:
+        stack, floors = np.empty(self._depth + 2, np.int64), np.empty(self._depth + 2)
+        tree.search_tree(
+            lists,
+            self.metric,
+            self.nodes,
+            self._columns,
+            self.points,
+            queries,
+            stack,
+            floors,
+            np.empty(LANES),
+        )
+
+
+LEAF = 0
