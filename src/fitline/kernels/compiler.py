@@ -39,6 +39,24 @@ def vector_kernel(function: F) -> F:
     return _compiler(no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})(function)
 
 
+_BARE = {"no_cfunc_wrapper": True, "fastmath": {"reassoc", "contract"}, "_nrt": False}
+
+
+def bare_kernel(function: F) -> F:
+    """A `vector_kernel` that cannot allocate, and so counts no references to the arrays it uses."""
+    return _compiler(**_BARE)(function)
+
+
+def helper(function: F) -> F:
+    """A `bare_kernel` that only kernels may call, which is quicker to compile."""
+    return _compiler(**_BARE, no_cpython_wrapper=True)(function)
+
+
+def inlined(function: F) -> F:
+    """A `helper` that is copied into each caller."""
+    return _compiler(**_BARE, no_cpython_wrapper=True, forceinline=True)(function)
+
+
 def read_only(array: A) -> A:
     """A read-only view, so that writable and read-only input share one compilation."""
     view = array.view()

@@ -68,7 +68,7 @@ class Finder(ABC):
 
     @abstractmethod
     def slacks(self, lists: Lists, queries: Any, marks: Bools) -> Floats:
-        """For the marked lists, how far the rounding of coordinates may have moved each distance."""
+        """How far the rounding of coordinates may have moved each distance of the marked lists."""
 
 
 class Scan(Finder):

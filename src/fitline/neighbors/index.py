@@ -66,8 +66,10 @@ def empty_lists(blur: Floats, wanted: int, room: int, margin: float) -> Lists:
 class Index:
     """Points to search among: C-ordered floats or tidy CSR, which nobody changes afterwards."""
 
-    def __init__(self, points: Any, distance: Distance, algorithm: Algorithm) -> None:
+    def __init__(self, points: Any, distance: Distance, algorithm: Algorithm, shard: bool) -> None:
         self.points, self.distance, self.algorithm = points, distance, algorithm
+        self._shard = shard
+        """Whether there are other points elsewhere, so that no column is known to be constant."""
         self.size: int = points.shape[0]
         self.unit = 1.0 if callable(distance) else _unit(points)
         """What listed distances are measured in: a power of two that keeps squares in range."""
@@ -77,7 +79,7 @@ class Index:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What is built depends on the processor, and is quick to build again.
-        return Index, (self.points, self.distance, self.algorithm)
+        return Index, (self.points, self.distance, self.algorithm, self._shard)
 
     def finder(self, queries: int, n_jobs: int | None) -> Finder:
         """With many columns, nothing is built until scanning would have cost as much."""
@@ -93,7 +95,8 @@ class Index:
             return Measured(self.points, self.distance)
         points = self.points if self.unit == 1 else self.points / self.unit
         width = points.shape[1]
-        parts = points, minkowski(self.distance, width), _grains(points)
+        grains = np.full(width, GRAIN) if self._shard else GRAIN * _varying(points)
+        parts = points, minkowski(self.distance, width), grains
         if not isinstance(points, np.ndarray):
             return Sparse(*parts)
         automatic = self.algorithm == "auto"
@@ -169,12 +172,12 @@ def _unit(points: Any) -> float:
     return math.ldexp(1, exponent - 1) if abs(exponent) > 200 else 1.0
 
 
-def _grains(points: Any) -> Floats:
-    grains = np.full(points.shape[1], GRAIN)
+def _varying(points: Any) -> Bools:
+    varying: Bools
     if not isinstance(points, np.ndarray):
-        grains[(points.min(axis=0).toarray() == points.max(axis=0).toarray()).ravel()] = 0
-        return grains
-    alike = (points[:: 1 + len(points) // 64] == points[0]).all(axis=0)
-    if alike.any():
-        grains[alike] *= (points[:, alike] != points[0, alike]).any(axis=0)
-    return grains
+        varying = (points.min(axis=0).toarray() < points.max(axis=0).toarray()).ravel()
+        return varying
+    varying = (points[:: 1 + len(points) // 64] != points[0]).any(axis=0)
+    if not varying.all():
+        varying[~varying] = (points[:, ~varying] != points[0, ~varying]).any(axis=0)
+    return varying

@@ -54,6 +54,10 @@ class Answer:
     radii: Floats
     """If asked for, the distance of each k-th neighbour."""
 
+    def take(self, queries: Ints) -> "Answer":
+        radii = self.radii[queries] if len(self.radii) else self.radii
+        return Answer(self.means.take(queries, axis=1), radii)
+
 
 def largest_k(weight: float) -> int:
     """How many places rows of this total weight fill."""
@@ -62,9 +66,10 @@ def largest_k(weight: float) -> int:
 
 def check_k(k: int, rows: int, weight: float) -> None:
     if k > largest_k(weight):
-        have = f"{rows} training rows" if weight == rows else f"a total weight of {weight:g}"
+        have = f"{rows} training rows"
+        have += "" if weight == rows else f", whose weights count as {weight:g} repeats"
         raise FitlineError(
-            f"k = {k} is more neighbours than can be found among {have} (n_samples = {rows}). "
+            f"k = {k} is more neighbours than can be found among {have} (n_samples={rows}). "
             f"Use k of at most {largest_k(weight)}, or more rows."
         )
 
@@ -84,11 +89,13 @@ class Neighbors:
         distance: Distance = 2.0,
         algorithm: Algorithm = "auto",
         n_jobs: int | None = None,
+        shard: bool = False,
     ) -> None:
         self.n_jobs = n_jobs
         self.rows: int = x.shape[0]
         self._y = np.array(y, np.float64, order="C").reshape(self.rows, -1)
         self._row_weights = None if weights is None else np.array(weights, np.float64)
+        self.available = self.rows if weights is None else int(np.count_nonzero(weights))
         self.weight = float(self.rows if weights is None else weights.sum())
         x = _storable(x) if not callable(distance) else x if _is_dense(x) else x.tocsr()
         labelled = None if callable(distance) or algorithm == "scan" else distinct_rows(x)
@@ -98,11 +105,9 @@ class Neighbors:
         self.targets = self._y
         self.weights = NO_FLOATS if self._row_weights is None else self._row_weights
         """Each point's weight; empty when all are 1."""
-        if labelled is None and self.weights.all():
-            self.index = Index(_copied(x, n_jobs), distance, algorithm)
-        else:
-            firsts, labels = labelled or (np.arange(self.rows), np.arange(self.rows))
-            self.index = Index(_copied(x[self._pool(firsts, labels)], n_jobs), distance, algorithm)
+        if labelled is not None or not self.weights.all():
+            x = x[self._pool(*labelled or (np.arange(self.rows), np.arange(self.rows)))]
+        self.index = Index(_copied(x, n_jobs), distance, algorithm, shard)
 
     def _pool(self, firsts: Ints, labels: Ints) -> Ints:
         """Give each label's rows one weight and one mean target. Returns a row for each point."""
@@ -118,16 +123,25 @@ class Neighbors:
         return firsts[kept]
 
     def predict(self, queries: Any, question: Question) -> Answer:
+        if question.ks[0] >= self.weight and question.falloffs == (0,) and not question.radii:
+            answer = question.blank(queries.shape[0], self.targets.shape[1])
+            answer.means[:] = np.average(self._y, axis=0, weights=self._row_weights)
+            return answer
         labelled = None if self.index.algorithm == "scan" else distinct_rows(queries)
         if labelled is None:
             return self._answer(queries, question, self.weights, self.targets, None)
         firsts, labels = labelled
-        answer = self._answer(queries[firsts], question, self.weights, self.targets, None)
-        radii = answer.radii[labels] if question.radii else answer.radii
-        return Answer(answer.means.take(labels, axis=1), radii)
+        return self._answer(queries[firsts], question, self.weights, self.targets, None).take(
+            labels
+        )
+
+    @property
+    def weight_of_others(self) -> float:
+        """The least weight that remains when one row is left out."""
+        return self.weight - (1 if self._row_weights is None else float(self._row_weights.max()))
 
     def leave_out(self, rows: Ints, question: Question) -> Answer:
-        """Predict training rows of positive weight, each from all the others, its twins included."""
+        """Predict training rows of positive weight, each from all others, its twins included."""
         points = rows if self._labels is None else self._labels[rows]
         weights = self.weights if len(self.weights) else np.ones(self.rows)
         own = np.ones(len(rows)) if self._row_weights is None else self._row_weights[rows]
@@ -178,14 +192,12 @@ class Neighbors:
     def nearest(self, queries: Any | None, k: int) -> tuple[Floats, Ints]:
         """Distances to the k nearest rows of positive weight, and those rows, earlier ones first.
 
-        With no queries, each training row's nearest others.
+        With no queries, each training row's nearest others; no weight may then be 0.
         """
         skipped, (starts, members) = NO_INTS, self._members
-        available = (len(members) or self.rows) - (queries is None)
+        available = self.available - (queries is None)
         check_k(k, available, available)
         if queries is None:
-            if len(members) not in (0, self.rows):
-                raise FitlineError("Rows of weight 0 are not kept, so pass the rows to search for.")
             points, skipped = self.index.points, np.arange(self.rows)
             queries = points if self._labels is None else points[self._labels]
         count = queries.shape[0]

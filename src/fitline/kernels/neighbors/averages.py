@@ -3,8 +3,8 @@
 import math
 
 from fitline.arrays import Floats, Ints
+from fitline.kernels.compiler import bare_kernel
 from fitline.kernels.neighbors.candidates import SIZE, Lists
-from fitline.kernels.neighbors.compiler import bare_kernel
 from fitline.kernels.neighbors.distances import raised
 
 

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.neighbors.compiler import bare_kernel, helper, inlined
+from fitline.kernels.compiler import bare_kernel, helper, inlined
 from fitline.kernels.neighbors.distances import Metric, add_term, reduced_distance, true_distance
 from fitline.kernels.simd import (
     count_bits,
@@ -90,7 +90,7 @@ def _cutoff(distances: Floats, size: int, wanted: int) -> float:
         trial = trial if trial < high else low
         count = _count_within(distances, size, trial)
         before = after = trial
-        if count == below or count == within:  # Ties or a gap: move to the nearest entries.
+        if not below < count < within:  # Ties or a gap: move to the nearest entries.
             before, after = low, high
             for i in range(size):
                 before = larger(distances[i] if distances[i] <= trial else low, before)

@@ -8,7 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.neighbors.compiler import helper, inlined
+from fitline.kernels.compiler import helper, inlined
 from fitline.kernels.simd import instruction, larger, llvm_call, llvm_larger
 
 

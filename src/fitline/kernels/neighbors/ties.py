@@ -1,8 +1,8 @@
 """Makes distances that differ only by the rounding of coordinates exactly equal."""
 
 from fitline.arrays import Array, Bools, Floats
+from fitline.kernels.compiler import bare_kernel
 from fitline.kernels.neighbors.candidates import BLUR, SIZE, Lists
-from fitline.kernels.neighbors.compiler import bare_kernel
 from fitline.kernels.neighbors.distances import Metric, reduced_distance, true_distance
 from fitline.kernels.simd import larger
 

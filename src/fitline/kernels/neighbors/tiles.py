@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
+from fitline.kernels.compiler import bare_kernel, helper, inlined
 from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, append, close, review
-from fitline.kernels.neighbors.compiler import bare_kernel, helper, inlined
 from fitline.kernels.neighbors.distances import (
     Metric,
     Squares,

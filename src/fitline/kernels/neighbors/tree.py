@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
+from fitline.kernels.compiler import bare_kernel, helper, inlined
 from fitline.kernels.neighbors.candidates import LIMIT, Lists, append, close, review
-from fitline.kernels.neighbors.compiler import bare_kernel, helper, inlined
 from fitline.kernels.neighbors.distances import Metric, add_term, any_power, distance_to_box
 from fitline.kernels.simd import (
     larger,

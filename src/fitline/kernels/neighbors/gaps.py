@@ -1,0 +1,17 @@
+"""What each group of columns adds to the squared distance between rows and their neighbours."""
+
+from fitline.arrays import Array, Floats, Ints
+from fitline.kernels.compiler import bare_kernel
+
+
+@bare_kernel
+def squared_gaps(x: Floats, rows: Ints, neighbors: Ints, groups: Ints, gaps: Array) -> None:
+    """Add to the zeroed `gaps[row, neighbour, group]`."""
+    for i in range(len(rows)):
+        row = x[rows[i]]
+        for place in range(neighbors.shape[1]):
+            other, sums = x[neighbors[i, place]], gaps[i, place]
+            for j in range(len(groups)):
+                gap = row[j] - other[j]
+                if gap:
+                    sums[groups[j]] += gap * gap

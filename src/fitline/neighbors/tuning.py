@@ -1,0 +1,178 @@
+"""Chooses k, the distance weighting and the columns' scales by validation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.neighbors import relevance
+from fitline.neighbors.model import Neighbors, Question, largest_k
+
+LARGEST_K = 70
+"""Where the search for k ends, unless the error is still falling there."""
+_KS = np.unique(np.round(LARGEST_K * 2 ** (np.arange(-28, 13) / 4)).clip(1))
+_FALLOFFS = (0.0, 1.0, 2.0)
+_LEARNING_ROWS = 1500
+_CHECKING_ROWS = 1000
+_TUNING_ROWS = 3000
+_ROUNDS = 3
+_MORE_ROUNDS = 1
+_SCANNED_WORK = 4_000_000
+
+
+@dataclass(frozen=True)
+class Choice:
+    k: int | None
+    """`None` when no k does better than the mean of all the rows."""
+    falloff: float
+    scales: Floats | None
+    """One for each group of columns; `None` when all count equally."""
+
+
+def scaled(x: Floats, scales: Floats) -> Floats:
+    """Columns of scale 0 are dropped. None is centred, as that would hide how it was rounded."""
+    kept = np.flatnonzero(scales)
+    if not len(kept):
+        return np.zeros((len(x), 1))
+    return x * scales if len(kept) == len(scales) else x[:, kept] * scales[kept]
+
+
+def neighbors_of(x: Floats, y: Floats, weights: Floats | None) -> Neighbors:
+    """A small table is scanned, which spares its user the wait for more kernels to compile."""
+    small = len(x) ** 2 * (x.shape[1] + 4) <= _SCANNED_WORK
+    return Neighbors(x, y, weights, algorithm="scan" if small else "auto")
+
+
+@dataclass(frozen=True)
+class _Scores:
+    """The best of the settings that were tried."""
+
+    k: int
+    falloff: float
+    errors: Floats
+    """Each held-out row's weighted squared error."""
+    baseline: Floats
+    """The same for the mean."""
+
+
+@dataclass(frozen=True)
+class _Trial:
+    x: Floats
+    y: Floats
+    weights: Floats | None
+    groups: Ints
+    splits: list[tuple[Ints, Ints]]
+
+    def limited(self, rows: int) -> "_Trial":
+        """The last splits, with about this many held-out rows in all."""
+        splits = []
+        for train, test in reversed(self.splits):
+            splits.append((train, test[:rows]))
+            rows -= len(test)
+            if rows < len(test) / 2:
+                break
+        return replace(self, splits=splits[::-1])
+
+    def parted(self) -> tuple["_Trial", "_Trial"]:
+        """Splits to learn on, and splits whose held-out rows the learning never sees."""
+        first = len(self.splits) - max(1, 2 * len(self.splits) // 5)
+        checking = replace(self, splits=self.splits[first:]).limited(_CHECKING_ROWS)
+        seen = np.ones(len(self.y), bool)
+        seen[np.concatenate([test for _, test in checking.splits])] = False
+        splits = [
+            (train[seen[train]], test) for train, test in self.splits[: -len(checking.splits)]
+        ]
+        return replace(self, splits=[split for split in splits if len(split[0]) > 1]), checking
+
+    def columns(self, scales: Floats | None) -> Floats:
+        return self.x if scales is None else scaled(self.x, scales[self.groups])
+
+    def learned(self, logs: Floats, rounds: int) -> Floats:
+        trial = self.limited(_LEARNING_ROWS)
+        listed = min(relevance.LISTED, *(len(train) for train, _ in trial.splits))
+        rows = np.concatenate([test for _, test in trial.splits])
+        for _ in range(rounds):
+            x = self.columns(relevance.rounded_scales(logs))
+            lists = [
+                train[neighbors_of(x[train], self.y[train], None).nearest(x[test], listed)[1]]
+                for train, test in trial.splits
+            ]
+            pairs = relevance.Pairs(rows, np.concatenate(lists))
+            logs = relevance.improved(logs, self.x, self.y, self.weights, self.groups, pairs)
+        return logs
+
+    def scores(self, scales: Floats | None, ks: Floats) -> _Scores:
+        x, y, weights = self.columns(scales), self.y, self.weights
+        models = [
+            neighbors_of(x[train], y[train], None if weights is None else weights[train])
+            for train, _ in self.splits
+        ]
+        most = max(1, largest_k(min(model.weight for model in models)))
+        question = Question.of(np.unique(ks.clip(max=most)), *_FALLOFFS)
+        predictions, means = [], []
+        for model, (train, test) in zip(models, self.splits, strict=True):
+            predictions.append(model.predict(x[test], question).means[..., 0])
+            mean = np.average(y[train], weights=None if weights is None else weights[train])
+            means.append(np.full(len(test), mean))
+        rows = np.concatenate([test for _, test in self.splits])
+        shares = np.ones(len(rows)) if weights is None else weights[rows]
+        errors = (np.concatenate(predictions, axis=1) - y[rows, None]) ** 2
+        totals = shares @ errors
+        # Of settings that differ only by rounding, the plainest wins.
+        falloff, k = np.argwhere(totals <= totals.min() * (1 + 1e-9))[0]
+        baseline = shares * (np.concatenate(means) - y[rows]) ** 2
+        return _Scores(
+            int(question.ks[k]), _FALLOFFS[falloff], shares * errors[falloff, :, k], baseline
+        )
+
+
+def _beats(errors: Floats, others: Floats, standard_errors: float) -> bool:
+    gains = others - errors
+    needed = standard_errors * gains.std() / np.sqrt(max(len(gains) - 1, 1))
+    return bool(gains.mean() > needed + 1e-9 * others.mean())
+
+
+def _validated_scales(trial: _Trial) -> Floats | None:
+    """Scales, if on rows that had no part in learning them they beat equal scales and the mean."""
+    count = int(trial.groups.max()) + 1
+    if count == 1 or len(trial.splits) < 2:
+        return None
+    learning, checking = trial.parted()
+    if not learning.splits:
+        return None
+    logs = learning.learned(np.full(count, np.log(relevance._SHARP)), _ROUNDS)
+    ks = _KS[_KS <= 50][::2]
+    tried = checking.scores(relevance.rounded_scales(logs), ks)
+    if _beats(tried.errors, tried.baseline, ZM) and _beats(
+        tried.errors, checking.scores(None, ks).errors, ZP
+    ):
+        return relevance.rounded_scales(trial.learned(logs, _MORE_ROUNDS))
+    return None
+
+
+ZM = 2
+ZP = 0.5
+
+
+def choose(
+    x: Floats,
+    y: Floats,
+    weights: Floats | None,
+    groups: Ints,
+    splits: list[tuple[Ints, Ints]],
+    seed: int,
+) -> Choice:
+    """`groups` numbers the columns that share a scale. `splits` are training and held-out rows."""
+    # Shuffled, so that taking the first rows favours no part of a sorted table.
+    shuffled = np.random.default_rng(seed).permutation
+    splits = [(shuffled(train), shuffled(test)) for train, test in splits]
+    spread = np.abs(y - y[0]).max() or 1
+    trial = _Trial(np.ascontiguousarray(x), (y - y[0]) / spread, weights, groups, splits)
+    scales = _validated_scales(trial)
+    trial = trial.limited(_TUNING_ROWS)
+    best = trial.scores(scales, _KS[_KS <= LARGEST_K])
+    if not _beats(best.errors, best.baseline, 1):
+        return Choice(None, 0.0, None)
+    if best.k == LARGEST_K:
+        best = trial.scores(scales, _KS[_KS >= LARGEST_K])
+    return Choice(best.k, best.falloff, scales)
