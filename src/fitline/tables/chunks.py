@@ -1,0 +1,174 @@
+"""Rows as they are held between passes: parsed, but with the kind of each column still open."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Array, Floats, Ints
+from fitline.errors import FitlineError
+from fitline.tables import limits
+from fitline.tables.cells import Marks
+from fitline.tables.dates import DATE, TIME, within_calendar
+from fitline.tables.names import quoted
+from fitline.tables.numbers import spell_number
+from fitline.tables.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Text:
+    """A column as its distinct cells, so that each is interpreted once."""
+
+    values: pl.Series
+    codes: Array
+    """Each row's place in `values`, or -1 where it is empty."""
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> "Text":
+        values = cells.drop_nulls().unique(maintain_order=True)
+        if len(values) == len(cells):
+            return cls(values, np.arange(len(cells), dtype=np.int32))
+        codes = cells.cast(pl.Enum(values)).to_physical().to_numpy()
+        if cells.has_nulls():
+            codes = np.nan_to_num(codes, nan=-1)
+        return cls(values, codes.astype(np.int32))
+
+    def counts(self) -> Ints:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def spread(self, meanings: Array, empty: object) -> Array:
+        """Each row's meaning, given that of each value."""
+        return np.append(meanings, np.array([empty], meanings.dtype))[self.codes]
+
+
+Column: TypeAlias = Array | Text
+"""Text, or an array of floats, dates or times of day with NaN or NaT where one is missing."""
+
+
+def as_text(column: Column) -> Text:
+    if isinstance(column, Text):
+        return column
+    values, codes = np.unique(column, return_inverse=True)
+    present = values[~np.isnan(values)]
+    if column.dtype == DATE:
+        cells = [str(value).removesuffix(" 00:00:00") for value in present.tolist()]
+    else:
+        cells = list(map(str if column.dtype == TIME else spell_number, present.tolist()))
+    return Text(pl.Series(cells, dtype=pl.String), np.where(codes < len(present), codes, -1))
+
+
+@dataclass(frozen=True)
+class Chunk:
+    rows: int
+    columns: Mapping[str, Column]
+    original: pl.DataFrame | None = None
+
+    def column(self, name: str) -> Column:
+        """Lines of JSON need not all have the same keys."""
+        return self.columns[name] if name in self.columns else np.full(self.rows, np.nan)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """One run of rows as its format gives them."""
+
+    frame: pl.DataFrame
+    original: pl.DataFrame | None = None
+    """The cells as they came, where `frame` has changed them."""
+    lines: int = 0
+    ragged: Sequence[tuple[int, int]] = ()
+    """Each row of the wrong length: its line, counted from 0 in this run, and its cells."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a format is told about the table that is wanted."""
+
+    options: ReadOptions
+    expected: tuple[str, ...] = ()
+    """For prediction, the columns of the model. Every row and cell is then kept as it came."""
+    labels: Collection[str] = ()
+    """Columns whose cells are labels even if they look like numbers."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """One opened file or frame."""
+
+    name: str
+    format: str
+    names: tuple[str, ...]
+    parts: Sequence[Callable[[], Parsed]]
+    size: int
+    """About how many bytes of memory its parsed rows take."""
+    unnamed: frozenset[str] = frozenset()
+    notices: tuple[str, ...] = ()
+    decimal: str | None = None
+    """The decimal mark, where the first rows show it."""
+    separator: str | None = None
+    first_line: int = 1
+    pads: bool = False
+    """Short rows are so common that they are taken to leave out empty cells at the end."""
+    open_ended: bool = False
+    """Later rows may bring more columns."""
+
+
+@dataclass
+class Findings:
+    """What storing a chunk showed about its columns."""
+
+    filled: list[str] = field(default_factory=list)
+    not_numbers: list[str] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)
+    infinite: dict[str, int] = field(default_factory=dict)
+
+
+def store(series: pl.Series, name: str, marks: Marks, findings: Findings) -> Column:
+    """The column in one of the few forms that later steps know. Floats are not copied."""
+    kind = series.dtype
+    if series.null_count() == len(series):
+        return np.full(len(series), np.nan)
+    findings.filled.append(name)
+    if kind == pl.Duration:
+        series = series.dt.total_microseconds() / 1e6
+    if series.dtype.is_numeric():
+        values = (series if kind == pl.Float64 else series.cast(pl.Float64)).to_numpy()
+        if not math.isfinite(series.sum()) and (infinite := np.isinf(values)).any():
+            findings.infinite[name] = int(infinite.sum())
+            values = np.where(infinite, np.nan, values)
+        return without_marks(values, marks)
+    findings.not_numbers.append(name)
+    if kind == pl.Time:
+        return (series.to_physical() // 1000).cast(pl.Duration("us")).to_numpy()
+    if kind in (pl.Date, pl.Datetime):
+        return within_calendar(series.to_numpy().astype(DATE, copy=False))
+    if kind in (pl.Categorical, pl.Enum):
+        findings.categories.append(name)
+    text = Text.of(as_strings(series))
+    if text.values.estimated_size() > limits.MAX_CELL_BYTES:
+        check_cell_size(text.values, name)
+    return text
+
+
+def check_cell_size(cells: pl.Series, name: str) -> None:
+    if (cells.str.len_bytes() > limits.MAX_CELL_BYTES).any():
+        raise FitlineError(
+            f"A cell of {quoted(name)} is over the limit of {limits.MAX_CELL_BYTES:,} bytes. "
+            "Shorten it, or look for a quote that is never closed."
+        )
+
+
+def without_marks(values: Floats, marks: Marks) -> Floats:
+    if marks.numbers and (hidden := np.isin(values, marks.numbers)).any():
+        return np.where(hidden, np.nan, values)
+    return values
+
+
+def as_strings(series: pl.Series) -> pl.Series:
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+        cells = [None if cell is None else str(cell) for cell in series.to_list()]
+        return pl.Series(series.name, cells, pl.String)
+    return series.cast(pl.String)

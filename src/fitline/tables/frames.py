@@ -1,0 +1,165 @@
+"""Tables that are already in memory: data frames, Arrow, dictionaries, records and arrays."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime, time
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitline.errors import FitlineError
+from fitline.tables import limits
+from fitline.tables.chunks import Input, Parsed, Request
+from fitline.tables.names import column_names, is_blank, quoted
+
+_TYPED_CELLS = ({bool}, {str}, {date}, {datetime}, {time})
+
+
+def unnamed(header: Iterable[str], names: Iterable[str]) -> frozenset[str]:
+    return frozenset(name for cell, name in zip(header, names, strict=True) if is_blank(cell))
+
+
+def named(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    if frame.columns != list(names):
+        frame = frame.clone()
+        frame.columns = list(names)
+    return frame
+
+
+def frame_input(header: Sequence[str], frame: pl.DataFrame, name: str, format: str) -> Input:
+    """Batches that are views of the frame."""
+    limits.check_columns(frame.width)
+    names = column_names(header)
+    frame, step = named(frame, names), limits.batch_rows(8 * frame.width)
+    starts = range(0, max(frame.height, 1), step)
+    parts = [partial(Parsed, frame.slice(start, step)) for start in starts]
+    return Input(name, format, names, parts, size=0, unnamed=unnamed(header, names))
+
+
+def memory_input(data: Any, request: Request) -> Input:
+    header, frame = to_frame(data, request.expected)
+    return frame_input(header, frame, "The table", type(data).__name__)
+
+
+def to_frame(data: Any, expected: Sequence[str] = ()) -> tuple[list[str], pl.DataFrame]:
+    """The names as given, which may repeat, and the columns."""
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if isinstance(data, pl.DataFrame):
+        return data.columns, data
+    if isinstance(data, pl.Series):
+        data = {data.name or "".join(expected[:1]): data}
+    if hasattr(data, "iloc"):  # A pandas frame, or a series that is one row or one column.
+        if data.ndim == 2:
+            return _from_columns(data.items())
+        is_row = data.index.inferred_type == "string" and data.name not in expected
+        data = dict(data.items()) if is_row else {data.name or "".join(expected[:1]): data}
+    if isinstance(data, Mapping):
+        return _from_columns(data.items())
+    if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
+        return to_frame(pl.DataFrame(data))
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _from_columns((name, data[name]) for name in data.dtype.names)
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        keys = dict.fromkeys(key for row in data for key in row)
+        return _from_columns((key, [row.get(key) for row in data]) for key in keys)
+    if isinstance(data, list | tuple) or hasattr(data, "__array__"):
+        return _from_array(data, expected)
+    raise FitlineError(
+        f"A {type(data).__name__} is not a table. Give a path, a pandas, Polars, Arrow or Dask "
+        "table, a dictionary of columns, or a list of dictionaries."
+    )
+
+
+def _from_array(data: Any, expected: Sequence[str]) -> tuple[list[str], pl.DataFrame]:
+    array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    if array.ndim == 1 and expected and not any(np.ndim(cell) for cell in array[:1]):
+        array = array[:, None] if len(expected) == 1 else array[None]
+    if array.ndim != 2:
+        raise FitlineError(
+            f"A table has rows of equal length, but this array has the shape {array.shape}."
+        )
+    if expected and array.shape[1] != len(expected):
+        raise FitlineError(
+            f"The model takes {len(expected)} columns, but the array has {array.shape[1]}. "
+            "Give them in the model's order, or by name in a data frame."
+        )
+    names = expected or column_names([""] * array.shape[1])
+    return _from_columns(zip(names, array.T, strict=True))
+
+
+def _from_columns(columns: Iterable[tuple[Any, Any]]) -> tuple[list[str], pl.DataFrame]:
+    header, series = list[str](), list[pl.Series]()
+    for name, values in columns:
+        header.append(" ".join(map(str, name)) if isinstance(name, tuple) else str(name))
+        limits.check_columns(len(header))
+        series.append(_series(values))
+        if len(series[-1]) != len(series[0]):
+            raise FitlineError(
+                f"Columns must be equally long, but {quoted(header[0])} has {len(series[0])} "
+                f"values and {quoted(header[-1])} has {len(series[-1])}."
+            )
+    return header, pl.DataFrame(dict(zip(column_names(header), series, strict=True)))
+
+
+def _series(values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    if hasattr(values, "iloc"):
+        return _from_pandas(values)
+    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+        return pl.Series(values)
+    if isinstance(values, np.ndarray) and values.ndim == 1 and not np.ma.isMaskedArray(values):
+        if values.dtype.kind in "mM":
+            return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
+        if values.dtype.kind in "biuf":
+            usual = values.dtype.isnative and values.dtype.itemsize <= 8
+            return pl.Series(values if usual else values.astype(float))
+    values = values.tolist() if hasattr(values, "tolist") else values
+    is_column = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+    return _from_cells(list(values) if is_column else [values])
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Without Arrow, which pandas does not require."""
+    kind = column.dtype.kind
+    if kind == "M" and getattr(column.dt, "tz", None):
+        return _series(column.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy())
+    if isinstance(column.dtype, np.dtype) and kind != "O":
+        return _series(column.to_numpy())
+    if kind in "iuf":
+        return pl.Series(column.to_numpy(float, na_value=np.nan), nan_to_null=True)
+    try:
+        codes, values = column.factorize()
+    except TypeError:  # Its cells are lists or the like.
+        codes, values = column.map(str, na_action="ignore").factorize()
+    cells = _from_cells([*values.tolist(), None])
+    if column.dtype.name == "category":
+        cells = cells.cast(pl.String).cast(pl.Categorical)
+    return cells.gather(codes)
+
+
+def _from_cells(cells: list[Any]) -> pl.Series:
+    kinds = set(map(type, cells)) - {type(None)}
+    if any(issubclass(kind, np.generic) for kind in kinds) or (float in kinds and len(kinds) > 1):
+        cells = list(map(_plain_cell, cells))
+        kinds = set(map(type, cells)) - {type(None)}
+    try:
+        if kinds <= {int, float}:
+            return pl.Series(cells, dtype=pl.Int64 if kinds == {int} else pl.Float64)
+        if kinds in _TYPED_CELLS:
+            return pl.Series(cells)
+    except (OverflowError, TypeError, ValueError, pl.exceptions.PolarsError):
+        pass  # Text can hold whatever Polars' own types cannot.
+    texts = (
+        None if cell is None else str(cell).encode(errors="replace").decode() for cell in cells
+    )
+    return pl.Series(list(texts), dtype=pl.String)
+
+
+def _plain_cell(cell: Any) -> Any:
+    if isinstance(cell, np.generic):
+        cell = (cell.astype("M8[us]") if isinstance(cell, np.datetime64) else cell).item()
+    return None if isinstance(cell, float) and math.isnan(cell) else cell

@@ -1,0 +1,42 @@
+"""Sizes past which a table is refused, and those by which it is cut into batches."""
+
+from fitline.errors import FitlineError
+
+MAX_COLUMNS = 100_000
+MAX_CELL_BYTES = 2**20
+MAX_LINE_BYTES = 2**24
+MAX_LEVELS = 100_000
+MAX_DEGREE = 30
+MAX_POLYNOMIAL_TERMS = 10_000
+MAX_TERMS = 200_000
+MAX_SHEET_CELLS = 50_000_000
+MAX_EXPANSION = 200
+"""How many times its size a compressed file may unpack to, once that is over `FREE_BYTES`."""
+FREE_BYTES = 2**26
+
+BATCH_BYTES = 2**24
+BATCH_ROWS = 2**17
+MEMORY_BYTES = 2**27
+"""A parsed table that is larger than this waits in a temporary file."""
+
+
+def check_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise FitlineError(
+            f"The table has {count:,} columns or more, and the limit is {MAX_COLUMNS:,}. "
+            "Keep fewer columns, or check --separator and the line ends."
+        )
+
+
+def check_expansion(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(FREE_BYTES, MAX_EXPANSION * packed):
+        raise FitlineError(
+            f"{name} unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
+            "If it is a real table, save it as plain CSV."
+        )
+
+
+def batch_rows(row_bytes: float) -> int:
+    """Rows in a batch. Wide tables get larger batches, as each costs its columns squared."""
+    fitting = BATCH_BYTES / max(row_bytes, 1)
+    return max(1, int(min(BATCH_ROWS, max(fitting, min(4 * fitting, 2048)))))

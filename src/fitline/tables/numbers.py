@@ -1,0 +1,110 @@
+"""Numbers as people write them: `1.234,5`, `$1,234`, `(12)`, `58.1%`, `12 kg`."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.tables.cells import shapes
+
+_CURRENCY = (
+    r"(?:US|[ACRS]|AU|CA|NZ|HK)?\$|[€£¥₹₩₽₺₪₫₱฿¢￥]|Rs\.?|kr\.?|zł|Kč|"
+    r"USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY|BRL|SEK|NOK|DKK|PLN|MXN|ZAR"
+)
+# Capitals joined to a number are more often a code (4WD, 12B) than a unit.
+_UNIT = (
+    r"(?<=\ )(?:[^\W\d_]|°)[\w/°²³.]{0,11}|(?!st|nd|rd|th|am|pm)[a-zµ][a-z/²³]{0,4}|"
+    r"°[CF]?|[KMGT]B|k?Wh?|[kMG]?Hz|[LV]"
+)
+_NUMBER = re.compile(
+    rf"""\ *+'?(?P<open>\()?(?P<sign>[-+])?\ *+(?P<before>{_CURRENCY})?\ *+
+    (?P<inner>[-+(])?\ *+
+    (?P<body>[.,]?[09](?:[09.,]|[\ '](?=[09]))*+(?:[eE][-+]?[09]++)?)
+    (?P<after>[-)])?\ *+(?:(?P<symbol>[%‰]|{_CURRENCY})|(?P<word>{_UNIT}))?(?P<close>\))?\ *+""",
+    re.VERBOSE,
+)
+_BODIES = {
+    decimal: re.compile(
+        rf"(?:[09]*|9[09]{{0,2}}(?:{group}[09]{{3}})+|9[09]?(?:,[09]{{2}})+{group}[09]{{3}})"
+        rf"(?:[{decimal}][09]*)?(?:[eE].*)?"
+    )
+    for decimal, group in ((".", "[, ']"), (",", "[. ']"))
+}
+# Python's float skips underscores between digits.
+_FOR_FLOAT = {".": str.maketrans(", '", "___"), ",": str.maketrans(",. '", ".___")}
+_LONGEST = 400
+
+
+@dataclass(frozen=True)
+class NumberForm:
+    """How to read the cells of one shape."""
+
+    body: slice
+    sign: float
+    unit: str
+    is_word: bool
+    """The unit is a word, not a currency or a percent sign."""
+    decimals: str
+    """The decimal marks under which the shape is a number."""
+    is_ambiguous: bool
+    """It is another number under each mark, as `1,234` is."""
+
+
+@lru_cache(maxsize=4096)
+def _number_form(shape: str) -> NumberForm | None:
+    found = _NUMBER.fullmatch(shape)
+    if not found:
+        return None
+    body = found["body"]
+    signs = "".join(found[part] or "" for part in ("open", "sign", "inner", "after", "close"))
+    decimals = "".join(mark for mark, pattern in _BODIES.items() if pattern.fullmatch(body))
+    if not decimals or signs not in ("", "+", "-", "()"):
+        return None
+    return NumberForm(
+        slice(*found.span("body")),
+        1.0 if signs in ("", "+") else -1.0,
+        (found["word"] or found["symbol"] or found["before"] or "").lower(),
+        bool(found["word"]),
+        decimals,
+        len(decimals) == 2 and ("." in body or "," in body),
+    )
+
+
+def number_form(shape: str) -> NumberForm | None:
+    return _number_form(shape) if len(shape) <= _LONGEST else None
+
+
+def parse_numbers(
+    cells: Sequence[str], decimal: str = ".", units: Sequence[str] | None = None
+) -> Floats:
+    """The value of each cell, or NaN. `decimal` settles only the cells that could be either.
+
+    `units` lists those accepted, "" standing for none. By default any symbol is, but no word.
+    """
+    plain, cell_shapes = shapes(cells)
+    readers = {}
+    for shape in set(cell_shapes):
+        form = number_form(shape)
+        if form and (not form.is_word if units is None else form.unit in units):
+            mark = decimal if decimal in form.decimals else form.decimals
+            readers[shape] = (form.body, form.sign, mark)
+    text = "\0".join(plain)
+    marks = {mark for _, _, mark in readers.values()}
+    ready = {mark: text.translate(_FOR_FLOAT[mark]).split("\0") for mark in marks}
+    values = np.array(
+        [
+            how[1] * float(ready[how[2]][place][how[0]]) if how else math.nan
+            for place, how in enumerate(map(readers.get, cell_shapes))
+        ]
+    )
+    values[np.isinf(values)] = np.nan
+    return values
+
+
+def spell_number(value: float) -> str:
+    """The shortest text that reads back as the value, with no ".0"."""
+    return repr(float(value)).removesuffix(".0")

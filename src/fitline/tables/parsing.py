@@ -1,0 +1,204 @@
+"""The one pass that parses the inputs and keeps their rows for every later pass."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fitline.errors import FitlineError
+from fitline.execution.cluster import Cluster, dask_source, is_dask
+from fitline.execution.source import Engine, Source, Threads
+from fitline.tables import limits
+from fitline.tables.cells import Marks
+from fitline.tables.chunks import Chunk, Findings, Input, Parsed, Request, store
+from fitline.tables.formats.detect import find_files, is_file_like, open_files
+from fitline.tables.frames import memory_input, named, to_frame
+from fitline.tables.names import counted, joined, listed, match_names, quoted, suggestion
+from fitline.tables.table import without_empty
+
+_SHOWN_LINES = 5
+
+
+@dataclass(frozen=True)
+class _Report:
+    rows: int
+    names: Sequence[str]
+    findings: Findings
+    lines: int
+    ragged: Sequence[tuple[int, int]]
+    ragged_count: int
+    short_count: int
+    original: pl.DataFrame | None
+    """No rows, only the types."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Parsed rows, and what parsing showed."""
+
+    chunks: Source[Chunk]
+    sizes: list[int]
+    names: tuple[str, ...]
+    findings: Findings
+    inputs: Sequence[Input]
+    files: tuple[Path, ...]
+    notices: list[str]
+    is_large: bool
+    original: pl.DataFrame | None
+    """For prediction: no rows, but the columns and types that suit the cells of every batch."""
+
+
+def parse(
+    data: Any, request: Request, marks: Marks, engine: Engine | None, extra: Sequence[str] = ()
+) -> Kept:
+    """For prediction, only the expected and `extra` columns are stored, under those names."""
+    files: tuple[Path, ...] = ()
+    source: Source[Parsed]
+    if is_dask(data):
+        outline = data._meta if hasattr(data, "columns") else np.empty((0, *data.shape[1:]))
+        inputs = [memory_input(outline, request)]
+        source = dask_source(data).map(partial(_partition, inputs[0].names))
+        if isinstance(engine, Cluster):
+            source = replace(source, engine=engine)
+    else:
+        if is_file_like(data):
+            files = find_files(data)
+            inputs = open_files(files, request)
+        else:
+            inputs = [memory_input(data, request)]
+        parts = [part for one in inputs for part in _aligned(one, inputs[0], request)]
+        source = Source(parts, lambda _, part: part(), engine or Threads())
+    wanted = (*request.expected, *extra)
+    if not inputs[0].open_ended:
+        _require(wanted, inputs[0].names, inputs[0].name)
+
+    is_large = sum(one.size for one in inputs) > limits.MEMORY_BYTES
+    step = partial(_store, wanted=wanted, marks=marks)
+    chunks, reports = source.keep(step, spill=is_large, label="Reading")
+    names = tuple(dict.fromkeys(name for report in reports for name in report.names))
+    limits.check_columns(len(names))
+    _require(wanted, names, inputs[0].name)
+    notices = [notice for one in inputs for notice in one.notices][:_SHOWN_LINES]
+    notices += _ragged_notices(inputs, reports, must_keep=bool(wanted))
+    sizes = [report.rows for report in reports]
+    originals = [report.original for report in reports if report.original is not None]
+    return Kept(
+        without_empty(chunks, sizes),
+        [size for size in sizes if size] or [0],
+        wanted or names,
+        _merged([report.findings for report in reports]),
+        inputs,
+        tuple(file for file in files if isinstance(file, Path) and str(file) != "-"),
+        notices,
+        is_large,
+        _common_types(originals) if wanted else None,
+    )
+
+
+def _partition(names: Sequence[str], index: int, part: tuple[Any]) -> Parsed:
+    return Parsed(named(to_frame(part[0], names)[1], names))
+
+
+def _require(wanted: Sequence[str], names: Sequence[str], origin: str) -> None:
+    found = match_names(wanted, names)
+    if absent := [name for name in wanted if name not in found]:
+        raise FitlineError(
+            f"{origin} lacks the column{'s' * (len(absent) > 1)} {listed(absent, 10)}, which the "
+            f"model needs. {suggestion(absent[0], names)}"
+        )
+
+
+def _aligned(one: Input, first: Input, request: Request) -> Sequence[Callable[[], Parsed]]:
+    """The parts of a later file, with its columns named as in the first."""
+    if one.names == first.names:
+        return one.parts
+    found = match_names(first.names, one.names)
+    if request.expected:
+        _require(request.expected, one.names, one.name)
+    elif not (one.open_ended and first.open_ended):
+        odd = [name for name in first.names if name not in found and name not in first.unnamed]
+        odd += sorted({*one.names} - {*found.values()} - one.unnamed)
+        if odd:
+            raise FitlineError(
+                f"{first.name} and {one.name} must have the same columns, but only one of them "
+                f"has {listed(odd)}. Name the files that belong together."
+            )
+    renames = {own: name for name, own in found.items()}
+    return [partial(_renamed, part, renames) for part in one.parts]
+
+
+def _renamed(part: Callable[[], Parsed], renames: dict[str, str]) -> Parsed:
+    parsed = part()
+    names = [renames.get(name, name) for name in parsed.frame.columns]
+    original = None if parsed.original is None else named(parsed.original, names)
+    return replace(parsed, frame=named(parsed.frame, names), original=original)
+
+
+def _store(parsed: Parsed, wanted: Sequence[str], marks: Marks) -> tuple[Chunk, _Report]:
+    frame, findings, original = parsed.frame, Findings(), None
+    names = frame.columns
+    own = match_names(wanted or names, names)
+    if wanted:
+        original = frame if parsed.original is None else parsed.original
+    columns = {name: store(frame.get_column(own[name]), name, marks, findings) for name in own}
+    return Chunk(frame.height, columns, original), _Report(
+        frame.height,
+        names,
+        findings,
+        parsed.lines,
+        parsed.ragged[:_SHOWN_LINES],
+        len(parsed.ragged),
+        sum(cells < frame.width for _, cells in parsed.ragged),
+        None if original is None else original.clear(),
+    )
+
+
+def _merged(findings: Sequence[Findings]) -> Findings:
+    return Findings(
+        list({name for one in findings for name in one.filled}),
+        list({name for one in findings for name in one.not_numbers}),
+        list({name for one in findings for name in one.categories}),
+        dict(sum((Counter(one.infinite) for one in findings), Counter[str]())),
+    )
+
+
+def _common_types(empty: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    try:
+        return empty[0] if len(empty) == 1 else pl.concat(empty, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError:
+        return pl.DataFrame(schema={name: pl.String for one in empty for name in one.columns})
+
+
+def _ragged_notices(
+    inputs: Sequence[Input], reports: Sequence[_Report], must_keep: bool
+) -> Iterator[str]:
+    end = 0
+    for one in inputs:
+        own, end = reports[end : end + len(one.parts)], end + len(one.parts)
+        if not (count := sum(report.ragged_count for report in own)):
+            continue
+        line, shown = one.first_line, []
+        for report in own:
+            shown += [f"line {line + at} has {cells}" for at, cells in report.ragged]
+            line += report.lines
+        where = (
+            f"{one.name} has {counted(len(one.names), 'column')}, but "
+            f"{joined(shown[:_SHOWN_LINES])}"
+            f"{f' ({count:,} such rows in all)' if count > _SHOWN_LINES else ''}."
+        )
+        padded = sum(report.short_count for report in own) if one.pads else 0
+        lost, rows = count - padded, sum(report.rows for report in own)
+        if lost and (must_keep or lost > max(2, rows / 10) or not rows):
+            separator = quoted(one.separator or " ")
+            raise FitlineError(
+                f"{where} Mend those rows: a cell that holds {separator} needs quotes. If the "
+                "table was misread, use --separator or --header."
+            )
+        fates = [f"{counted(lost, 'ragged row')} left out"] * bool(lost)
+        fates += [f"{counted(padded, 'short row')} filled up with missing values"] * bool(padded)
+        yield f"{where} So there {'is' if count == 1 else 'are'} {joined(fates)}."

@@ -1,0 +1,252 @@
+"""What is known about each column once every row has been seen."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Array, Ints
+from fitline.tables.dates import DAY
+from fitline.tables.names import id_likeness
+from fitline.tables.readings import Reading, Strays
+
+Role: TypeAlias = Literal[
+    "number", "boolean", "category", "date", "time", "identifier", "text", "constant", "empty"
+]
+
+_MARKERS = frozenset(
+    [-9, -99, -99.9, -99.99, -200, -999, -999.9, -999.25, -9999, -9999.9, -99999, -999999, -32768]
+) | frozenset([99, 999, 999.9, 9999, 9999.9, 99999, 999999, 9999999, 99999999])
+_CALENDAR = ("month", "weekday", "hour", "day")
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    """Statistics of dates are in days since 1970, and those of times in hours since midnight."""
+
+    name: str
+    role: Role = "number"
+    reading: Reading = field(default_factory=Reading)
+    is_declared: bool = False
+    """The user gave the role."""
+    is_unnamed: bool = False
+    strays: Strays = field(default_factory=Strays)
+    doubt: str = ""
+    """Says so if the cells could be read in another way."""
+    present: int = 0
+    missing: int = 0
+    min: float | None = None
+    max: float | None = None
+    mean: float | None = None
+    sd: float | None = None
+    levels: Mapping[str, int] | None = None
+    """The rows at each level, in order. `None` for numbers, and past the limit on levels."""
+    calendar: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """For dates and times, the rows in each month, weekday, hour and day of the month."""
+    marker: tuple[float, int] | None = None
+    """A value that looks like a mark for missing, and how often it occurs."""
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the column is Float64 in the table's frames, whatever its role."""
+        return self.reading.kind in ("number", "boolean")
+
+
+def measure(series: pl.Series) -> pl.Series:
+    """Dates as days since 1970, times as hours since midnight, and the rest as floats."""
+    kind = series.dtype
+    if kind == pl.Float64:
+        return series
+    if kind == pl.Time:
+        return series.to_physical() / 3.6e12
+    if kind.is_temporal():
+        return series.cast(pl.Datetime("us")).to_physical() / DAY
+    return series.cast(pl.Float64)
+
+
+def calendar_part(series: pl.Series, part: str) -> pl.Series:
+    """The month, weekday, hour or day of the month, each counted from 0."""
+    if series.dtype == pl.Date:
+        series = series.cast(pl.Datetime("us"))
+    values: pl.Series = getattr(series.dt, part)()
+    return values if part == "hour" else values - 1
+
+
+@dataclass(slots=True)
+class Tally:
+    """The statistics of one column in some rows. It merges."""
+
+    present: int = 0
+    mean: float = 0.0
+    squares: float = 0.0
+    low: float = math.inf
+    high: float = -math.inf
+    inner_low: float = math.inf
+    inner_high: float = -math.inf
+    """The range without the values that may mark missing."""
+    counts: dict[Any, Any] = field(default_factory=dict)
+    """Whatever else adds up over batches."""
+
+    def merge(self, other: "Tally") -> "Tally":
+        if not (self.present and other.present):
+            return self if self.present else other
+        present, step = self.present + other.present, other.mean - self.mean
+        share = other.present / present
+        return Tally(
+            present,
+            self.mean + step * share,
+            self.squares + other.squares + step * step * self.present * share,
+            min(self.low, other.low),
+            max(self.high, other.high),
+            min(self.inner_low, other.inner_low),
+            max(self.inner_high, other.inner_high),
+            {k: self.counts.get(k, 0) + other.counts.get(k, 0) for k in self.counts | other.counts},
+        )
+
+
+def _histogram(codes: pl.Series, size: int) -> Ints:
+    return np.bincount(codes.drop_nulls().to_numpy(), minlength=size)
+
+
+def tally(series: pl.Series, may_be_id: bool) -> Tally:
+    present, kind = len(series) - series.null_count(), series.dtype
+    if not present:
+        return Tally()
+    if isinstance(kind, pl.Enum):
+        return Tally(
+            present, counts={"levels": _histogram(series.to_physical(), len(kind.categories))}
+        )
+    if kind == pl.String:
+        return Tally(present, counts={"spaces": series.str.count_matches(" ", literal=True).sum()})
+    values: Any = measure(series)
+    low, high = values.min(), values.max()
+    found = Tally(present, values.mean(), values.var(ddof=0) * present, low, high, low, high)
+    if kind != pl.Float64:
+        for part in ["hour"] if kind == pl.Time else _CALENDAR:
+            found.counts[part] = _histogram(calendar_part(series, part), 31)
+    elif low in _MARKERS or high in _MARKERS:
+        numbers = series.drop_nulls().to_numpy()
+        ends = _MARKERS & {low, high}
+        found.counts = {end: int((numbers == end).sum()) for end in ends}
+        inner = numbers[~np.isin(numbers, list(ends))]
+        found.inner_low, found.inner_high = inner.min(initial=np.inf), inner.max(initial=-np.inf)
+    if may_be_id and kind == pl.Float64:
+        numbers = np.sort(series.drop_nulls().to_numpy())
+        found.counts["fractions"] = int((numbers != np.floor(numbers)).sum())
+        found.counts["repeats"] = int((numbers[1:] == numbers[:-1]).sum())
+    return found
+
+
+def summarise(column: ColumnProfile, found: Tally, rows: int, dtype: pl.DataType) -> ColumnProfile:
+    """The column with the statistics of these rows, and the role that follows from them."""
+    present, facts = found.present, dict[str, Any]()
+    if isinstance(dtype, pl.Enum):
+        counts = zip(dtype.categories.to_list(), found.counts.get("levels", ()), strict=False)
+        facts["levels"] = {label: int(count) for label, count in counts if count}
+    elif present and dtype != pl.String:
+        sd = math.sqrt(found.squares / (present - 1)) if present > 1 else math.nan
+        if found.low == found.high:
+            found, sd = replace(found, mean=found.low), 0 * sd
+        facts = {
+            "min": found.low,
+            "max": found.high,
+            "mean": found.mean if math.isfinite(found.mean) else found.low / 2 + found.high / 2,
+            "sd": sd if math.isfinite(sd) else None,
+            "marker": _marker(found),
+            "calendar": {
+                p: tuple(found.counts[p].tolist()) for p in _CALENDAR if p in found.counts
+            },
+        }
+    return ColumnProfile(
+        column.name,
+        _role(column, found, rows, facts.get("levels")),
+        column.reading,
+        column.is_declared,
+        column.is_unnamed,
+        column.strays,
+        column.doubt,
+        present,
+        rows - present,
+        **facts,
+    )
+
+
+def _marker(found: Tally) -> tuple[float, int] | None:
+    spread = found.inner_high - found.inner_low
+    if spread > 0:
+        low, high = found.low, found.high
+        if low < 0 and low in found.counts:
+            apart = found.inner_low >= 0 and (low < -9 or found.counts[low] > 1)
+            if apart or found.inner_low - low > spread / 2:
+                return low, found.counts[low]
+        if high > 0 and high in found.counts and high - found.inner_high > spread:
+            return high, found.counts[high]
+    return None
+
+
+def _role(column: ColumnProfile, found: Tally, rows: int, levels: Mapping[str, int] | None) -> Role:
+    kind, present = column.reading.kind, found.present
+    if not present:
+        return "empty"
+    # A label in some rows and nothing in the rest is two levels. So is a tick or a 1.
+    if present == rows and (found.low == found.high or len(levels or ()) == 1):
+        return "constant"
+    if column.is_declared:
+        return column.role
+    if kind == "label":
+        return _label_role(column, found, rows, levels)
+    return "identifier" if kind == "number" and _is_identifier(column, found) else kind
+
+
+def _label_role(
+    column: ColumnProfile, found: Tally, rows: int, levels: Mapping[str, int] | None
+) -> Role:
+    present = found.present
+    if levels is None:
+        return "text" if found.counts["spaces"] > 2 * present else "identifier"
+    count = len(levels)
+    all_differ = count >= 0.9 * present and present >= max(4, rows / 2)
+    if all_differ or count > max(20, present / 2):
+        spaces = sum(label.count(" ") for label in levels)
+        return "text" if spaces > 2 * count else "identifier"
+    return "identifier" if count > 50 and id_likeness(column.name) == "id" else "category"
+
+
+def _is_identifier(column: ColumnProfile, found: Tally) -> bool:
+    if found.counts.get("fractions", 1) or found.low < 0:
+        return False
+    likeness = id_likeness(column.name)
+    if likeness == "id":
+        return found.high - found.low > 1
+    if column.is_unnamed and found.low <= 1 and found.high < found.present:
+        return found.high - found.low > 1
+    all_differ = found.counts["repeats"] <= found.present / 20
+    runs_on = found.high - found.low < 2 * found.present
+    return all_differ and (runs_on or likeness == "serial" or column.is_unnamed)
+
+
+@dataclass(frozen=True)
+class RowHashes:
+    """The smallest hashes of whole rows: a fair sample that holds every copy of a row in it."""
+
+    hashes: Array
+    counts: Ints
+    SIZE = 20_000
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame) -> "RowHashes":
+        hashes = frame.hash_rows().to_numpy() if frame.width else np.zeros(0, np.uint64)
+        hashes, counts = np.unique(hashes, return_counts=True)
+        return cls(hashes[: cls.SIZE].copy(), counts[: cls.SIZE].copy())
+
+    def merge(self, other: "RowHashes") -> "RowHashes":
+        hashes, places = np.unique(np.append(self.hashes, other.hashes), return_inverse=True)
+        counts = np.bincount(places, np.append(self.counts, other.counts)).astype(np.int64)
+        return RowHashes(hashes[: self.SIZE], counts[: self.SIZE])
+
+    def repeats(self, rows: int) -> int:
+        """Rows that repeat an earlier one: exact up to `SIZE` distinct rows, then an estimate."""
+        return round(rows * (1 - len(self.counts) / max(1, int(self.counts.sum()))))
