@@ -1,36 +1,50 @@
 """Sparse linear changes of columns: selecting, scaling, filling and pooling."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Ints
 from fitline.linear.fits import LinearFit
 
 
+@dataclass(frozen=True)
 class LinearMap:
     """`x -> x @ A + offset`, where `A[sources[i], targets[i]]` gains `factors[i]`."""
 
-    def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        sources: ArrayLike,
-        targets: ArrayLike,
-        factors: ArrayLike,
-        offset: ArrayLike | None = None,
-    ) -> None:
-        self.inputs, self.outputs = inputs, outputs
-        self.sources = np.array(sources, dtype=np.int64)
-        self.targets = np.array(targets, dtype=np.int64)
-        self.factors = np.array(factors, dtype=np.float64)
-        self.offset = np.zeros(outputs) if offset is None else np.array(offset, dtype=np.float64)
-        self.is_identity = bool(
-            inputs == outputs
-            and np.array_equal(self.sources, np.arange(inputs))
+    inputs: int
+    outputs: int
+    sources: Ints
+    targets: Ints
+    factors: Floats
+    offset: Floats | None = None
+
+    def __post_init__(self) -> None:
+        # Kernels follow these numbers unchecked, and a map may come from a file.
+        for name, limit in ("sources", self.inputs), ("targets", self.outputs):
+            numbers = np.array(getattr(self, name), dtype=np.int64)
+            if numbers.shape != (len(self.factors),) or ((numbers < 0) | (numbers >= limit)).any():
+                raise ValueError(f"a linear map's {name} do not fit its size")
+            object.__setattr__(self, name, numbers)
+        object.__setattr__(self, "factors", np.array(self.factors, dtype=np.float64))
+        if self.offset is not None and np.shape(self.offset) != (self.outputs,):
+            raise ValueError("a linear map's offset does not fit its size")
+
+    @cached_property
+    def is_identity(self) -> bool:
+        return bool(
+            self.inputs == self.outputs
+            and np.array_equal(self.sources, np.arange(self.inputs))
             and np.array_equal(self.targets, self.sources)
             and (self.factors == 1).all()
-            and not self.offset.any()
+            and not np.any(self.constants)
         )
+
+    @property
+    def constants(self) -> Floats:
+        return np.zeros(self.outputs) if self.offset is None else np.asarray(self.offset)
 
     @classmethod
     def identity(cls, inputs: int) -> "LinearMap":
@@ -40,14 +54,14 @@ class LinearMap:
     def select(cls, inputs: int, columns: ArrayLike) -> "LinearMap":
         """Keep the columns with these numbers, in this order."""
         count = np.size(columns)
-        return cls(inputs, count, columns, np.arange(count), np.ones(count))
+        return cls(inputs, count, np.asarray(columns), np.arange(count), np.ones(count))
 
     def apply(self, x: Floats) -> Floats:
         """The mapped rows, in Fortran order. The identity returns `x` itself."""
         if self.is_identity:
             return x
         mapped = np.empty((len(x), self.outputs), order="F")
-        mapped[:] = self.offset
+        mapped[:] = self.constants
         for source, target, factor in zip(self.sources, self.targets, self.factors, strict=True):
             mapped[:, target] += x[:, source] if factor == 1 else factor * x[:, source]
         return mapped
@@ -56,4 +70,4 @@ class LinearMap:
         """The model on the map's inputs that predicts what `fit` does on its outputs."""
         coefficients = np.zeros(self.inputs)
         np.add.at(coefficients, self.sources, self.factors * fit.coefficients[self.targets])
-        return LinearFit(float(fit.intercept + self.offset @ fit.coefficients), coefficients)
+        return LinearFit(float(fit.intercept + self.constants @ fit.coefficients), coefficients)

@@ -1,0 +1,236 @@
+"""Sums of products of columns, in one pass over rows of any layout.
+
+A few hundred rows at a time are shifted, multiplied by the roots of their weights and copied into
+a tile, one line for each column. Three more lines come first: the roots themselves, whose products
+are the sums and the weight, and two of random numbers, whose products are the summary's probes.
+
+`sums[i, :, j]` holds the product of lines `i >= j`, for `j < paired`. A later line (a target) is
+paired with no other such line, and its own square is at `sums[i, :, i % 3 - 4]`.
+"""
+
+import math
+
+from fitline.arrays import Floats, Ints
+from fitline.kernels.compiler import kernel
+from fitline.kernels.doubled import Pair, step, two_sum
+from fitline.kernels.reading import gather, prefetch, read_run
+from fitline.kernels.simd import fma, load, multiply_add, splat, store, total
+from fitline.kernels.stacks import LANES, STACK, four_lines, one_line, totals
+
+EXTRA = 3
+"""The lines before the first column."""
+NOISE = 4099
+"""How many places a run of random numbers may start from."""
+_PANEL = 96  # Lines that stay in the second-level cache while all the others pass.
+
+
+@step
+def exact_root(weight: float) -> Pair:
+    root = math.sqrt(weight)
+    return root, fma(-root, root, weight) / (2.0 * root) if root > 0.0 else 0.0
+
+
+@step
+def next_seed(seed: int) -> int:
+    return (seed * 48271 + 11) & 0x7FFFFFFF
+
+
+@step
+def _weigh(weights: Floats, rows: Ints, count: int, tile: Floats, lows: int) -> int:
+    """Write the roots, pad the rows to whole vectors, and count those of positive weight."""
+    positive = count
+    if not len(weights):
+        for r in range(0, count, LANES):
+            store(tile, (0, r), splat(1.0, LANES))
+    else:
+        for r in range(count):
+            weight = weights[rows[r]]
+            positive -= weight == 0.0
+            if lows:
+                tile[0, r], tile[lows, r] = exact_root(weight)
+            else:
+                tile[0, r] = math.sqrt(weight)
+    while count % LANES:
+        rows[count], tile[0, count], tile[lows, count] = rows[count - 1], 0.0, 0.0
+        count += 1
+    return positive
+
+
+@step
+def _copy_rows(blocks: Ints, rows: Ints, count: int, tile: Floats) -> None:
+    line = EXTRA
+    for b in range(len(blocks)):
+        address, down, across = blocks[b, 0], blocks[b, 1], blocks[b, 2]
+        width, kind = blocks[b, 3], blocks[b, 4]
+        if down == blocks[b, 5] and count % LANES == 0 and rows[count - 1] - rows[0] == count - 1:
+            for j in range(width):
+                start = address + j * across + rows[0] * down
+                for r in range(0, count, LANES):
+                    prefetch(start + (r + count) * down)
+                    store(tile, (line + j, r), read_run(kind, start + r * down))
+        else:
+            together = 1 if across > down else width  # Follow the order in memory.
+            for first in range(0, width, together):
+                for r in range(0, count, LANES):
+                    for j in range(first, first + together):
+                        values = gather(kind, address + j * across, down, rows, r)
+                        store(tile, (line + j, r), values)
+        line += width
+
+
+@step
+def _choose_shifts(tile: Floats, count: int, shifts: Floats) -> None:
+    """Near each mean, but few digits from a value: a constant gives 0, and integers stay exact."""
+    heaviest, weight = 0, 0.0
+    for r in range(count):
+        weight += tile[0, r]
+        if tile[0, r] > tile[0, heaviest]:
+            heaviest = r
+    for j in range(len(shifts)):
+        origin, moved = tile[EXTRA + j, heaviest], splat(0.0, LANES)
+        for r in range(0, count, LANES):
+            values = load(tile, (EXTRA + j, r), LANES) - splat(origin, LANES)
+            moved = multiply_add(values, load(tile, (0, r), LANES), moved)
+        mean = total(moved) / weight if weight > 0.0 else 0.0
+        large = mean * 2.0**45
+        shifts[j] = origin + ((large + mean) - large)
+
+
+@step
+def _shift(tile: Floats, count: int, shifts: Floats) -> None:
+    for j in range(len(shifts)):
+        shift = splat(shifts[j], LANES)
+        for r in range(0, count, LANES):
+            values = load(tile, (EXTRA + j, r), LANES) - shift
+            store(tile, (EXTRA + j, r), values * load(tile, (0, r), LANES))
+
+
+@step
+def _shift_exactly(tile: Floats, count: int, shifts: Floats, lows: int) -> None:
+    """Keeps the low parts `lows` lines further on, and ends each line with twice its length."""
+    zero = splat(0.0, LANES)
+    for line in range(EXTRA + len(shifts)):
+        squares = zero
+        for r in range(0, count, LANES):
+            values = load(tile, (line, r), LANES)
+            if line >= EXTRA:
+                high, low = two_sum(values, splat(-shifts[line - EXTRA], LANES))
+                root = load(tile, (0, r), LANES)
+                values = high * root
+                low = fma(low, root, fma(high, root, zero - values))
+                store(tile, (line, r), values)
+                store(tile, (lows + line, r), fma(high, load(tile, (lows, r), LANES), low))
+            squares = fma(values, values, squares)
+        store(tile, (line, tile.shape[1] - LANES), splat(2.0 * math.sqrt(total(squares)), LANES))
+
+
+@step
+def _add_block(tile: Floats, count: int, i: int, j: int, sums: Floats, place: int) -> None:
+    """Three lines by four: twelve running vectors fit the registers of any processor."""
+    first = second = third = splat(0.0, STACK)
+    for r in range(0, count, LANES):
+        others = four_lines(tile, j, r)
+        first = multiply_add(one_line(tile, i, r), others, first)
+        second = multiply_add(one_line(tile, i + 1, r), others, second)
+        third = multiply_add(one_line(tile, i + 2, r), others, third)
+    store(sums, (i, 0, place), load(sums, (i, 0, place), 4) + totals(first))
+    store(sums, (i + 1, 0, place), load(sums, (i + 1, 0, place), 4) + totals(second))
+    store(sums, (i + 2, 0, place), load(sums, (i + 2, 0, place), 4) + totals(third))
+
+
+@step
+def _add_block_exactly(tile: Floats, count: int, i: int, j: int, sums: Floats, place: int) -> None:
+    """Each sum starts at four times its bound, so a step's rounding error takes one subtraction."""
+    lows, end = len(tile) // 2, tile.shape[1] - LANES
+    for line in range(i, i + 3):
+        running = anchor = one_line(tile, line, end) * four_lines(tile, j, end)
+        errors = splat(0.0, STACK)
+        for r in range(0, count, LANES):
+            own, others = one_line(tile, line, r), four_lines(tile, j, r)
+            moved = fma(own, others, running)
+            error = fma(own, four_lines(tile, lows + j, r), fma(own, others, running - moved))
+            errors = errors + fma(one_line(tile, lows + line, r), others, error)
+            running = moved
+        high, low = two_sum(load(sums, (line, 0, place), 4), totals(running - anchor))
+        high, low = two_sum(high, low + totals(errors) + load(sums, (line, 1, place), 4))
+        store(sums, (line, 0, place), high)
+        store(sums, (line, 1, place), low)
+
+
+@step
+def _add_tile(tile: Floats, count: int, paired: int, sums: Floats) -> None:
+    spare = sums.shape[2] - 4
+    for panel in range(0, len(sums), _PANEL):
+        for place in range(0, spare + 4, 4):
+            first = paired if place == spare else place
+            for i in range(max(panel, first - first % 3), min(panel + _PANEL, len(sums)), 3):
+                j = i if place == spare else place
+                if sums.shape[1] == 2:
+                    _add_block_exactly(tile, count, i, j, sums, place)
+                else:
+                    _add_block(tile, count, i, j, sums, place)
+
+
+@step
+def _fill_queue(groups: Ints, row: int, stop: int, queues: Ints) -> tuple[int, int]:
+    """Queue rows until one group has a tile's worth. Returns that group and the next row."""
+    height, group = queues.shape[1] - 1, 0
+    if not len(groups):
+        for r in range(height):
+            queues[0, r] = row + r
+        queues[0, height] = min(height, stop - row)
+        return 0, row + queues[0, height]
+    while row < stop and queues[group, height] < height:
+        if groups[row] >= 0:
+            group = groups[row]
+            queues[group, queues[group, height]] = row
+            queues[group, height] += 1
+        row += 1
+    return group, row
+
+
+@kernel
+def add_dense(
+    blocks: Ints,
+    weights: Floats,
+    groups: Ints,
+    seed: int,
+    stop: int,
+    paired: int,
+    noise: Floats,
+    choose_shifts: bool,
+    shifts: Floats,
+    sums: Floats,
+    counts: Ints,
+    queues: Ints,
+    tile: Floats,
+) -> None:
+    """Add the first `stop` rows to their groups' sums. Weights and groups may be empty.
+
+    Row numbers wait in `queues[group]`, whose last entry counts them, until they fill a tile.
+    """
+    lows = len(tile) // 2 if sums.shape[2] == 2 else 0
+    row, unfinished = stop - stop, len(counts)  # A literal 0 would compile the steps twice.
+    while unfinished:
+        if row < stop:
+            group, row = _fill_queue(groups, row, stop, queues)
+        else:
+            group = unfinished = unfinished - 1
+        rows = queues[group]
+        count, rows[-1] = rows[-1], 0
+        if not count:
+            continue
+        positive = _weigh(weights, rows, count, tile, lows)
+        _copy_rows(blocks, rows, count, tile)
+        if choose_shifts and not counts[group]:
+            _choose_shifts(tile, count, shifts[group])
+        counts[group] += positive
+        seed = next_seed(seed)
+        for r in range(0, count, LANES):
+            store(tile, (1, r), load(noise, seed % NOISE + r, LANES))
+            store(tile, (2, r), load(noise, seed // NOISE % NOISE + r, LANES))
+        if lows:
+            _shift_exactly(tile, count, shifts[group], lows)
+        else:
+            _shift(tile, count, shifts[group])
+        _add_tile(tile, count, paired, sums[group])

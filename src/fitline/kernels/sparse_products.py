@@ -1,0 +1,70 @@
+"""The sums of `products`, from the entries of a sparse matrix."""
+
+import numpy as np
+
+from fitline.arrays import Array, Floats, Ints
+from fitline.kernels.compiler import kernel
+from fitline.kernels.doubled import add_product, step, two_sum
+from fitline.kernels.products import EXTRA, NOISE, exact_root, next_seed
+
+
+@step
+def _add_pair(sums: Floats, i: int, j: int, values: Floats, a: int, b: int) -> None:
+    if sums.shape[1] == 1:
+        sums[i, 0, j] += values[0, a] * values[0, b]
+    else:
+        sums[i, 0, j], sums[i, 1, j] = add_product(
+            (sums[i, 0, j], sums[i, 1, j]),
+            (values[0, a], values[1, a]),
+            (values[0, b], values[1, b]),
+        )
+
+
+@kernel
+def add_sparse(
+    matrix: tuple[Array, Array, Floats],
+    y: Floats,
+    weights: Floats,
+    rows: Ints,
+    paired: int,
+    noise: Floats,
+    shifts: Floats,
+    sums: Floats,
+) -> None:
+    """Add some rows of a CSR matrix, in rising order. Only columns with a shift are filled in."""
+    starts, indices, data = matrix
+    lines = EXTRA + len(shifts)
+    first_target = lines - y.shape[1]
+    raw, values = np.zeros(lines), np.zeros((2, lines))
+    present, last_seen = np.zeros(lines, np.int64), np.full(lines, -1)
+    always = 0
+    for line in range(first_target):
+        if line < EXTRA or shifts[line - EXTRA] != 0.0:
+            present[always], last_seen[line] = line, len(starts)
+            always += 1
+    seed = rows[0] + len(data)
+    for row in rows:
+        count = always
+        for k in range(starts[row], starts[row + 1]):
+            line = EXTRA + indices[k]
+            raw[line] += data[k]  # An entry may be repeated.
+            if last_seen[line] < row:
+                present[count], last_seen[line] = line, row
+                count += 1
+        partners = count if paired > EXTRA else EXTRA
+        for line in range(first_target, lines):
+            present[count], raw[line] = line, y[row, line - first_target]
+            count += 1
+        root = exact_root(weights[row]) if len(weights) else (1.0, 0.0)
+        seed = next_seed(seed)
+        values[0, 0], values[1, 0] = root
+        values[0, 1], values[0, 2] = noise[seed % NOISE], noise[seed // NOISE % NOISE]
+        for k in range(EXTRA, count):
+            shifted = two_sum(raw[present[k]], -shifts[present[k] - EXTRA])
+            values[0, k], values[1, k] = add_product((0.0, 0.0), root, shifted)
+            raw[present[k]] = 0.0
+        for a in range(count):
+            i = present[a]
+            for b in range(min(a, partners)):
+                _add_pair(sums, max(i, present[b]), min(i, present[b]), values, a, b)
+            _add_pair(sums, i, i if i < paired else i % 3 - 4, values, a, a)

@@ -1,0 +1,35 @@
+"""A matrix whose columns stay where they are, as those of a data frame do."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Array
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Matrices of equal height, side by side. `np.asarray` joins them, which is a copy."""
+
+    blocks: tuple[Array, ...]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.blocks[0]), sum(block.shape[1] for block in self.blocks)
+
+    def __getitem__(self, rows: Any) -> "Columns":
+        return Columns(tuple(block[rows] for block in self.blocks))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        joined = np.empty(self.shape, dtype or np.float64, order="F")
+        return np.concatenate(self.blocks, axis=1, out=joined)
+
+
+def is_sparse(x: Any) -> bool:
+    """Known without importing SciPy."""
+    return hasattr(x, "tocsr")
+
+
+def blocks_of(x: Any) -> tuple[Array, ...]:
+    return x.blocks if isinstance(x, Columns) else (x,)
