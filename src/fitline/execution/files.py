@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -22,6 +22,13 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise FitlineError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if path.exists() and any(Path(other).exists() and path.samefile(other) for other in inputs):
         raise FitlineError(f"{path} is an input, and would be overwritten. Choose another name.")
+
+
+def check_outputs_differ(paths: Sequence[PathLike]) -> None:
+    for path in paths:
+        check_output(path)
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        raise FitlineError(f"Two outputs would both be written to {paths[0]}. Name them apart.")
 
 
 @contextmanager

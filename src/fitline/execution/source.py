@@ -79,6 +79,15 @@ class Source(Generic[T]):
         load = self.load
         return Source(self.parts, lambda index, part: change(index, load(index, part)), self.engine)
 
+    def divided(self, pieces: int, cut: Callable[[T, int, int], T]) -> "Source[T]":
+        """A source with `cut(batch, piece, pieces)` for each piece of each batch."""
+        load = self.load
+        return Source(
+            [part for part in self.parts for _ in range(pieces)],
+            lambda index, part: cut(load(index // pieces, part), index % pieces, pieces),
+            self.engine,
+        )
+
     def reduce(self, step: Callable[[T], R], merge: Merge[R], label: str = "") -> R:
         """One pass: `step` on every batch, and the results merged in order."""
         return self.engine.reduce(self.parts, self._task(step), merge, label)

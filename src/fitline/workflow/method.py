@@ -33,6 +33,7 @@ class Settings:
     rate: float | None = None
     start: tuple[float, ...] | None = None
     steps: int | None = None
+    raw: bool = False
     every_row: bool = False
     """The method was asked for alone, so it should not save time by learning from a sample."""
 
@@ -132,12 +133,18 @@ class Method(ABC):
     """The fields of `Settings` that change its answer."""
     parameter: str | None = None
     """What `sweep` varies: "k" or "lambda"."""
+    learns_from_sample = False
+    """It learns from `Training.sample`, which should therefore be large."""
     only_if_clearly_best = False
     """In the default comparison it is shown only when it wins beyond doubt."""
 
     @abstractmethod
     def fit(self, training: Training, settings: Settings) -> Fitted:
         """Tune what `settings` leaves open, then fit, using nothing but `training`."""
+
+    def objection(self, training: Training) -> str | None:
+        """A sentence on why the default comparison should leave this method out, if it should."""
+        return None
 
     def candidates(self, training: Training, settings: Settings) -> Floats:
         """Values of `parameter` that are worth trying, in rising order."""

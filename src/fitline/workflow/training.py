@@ -10,7 +10,7 @@ import numpy as np
 from fitline.arrays import Ints
 from fitline.evaluation.folds import Cells, Split
 from fitline.execution.source import Source
-from fitline.linear.summary import Summary, merged
+from fitline.linear.summary import Summary
 from fitline.workflow.preparation import prepare
 from fitline.workflow.rows import Rows
 
@@ -34,7 +34,7 @@ class Training:
         self.final = final
         """Whether this fit is the one shown and saved, and so worth its statistics."""
         self.seed = dataset.seed
-        self.preparation, self.summary = prepare(self.design, self._unprepared(cells))
+        self.preparation, self.summary = prepare(self.design, dataset.summary(cells))
         self._shared: dict[str, Any] = {}
 
     @property
@@ -51,19 +51,15 @@ class Training:
 
     def splits(self) -> list[Split]:
         """The inner splits to tune on; they respect groups and time. Tiny sets may have none."""
-        sizes = [summary.count for summary in self.dataset.summaries]
-        return [
-            split
-            for split in self.dataset.plan.inner(self.cells)
-            if any(sizes[cell] for cell in split.train) and any(sizes[cell] for cell in split.test)
-        ]
+        count = self.dataset.count_in
+        return [s for s in self.dataset.plan.inner(self.cells) if count(s.train) and count(s.test)]
 
     def summary_splits(self) -> list[tuple[Summary, Summary]]:
         """A training and a validation summary for each inner split."""
 
         def summaries(split: Split) -> tuple[Summary, Summary]:
-            preparation, train = prepare(self.design, self._unprepared(split.train))
-            return train, self._unprepared(split.test).mapped(preparation)
+            preparation, train = prepare(self.design, self.dataset.summary(split.train))
+            return train, self.dataset.summary(split.test).mapped(preparation)
 
         return self.shared("summary splits", lambda: [summaries(s) for s in self.splits()])
 
@@ -101,6 +97,3 @@ class Training:
             return rows.with_x(preparation.apply(rows.x))
 
         return prepared
-
-    def _unprepared(self, cells: Cells) -> Summary:
-        return merged([self.dataset.summaries[cell] for cell in cells])

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.package
+	$(BIN)/fitline demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --dist loadfile
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The peers get an environment of their own. ARGS names jobs: make bench ARGS="ols --wide"
+bench: .venv-bench/.peers
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+$(VENV)/.package: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.package
+	$(INSTALL) -e ".[dev]"
+	touch $@
+
+.venv-bench/.peers: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --quiet -e ".[cluster]" -r benchmarks/requirements.txt
+	touch $@

@@ -1,0 +1,99 @@
+"""The main job: `fit`, and the `Result` that it gives."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Unpack
+
+from fitline.api.options import Modelling, Names, job_from
+from fitline.api.predicting import Model
+from fitline.api.shown import Shown
+from fitline.execution.files import PathLike, check_output, check_outputs_differ
+from fitline.views import comparison as view
+from fitline.views.document import Document
+from fitline.workflow.comparison import Comparison, compare
+from fitline.workflow.study import open_study
+
+
+class Result(Shown):
+    """A comparison of models. It displays itself; `to_dict()` gives every number."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison = comparison
+
+    @cached_property
+    def models(self) -> dict[str, Model]:
+        """By name, lowest held-out error first."""
+        entries, files = self.comparison.entries, self.comparison.files
+        return {name: Model(entry.predictor, files) for name, entry in entries.items()}
+
+    @property
+    def best(self) -> Model:
+        return self.models[self.comparison.best]
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self.comparison.notices
+
+    def report(self, path: PathLike) -> None:
+        """Write one HTML file that explains the result, with figures, and works offline."""
+        from fitline.views.report import write_report
+
+        check_output(path, self.comparison.files)
+        write_report(self.comparison, path)
+
+    def document(self) -> Document:
+        return view.comparison_document(self.comparison)
+
+    def _record(self) -> dict[str, object]:
+        return view.comparison_record(self.comparison)
+
+
+def fit(
+    data: Any,
+    target: str,
+    *,
+    models: Names | None = None,
+    k: int | None = None,
+    lambda_: float | None = None,
+    save: PathLike | None = None,
+    report: PathLike | None = None,
+    cluster: Any = None,
+    **options: Unpack[Modelling],
+) -> Result:
+    """Compare models of `target` on rows that they have not seen, and fit them for use.
+
+    `data` is a path, several paths, a folder, or a pandas, Polars, Arrow or Dask table. The
+    keywords are the options of `fitline fit`; those that repeat are lists:
+
+        fit("houses.csv", "price", exclude=["agent"], models=["ols", "lasso"], holdout=0.2)
+
+    `cluster` is "local", a Dask scheduler's address, or a Dask client.
+    """
+    job = job_from(target, {**options, "models": models, "k": k, "lambda_": lambda_})
+    outputs = [path for path in (save, report) if path is not None]
+    check_outputs_differ(outputs)
+    with open_study(data, job, cluster) as study:
+        for path in outputs:
+            check_output(path, study.table.files)
+        comparison = compare(study)
+        if isinstance(cluster, str):  # The connection ends with this block.
+            comparison = comparison.gathered()
+    return _written(Result(comparison), save, report)
+
+
+def demo(*, save: PathLike | None = None, report: PathLike | None = None) -> Result:
+    """`fit` on the diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004)."""
+    from fitline.api.estimators.diabetes import diabetes_table
+
+    check_outputs_differ([path for path in (save, report) if path is not None])
+    comparison = fit(diabetes_table(), "progression").comparison
+    origin = "The diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004)"
+    return _written(Result(replace(comparison, origin=origin)), save, report)
+
+
+def _written(result: Result, save: PathLike | None, report: PathLike | None) -> Result:
+    if save is not None:
+        result.best.save(save)
+    if report is not None:
+        result.report(report)
+    return result

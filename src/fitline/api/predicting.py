@@ -1,0 +1,169 @@
+"""Using a model: `Model`, `load`, `predict`, `evaluate` and `show`."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from fitline.api.options import Reading, read_options
+from fitline.api.shown import Shown
+from fitline.arrays import Floats
+from fitline.errors import FitlineWarning
+from fitline.evaluation.metrics import Metrics
+from fitline.execution.cluster import engine_for
+from fitline.execution.files import PathLike, check_output
+from fitline.tables.write import check_format, write_table
+from fitline.views import model as view
+from fitline.views.document import Document
+from fitline.wording import counted
+from fitline.workflow.job import check_share
+from fitline.workflow.method import Chosen
+from fitline.workflow.model import Predictor, load_predictor, save_predictor
+from fitline.workflow.prediction import Predictions, Score, score_new_rows
+
+
+class Model(Shown):
+    """A fitted model that carries its columns and their preparation."""
+
+    def __init__(self, predictor: Predictor, files: Iterable[PathLike] = ()) -> None:
+        self.predictor = predictor
+        self._files = tuple(files)
+
+    @property
+    def name(self) -> str:
+        return self.predictor.card.name
+
+    @property
+    def target(self) -> str:
+        return self.predictor.card.target
+
+    @property
+    def features(self) -> list[str]:
+        return list(self.predictor.design.sources)
+
+    @property
+    def settings(self) -> Chosen:
+        """What tuning chose or the user fixed, such as `{"k": 9}`."""
+        return self.predictor.settings
+
+    @property
+    def held_out(self) -> Metrics | None:
+        return self.predictor.card.held_out
+
+    @property
+    def training(self) -> Metrics | None:
+        return self.predictor.card.training
+
+    @property
+    def intercept(self) -> float | None:
+        """`None` for a model with no equation, as is `coefficients`."""
+        equation = self.predictor.equation
+        return equation.intercept if equation else None
+
+    @property
+    def coefficients(self) -> dict[str, float] | None:
+        equation = self.predictor.equation
+        return equation.coefficients if equation else None
+
+    def predict(self, data: Any, **reading: Unpack[Reading]) -> Floats:
+        """A prediction for each row of a file or table. Columns are matched by name."""
+        predictions = Predictions(self.predictor, data, read_options(reading))
+        values = np.concatenate([columns["prediction"] for columns in predictions.columns()])
+        warn(predictions.notices)
+        return values
+
+    def save(self, path: PathLike) -> None:
+        check_output(path, self._files)
+        save_predictor(self.predictor, path)
+        if rows := self.predictor.fitted.stored_rows():
+            warn(
+                [
+                    f"The saved {self.name} model contains its {counted(rows, 'training row')}. "
+                    "Share it only with those who may see the data."
+                ]
+            )
+
+    def document(self) -> Document:
+        return view.model_document(self.predictor)
+
+    def _record(self) -> dict[str, object]:
+        card = self.predictor.card
+        about = {"model": card.name, "target": card.target, "features": self.features}
+        about |= {"rows": {"used": card.rows}, "validation": card.validation}
+        return {**about, **view.model_record(self.predictor)}
+
+
+class Evaluation(Shown):
+    """A model's five metrics on new rows."""
+
+    def __init__(self, predictor: Predictor, score: Score) -> None:
+        self.metrics = score.metrics
+        self._predictor, self._score = predictor, score
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self._score.notices
+
+    def document(self) -> Document:
+        return view.score_document(self._predictor, self._score)
+
+    def _record(self) -> dict[str, object]:
+        card, score = self._predictor.card, self._score
+        rows = {"read": score.rows_read, "used": score.rows_used}
+        return {"model": card.name, "target": card.target, "rows": rows, "metrics": score.metrics}
+
+
+def load(path: PathLike) -> Model:
+    """Open a saved model. The file holds numbers and text only; no code in it is ever run."""
+    return Model(load_predictor(path))
+
+
+def show(model: Model | PathLike) -> Model:
+    """The model, which displays its equation, coefficient table and settings."""
+    return model if isinstance(model, Model) else load(model)
+
+
+def predict(
+    model: Model | PathLike,
+    data: Any,
+    *,
+    output: PathLike | None = None,
+    interval: float | None = None,
+    cluster: Any = None,
+    **reading: Unpack[Reading],
+) -> pl.DataFrame | None:
+    """Every row of `data` in order, with `prediction` and, given a level, `lower` and `upper`.
+
+    With `output` the rows stream to that .csv, .parquet or .xlsx file, or for "-" to standard
+    output, and nothing is returned.
+    """
+    check_share("--interval", interval, example=0.95)
+    path = None if output == "-" else output
+    check_format(path)
+    predictor = show(model).predictor
+    with engine_for(cluster) as engine:
+        predictions = Predictions(predictor, data, read_options(reading), engine, interval)
+        if path is not None:
+            models = [] if isinstance(model, Model) else [model]
+            check_output(path, [*predictions.table.files, *models])
+        rows = pl.concat(predictions.frames()) if output is None else None
+        if rows is None:
+            write_table(predictions.frames(), path, from_text=predictions.table.is_text)
+    warn(predictions.notices)
+    return rows
+
+
+def evaluate(
+    model: Model | PathLike, data: Any, *, cluster: Any = None, **reading: Unpack[Reading]
+) -> Evaluation:
+    """Score a model on rows whose target is known."""
+    predictor = show(model).predictor
+    with engine_for(cluster) as engine:
+        return Evaluation(predictor, score_new_rows(predictor, data, read_options(reading), engine))
+
+
+def warn(notices: Iterable[str]) -> None:
+    for notice in notices:
+        warnings.warn(notice, FitlineWarning, stacklevel=3)
