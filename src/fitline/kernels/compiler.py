@@ -49,7 +49,7 @@ def bare_kernel(function: F) -> F:
 
 def helper(function: F) -> F:
     """A `bare_kernel` that only kernels may call, which is quicker to compile."""
-    return _compiler(**_BARE, no_cpython_wrapper=True)(function)
+    return _compiler(**_BARE, no_cpython_wrapper=True, forceinline=False)(function)
 
 
 def inlined(function: F) -> F:

@@ -53,7 +53,7 @@ class Finder(ABC):
     def fill(self, lists: Lists, queries: Any) -> None:
         """List each query's wanted points, and all that may tie with them, nearest first."""
         self.collect(lists, queries)
-        spare, slots = np.empty(SHORT + SPARE), np.empty((2, SHORT), np.int64)
+        spare, slots = np.empty(SHORT + SPARE), np.empty((2, SHORT), np.uint32)
         candidates.sort_lists(lists, self.metric, spare, slots)
         sizes = lists.counts[:, SIZE]
         for query in (sizes > SHORT).nonzero()[0].tolist():

@@ -23,7 +23,7 @@ Algorithm: TypeAlias = Literal["auto", "scan", "tree", "tiles"]
 Distance: TypeAlias = float | Callable[[Any, Any], Array]
 """A Minkowski power, or a function from queries and points to their matrix of distances."""
 
-_TREE_COLUMNS = 8
+_TREE_COLUMNS = 5
 _SCANS_PER_BUILD = 12
 _LIST_ENTRIES = 2**19
 _QUERY_VALUES = 2**24
@@ -57,10 +57,10 @@ Use: TypeAlias = Callable[[Found], Bools | None]
 
 def empty_lists(blur: Floats, wanted: int, room: int, margin: float) -> Lists:
     count = len(blur)
-    counts, bounds = np.zeros((count, 2), np.int64), np.empty((count, 2))
+    counts, bounds = np.zeros((count, 2), np.uint32), np.empty((count, 2))
     counts[:, DUE], bounds[:, LIMIT], bounds[:, BLUR] = wanted, np.inf, blur
     shape = count, room + SPARE
-    return Lists(np.empty(shape), np.empty(shape, np.int64), counts, bounds, wanted, margin)
+    return Lists(np.empty(shape), np.empty(shape, np.uint32), counts, bounds, wanted, margin)
 
 
 class Index:

@@ -33,10 +33,11 @@ class Line(Scan):
     def __init__(self, points: Array, metric: Metric, grains: Floats) -> None:
         super().__init__(points, metric, grains)
         values = points[:, 0].astype(np.float64, copy=False)
-        self._order = sorting_order(values)
+        order = sorting_order(values)
+        self._order = order.astype(np.uint32)
         self._values = np.empty(self.size + 2)
         self._values[0], self._values[-1] = -np.inf, np.inf
-        values.take(self._order, out=self._values[1:-1], mode="clip")
+        values.take(order, out=self._values[1:-1], mode="clip")
 
     def cost(self) -> float:
         return 20

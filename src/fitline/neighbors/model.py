@@ -151,7 +151,7 @@ class Neighbors:
 
         def without_own(lists: Lists, found: Ints) -> None:
             # What is left of each row's own point stands in for it, after the other points.
-            stand_ins = self.index.size + found[:, None]
+            stand_ins = (self.index.size + found[:, None]).astype(np.uint32)
             np.copyto(lists.points, stand_ins, where=lists.points == points[found, None])
 
         weights, targets = np.concatenate([weights, rest]), np.concatenate([self.targets, means])

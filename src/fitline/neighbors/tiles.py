@@ -40,11 +40,12 @@ class Tiles(Partitioned):
         links[:, COLUMN] = widest[links[:, COLUMN]]
         self.nodes = Nodes(links, cuts, np.empty((len(links), 2, width)))
 
-        blocks = -((links[:, START] - links[:, STOP]) // LANES) * (links[:, CHILD] == 0)
+        sizes = (links[:, STOP] - links[:, START]).astype(np.int64) * (links[:, CHILD] == 0)
+        blocks = -(-sizes // LANES)
         self._cells = Cells(
             panels=_aligned(blocks.sum(), width + 1, LANES),
             firsts=blocks.cumsum() - blocks,
-            order=columns[-1, : self.size].astype(np.int64),
+            order=columns[-1, : self.size].astype(np.uint32),
             centres=np.empty((len(links), width)),
             scales=np.empty((len(links), 2)),
             error=error,
@@ -62,7 +63,7 @@ class Tiles(Partitioned):
     def collect(self, lists: Lists, queries: Floats) -> None:
         count, width = queries.shape
         group = Group(
-            members=np.empty(count + 1, np.int64),
+            members=np.empty(count + 1, np.uint32),
             packed=np.zeros((count + TEAM, width), np.float32),
             norms=np.empty(count),
             thresholds=np.empty(count + TEAM, np.float32),
@@ -77,8 +78,8 @@ class Tiles(Partitioned):
             self.points,
             queries,
             self.homes(queries),
-            np.empty(count, np.int64),
-            np.empty((self._depth + 2, 2), np.int64),
+            np.empty(count, np.uint32),
+            np.empty((self._depth + 2, 2), np.uint32),
         )
 
 

@@ -6,7 +6,7 @@ from fitline.arrays import Array, Floats, Ints
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.compiler import read_only
 from fitline.kernels.neighbors import tree
-from fitline.kernels.neighbors.candidates import Lists
+from fitline.kernels.neighbors.candidates import Lists, Places
 from fitline.kernels.neighbors.distances import Metric
 from fitline.kernels.neighbors.tree import CHILD, LANES, START, STOP, Nodes
 from fitline.neighbors.finder import Scan
@@ -36,13 +36,13 @@ def _threads(size: int, n_jobs: int | None) -> int:
     return 1 if size < 2 * _THREAD_POINTS else min(thread_count(n_jobs), size // _THREAD_POINTS)
 
 
-def grown(columns: Floats, leaf: int, n_jobs: int | None) -> tuple[Ints, Floats]:
+def grown(columns: Floats, leaf: int, n_jobs: int | None) -> tuple[Places, Floats]:
     """Reorder `columns` into leaves, and give the tree's links and cuts.
 
     The top is split in rounds, until there are subtrees enough to keep every thread busy.
     """
     size = columns.shape[1] - LANES
-    links, cuts = np.array([[0, size, 0, 0]]), np.zeros(1)
+    links, cuts = np.array([[0, size, 0, 0]], np.uint32), np.zeros(1)
     threads, goal = _threads(size, n_jobs), size
     while True:
         goal = int(goal * 0.6) if threads > 1 and goal > size / (1.5 * threads) else 0
@@ -53,7 +53,7 @@ def grown(columns: Floats, leaf: int, n_jobs: int | None) -> tuple[Ints, Floats]
         subtrees = parallel_map(lambda task: _subtree(*task), tasks, n_jobs)
         count = len(links)
         for root, (below, their_cuts) in zip(roots, subtrees, strict=True):
-            below[:, CHILD] += (below[:, CHILD] > 0) * (count - 1)
+            below[:, CHILD] += (below[:, CHILD] > 0) * np.uint32(count - 1)
             links[root], cuts[root] = below[0], their_cuts[0]
             count += len(below) - 1
         links = np.concatenate([links, *(below[1:] for below, _ in subtrees)])
@@ -62,12 +62,12 @@ def grown(columns: Floats, leaf: int, n_jobs: int | None) -> tuple[Ints, Floats]
             return links, cuts
 
 
-def _subtree(columns: Floats, root: Ints, leaf: int) -> tuple[Ints, Floats]:
-    size = root[STOP] - root[START]
+def _subtree(columns: Floats, root: Places, leaf: int) -> tuple[Places, Floats]:
+    size = int(root[STOP] - root[START])
     # Room for the worst case, of which only the part in use is ever touched.
-    links, cuts = np.empty((2 * size, 4), np.int64), np.empty(2 * size)
+    links, cuts = np.empty((2 * size, 4), np.uint32), np.empty(2 * size)
     links[0] = root
-    stack, wrong = np.empty(size + 1, np.int64), np.empty(size + 1, np.uint32)
+    stack, wrong = np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
     count = tree.grow(columns, links, cuts, leaf, stack, wrong)
     return links[:count].copy(), cuts[:count].copy()
 
@@ -77,14 +77,14 @@ class Partitioned(Scan):
 
     nodes: Nodes
 
-    def homes(self, queries: Floats) -> Ints:
-        homes = np.empty(len(queries), np.int64)
+    def homes(self, queries: Floats) -> Places:
+        homes = np.empty(len(queries), np.uint32)
         tree.find_homes(self.nodes, read_only(queries), homes)
         return homes
 
     def order(self, queries: Floats) -> Ints:
         bits = len(queries).bit_length()
-        keys = self.nodes.links[:, START][self.homes(queries)] << bits
+        keys = self.nodes.links[:, START].take(self.homes(queries)).astype(np.int64) << bits
         keys |= np.arange(len(queries))
         keys.sort()
         order: Ints = keys & ((1 << bits) - 1)
@@ -111,7 +111,7 @@ class Tree(Partitioned):
         return min(100.0 * len(self.grains), self.size)
 
     def collect(self, lists: Lists, queries: Floats) -> None:
-        stack, floors = np.empty(self._depth + 2, np.int64), np.empty(self._depth + 2)
+        stack, floors = np.empty(self._depth + 2, np.uint32), np.empty(self._depth + 2)
         tree.search_tree(
             lists,
             self.metric,

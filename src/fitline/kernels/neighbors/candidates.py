@@ -5,11 +5,20 @@ just past the wanted number, leaving room for ties, and the rest are dropped.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from fitline.arrays import Array, Floats, Ints
+import numpy as np
+from numpy.typing import NDArray
+
+from fitline.arrays import Array, Floats
 from fitline.kernels.compiler import bare_kernel, helper, inlined
-from fitline.kernels.neighbors.distances import Metric, add_term, reduced_distance, true_distance
+from fitline.kernels.neighbors.distances import (
+    Metric,
+    add_term,
+    never_inline,
+    reduced_distance,
+    true_distance,
+)
 from fitline.kernels.simd import (
     count_bits,
     larger,
@@ -21,6 +30,9 @@ from fitline.kernels.simd import (
     splat,
     store,
 )
+
+Places: TypeAlias = NDArray[np.uint32]
+"""Unsigned, so that kernels need not allow for indices that count from the end."""
 
 _LANES = 8
 BURST = 64
@@ -40,8 +52,8 @@ class Lists(NamedTuple):
     """One row for each query."""
 
     distances: Floats
-    points: Ints
-    counts: Ints
+    points: Places
+    counts: Places
     """The list's SIZE, and the size at which the next tightening is DUE."""
     bounds: Floats
     """The LIMIT, a reduced distance, and the BLUR: the most by which tied distances may differ."""
@@ -105,19 +117,20 @@ def _cutoff(distances: Floats, size: int, wanted: int) -> float:
 
 @helper
 def tighten(lists: Lists, query: int, metric: Metric) -> None:
+    never_inline()
     distances, points = lists.distances[query], lists.points[query]
     size = lists.counts[query, SIZE]
     reach = true_distance(metric, _cutoff(distances, size, lists.wanted))
     reach = (reach + lists.bounds[query, BLUR]) * (1 + lists.margin)
     limit = smaller(add_term(metric, 0.0, reach * metric.stretch), lists.bounds[query, LIMIT])
-    kept = 0
+    kept = np.uint32(0)
     for i in range(size):
         distance = distances[i]
         distances[kept], points[kept] = distance, points[i]
-        kept += distance <= limit
+        kept = np.uint32(kept + (distance <= limit))
     due = kept + kept // 2 + 2
     if due > len(distances) - SPARE:
-        kept, limit = 0, CROWDED
+        kept, limit = np.uint32(0), CROWDED
     lists.counts[query, SIZE], lists.counts[query, DUE] = kept, due
     lists.bounds[query, LIMIT] = limit
 
@@ -151,7 +164,7 @@ def scan_distances(lists: Lists, metric: Metric, distances: Floats) -> None:
 
 
 @bare_kernel
-def sort_lists(lists: Lists, metric: Metric, spare: Floats, slots: Ints) -> None:
+def sort_lists(lists: Lists, metric: Metric, spare: Floats, slots: Places) -> None:
     """Turn reduced distances into true ones, and sort each short list by counting ranks."""
     for query in range(len(lists.counts)):
         distances, points = lists.distances[query], lists.points[query]
@@ -164,7 +177,9 @@ def sort_lists(lists: Lists, metric: Metric, spare: Floats, slots: Ints) -> None
             spare[i], slots[0, i], slots[1, i] = distances[i], points[i], i
         store(spare, size, splat(math.inf, _LANES))
         for i in range(size):
-            rank = _count_within(spare, size, spare[i]) if spare[i] < math.inf else size
-            place = slots[1, rank - 1]  # Equal distances share a rank, and fill it downwards.
-            slots[1, rank - 1] -= 1
+            rank = np.uint32(
+                (_count_within(spare, size, spare[i]) if spare[i] < math.inf else size) - 1
+            )
+            place = slots[1, rank]  # Equal distances share a rank, and fill it downwards.
+            slots[1, rank] -= 1
             distances[place], points[place] = spare[i], slots[0, i]

@@ -7,6 +7,8 @@ one of those three norms rules out most points, and the others are measured one 
 import math
 from typing import Any, NamedTuple
 
+from numba import types
+
 from fitline.arrays import Array, Floats
 from fitline.kernels.compiler import helper, inlined
 from fitline.kernels.simd import instruction, larger, llvm_call, llvm_larger
@@ -57,6 +59,16 @@ def add_term(typing: Any, metric: Any, total: Any, difference: Any) -> Any:
     return total(metric, total, total), code
 
 
+@instruction
+def never_inline(typing: Any) -> Any:
+    """Keeps the function that calls this out of its callers' inner loops."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.function.attributes.add("noinline")
+
+    return types.none(), code
+
+
 @inlined
 def raised(ratio: float, power: float) -> float:
     if power > 16 or power != int(power):
@@ -70,6 +82,7 @@ def raised(ratio: float, power: float) -> float:
 @helper
 def any_power(metric: Metric, a: Array, b: Array, length: int) -> float:
     """The reduced distance. Terms are taken relative to the largest, so that none overflows."""
+    never_inline()
     largest = 0.0
     for j in range(length):
         largest = larger(abs(a[j] - b[j]), largest)

@@ -12,13 +12,14 @@ import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.compiler import bare_kernel, helper, inlined
-from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, append, close, review
+from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, Places, append, close, review
 from fitline.kernels.neighbors.distances import (
     Metric,
     Squares,
     add_term,
     distance_to_box,
     llvm_add_term,
+    never_inline,
     reduced_distance,
 )
 from fitline.kernels.neighbors.tree import CHILD, COLUMN, START, STOP, Nodes
@@ -46,7 +47,7 @@ class Cells(NamedTuple):
     """float32 blocks of LANES points: a row for each column, then the value that sums start at."""
     firsts: Ints
     """Each node's first block."""
-    order: Ints
+    order: Places
     centres: Floats
     scales: Floats
     """The factor that brings a cell into its unit, and its largest reduced norm in that unit."""
@@ -56,7 +57,7 @@ class Cells(NamedTuple):
 class Group(NamedTuple):
     """The queries that visit one cell, in that cell's terms."""
 
-    members: Ints
+    members: Places
     packed: Array
     norms: Floats
     thresholds: Array
@@ -137,6 +138,7 @@ def _take_hits(
     visitors: int,
 ) -> None:
     """List a tile's hits: as estimated where that is within the lists' margin, else measured."""
+    never_inline()
     unit = add_term(metric, 0.0, cells.scales[node, 0])
     present = (1 << (stop - first)) - 1 if stop - first < LANES else -1
     for place in range(team, team + TEAM if team + TEAM < visitors else visitors):
@@ -178,6 +180,7 @@ def _visit(
     visitors: int,
 ) -> None:
     """Compare the first `visitors` of the group's members with every point of a cell."""
+    never_inline()
     width, centre, scale = queries.shape[1], cells.centres[node], cells.scales[node, 0]
     packed, bounds, factor = group.packed, group.thresholds, -2.0 if metric.norm == 2 else 1.0
     for place in range(visitors):
@@ -223,9 +226,9 @@ def search_cells(
     group: Group,
     points: Array,
     queries: Floats,
-    homes: Ints,
-    active: Ints,
-    stack: Ints,
+    homes: Places,
+    active: Places,
+    stack: Places,
 ) -> None:
     """Each query visits its own cell, then all go down the tree together while boxes allow."""
     visitors = 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.compiler import bare_kernel, helper, inlined
-from fitline.kernels.neighbors.candidates import LIMIT, Lists, append, close, review
+from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, Places, append, close, review
 from fitline.kernels.neighbors.distances import Metric, add_term, any_power, distance_to_box
 from fitline.kernels.simd import (
     larger,
@@ -27,7 +27,7 @@ START, STOP, CHILD, COLUMN = 0, 1, 2, 3
 
 
 class Nodes(NamedTuple):
-    links: Ints
+    links: Places
     """START, STOP, the first of two adjacent children (CHILD, 0 in a leaf) and the cut COLUMN."""
     cuts: Floats
     """Points below the cut are in the first child."""
@@ -70,7 +70,7 @@ def _middle_cut(columns: Floats, start: int, stop: int) -> tuple[int, float]:
 
 @helper
 def _partition(
-    columns: Floats, start: int, stop: int, column: int, cut: float, wrong: Array
+    columns: Floats, start: int, stop: int, column: int, cut: float, wrong: Places
 ) -> int:
     """List the points that are on the wrong side, without branching, then swap them in pairs."""
     values, middle, count = columns[column, start:stop], 0, 0
@@ -93,7 +93,9 @@ def _partition(
 
 
 @bare_kernel
-def grow(columns: Floats, links: Ints, cuts: Floats, leaf: int, stack: Ints, wrong: Array) -> int:
+def grow(
+    columns: Floats, links: Places, cuts: Floats, leaf: int, stack: Places, wrong: Places
+) -> int:
     """Split node 0 until no leaf is larger than `leaf`, and count the nodes.
 
     The last row of `columns` holds the points' numbers, and moves with them.
@@ -154,7 +156,7 @@ def enclose_children(nodes: Nodes, heights: Ints) -> int:
 
 
 @bare_kernel
-def find_homes(nodes: Nodes, queries: Floats, homes: Ints) -> None:
+def find_homes(nodes: Nodes, queries: Floats, homes: Places) -> None:
     """Each query's own leaf. Queries descend together, so that their waits overlap."""
     for first in range(0, len(queries), 16):
         last = first + 16 if first + 16 < len(queries) else len(queries)
@@ -167,7 +169,7 @@ def find_homes(nodes: Nodes, queries: Floats, homes: Ints) -> None:
                 node = homes[query]
                 child = nodes.links[node, CHILD]
                 beyond = queries[query, nodes.links[node, COLUMN]] >= nodes.cuts[node]
-                homes[query] = child + beyond if child else node
+                homes[query] = np.uint32(child + beyond) if child else node
                 moving |= child > 0
 
 
@@ -183,7 +185,7 @@ def _scan_run(
     stop: int,
     spare: Floats,
 ) -> None:
-    width = queries.shape[1]
+    width, distances, listed = queries.shape[1], lists.distances[query], lists.points[query]
     for first in range(start, stop, LANES):
         total = splat(0.0, LANES)
         for j in range(width):
@@ -193,13 +195,23 @@ def _scan_run(
         if stop - first < LANES:
             hits &= (1 << (stop - first)) - 1
         store(spare, 0, total)
+        before = size = lists.counts[query, SIZE]
+        numbers = columns[width, first:]
         while hits:
             lane = lowest_bit(hits)
             hits &= hits - 1
-            point, distance = int(columns[width, first + lane]), spare[lane]
-            if metric.power != metric.norm:
-                distance = any_power(metric, points[point], queries[query], width)
-            append(lists, query, point, distance)
+            distances[size], listed[size] = spare[lane], numbers[lane]
+            size = np.uint32(size + 1)
+        lists.counts[query, SIZE] = size
+        if metric.power != metric.norm:
+            lists.counts[query, SIZE] = before
+            for i in range(before, size):
+                append(
+                    lists,
+                    query,
+                    listed[i],
+                    any_power(metric, points[listed[i]], queries[query], width),
+                )
         review(lists, query, metric)
 
 
@@ -211,7 +223,7 @@ def search_tree(
     columns: Floats,
     points: Array,
     queries: Floats,
-    stack: Ints,
+    stack: Places,
     floors: Floats,
     spare: Floats,
 ) -> None:
@@ -234,7 +246,7 @@ def search_tree(
                     _scan_run(lists, metric, columns, points, queries, query, start, stop, spare)
                     break
                 gap = queries[query, links[node, COLUMN]] - nodes.cuts[node]
-                node = child + (gap >= 0)
+                node = np.uint32(child + (gap >= 0))
                 stack[waiting], floors[waiting] = child + (gap < 0), add_term(metric, 0.0, gap)
                 waiting += floors[waiting] <= limit
         close(lists, query, metric)
