@@ -13,11 +13,12 @@ from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.cells import level_key, truth
 from fitline.tables.chunks import Text
-from fitline.tables.names import counted, quoted
+from fitline.tables.names import quoted
 from fitline.tables.options import DATE_ORDERS
 from fitline.tables.profiles import calendar_part, measure
 from fitline.tables.readings import Kind, Reading
 from fitline.tables.remarks import with_counts
+from fitline.wording import counted
 
 CALENDAR_LABELS = {
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),

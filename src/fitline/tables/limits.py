@@ -36,6 +36,14 @@ def check_expansion(name: str, packed: int, unpacked: int) -> None:
         )
 
 
+def check_cells(name: str, rows: int, columns: int) -> None:
+    if rows * columns > MAX_SHEET_CELLS:
+        raise FitlineError(
+            f"{name} spans {rows:,} rows by {columns:,} columns, and the limit for its format is "
+            f"{MAX_SHEET_CELLS:,} cells. Remove what lies outside the table, or save it as CSV."
+        )
+
+
 def batch_rows(row_bytes: float) -> int:
     """Rows in a batch. Wide tables get larger batches, as each costs its columns squared."""
     fitting = BATCH_BYTES / max(row_bytes, 1)

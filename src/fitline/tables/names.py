@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from fitline.errors import FitlineError
+from fitline.wording import listed
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#")
@@ -83,7 +84,9 @@ def find_name(name: str, present: Sequence[str]) -> str:
     if found := match_names([name], present):
         return found[name]
     if len(alike := [other for other in present if name_key(other) == name_key(name)]) > 1:
-        raise FitlineError(f"{quoted(name)} could be any of {listed(alike)}. Spell it exactly.")
+        raise FitlineError(
+            f"{quoted(name)} could be any of {quoted_list(alike)}. Spell it exactly."
+        )
     raise FitlineError(f"There is no column {quoted(name)}. {suggestion(name, present)}")
 
 
@@ -91,7 +94,7 @@ def suggestion(name: str, present: Sequence[str]) -> str:
     keys = {name_key(other)[:80]: other for other in present[:5000]}
     near = difflib.get_close_matches(name_key(name)[:80], keys, n=1)
     guess = f"Did you mean {quoted(keys[near[0]])}? " if near else ""
-    return f"{guess}The columns are {listed(present, 12)}."
+    return f"{guess}The columns are {quoted_list(present, 12)}."
 
 
 def name_words(name: str) -> list[str]:
@@ -112,15 +115,5 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listed(names: Sequence[str], most: int = 5) -> str:
-    return joined([quoted(name) for name in names[:most]], len(names))
-
-
-def joined(items: Sequence[str], total: int = 0) -> str:
-    """ "a, b and c", or "a, b and 7 more" when they are the first of `total`."""
-    items = [*items, f"{total - len(items):,} more"] if total > len(items) else items
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def quoted_list(names: Sequence[str], most: int = 6) -> str:
+    return listed([*map(quoted, names[:most]), *names[most:]], most=most)

@@ -16,10 +16,11 @@ from fitline.execution.source import Engine, Source, Threads
 from fitline.tables import limits
 from fitline.tables.cells import Marks
 from fitline.tables.chunks import Chunk, Findings, Input, Parsed, Request, store
-from fitline.tables.formats.detect import find_files, is_file_like, open_files
+from fitline.tables.formats.detect import is_file_like, open_files
 from fitline.tables.frames import memory_input, named, to_frame
-from fitline.tables.names import counted, joined, listed, match_names, quoted, suggestion
+from fitline.tables.names import match_names, quoted, quoted_list, suggestion
 from fitline.tables.table import without_empty
+from fitline.wording import counted, listed
 
 _SHOWN_LINES = 5
 
@@ -67,8 +68,7 @@ def parse(
             source = replace(source, engine=engine)
     else:
         if is_file_like(data):
-            files = find_files(data)
-            inputs = open_files(files, request)
+            files, inputs = open_files(data, request)
         else:
             inputs = [memory_input(data, request)]
         parts = [part for one in inputs for part in _aligned(one, inputs[0], request)]
@@ -93,7 +93,7 @@ def parse(
         wanted or names,
         _merged([report.findings for report in reports]),
         inputs,
-        tuple(file for file in files if isinstance(file, Path) and str(file) != "-"),
+        files,
         notices,
         is_large,
         _common_types(originals) if wanted else None,
@@ -108,7 +108,7 @@ def _require(wanted: Sequence[str], names: Sequence[str], origin: str) -> None:
     found = match_names(wanted, names)
     if absent := [name for name in wanted if name not in found]:
         raise FitlineError(
-            f"{origin} lacks the column{'s' * (len(absent) > 1)} {listed(absent, 10)}, which the "
+            f"{origin} lacks the column{'s' * (len(absent) > 1)} {quoted_list(absent, 10)}, which the "
             f"model needs. {suggestion(absent[0], names)}"
         )
 
@@ -126,7 +126,7 @@ def _aligned(one: Input, first: Input, request: Request) -> Sequence[Callable[[]
         if odd:
             raise FitlineError(
                 f"{first.name} and {one.name} must have the same columns, but only one of them "
-                f"has {listed(odd)}. Name the files that belong together."
+                f"has {quoted_list(odd)}. Name the files that belong together."
             )
     renames = {own: name for name, own in found.items()}
     return [partial(_renamed, part, renames) for part in one.parts]
@@ -184,21 +184,24 @@ def _ragged_notices(
             continue
         line, shown = one.first_line, []
         for report in own:
-            shown += [f"line {line + at} has {cells}" for at, cells in report.ragged]
+            shown += [(line + at, cells) for at, cells in report.ragged]
             line += report.lines
-        where = (
-            f"{one.name} has {counted(len(one.names), 'column')}, but "
-            f"{joined(shown[:_SHOWN_LINES])}"
-            f"{f' ({count:,} such rows in all)' if count > _SHOWN_LINES else ''}."
-        )
+        shown = shown[:_SHOWN_LINES]
+        if one.separator:
+            lines = listed([f"line {at} has {cells}" for at, cells in shown])
+            where = f"{one.name} has {counted(len(one.names), 'column')}, but {lines}"
+            advice = (
+                f"A cell that holds {quoted(one.separator)} needs quotes. If the table was "
+                "misread, use --separator or --header."
+            )
+        else:
+            where = f"{one.name} has no JSON object on {listed([f'line {at}' for at, _ in shown])}"
+            advice = "Each line needs one whole object."
+        where += f" ({count:,} such rows in all)" * (count > len(shown))
         padded = sum(report.short_count for report in own) if one.pads else 0
         lost, rows = count - padded, sum(report.rows for report in own)
-        if lost and (must_keep or lost > max(2, rows / 10) or not rows):
-            separator = quoted(one.separator or " ")
-            raise FitlineError(
-                f"{where} Mend those rows: a cell that holds {separator} needs quotes. If the "
-                "table was misread, use --separator or --header."
-            )
-        fates = [f"{counted(lost, 'ragged row')} left out"] * bool(lost)
-        fates += [f"{counted(padded, 'short row')} filled up with missing values"] * bool(padded)
-        yield f"{where} So there {'is' if count == 1 else 'are'} {joined(fates)}."
+        if lost and (must_keep or lost > max(2, rows / 10) or lost >= rows):
+            raise FitlineError(f"{where}. Mend those lines. {advice}")
+        fates = [f"left out {counted(lost, 'ragged row')}"] * bool(lost)
+        fates += [f"took the end of {counted(padded, 'short row')} as missing"] * bool(padded)
+        yield f"{where}. {listed(fates).capitalize()}."

@@ -10,10 +10,11 @@ import numpy as np
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.design import CALENDAR_LABELS, LARGEST, Block, Design
-from fitline.tables.names import counted, distinct, listed, quoted
+from fitline.tables.names import distinct, quoted, quoted_list
 from fitline.tables.profiles import ColumnProfile
 from fitline.tables.remarks import column_notices, with_counts
 from fitline.tables.table import Table
+from fitline.wording import counted
 
 _LEFT_OUT = {
     "identifier": "identifier",
@@ -38,7 +39,7 @@ def require_numbers(table: Table, name: str, purpose: str = "target") -> str:
         raise FitlineError(f"The {purpose} {quoted(column.name)} has no values. Choose another.")
     if not column.is_numeric:
         kind = column.reading.kind
-        examples = f", such as {listed(list(column.levels)[-3:])}" if column.levels else ""
+        examples = f", such as {quoted_list(list(column.levels)[-3:])}" if column.levels else ""
         raise FitlineError(
             f"The {purpose} {quoted(column.name)} must hold numbers, but holds "
             f"{'text' if kind == 'label' else kind + 's'}{examples}. Choose another column, or "
@@ -68,7 +69,7 @@ def choose_predictors(
         if target in names:
             raise FitlineError(f"{quoted(target)} is the target, so it cannot also be a feature.")
         if both := [name for name in names if name in excluded]:
-            raise FitlineError(f"Both --feature and --exclude name {listed(both)}. Drop one.")
+            raise FitlineError(f"Both --feature and --exclude name {quoted_list(both)}. Drop one.")
     else:
         taken = {target, *excluded, *reserved}
         offered = [column for column in table.columns if column.name not in taken]
@@ -80,7 +81,7 @@ def choose_predictors(
         alone = len(offered) == 1
         names = [column.name for column in offered if alone or column.role not in _LEFT_OUT]
         reasons = [
-            f"{listed(left_out)} ({reason})"
+            f"{quoted_list(left_out)} ({reason})"
             for role, reason in _LEFT_OUT.items()
             if not alone and (left_out := [c.name for c in offered if c.role == role])
         ]

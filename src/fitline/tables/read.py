@@ -13,7 +13,7 @@ from fitline.tables.cells import Marks
 from fitline.tables.chunks import Chunk, Column, Request, as_strings, as_text
 from fitline.tables.design import Design
 from fitline.tables.levels import Levels, count_spellings, merge_spellings, typed_series
-from fitline.tables.names import counted, find_name, quoted
+from fitline.tables.names import find_name, quoted
 from fitline.tables.options import ReadOptions
 from fitline.tables.parsing import Kept, parse
 from fitline.tables.profiles import ColumnProfile, RowHashes
@@ -31,6 +31,7 @@ from fitline.tables.readings import (
 )
 from fitline.tables.remarks import column_notices
 from fitline.tables.table import Batch, Table, profile_columns
+from fitline.wording import counted
 
 R = TypeVar("R")
 

@@ -1,0 +1,180 @@
+"""The bytes of an input, readable in any order: unpacked, and in an encoding that can be cut."""
+
+import codecs
+import io
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from fitline.errors import FitlineError
+from fitline.tables import limits
+
+_BLOCK = 2**20
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+
+
+class Held:
+    """Bytes that cannot be read twice where they come from, in a private file once large."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._file = tempfile.SpooledTemporaryFile(limits.BATCH_BYTES, prefix="fitline-")  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+        self.size = 0
+        for block in blocks:
+            try:
+                self.size += self._file.write(block)
+            except OSError as error:
+                raise FitlineError(
+                    f"Cannot hold the input in {tempfile.gettempdir()}: {error.strerror}. "
+                    "Free some space there, or set TMPDIR to a folder that has room."
+                ) from error
+
+    def read(self, start: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(size)
+
+
+@dataclass(frozen=True)
+class Content:
+    name: str
+    place: Path | Held
+    size: int
+
+    @classmethod
+    def of(cls, name: str, blocks: Iterable[bytes]) -> "Content":
+        held = Held(blocks)
+        return cls(name, held, held.size)
+
+    def read(self, start: int, end: int) -> bytes:
+        size = max(0, min(end, self.size) - start)
+        if isinstance(self.place, Held):
+            return self.place.read(start, size)
+        try:
+            with self.place.open("rb") as file:
+                file.seek(start)
+                data = file.read(size)
+        except OSError as error:
+            raise FitlineError(f"Cannot read {self.place}: {error.strerror}.") from error
+        if len(data) < size:
+            raise FitlineError(f"{self.place} shrank while it was being read. Try again.")
+        return data
+
+    def blocks(self) -> Iterator[bytes]:
+        return (self.read(start, start + _BLOCK) for start in range(0, self.size, _BLOCK))
+
+    def whole(self) -> Path | bytes:
+        """For a library that takes either."""
+        return self.place if isinstance(self.place, Path) else self.read(0, self.size)
+
+    def open(self) -> IO[bytes]:
+        whole = self.whole()
+        return whole.open("rb") if isinstance(whole, Path) else io.BytesIO(whole)
+
+
+@dataclass(frozen=True)
+class Span:
+    """Reads a run of bytes. A worker is sent the path or, if there is none, the bytes."""
+
+    content: Content
+    start: int
+    end: int
+
+    def __call__(self) -> bytes:
+        return self.content.read(self.start, self.end)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.content.place, Held):
+            return partial, (bytes, self())
+        return Span, (self.content, self.start, self.end)
+
+
+def stream_blocks(stream: IO[Any]) -> Iterator[bytes]:
+    while block := stream.read(_BLOCK):
+        yield block.encode(errors="replace") if isinstance(block, str) else block
+
+
+def unpacked(content: Content, opener: Callable[[IO[bytes]], Any]) -> Content:
+    def blocks() -> Iterator[bytes]:
+        size = 0
+        with content.open() as file, opener(file) as stream:
+            for block in stream_blocks(stream):
+                size += len(block)
+                limits.check_expansion(content.name, content.size, size)
+                yield block
+
+    return Content.of(content.name, blocks())
+
+
+def encoding_of(sample: bytes, name: str) -> str | None:
+    """UTF-8, UTF-16 or Windows-1252, or `None` while the bytes are only ASCII."""
+    is_wide = sample.count(0) > len(sample) / 8
+    if sample.isascii() and not is_wide:
+        return None
+    from charset_normalizer import from_bytes
+
+    # A table is not prose, so no candidate is turned down for looking unlike a language.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    possible = {encoding for match in matches for encoding in match.could_be_from_charset}
+    if is_wide:
+        order = ["utf_16", "utf_16_be" if sample[::2].count(0) > len(sample) / 8 else "utf_16_le"]
+    else:
+        order = ["utf_8", "utf_16", "cp1252"]
+    for encoding in order:
+        if encoding in possible:
+            return encoding
+    raise FitlineError(
+        f"{name} is not a table in a known format, nor text in UTF-8, UTF-16 or Windows-1252. "
+        "If it is text, name its encoding with --encoding."
+    )
+
+
+def _undecodable(name: str, encoding: str) -> FitlineError:
+    return FitlineError(f"{name} is not all {encoding} text. Name its encoding with --encoding.")
+
+
+def as_utf8(data: bytes, encoding: str | None, name: str) -> bytes:
+    """Whole lines in UTF-8. Without an `encoding`, the lines themselves must show it."""
+    if data.isascii():
+        return data
+    encoding = encoding or encoding_of(data, name) or "utf_8"
+    try:
+        text = data.decode(encoding)
+    except UnicodeError:
+        raise _undecodable(name, encoding) from None
+    return data if encoding == "utf_8" else text.encode(errors="replace")
+
+
+def as_lines(content: Content, encoding: str | None) -> tuple[Content, str | None]:
+    """The text with lines that end in the byte of a line feed, and the encoding it is then in."""
+    head = content.read(0, 2**16)
+    if encoding is None:
+        cut = head.rfind(b"\n") if len(head) < content.size else len(head)
+        wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in head[:2]
+        # The sample must not end within a character.
+        sample = head[: cut & ~1] if wide else head[: max(cut, head.rfind(b"\r"), 0)]
+        encoding = encoding_of(sample, content.name)
+    else:
+        encoding = codecs.lookup(encoding).name.replace("-", "_")
+    if encoding in (None, "utf_8", "cp1252") and head.count(b"\r") <= 2 * head.count(b"\n"):
+        return content, encoding
+    # Latin-1 passes every byte through, where only the line ends are to change.
+    through = encoding in (None, "utf_8", "cp1252")
+    reading, writing = ("latin_1", "latin_1") if through else (str(encoding), "utf_8")
+
+    def blocks() -> Iterator[bytes]:
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(reading)(), True)
+        try:
+            for block in content.blocks():
+                yield decoder.decode(block).encode(writing)
+            yield decoder.decode(b"", final=True).encode(writing)
+        except UnicodeError:
+            raise _undecodable(content.name, reading) from None
+
+    return Content.of(content.name, blocks()), encoding if through else "utf_8"

@@ -1,0 +1,317 @@
+"""Where the table lies among the rows of a file or sheet: titles, names, units, data and notes."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TypeAlias
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.tables.cells import Marks, shapes
+from fitline.tables.dates import date_fields, time_fields
+from fitline.tables.names import match_names, quoted
+from fitline.tables.numbers import number_form, parse_numbers
+
+Row: TypeAlias = Sequence[str]
+
+_SEEN_COLUMNS = 60
+_SEEN_ROWS = 12
+_VALUES = ("number", "quantity", "date")
+_RULE = re.compile(r"[-=+:_| ]*+")
+_UNIT = re.compile(r"\(.*\)|\[.*\]|[%$€£]|°.|\w{1,3}/\w{1,3}|[kmc]?[gm]|units?|usd|eur", re.I)
+_NOTE = re.compile(
+    r"[#*©†`]|\(?\d+ (rows?|records?)\b|[^:]{1,40}:( |$)|"
+    r"(sources?|notes?|footnotes?|data from|generated|exported|last updated|copyright|end of)\b",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(
+    r"(grand |sub-?)?(totals?|totale?|totaal|sum|summe|gesamt\w*)\b.{0,20}|合计|合計", re.I
+)
+_STATISTIC = re.compile(r"(average|avg|mean|median|min|max|count|std|sd|all|overall)\W*", re.I)
+
+
+@lru_cache(maxsize=4096)
+def _kind(shape: str) -> str:
+    if form := number_form(shape):
+        return "quantity" if form.is_word else "number"
+    if date_fields(shape) or time_fields(shape):
+        return "date"
+    return "" if Marks().hides_value(shape) else "word"
+
+
+def cell_kinds(cells: Sequence[str]) -> list[str]:
+    """For each: "number", "quantity" (with a unit), "date", "word", or "" if it is missing."""
+    return list(map(_kind, shapes([cell[:80] for cell in cells])[1]))
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(map(len, rows))
+    return max(widths, key=lambda width: widths[width] * min(width, 8) ** 0.5)
+
+
+def is_blank_row(row: Row) -> bool:
+    """Empty, or a line drawn with dashes."""
+    text = "".join(row)
+    return not text.strip() or (
+        bool(_RULE.fullmatch(text)) and any(len(c.strip()) > 2 for c in row)
+    )
+
+
+def _fill(row: Row) -> int:
+    return len(row) - list(map(str.strip, row)).count("")
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: Row | None
+    width: int
+    """The cells in a usual row of data."""
+    titles: int
+    """Rows with something in them above the table."""
+    body: int
+    """The first row after the names and their units."""
+    has_units: bool
+    kinds: dict[int, str]
+    """The kind of each of the first columns that holds values and not words."""
+
+    def notices(self, name: str) -> list[str]:
+        notices = []
+        if self.titles:
+            lines = f"{self.titles:,} lines" if self.titles > 1 else "a line"
+            notices.append(f"Skipped {lines} above the table in {name}; --header overrides that.")
+        if self.has_units:
+            notices.append(f"Skipped the row of units below the column names in {name}.")
+        if self.header is None:
+            notices.append(
+                f"{name} has no column names, so they are column_1, column_2 and so on. "
+                "If it has, give their line with --header."
+            )
+        return notices
+
+
+class _Top:
+    """The first rows, compared with the kinds of cell that the later ones hold."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = rows
+        self.solid = [at for at, row in enumerate(rows) if not is_blank_row(row)]
+        data = [at for at in self.solid if not rows[at][0].startswith("#")] or self.solid
+        self.width = usual_width([rows[at] for at in data]) if data else 0
+        fitting = [at for at in data if len(rows[at]) == self.width]
+        fitting = fitting[:: len(fitting) // (4 * _SEEN_ROWS) + 1]
+        fills = [_fill(rows[at]) for at in fitting]
+        self.fill = sorted(fills)[len(fills) * 3 // 4] if fills else 0
+        full = [at for at, fill in zip(fitting, fills, strict=True) if 2 * fill > self.fill]
+        self.sample = [rows[at][:_SEEN_COLUMNS] for at in full[len(full) // 2 :][:_SEEN_ROWS]]
+        self.kinds = {}
+        for place, cells in enumerate(zip(*map(cell_kinds, self.sample), strict=True)):
+            kind = max(_VALUES, key=cells.count)
+            if cells.count(kind) and cells.count(kind) >= cells.count("word"):
+                self.kinds[place] = kind
+
+    def is_full(self, row: Row) -> bool:
+        fill = _fill(row) + (len(row) > 1 and not row[0].strip() and bool(row[1].strip()))
+        return fill >= min(2, self.fill) and 2 * fill >= self.fill
+
+    def find_header(self, expected: Sequence[str]) -> int | None:
+        rows, best, data_rows, block = self.rows, None, 0, 0
+        for place, at in enumerate(self.solid[:200]):
+            row = rows[at]
+            after_gap = place > 0 and self.solid[place - 1] < at - 1
+            block += after_gap
+            if data_rows >= 3 and (place > 15 or 2 * place > len(self.solid)):
+                break
+            if not self.is_full(row):
+                continue
+            values, words = tell_cells(row, self.kinds)
+            known = len(match_names(expected, row)) if expected and not data_rows else 0
+            if data_rows and not after_gap:
+                is_header = data_rows < 3 and words >= 2 and not values
+            else:
+                is_header = words >= max(values, 1) or not self.kinds or self._are_labels(at, words)
+                is_header = is_header or 2 * known > len(expected)
+            if is_header and not (best and _has_units(row)):
+                fits = abs(len(row) - self.width) <= (len(row) > 2)
+                names = len({cell.strip() for cell in row[1:]} - {""})
+                rank = (known, fits, not row[0].rstrip().endswith(":"), names, block, -at)
+                best = max(best or rank, rank)
+            if not is_header or not self.kinds:
+                data_rows += len(row) == self.width
+        return -best[-1] if best else None
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        return np.array([self._numbers_in(row) for row in self.sample])
+
+    def _numbers_in(self, row: Row) -> Floats:
+        return parse_numbers([row[place] if place < len(row) else "" for place in self.kinds])
+
+    def _are_labels(self, at: int, words: int) -> bool:
+        """Whether a row's numbers, such as years or wavelengths, name the columns."""
+        labels = self._numbers_in(self.rows[at])
+        below = self._numbers[:, ~np.isnan(labels)]
+        labels = labels[~np.isnan(labels)]
+        steps = np.diff(labels / 2)
+        if not len(labels) or not ((steps > 0).all() or (steps < 0).all()):
+            return words > 1
+        if words:
+            return True
+        low, high = np.fmin.reduce(below) / 4, np.fmax.reduce(below) / 4
+        apart = np.mean(np.abs(labels / 4 - (low + high) / 2) > 3 * (high - low)) > 0.7
+        are_whole = bool((labels == np.floor(labels)).all())
+        if are_whole and labels.min() >= 1800 and labels.max() <= 2100:
+            return not ((below >= 1500) & (below <= 2400)).any() or (
+                len(labels) > 2 and np.ptp(steps) == 0 and not (np.diff(below / 2) == steps).all()
+            )
+        if len(labels) > 2 and labels[0] in (0, 1) and (steps == 0.5).all():
+            counts_too = (np.diff(below / 2) == 0.5).all(axis=1).any()
+            return not counts_too and (len(labels) > 4 or bool((below % 1 > 0).any(axis=0).all()))
+        return bool(apart) and len(labels) > 3 and len(below) > 1
+
+
+def tell_cells(row: Row, kinds: dict[int, str]) -> tuple[int, int]:
+    """In the columns of values: how many cells are of their column's kind, and how many not."""
+    found = cell_kinds(row[:_SEEN_COLUMNS])
+    pairs = [(found[at], kind) for at, kind in kinds.items() if at < len(found) and found[at]]
+    values = sum(own == kind or (own, kind) == ("number", "quantity") for own, kind in pairs)
+    return values, len(pairs) - values
+
+
+def _has_units(row: Row) -> bool:
+    return 2 * sum(bool(_UNIT.fullmatch(cell.strip())) for cell in row) > _fill(row)
+
+
+def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]) -> Layout:
+    """`header` is the row of names if the user gave it, or -1 if they say there is none."""
+    top = _Top(rows)
+    if header is None:
+        header = top.find_header(expected)
+        if (
+            header is not None
+            and expected
+            and all(re.fullmatch(r"column_\d+", n) for n in expected)
+        ):
+            header = header if top.kinds or match_names(expected, rows[header]) else None
+    if header is None or header < 0:
+        data = (
+            at
+            for at in top.solid
+            if len(rows[at]) == top.width
+            and not rows[at][0].startswith("#")
+            and (top.is_full(rows[at]) or tell_cells(rows[at], top.kinds)[0])
+        )
+        body = next(data, 0)
+        return Layout(None, top.width, sum(at < body for at in top.solid), body, False, top.kinds)
+    names = list(rows[header])
+    if names[:1] == ["#"] and len(names) == top.width + 1:
+        del names[0]
+    elif names and names[0].startswith("# ") and not re.match(r"# of\b", names[0]):
+        names[0] = names[0][2:]
+    titles = sum(at < header for at in top.solid)
+    if (
+        header - 1 in top.solid
+        and _fill(above := rows[header - 1]) > 1
+        and len(above) == len(names)
+    ):
+        names = [name if name.strip() else over for name, over in zip(names, above, strict=True)]
+    body, has_units = header + 1, False
+    following = [at for at in top.solid if at > header][:2]
+    if len(following) == 2:
+        values, words = tell_cells(rows[following[0]], top.kinds)
+        if words and not values and (words > 1 or _has_units(rows[following[0]])):
+            body, has_units = following[0] + 1, True
+    while body < len(rows) and any(rows[body]) and is_blank_row(rows[body]):
+        body += 1
+    return Layout(names, top.width, titles, body, has_units, top.kinds)
+
+
+def find_end(
+    rows: Sequence[Row], layout: Layout, name: str, is_whole: bool
+) -> tuple[int, list[str]]:
+    """How many of the last rows of data are left without notes and totals, and a notice if any."""
+    end, dropped = len(rows), []
+    while end > 0:
+        row = rows[end - 1]
+        if not is_blank_row(row):
+            above = rows[max(0, end - 300) : end - 1]
+            if not above or not (
+                _is_note(row, above, layout)
+                or _is_total(row, above, layout)
+                or (is_whole and _adds_up(row, rows[: end - 1], layout))
+            ):
+                break
+            dropped.append(next(cell.strip() for cell in row if cell.strip()))
+        end -= 1
+    if not dropped:
+        return end, []
+    count = f"{len(dropped):,} rows" if len(dropped) > 1 else "a row"
+    return end, [
+        f"Left out {count} of totals or notes at the end of {name}: {quoted(dropped[-1])}."
+    ]
+
+
+def _is_note(row: Row, above: Sequence[Row], layout: Layout) -> bool:
+    place, first = next((at, cell.strip()) for at, cell in enumerate(row) if cell.strip())
+    values, words = tell_cells(row, layout.kinds)
+    is_worded = bool(
+        _NOTE.match(first) or _NOTE.match(" ".join(row[:3])) and len(row) != layout.width
+    )
+    if len(row) != layout.width and layout.width > 1:
+        return is_worded or (not values and bool(layout.kinds) and cell_kinds([first]) == ["word"])
+    if is_worded and (
+        first.endswith(":") or (not values and _fill(row) <= max(1, layout.width // 2))
+    ):
+        return place in layout.kinds or not any(
+            _NOTE.match(r[place]) for r in above[:3] if r[place:]
+        )
+    if words and not values and _fill(row) > 2 and cell_kinds([first]) == ["word"]:
+        return first.count(" ") > 3 or (is_worded and place in layout.kinds)
+    if values or _fill(row) > 2 or _fill(row) == layout.width or not layout.kinds:
+        return False
+    is_word = cell_kinds([first]) == ["word"]
+    after_gap = any(map(is_blank_row, above[-4:]))
+    return is_word and (after_gap or (place == 0 and (0 in layout.kinds or first.count(" ") > 4)))
+
+
+def _is_total(row: Row, above: Sequence[Row], layout: Layout) -> bool:
+    kinds = cell_kinds(row[:_SEEN_COLUMNS])
+    labels = [(at, row[at].strip()) for at, kind in enumerate(kinds) if kind == "word"]
+    if not labels:
+        return False
+    place, label = labels[0]
+    if not (_TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)):
+        return False
+    if place in layout.kinds:
+        return True
+    if any(other[place:][:1] == row[place:][:1] for other in above):
+        return False  # It is one of the column's levels.
+    set_apart = is_blank_row(above[-1]) or _fill(row) < _fill(above[-1]) and len(labels) == 1
+    in_summary = any(_TOTAL.fullmatch(cell.strip()) for r in above[-3:] for cell in r[place:][:1])
+    is_bare_total = bool(_TOTAL.fullmatch(label)) and len(label.split()) <= 1 + (
+        "grand" in label.lower()
+    )
+    return (
+        set_apart
+        or in_summary
+        or (is_bare_total and all(_TOTAL.fullmatch(text) for _, text in labels))
+    )
+
+
+def _adds_up(row: Row, above: Sequence[Row], layout: Layout) -> bool:
+    """A totals row with no label, or one in another language."""
+    places = [at for at, kind in layout.kinds.items() if kind == "number" and at < len(row)]
+    above = [other for other in above if len(other) == len(row) and not is_blank_row(other)]
+    if len(above) < 3 or not places or (len(places) < 2 and _fill(row) >= _fill(above[-1])):
+        return False
+    matches = 0
+    for place in places:
+        if np.isnan(total := parse_numbers([row[place]])[0]):
+            continue
+        cells = np.nan_to_num(parse_numbers([other[place] for other in above]))
+        if np.count_nonzero(cells) < 3 or not np.isclose(sum(cells.tolist()), total, 1e-9, 0):
+            return False
+        matches += 1
+    return matches > 1 or (matches == 1 and _fill(row) < _fill(above[-1]))

@@ -1,0 +1,250 @@
+"""Whole lines of delimited text to a frame: by Polars when they are regular, else one by one."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Array
+from fitline.errors import FitlineError
+from fitline.tables import limits
+from fitline.tables.cells import Marks
+from fitline.tables.chunks import Parsed
+from fitline.tables.formats.content import as_utf8
+from fitline.tables.formats.dialect import Dialect
+from fitline.tables.formats.layout import is_blank_row
+
+_NEWLINE = ord("\n")
+_POLARS_REFUSALS = (pl.exceptions.PolarsError, OSError)
+
+
+@dataclass(frozen=True)
+class RowParser:
+    """Parses any run of whole rows of one file, and holds nothing but small settings."""
+
+    file: str
+    dialect: Dialect
+    names: tuple[str, ...]
+    header: tuple[str, ...] = ()
+    """As the file has it, to be skipped where it is repeated."""
+    encoding: str | None = None
+    least: int = 0
+    """The cells that a row must have; unnamed columns at the end are optional."""
+    spare: int = 0
+    """Empty cells after the last column that every row seems to have."""
+    pads: bool = False
+    numeric: Mapping[str, str] = field(default_factory=dict)
+    """The columns that hold plain numbers in the first rows, each with its mark for missing."""
+    decimal: str | None = "."
+    """If it is not the point, a cell with a point is not a plain number."""
+    keeps_cells: bool = False
+
+    def load(self, span: Callable[[], bytes]) -> Parsed:
+        return self.parse(span())
+
+    def parse(self, data: bytes) -> Parsed:
+        """Columns of plain numbers as Float64, the rest as text, and the ragged rows."""
+        data = as_utf8(data, self.encoding, self.file)
+        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
+        frame, ragged = self._regular(data, lines + (not data.endswith(b"\n"))), []
+        if frame is None:
+            frame, ragged = self._irregular(data)
+        return Parsed(self._with_numbers(frame), frame if self.keeps_cells else None, lines, ragged)
+
+    def _regular(self, data: bytes, lines: int) -> pl.DataFrame | None:
+        """The rows, unless one of them needs a closer look."""
+        separator, quote = self.dialect.separator, self.dialect.quote.encode()
+        has_quotes = quote in data
+        if separator == " ":
+            if has_quotes or self.dialect.gutters:
+                return None
+            data = _single_spaced(data)
+        elif has_quotes and separator.encode() + b" " + quote in data:
+            return None
+        if not data or (len(self.names) == 1 and data.count(b"\r") > data.count(b"\r\n")):
+            return None
+        frame = self._read_numbers(data) if self.numeric and not self.keeps_cells else None
+        if frame is None:
+            try:
+                frame = self._read(data, separator, self.dialect.quote, self.spare, {})
+            except _POLARS_REFUSALS:
+                return None
+        # Polars fills up a short row with nulls, and says nothing.
+        if frame.height != lines or frame.to_series(frame.width - 1).has_nulls():
+            counts, blank = _cells_per_row(data, ord(separator), quote[0])
+            if len(counts) != frame.height or ((counts != frame.width) & ~blank).any():
+                return None
+            if blank.any() and not (self.keeps_cells and len(self.names) == 1):
+                frame = frame.filter(~blank)
+        if self.spare:
+            if any(cells.null_count() < len(cells) for cells in frame[:, -self.spare :]):
+                return None
+            frame = frame[:, : -self.spare]
+        return None if self._has_odd_rows(frame) else self._without_empty(frame)
+
+    def _read(
+        self, data: bytes, separator: str, quote: str, spare: int, numeric: Mapping[str, str]
+    ) -> pl.DataFrame:
+        names = [*self.names, *(f" {place}" for place in range(spare))]
+        floats, text = pl.Float64(), pl.String()
+        return pl.read_csv(
+            data,
+            has_header=False,
+            separator=separator,
+            quote_char=quote,
+            schema={name: floats if name in numeric else text for name in names},
+            null_values={name: mark for name, mark in numeric.items() if mark} or None,
+            decimal_comma=bool(numeric) and self.decimal == ",",
+        )
+
+    def _read_numbers(self, data: bytes) -> pl.DataFrame | None:
+        dialect = self.dialect
+        try:
+            frame = self._read(data, dialect.separator, dialect.quote, self.spare, self.numeric)
+        except _POLARS_REFUSALS:
+            return None
+        if self.decimal != "." and b"." in data:
+            texts = (cells for cells in frame.get_columns() if cells.dtype == pl.String)
+            in_text = sum(cells.str.count_matches(".", literal=True).sum() for cells in texts)
+            if in_text != np.count_nonzero(np.frombuffer(data, np.uint8) == ord(".")):
+                return None
+        return frame
+
+    def _has_odd_rows(self, frame: pl.DataFrame) -> bool:
+        """Whether a row may be a repeated header or a drawn line."""
+        first = frame.to_series(0)
+        if first.dtype != pl.String or len(self.names) == 1:
+            return False
+        name = re.escape(self.header[0][:100]).replace("\\ ", " ") if self.header else ""
+        pattern = rf"^\x{{feff}}?(?: +|[-=_]{{3,}}{'|' * bool(name)}{name})$"
+        return bool(first.str.contains(pattern).any())
+
+    def _without_empty(self, frame: pl.DataFrame) -> pl.DataFrame:
+        if self.keeps_cells or not all(cells.has_nulls() for cells in frame.get_columns()):
+            return frame
+        return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+    def _irregular(self, data: bytes) -> tuple[pl.DataFrame, list[tuple[int, int]]]:
+        width, header, ragged = len(self.names), list(self.header), []
+        regular = io.StringIO()
+        # The first row keeps Polars from taking the data for anything but this many columns.
+        write = csv.writer(regular, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow
+        write(["-"] * width)
+        lines = [line.decode().lstrip("\ufeff") for line in data.splitlines(keepends=True)]
+        for line, cells in self.dialect.split(lines):
+            if is_blank_row(cells):
+                if self.keeps_cells and (len(cells) == width or width == 1):
+                    write([""] * width)
+                continue
+            if cells[0].strip() == "".join(header[:1]) and [c.strip() for c in cells] == header:
+                continue
+            is_long = len(cells) > width and any(map(str.strip, cells[width:]))
+            if is_long or len(cells) < self.least:
+                if cells[0].startswith("#"):
+                    continue
+                ragged.append((line, len(cells)))
+                if is_long or not self.pads:
+                    continue
+            write(cells if len(cells) == width else (cells + [""] * width)[:width])
+        text = regular.getvalue().encode()
+        frame = self._read(text, ",", '"', 0, {})[1:]
+        return frame.select(pl.all().replace("", None)), ragged
+
+    def _with_numbers(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Plain numbers that were read as text, because of another column or to keep the cells."""
+        texts = [c for c in frame.get_columns() if c.name in self.numeric and c.dtype == pl.String]
+        numbers = [self._numbers(cells) for cells in texts]
+        return frame.with_columns(numbers) if numbers else frame
+
+    def _numbers(self, cells: pl.Series) -> pl.Series:
+        plain = cells
+        if self.decimal != ".":
+            if cells.str.contains(".", literal=True).any():
+                return cells
+            if self.decimal == ",":
+                plain = cells.str.replace(",", ".", literal=True)
+        numbers = plain.cast(pl.Float64, strict=False)
+        if numbers.null_count() > cells.null_count():
+            numbers = plain.str.strip_chars().cast(pl.Float64, strict=False)
+            rest = cells.filter(numbers.is_null()).drop_nulls().unique()
+            if not all(map(Marks().hides_value, rest)):
+                return cells
+        return numbers
+
+
+def _single_spaced(data: bytes) -> bytes:
+    text = np.frombuffer(data.replace(b"\t", b" ").replace(b"\r\n", b"\n"), np.uint8)
+    after_gap = np.append(True, (text[:-1] == ord(" ")) | (text[:-1] == _NEWLINE))
+    return text[~(after_gap[: len(text)] & (text == ord(" ")))].tobytes().replace(b" \n", b"\n")
+
+
+def _cells_per_row(data: bytes, separator: int, quote: int) -> tuple[Array, Array]:
+    """For each row, its cells and whether it is a blank line. No rows if a quote is astray."""
+    text = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
+    is_end, is_separator = text == _NEWLINE, text == separator
+    if quote in data:
+        is_quote = text == quote
+        before_opening = text[np.flatnonzero(is_quote)[::2] - 1]
+        if not np.isin(before_opening, (separator, quote, _NEWLINE)).all():
+            return np.zeros(0, int), np.zeros(0, bool)
+        outside = ~np.logical_xor.accumulate(is_quote)
+        is_end &= outside
+        is_separator &= outside
+    ends = np.flatnonzero(is_end)
+    counts = np.diff(np.searchsorted(np.flatnonzero(is_separator), ends), prepend=0) + 1
+    return counts, np.diff(ends, prepend=-1) - (text[ends - 1] == ord("\r")) <= 1
+
+
+def check_line(size: int, file: str) -> None:
+    if size > limits.MAX_LINE_BYTES:
+        raise FitlineError(
+            f"{file} has a line of over {limits.MAX_LINE_BYTES:,} bytes, which is the limit. "
+            "A table has one row on each line."
+        )
+
+
+def plain_columns(
+    names: Sequence[str], rows: Sequence[Sequence[str]], decimal: str | None, separator: str
+) -> tuple[dict[str, str], str | None, str | None]:
+    """From the first rows: the columns of plain numbers with their marks for missing, the
+    decimal mark to parse them with, and the one that the rows show."""
+    columns = dict(zip(names, map("\0".join, zip(*rows, strict=False)), strict=False))
+    plain = {name: _missing_mark(text) for name, text in columns.items()}
+    numbers = "\0".join(columns[name] for name, mark in plain.items() if mark is not None)
+    shown = [mark for mark in ".," if mark in numbers and _SURE_DECIMAL[mark].search(numbers)]
+    seen = shown[0] if len(shown) == 1 else None
+    if not shown and separator == "," and not any("," in text for text in columns.values()):
+        decimal = decimal or "."
+    decimal = decimal or seen
+    foreign = ".,".replace(decimal or "-", "")
+    numeric = {
+        name: mark
+        for name, mark in plain.items()
+        if mark is not None and not any(other in columns[name] for other in foreign)
+    }
+    return numeric, decimal, seen
+
+
+_SURE_DECIMAL = {
+    mark: re.compile(rf"[{mark}](?:(?!\d{{3}}(?!\w))\d|(?<=\d{{4}}.)\d|(?<=(?<!\d)0.)\d)")
+    for mark in ".,"
+}
+
+
+def _missing_mark(column: str) -> str | None:
+    """`None` unless all the cells, but for one, are plain numbers or marks for missing."""
+    mark, numbers, strays = "", 0, 0
+    for cell in dict.fromkeys(column.replace(",", ".").split("\0")):
+        try:
+            float(cell)
+            numbers += 1
+        except ValueError:
+            if Marks().hides_value(cell):
+                mark = mark or cell
+            elif (strays := strays + 1) > 1:
+                return None
+    return mark if numbers > 2 * strays else None
