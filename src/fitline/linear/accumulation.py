@@ -17,7 +17,7 @@ from fitline.kernels.products import EXTRA, NOISE, add_dense
 from fitline.kernels.reading import READABLE, block_table
 from fitline.kernels.sparse_products import add_sparse
 from fitline.kernels.stacks import LANES
-from fitline.linear.columns import blocks_of, is_sparse
+from fitline.linear.columns import blocks_of, dense_rows, is_sparse
 
 _TALLEST_TILE = 512
 _LONGEST_RUN = 1 << 20  # Rows summed one after another; rounding errors grow with them.
@@ -125,15 +125,13 @@ def _add_dense(
 
 def _readable(task: Task, run: slice) -> Iterator[tuple[slice, list[Array]]]:
     """The run as it lies in memory, or converted a little at a time."""
-    sparse = is_sparse(task.x)
-    if not sparse and all(block.dtype in READABLE for block in blocks_of(task.x)):
+    if not is_sparse(task.x) and all(block.dtype in READABLE for block in blocks_of(task.x)):
         yield run, [*blocks_of(task.x[run]), task.y[run]]
         return
     size = max(_TALLEST_TILE, _CONVERTED_VALUES // (task.x.shape[1] + 1))
     for start in range(run.start, run.stop, size):
         rows = slice(start, min(start + size, run.stop))
-        x = task.x[rows].toarray() if sparse else task.x[rows]
-        yield rows, [np.asarray(x, dtype=np.float64), task.y[rows]]
+        yield rows, [dense_rows(task.x, rows), task.y[rows]]
 
 
 def _add_sparse(

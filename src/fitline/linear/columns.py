@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Array
+from fitline.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -33,3 +33,9 @@ def is_sparse(x: Any) -> bool:
 
 def blocks_of(x: Any) -> tuple[Array, ...]:
     return x.blocks if isinstance(x, Columns) else (x,)
+
+
+def dense_rows(x: Any, rows: slice, columns: Ints | None = None) -> Floats:
+    """Some rows, and some rising columns, of any kind of matrix. A copy only if it must be."""
+    block = np.asarray(x[rows].toarray() if is_sparse(x) else x[rows], dtype=np.float64)
+    return block if columns is None or len(columns) == block.shape[1] else block[:, columns]
