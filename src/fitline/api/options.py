@@ -39,13 +39,14 @@ class Modelling(Reading, total=False):
     missing: str | None
     l1_ratio: float | None
     terms: Names | None
+    only_terms: bool | None
     rate: float | None
     start: Sequence[float] | None
     steps: int | None
     raw: bool | None
 
 
-_SETTINGS = ("k", "l1_ratio", "terms", "rate", "start", "steps", "raw")
+_SETTINGS = ("k", "l1_ratio", "terms", "only_terms", "rate", "start", "steps", "raw")
 _NAME_LISTS = ("na", "features", "exclude", "terms", "models")
 
 

@@ -54,6 +54,7 @@ MODELLING = COLUMNS | {
     "missing": _option(str, "--missing", "fill|drop", "For missing predictors.  [default: fill]"),
     "l1_ratio": _option(float, "--l1-ratio", "R", "The lasso's share of the penalty."),
     "terms": _option(list[str], "--term", "TERM", "A term of your own: 'log(TV)'. May repeat."),
+    "only_terms": _option(bool, "--only-terms", None, "Fit your terms alone, with no search."),
     "rate": _option(float, "--rate", "R", "The learning rate of gd and sgd."),
     "start": _option(str, "--start", "W0,W1,...", "Their starting weights, intercept first."),
     "steps": _option(int, "--steps", "N", "The steps of gd, or passes of sgd."),

@@ -16,6 +16,7 @@ SETTING_OPTIONS = {
     "penalty": "--lambda",
     "l1_ratio": "--l1-ratio",
     "terms": "--term",
+    "only_terms": "--only-terms",
     "rate": "--rate",
     "start": "--start",
     "steps": "--steps",

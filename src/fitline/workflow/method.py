@@ -30,6 +30,7 @@ class Settings:
     penalty: float | None = None
     l1_ratio: float | None = None
     terms: tuple[str, ...] = ()
+    only_terms: bool = False
     rate: float | None = None
     start: tuple[float, ...] | None = None
     steps: int | None = None

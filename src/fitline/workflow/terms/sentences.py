@@ -1,0 +1,113 @@
+"""Says what a formula found, and in how many folds the same thing was found."""
+
+from collections.abc import Callable, Sequence
+
+from fitline.linear.terms.effects import Effect
+from fitline.linear.terms.factors import STEPS, Term, is_linear
+from fitline.linear.terms.formula import Formula
+from fitline.wording import listed, number
+from fitline.workflow.terms.naming import Names
+
+_SAME_THRESHOLD = 0.1
+"""Steps this close, as a share of the column's range, are the same finding."""
+_CLEAR_BEND = 1.15
+
+
+def sentences(
+    formula: Formula,
+    effects: Sequence[Effect],
+    named: Sequence[Term],
+    folds: Sequence[Formula],
+    names: Names,
+    target: str,
+) -> tuple[str, ...]:
+    def recurrence(holds: Callable[[Formula], bool]) -> str:
+        return f" (in {sum(map(holds, folds))} of {len(folds)} folds)" if len(folds) > 1 else ""
+
+    def origin(effect: Effect) -> str:
+        if any(_shows(term, effect, names) for term in named):
+            return " (your term)"
+        return recurrence(lambda fold: any(_shows(term, effect, names) for term in fold.terms))
+
+    said = [f"{_sentence(effect, names, target)}{origin(effect)}." for effect in effects]
+    scale = formula.response.scale
+    if scale != "own":
+        said.append(f"{_scale(formula, target)}{recurrence(lambda f: f.response.scale == scale)}.")
+    if said:
+        return (*said, "Outside the training range, curves and products stay at their edge values.")
+    if named:
+        return ()
+    if formula.terms:
+        straight = recurrence(lambda fold: all(map(is_linear, fold.terms)))
+        return (f"No curve, step or product improves on straight lines{straight}.",)
+    return (f"No term predicts {target} better than its mean{recurrence(lambda f: not f.terms)}.",)
+
+
+def _shows(term: Term, effect: Effect, names: Names) -> bool:
+    """Whether a term is the same finding. Any level of a category stands for the category."""
+    sources = {names.blocks[factor.column].source for factor in term}
+    if is_linear(term) or sources != {names.blocks[column].source for column in effect.columns}:
+        return False
+    if effect.kind != "jump":
+        return True
+    block = names.blocks[effect.columns[0]]
+    return any(
+        factor.column == effect.columns[0]
+        and factor.shape in STEPS
+        and abs(factor.at - effect.places[0]) <= _SAME_THRESHOLD * (block.high - block.low)
+        for factor in term
+    )
+
+
+def _sentence(effect: Effect, names: Names, target: str) -> str:
+    subject, *others = (names.columns[column] for column in effect.columns)
+    if effect.kind == "joint":
+        return (
+            f"The effect of {subject} depends on {listed(others)}"
+            if others
+            else f"The effect of {subject} bends"
+        )
+    about = effect.columns[-1 if effect.kind == "product" else 0]
+    places = [names.value(about, place, 3) for place in effect.places]
+    if effect.kind == "jump":
+        conditions = listed([names.condition(factor) for factor in effect.conditions])
+        verb = "jumps" if effect.sizes[0] > 0 else "drops"
+        jump = f"{target} {verb} by about {_rough(abs(effect.sizes[0]))} as {subject} passes {places[0]}"
+        return f"Where {conditions}, {jump}" if conditions else jump
+    if effect.kind in ("peak", "trough"):
+        extreme = "highest" if effect.kind == "peak" else "lowest"
+        return f"Other things equal, {target} is {extreme} where {subject} is near {places[0]}"
+    low, high = effect.sizes
+    if effect.kind == "curve":
+        lead, where = f"The effect of {subject} {_bend(low, high)}", [f"near {p}" for p in places]
+    else:
+        lead = f"The effect of {subject} depends on {others[0]}"
+        where = [f"where {others[0]} is near {place}" for place in places]
+        if names.is_level[about]:
+            lead = f"The effect of {subject} depends on {names.blocks[about].source}"
+            where = [f"where {names.level(about, holds)}" for holds in (False, True)]
+    return (
+        f"{lead}: one more unit goes with {_signed(low)} in {target} {where[0]}, and "
+        f"{_signed(high)} {where[1]}"
+    )
+
+
+def _bend(low: float, high: float) -> str:
+    if abs(low) > _CLEAR_BEND * abs(high):
+        return "flattens"
+    return "steepens" if abs(high) > _CLEAR_BEND * abs(low) else "bends"
+
+
+def _scale(formula: Formula, target: str) -> str:
+    scale, correction = formula.response.scale, formula.response.correction
+    shift = f"{'-' if correction < 0 else '+'} {number(abs(correction))}"
+    back = f"exp(formula {shift})" if scale == "log" else f"formula^2 {shift}"
+    return f"Fitting {scale}({target}) predicts {target} itself better; the prediction is {back}"
+
+
+def _rough(value: float) -> str:
+    return number(float(f"{value:.3g}"), 3)
+
+
+def _signed(value: float) -> str:
+    return f"{'+' if value > 0 else ''}{_rough(value)}"
