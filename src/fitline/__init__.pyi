@@ -1,6 +1,8 @@
 from .api.comparing import Result as Result
 from .api.comparing import demo as demo
 from .api.comparing import fit as fit
+from .api.describe import Description as Description
+from .api.describe import describe as describe
 from .api.estimators.descent import GradientDescentRegressor as GradientDescentRegressor
 from .api.estimators.descent import SGDRegressor as SGDRegressor
 from .api.estimators.huber import HuberRegressor as HuberRegressor

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from fitline.cli import fit, model
+from fitline.cli import describe, fit, model
 from fitline.cli.console import say
 from fitline.errors import FitlineError, FitlineWarning
 from fitline.version import __version__
@@ -23,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-for command in fit.fit, model.predict, model.evaluate, model.show, fit.demo:
+for command in fit.fit, model.predict, model.evaluate, model.show, describe.describe, fit.demo:
     app.command()(command)
 
 

@@ -1,22 +1,20 @@
 """The map from a table's columns to the numbers that models see, in fitting and in prediction."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from fitline.arrays import Floats, Ints
-from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.cells import level_key, truth
 from fitline.tables.chunks import Text
 from fitline.tables.names import quoted
-from fitline.tables.options import DATE_ORDERS
 from fitline.tables.profiles import calendar_part, measure
-from fitline.tables.readings import Kind, Reading
+from fitline.tables.readings import Reading
 from fitline.tables.remarks import with_counts
 from fitline.wording import counted
 
@@ -94,7 +92,8 @@ class Block:
     def _places_by_key(self) -> dict[str | float | None, int]:
         keys = {level_key(label): place for label, place in self._places.items()}
         truths = {truth(key): place for key, place in keys.items()}
-        return {**keys, **truths} if truths.keys() == {0, 1} and len(keys) == 2 else {**keys}
+        is_yes_no = truths.keys() == {0, 1} and len(keys) == 2
+        return dict([*keys.items(), *(truths.items() if is_yes_no else ())])
 
     def _place(self, label: str) -> int:
         key, known = level_key(label), self._places_by_key
@@ -146,6 +145,18 @@ class Design:
     """How each source column was read in training."""
     na: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        """A design may come from a file."""
+        end = 0
+        for block in self.blocks:
+            if block.start != end or not _is_sound(block, self.readings.get(block.source)):
+                raise ValueError(f"the block of {block.source!r} is not consistent")
+            end = block.stop + (block.indicator is not None)
+        if not self.defaults.shape == (end,) == (len(self.names),):
+            raise ValueError("the design's sizes differ")
+        if not np.isfinite(self.defaults).all():
+            raise ValueError("a default is not finite")
+
     @cached_property
     def sources(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(block.source for block in self.blocks))
@@ -194,77 +205,17 @@ class Design:
                     example = example or str(series[int(rows[0])])
         return Surprises(unseen, filled, far, example)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "blocks": [_plain(asdict(block)) for block in self.blocks],
-            "names": list(self.names),
-            "defaults": self.defaults.tolist(),
-            "readings": {name: _plain(asdict(how)) for name, how in self.readings.items()},
-            "na": list(self.na),
-        }
 
-    @classmethod
-    def from_json(cls, saved: Any) -> "Design":
-        try:
-            design = cls(
-                tuple(Block(**_frozen(block)) for block in saved["blocks"]),
-                _texts(saved["names"]),
-                np.array(saved["defaults"], dtype=float),
-                {name: Reading(**_frozen(how)) for name, how in saved["readings"].items()},
-                _texts(saved["na"]),
-            )
-            is_sound = design._is_sound()
-        except (TypeError, ValueError, KeyError, AttributeError, OverflowError):
-            is_sound = False
-        if not is_sound:
-            raise FitlineError("The model's description of its columns is damaged. Fit it again.")
-        return design
-
-    def _is_sound(self) -> bool:
-        end = 0
-        for block in self.blocks:
-            if block.start != end or not _is_sound(block, self.readings[block.source]):
-                return False
-            end = block.stop + (block.indicator is not None)
-        sizes_agree = self.defaults.shape == (end,) == (len(self.names),)
-        return sizes_agree and bool(np.isfinite(self.defaults).all())
-
-
-def _is_sound(block: Block, reading: Reading) -> bool:
+def _is_sound(block: Block, reading: Reading | None) -> bool:
     width = len(block.names)
     if block.kind == "levels":
-        labels = len(_texts(block.levels)) + bool(_texts(block.pooled))
-        fits = width == labels + block.missing_level and block.indicator is None
+        labels = len(block.levels) + bool(block.pooled) + block.missing_level
+        fits = width == labels and block.indicator is None
         parts = {"label": [""], "date": list(CALENDAR_LABELS), "time": ["hour"]}
     else:
-        fits = block.kind in ("number", "boolean") and width <= limits.MAX_DEGREE
+        fits = width <= limits.MAX_DEGREE and block.indicator in (None, block.stop)
         parts = {"number": [""], "boolean": [""], "date": ["days"], "time": ["hours"]}
-    return (
-        fits
-        and width == len(_texts(block.names)) > 0
-        and block.part in parts[reading.kind]
-        and block.indicator in (None, block.stop)
-        and type(block.start) is type(block.indicator or 0) is int
-        and bool(np.isfinite([block.low, block.high, block.origin]).all())
-        and reading.kind in get_args(Kind)
-        and reading.decimal in (None, ".", ",")
-        and reading.date_order in (None, *DATE_ORDERS)
-        and _texts(reading.units) == reading.units
-    )
-
-
-def _plain(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: list(value) if type(value) is tuple else value for key, value in fields.items()}
-
-
-def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if type(value) is list else value for key, value in fields.items()}
-
-
-def _texts(values: Any) -> tuple[str, ...]:
-    if not isinstance(values, list | tuple) or not all(type(value) is str for value in values):
-        raise TypeError("not a list of texts")
-    return tuple(values)
+    return fits and width > 0 and reading is not None and block.part in parts.get(reading.kind, ())
 
 
 def _halves(values: Floats) -> tuple[Floats, Floats]:

@@ -53,9 +53,14 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(result)
 
 
+def _name(cell: str) -> str:
+    """On one line, but otherwise spaced as it was typed."""
+    return unicodedata.normalize("NFC", cell).strip() if cell.isprintable() else tidy(cell)
+
+
 def column_names(header: Iterable[str]) -> tuple[str, ...]:
     """A usable name for every cell of a header."""
-    names = (tidy(cell) or f"column_{place}" for place, cell in enumerate(header, 1))
+    names = (_name(cell) or f"column_{place}" for place, cell in enumerate(header, 1))
     # Polars takes "*" and "^...$" for patterns wherever it is given a name.
     return distinct(
         f"{name}_" if name == "*" or (name[0], name[-1]) == ("^", "$") else name for name in names
@@ -111,8 +116,12 @@ def id_likeness(name: str) -> Literal["id", "serial", "counter", ""]:
     return "counter" if _COUNTER_WORDS.issuperset(words) else ""
 
 
+def shortened(text: str) -> str:
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
 def quoted(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(shortened(text))
 
 
 def quoted_list(names: Sequence[str], most: int = 6) -> str:

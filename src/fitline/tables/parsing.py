@@ -108,8 +108,8 @@ def _require(wanted: Sequence[str], names: Sequence[str], origin: str) -> None:
     found = match_names(wanted, names)
     if absent := [name for name in wanted if name not in found]:
         raise FitlineError(
-            f"{origin} lacks the column{'s' * (len(absent) > 1)} {quoted_list(absent, 10)}, which the "
-            f"model needs. {suggestion(absent[0], names)}"
+            f"{origin} lacks the column{'s' * (len(absent) > 1)} {quoted_list(absent, 10)}, "
+            f"which the model needs. {suggestion(absent[0], names)}"
         )
 
 

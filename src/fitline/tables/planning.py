@@ -10,11 +10,11 @@ import numpy as np
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.design import CALENDAR_LABELS, LARGEST, Block, Design
-from fitline.tables.names import distinct, quoted, quoted_list
+from fitline.tables.names import distinct, quoted, quoted_list, shortened
 from fitline.tables.profiles import ColumnProfile
 from fitline.tables.remarks import column_notices, with_counts
 from fitline.tables.table import Table
-from fitline.wording import counted
+from fitline.wording import counted, listed
 
 _LEFT_OUT = {
     "identifier": "identifier",
@@ -81,16 +81,25 @@ def choose_predictors(
         alone = len(offered) == 1
         names = [column.name for column in offered if alone or column.role not in _LEFT_OUT]
         reasons = [
-            f"{quoted_list(left_out)} ({reason})"
+            f"{listed(left_out)} ({reason})"
             for role, reason in _LEFT_OUT.items()
-            if not alone and (left_out := [c.name for c in offered if c.role == role])
+            if not alone and (left_out := [_title(c, table) for c in offered if c.role == role])
         ]
+        notices += column_notices(
+            [c for c in offered if c.doubt and c.role in _LEFT_OUT and not alone]
+        )
         if reasons:
             notices.append(f"Left out: {'; '.join(reasons)}. --feature or --as keeps a column.")
         if not names:
-            raise FitlineError(f"No column can serve as a predictor. {notices[0]}")
+            raise FitlineError(f"No column can serve as a predictor. {' '.join(notices)}")
     used = [table.profile(name) for name in dict.fromkeys([target, *names, *reserved])]
     return tuple(names), (*column_notices(used), *notices)
+
+
+def _title(column: ColumnProfile, table: Table) -> str:
+    if column.is_unnamed and column is table.columns[0]:
+        return "the unnamed first column"
+    return shortened(column.name)
 
 
 def plan_design(

@@ -13,6 +13,7 @@ from fitline.tables.cells import Marks, level_key, shapes, truth
 from fitline.tables.chunks import Column, Text, as_text, without_marks
 from fitline.tables.names import name_words, quoted
 from fitline.tables.numbers import number_form, parse_numbers
+from fitline.tables.options import DATE_ORDERS
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "time", "label"]
 
@@ -30,6 +31,10 @@ class Reading:
     decimal: str | None = None
     date_order: str | None = None
     units: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ",") or self.date_order not in (None, *DATE_ORDERS):
+            raise ValueError("an unknown convention")
 
 
 @dataclass
@@ -227,7 +232,13 @@ def settle(
                     f"if that is wrong, use --date-order {other}."
                 )
         return Reading(kind, date_order=order), doubt
-    return Reading(kind), ""
+    numbers = sum(evidence.units.values())
+    if len(evidence.distinct) > _FEW and numbers > evidence.counts["present"] / 2:
+        doubt = (
+            "numbers are mixed with words or with different units, so the cells were read as "
+            "text. To use just the numbers, add --as COLUMN=number."
+        )
+    return Reading(kind), doubt
 
 
 def _all_units(evidence: Evidence) -> list[str]:

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from fitline.tables.names import quoted, quoted_list
+from fitline.tables.names import quoted, shortened
 from fitline.tables.numbers import spell_number
 from fitline.tables.profiles import ColumnProfile
 from fitline.wording import counted, listed
 
 
 def with_counts(counts: Mapping[str, int]) -> str:
-    """ "'a' (12) and 'b' (3)", the largest first."""
+    """ "a (12) and b (3)", the largest first."""
     names = sorted(counts, key=counts.__getitem__, reverse=True)
-    return listed([f"{quoted(name)} ({counts[name]:,})" for name in names], most=5)
+    return listed([f"{shortened(name)} ({counts[name]:,})" for name in names], most=5)
 
 
 def column_notices(columns: Sequence[ColumnProfile]) -> list[str]:
@@ -25,7 +25,7 @@ def column_notices(columns: Sequence[ColumnProfile]) -> list[str]:
         if column.marker:
             markers.setdefault(column.marker[0], {})[column.name] = column.marker[1]
     for alike in doubts.values():
-        notices.append(f"In {quoted_list([column.name for column in alike])}, {alike[0].doubt}")
+        notices.append(f"In {listed([shortened(c.name) for c in alike])}, {alike[0].doubt}")
     if odd := [column for column in columns if column.strays.count]:
         counts = {column.name: column.strays.count for column in odd}
         notices.append(

@@ -257,7 +257,7 @@ def _is_note(row: Row, above: Sequence[Row], layout: Layout) -> bool:
     place, first = next((at, cell.strip()) for at, cell in enumerate(row) if cell.strip())
     values, words = tell_cells(row, layout.kinds)
     is_worded = bool(
-        _NOTE.match(first) or _NOTE.match(" ".join(row[:3])) and len(row) != layout.width
+        _NOTE.match(first) or (_NOTE.match(" ".join(row[:3])) and len(row) != layout.width)
     )
     if len(row) != layout.width and layout.width > 1:
         return is_worded or (not values and bool(layout.kinds) and cell_kinds([first]) == ["word"])
@@ -288,7 +288,7 @@ def _is_total(row: Row, above: Sequence[Row], layout: Layout) -> bool:
         return True
     if any(other[place:][:1] == row[place:][:1] for other in above):
         return False  # It is one of the column's levels.
-    set_apart = is_blank_row(above[-1]) or _fill(row) < _fill(above[-1]) and len(labels) == 1
+    set_apart = is_blank_row(above[-1]) or (_fill(row) < _fill(above[-1]) and len(labels) == 1)
     in_summary = any(_TOTAL.fullmatch(cell.strip()) for r in above[-3:] for cell in r[place:][:1])
     is_bare_total = bool(_TOTAL.fullmatch(label)) and len(label.split()) <= 1 + (
         "grand" in label.lower()

@@ -50,7 +50,8 @@ class RowParser:
         """Columns of plain numbers as Float64, the rest as text, and the ragged rows."""
         data = as_utf8(data, self.encoding, self.file)
         lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
-        frame, ragged = self._regular(data, lines + (not data.endswith(b"\n"))), []
+        frame = self._regular(data, lines + (not data.endswith(b"\n")))
+        ragged: list[tuple[int, int]] = []
         if frame is None:
             frame, ragged = self._irregular(data)
         return Parsed(self._with_numbers(frame), frame if self.keeps_cells else None, lines, ragged)
@@ -179,7 +180,8 @@ class RowParser:
 def _single_spaced(data: bytes) -> bytes:
     text = np.frombuffer(data.replace(b"\t", b" ").replace(b"\r\n", b"\n"), np.uint8)
     after_gap = np.append(True, (text[:-1] == ord(" ")) | (text[:-1] == _NEWLINE))
-    return text[~(after_gap[: len(text)] & (text == ord(" ")))].tobytes().replace(b" \n", b"\n")
+    kept: bytes = text[~(after_gap[: len(text)] & (text == ord(" ")))].tobytes()
+    return kept.replace(b" \n", b"\n")
 
 
 def _cells_per_row(data: bytes, separator: int, quote: int) -> tuple[Array, Array]:

@@ -111,8 +111,6 @@ def open_workbook(content: Content, request: Request) -> Input:
     frame, header = frame[:, used], [header[at] for at in used]
     found = frame_input(header, frame, content.name, f"sheet {quoted(sheet.name)}")
     notices = [*layout.notices(content.name), *footnotes]
-    if len(book.sheet_names) > 1 and request.options.sheet is None:
-        notices.insert(0, f"Read the sheet {quoted(sheet.name)}; --sheet chooses another.")
     unnamed = found.unnamed if layout.header else frozenset()
     return replace(found, notices=tuple(notices), unnamed=unnamed)
 
