@@ -100,6 +100,9 @@ class Measured(Finder):
     def prepared(self, queries: Any) -> Any:
         return queries if isinstance(queries, np.ndarray) else queries.tocsr()
 
+    def blur(self, queries: Any) -> Floats:
+        return np.zeros(queries.shape[0])
+
     def collect(self, lists: Lists, queries: Any) -> None:
         distances = np.array(self.measure(queries, self.points), np.float64, order="C")
         if distances.shape != (queries.shape[0], self.size) or not (distances >= 0).all():

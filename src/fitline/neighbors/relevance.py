@@ -1,11 +1,9 @@
-"""Learns how much each column should count in the distance.
+"""Learns how much each group of columns should count in the distance.
 
 A smooth stand-in for kNN predicts each held-out row from a fixed list of its neighbours, weighted
-by `exp(-squared distance)`. Gradient steps on the logarithms of the squared scales lower its error.
-The lists are found again after each round of steps.
+by `exp(-squared distance)`. Gradient steps on `logs`, the logarithms of the squared scales, lower
+its error. The caller finds the lists again after each round of steps.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,17 +13,9 @@ from fitline.kernels.neighbors.gaps import squared_gaps
 LISTED = 32
 _STEPS = 8
 _RATE = 0.3
-_PRIOR = 0.25
-_SHARP = 3.0
-_FAINTEST = 2.0**-5
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Held-out rows and their lists."""
-
-    rows: Ints
-    neighbors: Ints
+_SHARPNESS = 3.0
+"""A round starts with this as the mean exponent in each list."""
+_FAINTEST = 2.0**-7
 
 
 def rounded_scales(logs: Floats) -> Floats:
@@ -35,49 +25,50 @@ def rounded_scales(logs: Floats) -> Floats:
 
 
 def improved(
-    logs: Floats, x: Floats, y: Floats, weights: Floats | None, groups: Ints, pairs: Pairs
+    logs: Floats,
+    x: Floats,
+    y: Floats,
+    weights: Floats | None,
+    groups: Ints,
+    rows: Ints,
+    neighbors: Ints,
 ) -> Floats:
-    """One round of steps from `logs`, which has an entry for each group of columns."""
-    count, listed = pairs.neighbors.shape
-    gaps = np.zeros((count, listed, len(logs)), np.float32)
-    squared_gaps(x, pairs.rows, pairs.neighbors, groups, gaps)
-    flat = gaps.reshape(-1, len(logs))
+    """One round of steps, for held-out `rows` and their lists of `neighbors`."""
+    gaps = np.zeros((neighbors.size, len(logs)), np.float32)
+    squared_gaps(x, rows, neighbors, groups, gaps.reshape(*neighbors.shape, -1))
+
+    def squared_distances(logs: Floats) -> Array:
+        distances: Array = gaps @ np.exp(logs, dtype=np.float32)
+        return distances.reshape(neighbors.shape)
+
     # Measured against its own list's reach, a row in a thin region keeps as many neighbours.
-    relative = np.exp(logs - logs.max())
-    reach = (flat @ relative.astype(np.float32)).reshape(count, listed).mean(axis=1, keepdims=True)
-    sharpness = -1 / np.maximum(reach, np.float32(1e-4 * reach.mean() + 1e-20))
-    targets = ((y[pairs.neighbors] - y[pairs.rows, None]) / (y.std() or 1)).astype(np.float32)
-    shares = np.ones(count) if weights is None else weights[pairs.rows]
-    shares = (shares / shares.sum()).astype(np.float32)
-    repeats = (
-        None if weights is None else (weights / weights.max())[pairs.neighbors].astype(np.float32)
-    )
-    top = logs.max()
+    logs = logs - logs.max()
+    reach = squared_distances(logs).mean(axis=1, keepdims=True)
+    decay = -_SHARPNESS / np.maximum(reach, 1e-4 * reach.mean() + 1e-20)
+    misses = ((y[neighbors] - y[rows, None]) / (y.std() or 1)).astype(np.float32)
+    repeats = np.ones(len(y)) if weights is None else np.maximum(weights / weights.max(), 1e-15)
+    shares, repeats = repeats[rows].astype(np.float32), repeats[neighbors].astype(np.float32)
 
-    def gradient(logs: Floats) -> Floats:
-        squares = np.exp(logs)
-        pull: Array = (flat @ squares.astype(np.float32)).reshape(count, listed)
-        pull *= sharpness
-        pull -= pull.max(axis=1, keepdims=True)
-        np.exp(np.maximum(pull, -30, out=pull), out=pull)
-        if repeats is not None:
-            pull *= repeats
+    def likelihood_slope(logs: Floats) -> Floats:
+        """Of `rows / 2` times the logarithm of the mean squared error."""
+        pull = squared_distances(logs) * decay
+        pull = np.exp(np.maximum(pull - pull.max(axis=1, keepdims=True), -30)) * repeats
         pull /= pull.sum(axis=1, keepdims=True)
-        errors = np.einsum("ij,ij->i", pull, targets)
-        pull *= targets - errors[:, None]
-        pull *= sharpness * (shares * errors)[:, None]
-        slope = squares * (pull.ravel() @ flat) / (shares @ errors**2 + 1e-20)
-        result: Floats = count * slope + _PRIOR * (logs - logs.mean())
-        return result
+        errors = np.einsum("ij,ij->i", pull, misses)
+        pull *= (misses - errors[:, None]) * (decay * (shares * errors)[:, None])
+        slope: Floats = np.exp(logs) * (pull.ravel() @ gaps) / (shares @ errors**2 + 1e-20)
+        return len(rows) * slope
 
-    logs = logs - top + max(top, 0)
     velocity, energy = np.zeros(len(logs)), np.zeros(len(logs))
     for step in range(1, _STEPS + 1):
-        slope = gradient(logs)
-        velocity = 0.5 * velocity + 0.5 * slope
+        # A bounded pull to the middle: chance moves no scale far, and evidence is not held back.
+        slope = likelihood_slope(logs) + np.tanh(logs - _median(logs))
+        velocity += (slope - velocity) / 2
         energy += (slope**2 - energy) / step
-        logs = logs - _RATE * velocity / (np.sqrt(energy) + _SOFT)
+        logs = logs - _RATE * velocity / (np.sqrt(energy) + 1)
     return logs
 
 
-_SOFT = 1.0
+def _median(values: Floats) -> float:
+    ordered = np.sort(values)
+    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2

@@ -23,7 +23,7 @@ class Shortlists:
     """For each query, everything in some shards that may be among its k nearest."""
 
     entries: Floats
-    """By query, entry and field; see `merge_entries`. Ties are decided only after the last merge."""
+    """By query, entry and field; see `merge_entries`. Ties are decided after the last merge."""
     blur: Floats
     rounding: float
     k: float

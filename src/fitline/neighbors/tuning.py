@@ -7,16 +7,18 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.neighbors import relevance
 from fitline.neighbors.model import Neighbors, Question, largest_k
+from fitline.neighbors.validation import first_best
 
 LARGEST_K = 70
 """Where the search for k ends, unless the error is still falling there."""
 _KS = np.unique(np.round(LARGEST_K * 2 ** (np.arange(-28, 13) / 4)).clip(1))
 _FALLOFFS = (0.0, 1.0, 2.0)
-_LEARNING_ROWS = 1500
+_LEARNING_ROWS = 300, 1500
+_LEARNING_GAPS = 300_000
+_LEARNING_POOL = 20_000
 _CHECKING_ROWS = 1000
 _TUNING_ROWS = 3000
 _ROUNDS = 3
-_MORE_ROUNDS = 1
 _SCANNED_WORK = 4_000_000
 
 
@@ -88,7 +90,7 @@ class _Trial:
         return self.x if scales is None else scaled(self.x, scales[self.groups])
 
     def learned(self, logs: Floats, rounds: int) -> Floats:
-        trial = self.limited(_LEARNING_ROWS)
+        trial = self.limited(int(np.clip(_LEARNING_GAPS // len(logs), *_LEARNING_ROWS)))
         listed = min(relevance.LISTED, *(len(train) for train, _ in trial.splits))
         rows = np.concatenate([test for _, test in trial.splits])
         for _ in range(rounds):
@@ -97,8 +99,9 @@ class _Trial:
                 train[neighbors_of(x[train], self.y[train], None).nearest(x[test], listed)[1]]
                 for train, test in trial.splits
             ]
-            pairs = relevance.Pairs(rows, np.concatenate(lists))
-            logs = relevance.improved(logs, self.x, self.y, self.weights, self.groups, pairs)
+            logs = relevance.improved(
+                logs, self.x, self.y, self.weights, self.groups, rows, np.concatenate(lists)
+            )
         return logs
 
     def scores(self, scales: Floats | None, ks: Floats) -> _Scores:
@@ -117,9 +120,7 @@ class _Trial:
         rows = np.concatenate([test for _, test in self.splits])
         shares = np.ones(len(rows)) if weights is None else weights[rows]
         errors = (np.concatenate(predictions, axis=1) - y[rows, None]) ** 2
-        totals = shares @ errors
-        # Of settings that differ only by rounding, the plainest wins.
-        falloff, k = np.argwhere(totals <= totals.min() * (1 + 1e-9))[0]
+        falloff, k = divmod(first_best((shares @ errors).ravel()), len(question.ks))
         baseline = shares * (np.concatenate(means) - y[rows]) ** 2
         return _Scores(
             int(question.ks[k]), _FALLOFFS[falloff], shares * errors[falloff, :, k], baseline
@@ -140,18 +141,14 @@ def _validated_scales(trial: _Trial) -> Floats | None:
     learning, checking = trial.parted()
     if not learning.splits:
         return None
-    logs = learning.learned(np.full(count, np.log(relevance._SHARP)), _ROUNDS)
+    logs = learning.learned(np.zeros(count), _ROUNDS)
     ks = _KS[_KS <= 50][::2]
     tried = checking.scores(relevance.rounded_scales(logs), ks)
-    if _beats(tried.errors, tried.baseline, ZM) and _beats(
-        tried.errors, checking.scores(None, ks).errors, ZP
+    if _beats(tried.errors, tried.baseline, 2) and _beats(
+        tried.errors, checking.scores(None, ks).errors, 0.5
     ):
-        return relevance.rounded_scales(trial.learned(logs, _MORE_ROUNDS))
+        return relevance.rounded_scales(trial.learned(logs, rounds=1))
     return None
-
-
-ZM = 2
-ZP = 0.5
 
 
 def choose(
@@ -168,7 +165,8 @@ def choose(
     splits = [(shuffled(train), shuffled(test)) for train, test in splits]
     spread = np.abs(y - y[0]).max() or 1
     trial = _Trial(np.ascontiguousarray(x), (y - y[0]) / spread, weights, groups, splits)
-    scales = _validated_scales(trial)
+    pooled = [(train[:_LEARNING_POOL], test) for train, test in splits]
+    scales = _validated_scales(replace(trial, splits=pooled))
     trial = trial.limited(_TUNING_ROWS)
     best = trial.scores(scales, _KS[_KS <= LARGEST_K])
     if not _beats(best.errors, best.baseline, 1):

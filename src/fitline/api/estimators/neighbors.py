@@ -105,7 +105,7 @@ class _Neighbors(Regressor, ABC):
         return self._model
 
     def predict(self, X: Any) -> Floats:
-        """The mean target of the nearest rows. For `None`, of each training row's nearest others."""
+        """The mean target of the nearest rows. For `None`, each training row is left out."""
         if X is None:
             model = self._whole()
             check_k(self._k, model.rows - 1, model.weight_of_others)
@@ -221,9 +221,9 @@ def _shard(
 class KNeighborsRegressorCV(_Neighbors):
     """`KNeighborsRegressor` with k chosen by validation, all candidates from one search a split.
 
-    `n_neighbors` lists the candidates; `None` is 1 to 70, as far as the training sets allow. `cv` is
-    as in scikit-learn, except that `None` is five shuffled folds; `LeaveOneOut()` or "loo" takes a
-    single search. Fitting sets `n_neighbors_`, `candidates_`, `mse_path_` (candidates by splits)
+    `n_neighbors` lists the candidates; `None` is 1 to 70, as far as the training sets allow. `cv`
+    is as in scikit-learn, except that `None` is five shuffled folds; `LeaveOneOut()` or "loo" takes
+    one search. Fitting sets `n_neighbors_`, `candidates_`, `mse_path_` (candidates by splits)
     and `best_score_`, the lowest mean squared error, negated.
     """
 

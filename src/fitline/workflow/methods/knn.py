@@ -35,12 +35,12 @@ def column_groups(design: Design) -> tuple[Ints, list[str], Ints]:
     names: list[str] = []
     numbers: list[int] = []
     for block in design.blocks:
-        columns = range(block.start, block.start + len(block.names))
+        columns = range(block.start, block.stop)
         if block.indicator is not None:
             groups[block.indicator] = len(names)
-        if block.kind in ("levels", "boolean"):
+        if block.kind != "number":
             groups[columns] = len(names)
-            names.append(block.source)
+            names.append(f"{block.source} ({block.part})" if block.part else block.source)
         else:
             groups[columns] = range(len(names), len(names) + len(columns))
             names += block.names
@@ -118,10 +118,10 @@ class FittedNeighbors(Fitted):
         ranked = sorted(
             zip(self.scales, column_groups(design)[1], strict=True), key=lambda s: -s[0]
         )
-        main = [name for scale, name in ranked if scale >= 0.5]
-        faint = [name for scale, name in ranked if scale < 0.125]
-        rest = f", and hardly or not at all by {listed(faint)}" if faint else ""
-        return (f"Neighbours are chosen mostly by {listed(main)}{rest}.",)
+        main = [name for scale, name in ranked if scale >= 1 / 3]
+        unused = [name for scale, name in ranked if not scale]
+        rest = f", and not at all in {listed(unused)}" if unused else ""
+        return (f"Neighbours must be closest in {listed(main)}{rest}.",)
 
     def notices(self) -> tuple[str, ...]:
         if self.stored_rows() == self.training_rows:
