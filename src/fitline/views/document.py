@@ -16,7 +16,7 @@ from rich.cells import cell_len, set_cell_size
 _WIDEST_PAGE = 100
 _WIDEST_CELL = 44
 # Control characters, and those that reverse the direction of text.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,10 @@ def _wrapped(text: str, width: int, mark: str = "") -> list[str]:
 
 
 def _grid_lines(grid: Grid) -> list[str]:
-    rows = [[_shortened(printable(cell)) for cell in row] for row in [grid.header, *grid.rows]]
+    rows = [
+        [shortened(printable(cell), _WIDEST_CELL) for cell in row]
+        for row in [grid.header, *grid.rows]
+    ]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(column: int, cell: str) -> str:
@@ -100,12 +103,12 @@ def _grid_lines(grid: Grid) -> list[str]:
     return [("  " + "  ".join(padded(*cell) for cell in enumerate(row))).rstrip() for row in rows]
 
 
-def _shortened(cell: str) -> str:
+def shortened(name: str, width: int) -> str:
     """Long names tend to differ at their ends, so the middle goes."""
-    if cell_len(cell) <= _WIDEST_CELL:
-        return cell
-    end = cell[-_WIDEST_CELL // 3 :]
-    return f"{set_cell_size(cell, _WIDEST_CELL - cell_len(end) - 1)}…{end}"
+    if cell_len(name) <= width:
+        return name
+    end = name[-width // 3 :]
+    return f"{set_cell_size(name, width - cell_len(end) - 1)}…{end}"
 
 
 def as_html(document: Document) -> str:
