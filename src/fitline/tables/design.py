@@ -179,7 +179,7 @@ class Design:
                 continue
             values = x[:, block.start] = block.values(series)
             if len(block.names) > 1:
-                _raise_to_powers(values, x[:, span])
+                raise_to_powers(values, x[:, span])
             gaps = np.isnan(values) if series.has_nulls() else None
             if gaps is not None:
                 x[gaps, span] = self.defaults[span]
@@ -224,7 +224,7 @@ def _halves(values: Floats) -> tuple[Floats, Floats]:
     return upper, values - upper
 
 
-def _raise_to_powers(values: Floats, out: Floats) -> None:
+def raise_to_powers(values: Floats, out: Floats) -> None:
     """Fill `out[:, k]` with `values ** (k + 1)`, each rounded once.
 
     Plain products round at every step, and an ill-conditioned polynomial fit loses digits to that.

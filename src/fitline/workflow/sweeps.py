@@ -1,0 +1,176 @@
+"""One method fitted at several values of k, λ or the degree, and scored on any cells."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.errors import FitlineError
+from fitline.evaluation.folds import Cells, Plan
+from fitline.execution.threads import parallel_map
+from fitline.linear.maps import LinearMap
+from fitline.tables.design import LARGEST
+from fitline.workflow.columns import curvable, degree_of, lowered, raised
+from fitline.workflow.dataset import Dataset
+from fitline.workflow.method import Method, Settings
+from fitline.workflow.rows import Rows
+from fitline.workflow.scoring import Panel
+from fitline.workflow.training import Training
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Parameter: TypeAlias = Literal["k", "lambda", "degree"]
+
+_USUAL_DEGREE = 8
+_USUAL_POWERS = 80
+_VALUES_WORTH_THREADS = 30_000
+_VALUES_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Fan:
+    """A fit for each value, all from one training set. It takes unprepared rows."""
+
+    predict: Callable[[Floats], Floats]
+    """A column for each value."""
+    lines: tuple[Floats, Floats] | None = None
+    """The intercepts and the rows of coefficients, if every fit is a line."""
+
+    @classmethod
+    def of_lines(cls, intercepts: Floats, coefficients: Floats) -> "Fan":
+        return cls(lambda x: x @ coefficients.T + intercepts, (intercepts, coefficients))
+
+    def mean_squares(self, dataset: Dataset, cells: Cells, limit: int) -> Floats:
+        """Lines are scored on the summary of every row, and others on at most `limit` rows."""
+        if self.lines:
+            summary = dataset.summary(cells)
+            return summary.squared_errors(*self.lines) / summary.weight
+        rows = dataset.thinned(rows_in(dataset, cells), limit)
+        totals, first, size = [], 0, 256
+        while first < len(rows):
+            part = rows.take(np.arange(first, min(first + size, len(rows))))
+            totals.append(weights_of(part) @ (self.predict(part.x) - part.y[:, None]) ** 2)
+            first, size = first + size, max(size, _VALUES_AT_ONCE // len(totals[0]))
+        mean: Floats = np.sum(totals, axis=0) / weights_of(rows).sum()
+        return mean
+
+
+@dataclass(frozen=True)
+class Family:
+    """With no `parameter` it has one member: the method as `fit` runs it."""
+
+    method: Method
+    settings: Settings
+    parameter: Parameter | None
+    values: Floats
+
+    def at(self, value: float) -> "Family":
+        return replace(self, values=np.array([value]))
+
+    def fitter(self, dataset: Dataset) -> Callable[[Cells], Fan]:
+        """To vary the degree, the dataset must have the highest of them."""
+        if self.parameter in ("k", "lambda"):
+            return lambda cells: self._swept(Training(dataset, cells))
+        whole = dataset, LinearMap.identity(len(dataset.design.names))
+        members = [lowered(dataset, int(v)) if self.parameter else whole for v in self.values]
+        return lambda cells: self._each(members, cells)
+
+    def _swept(self, training: Training) -> Fan:
+        sweep, preparation = (
+            self.method.sweep(training, self.settings, self.values),
+            training.preparation,
+        )
+        if sweep.coefficients is None:
+            return Fan(lambda x: sweep.predict(preparation.apply(x)))
+        coefficients = np.zeros((preparation.inputs, len(self.values)))
+        pulled = preparation.factors[:, None] * sweep.coefficients.T[preparation.targets]
+        np.add.at(coefficients, preparation.sources, pulled)
+        return Fan.of_lines(sweep.predict(preparation.constants[None])[0], coefficients.T)
+
+    def _each(self, members: Sequence[tuple[Dataset, LinearMap]], cells: Cells) -> Fan:
+        panels, lines = [], []
+        for dataset, selection in members:
+            training = Training(dataset, cells)
+            fitted = self.method.fit(training, self.settings)
+            panels.append((Panel(training.preparation, (fitted,), ()), selection))
+            if line := fitted.as_linear():
+                lines.append(selection.pull_back(training.preparation.pull_back(line)))
+        if len(lines) == len(panels):
+            intercepts = np.array([line.intercept for line in lines])
+            return Fan.of_lines(intercepts, np.array([line.coefficients for line in lines]))
+        return Fan(lambda x: np.vstack([p.predict(s.apply(x)) for p, s in panels]).T)
+
+
+def family_of(
+    dataset: Dataset,
+    method: Method,
+    settings: Settings,
+    parameter: Parameter | None = None,
+    values: Sequence[float] | Floats | None = None,
+) -> tuple[Family, Dataset]:
+    """By default the method's own parameter or else the degree, over values from the data."""
+    parameter = parameter or cast(Parameter | None, method.parameter) or "degree"
+    if values is None:
+        values = usual_values(dataset, method, settings, parameter)
+    chosen = np.unique(np.asarray(values, float))
+    if parameter == "k" and chosen[-1] > (most := most_neighbors(dataset)):
+        raise FitlineError(
+            f"k = {chosen[-1]:.0f} needs that many training rows, but a split has only {most:,}. "
+            f"Keep --k to {most} or less."
+        )
+    if parameter == "degree":
+        dataset = raised(dataset, int(chosen[-1]))
+    return Family(method, settings, parameter, chosen), dataset
+
+
+def usual_values(
+    dataset: Dataset, method: Method, settings: Settings, parameter: Parameter
+) -> Floats:
+    if parameter == "degree":
+        return np.arange(1.0, _usual_degree(dataset) + 1)
+    values = method.candidates(Training(dataset, dataset.plan.final), settings)
+    return values[values <= most_neighbors(dataset)] if parameter == "k" else values
+
+
+def _usual_degree(dataset: Dataset) -> int:
+    """As high as leaves two rows to a column, and keeps the powers few and finite."""
+    blocks, design = curvable(dataset), dataset.design
+    if not blocks:
+        return 1
+    rows = min(dataset.count_in(split.train) for split in dataset.plan.splits)
+    added = min(
+        (rows // 2 - len(design.names)) // len(blocks), max(_USUAL_POWERS // len(blocks), 1)
+    )
+    size = max(2.0, *(max(-block.low, block.high) for block in blocks))
+    finite = int(np.log(LARGEST) / np.log(size))
+    return max(degree_of(design), min(_USUAL_DEGREE, 1 + added, finite))
+
+
+def most_neighbors(dataset: Dataset) -> int:
+    weights = (
+        sum(dataset.summaries[cell].weight for cell in split.train) for split in dataset.plan.splits
+    )
+    return max(1, int(min(weights) * (1 + 1e-12)))
+
+
+def rows_in(dataset: Dataset, cells: Cells) -> Rows:
+    return dataset.sample.take(dataset.sample.among(cells))
+
+
+def weights_of(rows: Rows) -> Floats:
+    return np.ones(len(rows)) if rows.weights is None else rows.weights
+
+
+def dealt(dataset: Dataset, cells: Ints, plan: Plan) -> Dataset:
+    """The sample, with its rows in other cells."""
+    return dataset.of_rows(replace(dataset.sample, cells=cells), plan)
+
+
+def over(function: Callable[[T], R], items: Sequence[T], dataset: Dataset) -> list[R]:
+    """Refits side by side, where they are large enough to gain from threads."""
+    return parallel_map(
+        function, items, None if dataset.sample.x.size > _VALUES_WORTH_THREADS else 1
+    )
