@@ -4,7 +4,6 @@ from .api.comparing import fit as fit
 from .api.describe import Description as Description
 from .api.describe import describe as describe
 from .api.estimators.descent import GradientDescentRegressor as GradientDescentRegressor
-from .api.estimators.descent import SGDRegressor as SGDRegressor
 from .api.estimators.huber import HuberRegressor as HuberRegressor
 from .api.estimators.lasso import ElasticNet as ElasticNet
 from .api.estimators.lasso import ElasticNetCV as ElasticNetCV
@@ -16,6 +15,7 @@ from .api.estimators.neighbors import KNeighborsRegressor as KNeighborsRegressor
 from .api.estimators.neighbors import KNeighborsRegressorCV as KNeighborsRegressorCV
 from .api.estimators.ridge import Ridge as Ridge
 from .api.estimators.ridge import RidgeCV as RidgeCV
+from .api.estimators.sgd import SGDRegressor as SGDRegressor
 from .api.predicting import Model as Model
 from .api.predicting import evaluate as evaluate
 from .api.predicting import load as load

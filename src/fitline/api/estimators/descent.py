@@ -1,0 +1,172 @@
+"""Batch and online gradient descent as scikit-learn estimators."""
+
+import warnings
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fitline.api.estimators._base import LinearRegressor
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.linear.descent import Descended, centres_and_scales, in_data_units, in_scaled_units
+from fitline.linear.gradient import MOST_STEPS, TOLERANCE, descend
+from fitline.linear.summary import is_wide, summarize
+
+AUTO = StrOptions({"auto"})
+NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
+COUNT = Interval(Integral, 1, None, closed="left")
+
+
+class DescentRegressor(LinearRegressor):
+    """What the two descents share: the penalty, the start and the results."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "penalty": [StrOptions({"auto", "l2", "l1", "elasticnet"}), None],
+        "alpha": [NOT_NEGATIVE, None],
+        "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
+        "fit_intercept": ["boolean"],
+        "max_iter": [COUNT],
+        "eta0": [Interval(Real, 0, None, closed="neither"), None],
+        "standardize": ["boolean", AUTO],
+        "warm_start": ["boolean"],
+    }
+
+    def _penalties(self) -> tuple[float, float]:
+        """The factors of `‖w‖₁` and `‖w‖₂² / 2`."""
+        if self.penalty is None or (self.penalty == "auto" and self.alpha is None):
+            return 0.0, 0.0
+        alpha = 1e-4 if self.alpha is None else self.alpha
+        share = self.l1_ratio if self.penalty == "elasticnet" else self.penalty == "l1"
+        if share is None:
+            raise FitlineError("l1_ratio must be set when penalty is 'elasticnet'.")
+        return alpha * share, alpha * (1 - share)
+
+    @property
+    def _in_scaled_units(self) -> bool:
+        return self.standardize != "auto" and bool(self.standardize)
+
+    def _starts(
+        self,
+        coef_init: Any,
+        intercept_init: Any,
+        targets: int,
+        scaling: tuple[Floats, Floats] | None,
+    ) -> list[Any]:
+        """For each target its starting intercept and coefficients in the data's units, or `None`."""
+        given = coef_init is not None or intercept_init is not None
+        if not given and not (self.warm_start and hasattr(self, "coef_")):
+            return [None] * targets
+        starts = np.zeros((targets, self.n_features_in_ + 1))
+        parts = (intercept_init, coef_init) if given else (self.intercept_, self.coef_)
+        for part, place in zip(parts, (starts[:, :1], starts[:, 1:]), strict=True):
+            if part is not None:
+                if np.size(part) != place.size or not np.isfinite(part).all():
+                    raise FitlineError(
+                        f"The start must be {starts[:, 1:].size} finite coefficients and "
+                        f"{targets} intercept, but a part of it has {np.size(part)} values."
+                    )
+                place[:] = np.reshape(part, place.shape)
+        starts[:, 0] *= self.fit_intercept
+        return list(in_data_units(starts, *scaling) if given and scaling else starts)
+
+    def _keep(self, results: list[Descended], flat: bool) -> None:
+        coefficients = np.array([result.fit.coefficients for result in results])
+        intercepts = np.array([result.fit.intercept for result in results])
+        self._set_coefficients(coefficients, intercepts, flat=flat)
+        self.history_ = results[0].history if flat else [result.history for result in results]
+        self.n_iter_ = max(result.passes for result in results)
+        if self.tol is not None and not all(result.converged for result in results):
+            message = f"Descent had not converged after max_iter={self.max_iter}. Raise max_iter."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.startswith("_") or name.endswith("_")]:
+            if name in ("_learners", "_single") or not name.startswith("_"):
+                delattr(self, name)
+
+
+class GradientDescentRegressor(DescentRegressor):
+    """Batch gradient descent on `(1/2n) Σ (y - w0 - w·x)²`, plus `SGDRegressor`'s penalty.
+
+    By default it standardises, picks a safe rate and adds momentum, so it converges on raw data in
+    any units. Given `eta0`, each step is exactly `w ← w - η (1/n) Σ (w·x - y) x`, and a rate that
+    diverges is an error. The rows are read once, however many steps follow.
+
+    Parameters
+    ----------
+    eta0 : the rate, or `None` to have it chosen.
+    standardize : "auto" standardises only when choosing the rate. With `True`, the rate, the start
+        and the history refer to standardised columns. `coef_` is always in the data's units.
+    penalty, alpha, l1_ratio : as in `SGDRegressor`, on the columns as given; none by default.
+    max_iter : the most steps.
+    tol : stop when no column's slope exceeds this share of the target's spread; `None` never does.
+    warm_start : start from the last fit.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_iter_
+    eta_ : the rate used.
+    history_ : `.steps`, `.weights` (intercept first) and `.losses`, from the start on.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **DescentRegressor._parameter_constraints,
+        "tol": [NOT_NEGATIVE, None],
+    }
+
+    def __init__(
+        self, eta0: float | None = None, *, standardize: bool | str = "auto",
+        penalty: str | None = "auto", alpha: float | None = None, l1_ratio: float | None = 0.15,
+        fit_intercept: bool = True, max_iter: int = MOST_STEPS, tol: float | None = TOLERANCE,
+        warm_start: bool = False,
+    ) -> None:  # fmt: skip
+        self.eta0, self.standardize = eta0, standardize
+        self.penalty, self.alpha, self.l1_ratio = penalty, alpha, l1_ratio
+        self.fit_intercept, self.max_iter, self.tol = fit_intercept, max_iter, tol
+        self.warm_start = warm_start
+
+    def fit(
+        self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:  # fmt: skip
+        x, target, weights = self._fit_input(X, y, sample_weight, finite=False)
+        columns = target.reshape(len(target), -1).T
+        # A step on the products of many sparse columns would cost more than one on the rows.
+        wide = is_wide(*x.shape) or (hasattr(x, "nnz") and x.shape[1] ** 2 > 10 * x.nnz + 10_000)
+        summaries = [summarize(x, column, weights, wide=wide) for column in columns]
+        centres, scales = centres_and_scales(summaries[0], self.fit_intercept)
+        standardise = self._in_scaled_units or (self.standardize == "auto" and self.eta0 is None)
+        if not standardise:
+            centres, scales = np.zeros_like(centres), np.ones_like(scales)
+        scaling = (centres, scales) if self._in_scaled_units else None
+        starts = self._starts(coef_init, intercept_init, len(columns), scaling)
+        (l1, l2), results = self._penalties(), []
+        for summary, start in zip(summaries, starts, strict=True):
+            try:
+                result = descend(
+                    summary,
+                    rate=self.eta0,
+                    start=None
+                    if start is None
+                    else in_scaled_units(start[None], centres, scales)[0],
+                    standardise=standardise,
+                    l1=l1 / scales,
+                    l2=l2 / scales**2,
+                    fit_intercept=self.fit_intercept,
+                    steps=self.max_iter,
+                    tolerance=self.tol,
+                )
+            except FitlineError:
+                self._forget()
+                raise
+            if not scaling:
+                path = in_data_units(result.history.weights, centres, scales)
+                result = replace(result, history=replace(result.history, weights=path))
+            results.append(result)
+        self._keep(results, target.ndim == 1)
+        self.eta_ = results[0].rate
+        return self

@@ -1,0 +1,296 @@
+"""Online gradient descent as a scikit-learn estimator."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fitline.api.estimators._input import check_finite
+from fitline.api.estimators.descent import AUTO, COUNT, NOT_NEGATIVE, DescentRegressor
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.linear.descent import DivergenceError, as_fit, centres_and_scales, in_scaled_units
+from fitline.linear.fits import LinearFit
+from fitline.linear.online import LOSSES, Learner, Rule
+from fitline.linear.passes import Stopping, descend_online, feed_of
+from fitline.linear.single_rows import SingleRows
+from fitline.linear.summary import summarize
+
+_SCHEDULES = {"auto", "constant", "optimal", "invscaling", "adaptive", "pa1", "pa2"}
+
+
+class SGDRegressor(DescentRegressor):
+    """Online descent: `w ← w - η (w·x - y) x`, one row at a time.
+
+    By default it standardises as it goes, picks a rate that cannot diverge and averages its
+    weights when that predicts better, so it works on raw data in any units. Given `learning_rate`
+    or `eta0` it takes scikit-learn's steps, and a rate that diverges is an error.
+
+    Parameters are scikit-learn's, with these defaults and additions:
+
+    Parameters
+    ----------
+    penalty, alpha : there is no penalty unless one of them is given. It applies to the
+        coefficients of the columns as given.
+    learning_rate, eta0 : automatic unless one of them is given.
+    tol : "auto" stops when the loss falls by less than 0.01%. A number is in the loss's units.
+    random_state : `None` shuffles with a fixed seed.
+    standardize : "auto" standardises only with the automatic rate. With `True`, a given rate, the
+        start and the history refer to columns standardised by the first rows given.
+    half_life : with the automatic rate, forget old rows: one this many rows back counts half.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_iter_, t_ : as in scikit-learn, in the data's units.
+    history_ : after `fit`, `.steps`, `.weights` (intercept first) and `.losses` of the passes.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **DescentRegressor._parameter_constraints,
+        "loss": [StrOptions(set(LOSSES))],
+        "tol": [NOT_NEGATIVE, AUTO, None],
+        "shuffle": ["boolean"],
+        "verbose": ["verbose"],
+        "epsilon": [NOT_NEGATIVE],
+        "random_state": ["random_state"],
+        "learning_rate": [StrOptions(_SCHEDULES)],
+        "power_t": [NOT_NEGATIVE],
+        "early_stopping": ["boolean"],
+        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
+        "n_iter_no_change": [COUNT],
+        "average": [Interval(Integral, 0, None, closed="left"), "boolean"],
+        "half_life": [Interval(Real, 1, None, closed="left"), None],
+    }
+    _learners: list[Learner]
+    _single: SingleRows | None = None
+
+    def __init__(
+        self, loss: str = "squared_error", *, penalty: str | None = "auto",
+        alpha: float | None = None, l1_ratio: float | None = 0.15, fit_intercept: bool = True,
+        max_iter: int = 1000, tol: float | str | None = "auto", shuffle: bool = True,
+        verbose: int = 0, epsilon: float = 0.1, random_state: Any = None,
+        learning_rate: str = "auto", eta0: float | None = None, power_t: float = 0.25,
+        early_stopping: bool = False, validation_fraction: float = 0.1, n_iter_no_change: int = 5,
+        warm_start: bool = False, average: bool | int = False, standardize: bool | str = "auto",
+        half_life: float | None = None,
+    ) -> None:  # fmt: skip
+        self.loss, self.epsilon = loss, epsilon
+        self.penalty, self.alpha, self.l1_ratio = penalty, alpha, l1_ratio
+        self.fit_intercept, self.standardize = fit_intercept, standardize
+        self.max_iter, self.tol, self.n_iter_no_change = max_iter, tol, n_iter_no_change
+        self.shuffle, self.random_state, self.verbose = shuffle, random_state, verbose
+        self.learning_rate, self.eta0, self.power_t = learning_rate, eta0, power_t
+        self.early_stopping, self.validation_fraction = early_stopping, validation_fraction
+        self.warm_start, self.average, self.half_life = warm_start, average, half_life
+
+    def fit(
+        self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:  # fmt: skip
+        x, target, weights = self._fit_input(X, y, sample_weight, finite=False)
+        columns, scaling = target.reshape(len(target), -1).T, self._scaling(x, weights)
+        starts = self._starts(coef_init, intercept_init, len(columns), scaling)
+        stopping = Stopping(
+            self.max_iter, self.tol, self.n_iter_no_change, self.learning_rate == "adaptive"
+        )
+        learners = [self._start(x.shape[1], start, scaling) for start in starts]
+        results = []
+        for learner, column in zip(learners, columns, strict=True):
+            random, shares, judge = self._random(0), weights, None
+            if self.early_stopping:
+                shares, judge = self._held_out(x, column, weights, random)
+            shares = None if shares is None else learner.relative(shares)
+            feed = feed_of(learner, x, column, shares, random if self.shuffle else None)
+            try:
+                result = descend_online(learner, feed, len(column), stopping, judge)
+            except FitlineError:
+                self._forget()
+                raise
+            if scaling:
+                path = in_scaled_units(result.history.weights, *scaling)
+                result = replace(result, history=replace(result.history, weights=path))
+            results.append(result)
+            if self.verbose:
+                for steps, loss in zip(
+                    result.history.steps[1:], result.history.losses[1:], strict=True
+                ):
+                    print(f"{steps} steps, mean loss {loss:.6g}")
+        self._learners, self._single, self._flat = learners, None, target.ndim == 1
+        self._keep(results, self._flat)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One pass over these rows. A batch with an unusable value changes nothing."""
+        is_first = "_learners" not in vars(self)
+        x, target, weights = self._fit_input(X, y, sample_weight, reset=is_first, finite=False)
+        if self.early_stopping:
+            raise FitlineError("early_stopping should be False with partial_fit.")
+        columns = target.reshape(len(target), -1).T
+        if is_first:
+            scaling = self._scaling(x, weights)
+            learners = [self._start(x.shape[1], None, scaling) for _ in columns]
+        elif len(columns) != len(self._learners):
+            raise FitlineError(
+                f"y has {len(columns)} targets, but the model has {len(self._learners)}."
+            )
+        elif isinstance(x, np.ndarray):
+            learners = [learner.copy() for learner in self._learners]
+        else:  # Reading the sparse values twice costs less than copying a wide model.
+            check_finite(x.data, "X")
+            check_finite(target, "y")
+            learners = self._learners
+        for learner, column in zip(learners, columns, strict=True):
+            learner.follow(self._rule())
+            random = self._random(learner.steps) if self.shuffle and len(column) > 1 else None
+            feed_of(
+                learner, x, column, None if weights is None else learner.relative(weights), random
+            )(1)
+            try:
+                learner.check_divergence(len(column))
+            except DivergenceError:
+                self._forget()
+                raise
+        if self._single:
+            self._single.learner = learners[0]
+        self._learners, self._flat, self.n_iter_ = learners, target.ndim == 1, 1
+        self._publish()
+        return self
+
+    def learn_one(self, x: Any, y: float, w: float | None = None) -> None:
+        """Learn one row, a dict or a sequence of numbers, with an optional weight.
+
+        If the first row is a dict, later ones may bring new keys, and a key left out counts as 0.
+        """
+        single = self._single or self._single_rows(x)
+        if w is not None and not 0 <= w < math.inf:
+            raise FitlineError(f"A weight cannot be {w}. Use 0 to leave a row out.")
+        try:
+            single.learn(x, y, 1.0 if w is None else single.learner.relative(w))
+        except FitlineError as error:
+            if isinstance(error, DivergenceError) or not single.learner.steps:
+                self._forget()
+            raise
+        known = self.__dict__
+        if "coef_" in known or "intercept_" in known:
+            known.pop("coef_", None), known.pop("intercept_", None)
+        if single.has_grown:
+            self.n_features_in_ = single.learner.columns
+            known.pop("feature_names_in_", None)
+
+    def predict_one(self, x: Any) -> float:
+        """The prediction for one row, given as to `learn_one`. Before any learning it is 0."""
+        if self._single:
+            return self._single.predict(x)
+        return self._single_rows(x).predict(x) if "_learners" in vars(self) else 0.0
+
+    def set_params(self, **params: Any) -> Self:
+        super().set_params(**params)
+        if self._single:
+            self._check_parameters()
+            self._single.learner.follow(self._rule())
+        return self
+
+    # After `learn_one` these two are worked out only when they are asked for.
+    @cached_property
+    def coef_(self) -> Floats:  # type: ignore[override]
+        return self._publish().coef_
+
+    @cached_property
+    def intercept_(self) -> Floats:
+        return self._publish().intercept_
+
+    @property
+    def t_(self) -> float:
+        return self._learners[0].steps + 1.0
+
+    def _publish(self) -> Self:
+        fits = [learner.model() for learner in self._learners]
+        coefficients = np.array([fit.coefficients for fit in fits])
+        self._set_coefficients(
+            coefficients, np.array([fit.intercept for fit in fits]), flat=self._flat
+        )
+        return self
+
+    def _set_coefficients(self, coefficients: Floats, intercepts: Floats, *, flat: bool) -> None:
+        # scikit-learn's intercept is an array here, even for one target.
+        self.coef_, self.intercept_ = coefficients[0] if flat else coefficients, intercepts
+
+    def _rule(self) -> Rule:
+        l1, l2 = self._penalties()
+        schedule, rate, power, delay = self.learning_rate, self.eta0 or 0.01, self.power_t, 0.0
+        if schedule == "auto" and (self.eta0 is not None or not self.standardize):
+            schedule = "invscaling"
+        elif schedule == "optimal":  # Bottou's 1 / (alpha (t0 + t)), with his choice of t0.
+            alpha = 1e-4 if self.alpha is None else self.alpha
+            if not alpha:
+                raise FitlineError('learning_rate="optimal" divides by alpha, so it cannot be 0.')
+            schedule, rate, power, delay = "invscaling", 1 / alpha, 1.0, alpha**-0.75 - 1
+        elif schedule in ("pa1", "pa2") and self.loss != "epsilon_insensitive":
+            raise FitlineError(f'learning_rate="{schedule}" needs loss="epsilon_insensitive".')
+        if self.half_life and schedule != "auto":
+            raise FitlineError(
+                "half_life needs the automatic rate. A constant rate forgets by itself."
+            )
+        return Rule(
+            schedule, rate, power, delay, l1, l2, self.loss, self.epsilon, self.fit_intercept,
+            int(self.average) or None, self.half_life,
+        )  # fmt: skip
+
+    def _scaling(self, x: Any, weights: Floats | None) -> tuple[Floats, Floats] | None:
+        if not self._in_scaled_units:
+            return None
+        summary = summarize(x, np.zeros(x.shape[0]), weights, wide=True)
+        return centres_and_scales(summary, self.fit_intercept)
+
+    def _start(self, columns: int, start: Any, scaling: tuple[Floats, Floats] | None) -> Learner:
+        learner = Learner.start(self._rule(), columns, None if start is None else as_fit(start))
+        if scaling and not learner.is_automatic:
+            learner.standardise(*scaling)
+        return learner
+
+    def _random(self, steps: int) -> np.random.Generator:
+        seed = self.random_state or 0
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        return np.random.default_rng([seed, steps])
+
+    def _held_out(
+        self, x: Any, y: Floats, weights: Floats | None, random: np.random.Generator
+    ) -> tuple[Floats, Callable[[LinearFit], float]]:
+        """Weights that leave some rows out, and `1 - R²` on those rows."""
+        shares = np.ones(len(y)) if weights is None else weights.copy()
+        usable = np.flatnonzero(shares)
+        held = np.sort(
+            random.permutation(usable)[: math.ceil(self.validation_fraction * len(usable))]
+        )
+        if len(held) == len(usable):
+            raise FitlineError("Too few rows are left to train on. Lower validation_fraction.")
+        x, y, held_shares = x[held], y[held], shares[held]
+        spread = held_shares @ (y - np.average(y, weights=held_shares)) ** 2 or 1.0
+        shares[held] = 0
+        return shares, lambda fit: float(held_shares @ (y - fit.predict(x)) ** 2 / spread)
+
+    def _single_rows(self, x: Any) -> SingleRows:
+        self._check_parameters()
+        names, is_first = vars(self).get("feature_names_in_"), "_learners" not in vars(self)
+        if is_first:
+            if self._in_scaled_units and self._rule().schedule != "auto":
+                raise FitlineError(
+                    "One row cannot be standardised. Call partial_fit first, or give no rate."
+                )
+            names = list(x.keys()) if hasattr(x, "keys") else None
+            self._learners, self._flat = [self._start(len(x), None, None)], True
+            self.n_features_in_ = len(x)
+            if names and all(isinstance(name, str) for name in names):
+                self.feature_names_in_ = np.array(names, dtype=object)
+        elif len(self._learners) > 1:
+            raise FitlineError("Single rows are for models of one target.")
+        self._learners[0].follow(self._rule())
+        self._single = SingleRows(self._learners[0], names, is_first and names is not None)
+        return self._single

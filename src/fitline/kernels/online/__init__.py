@@ -1,0 +1,1 @@
+"""Online descent: one step for each row."""

@@ -1,0 +1,87 @@
+"""Online descent over the same rows again and again, until the loss stops falling."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.linear.descent import Descended, Recorder, as_weights
+from fitline.linear.fits import LinearFit
+from fitline.linear.online import Learner
+
+Feed: TypeAlias = Callable[[int], float]
+"""Gives a learner that many passes, and returns their mean loss."""
+
+_RELATIVE_TOLERANCE = 1e-4
+_LEAST_ROWS_IN_A_ROUND = 400
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Stop after `patience` rounds in a row that each improve by less than the tolerance."""
+
+    passes: int = 1000
+    tolerance: float | str | None = "auto"
+    """In the units of the loss; "auto" for a share of the loss; `None` to make every pass."""
+    patience: int = 5
+    slows_down: bool = False
+    """Divide the rate by 5 instead of stopping, until it is tiny."""
+
+
+def feed_of(
+    learner: Learner, x: Any, y: Floats, weights: Floats | None, random: np.random.Generator | None
+) -> Feed:
+    """Rows in memory, shuffled for each pass if `random` is given."""
+    x = learner.arranged(x)
+
+    def feed(passes: int) -> float:
+        if random is None and passes == 1:
+            return learner.learn(x, y, weights)
+        order = np.tile(np.arange(len(y)), (passes, 1))
+        order = order if random is None else random.permuted(order, axis=1, out=order)
+        return learner.learn(x, y, weights, order.reshape(-1))
+
+    return feed
+
+
+def descend_online(
+    learner: Learner,
+    feed: Feed,
+    rows: int,
+    stopping: Stopping,
+    held_out_loss: Callable[[LinearFit], float] | None = None,
+) -> Descended:
+    """Run rounds of one pass each, or with the automatic rate and rule, of ever more passes."""
+    recorder, fit = Recorder(), learner.model()
+    recorder.add(0, as_weights(fit), math.nan)
+    grows = learner.is_automatic and stopping.tolerance == "auto"
+    done = stalls = 0
+    first = best = math.inf
+    converged = False
+    while done < stopping.passes and not converged:
+        passes = max(1, done // 6, min(_LEAST_ROWS_IN_A_ROUND // rows, 10)) if grows else 1
+        passes = min(passes, stopping.passes - done)
+        loss, fit, done = feed(passes), learner.model(), done + passes
+        if not loss < math.inf:
+            break
+        loss += learner.penalty(fit.coefficients)
+        recorder.add(learner.steps, as_weights(fit), loss)
+        loss = held_out_loss(fit) if held_out_loss else loss
+        first = loss if first == math.inf else first
+        if isinstance(stopping.tolerance, str):
+            converged = loss <= 1e-24 * first
+            stalls = stalls + 1 if loss * (1 + _RELATIVE_TOLERANCE) >= best else 0
+            best = best if stalls else loss
+        elif stopping.tolerance is not None:
+            stalls = stalls + 1 if loss > best - stopping.tolerance else 0
+            best = min(best, loss)
+        if stalls >= stopping.patience:
+            converged = not (stopping.slows_down and learner.rate > 1e-6)
+            learner.rate, stalls = learner.rate / (1 if converged else 5), 0
+    learner.check_divergence(rows)
+    # An exact fit is approached for ever, so it counts once the loss has all but vanished.
+    converged = converged or best <= 1e-8 * first < math.inf
+    return Descended(fit, recorder.history(), learner.rate, done, converged)

@@ -1,0 +1,172 @@
+"""The three iterative ways to the least-squares line: batch descent, online descent, brute force."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.linear.brute import search_grid
+from fitline.linear.descent import (
+    Descended,
+    History,
+    as_fit,
+    centres_and_scales,
+    in_data_units,
+)
+from fitline.linear.gradient import MOST_STEPS, TOLERANCE, descend
+from fitline.linear.online import Learner, Rule
+from fitline.linear.passes import Feed, Stopping, descend_online, feed_of
+from fitline.wording import counted, listed
+from fitline.workflow.method import Chosen, Fitted, FittedLine, Method, Settings
+from fitline.workflow.rows import Rows, joined
+from fitline.workflow.training import Training
+
+_DRAWN_VALUES = 8_000_000
+
+
+@dataclass(frozen=True)
+class FittedDescent(FittedLine):
+    history: History | None = None
+    """Of the final fit. Its weights are on the columns that descent ran on."""
+    warning: str | None = None
+
+    def notices(self) -> tuple[str, ...]:
+        return (self.warning,) if self.warning else ()
+
+
+def _penalties(settings: Settings) -> tuple[float, float, Chosen]:
+    """The factors of `‖w‖₁` and `‖w‖₂² / 2`, and the settings behind them."""
+    if settings.penalty is None:
+        return 0.0, 0.0, {}
+    strength, ratio = settings.penalty, 0.5 if settings.l1_ratio is None else settings.l1_ratio
+    return strength * ratio, 2 * strength * (1 - ratio), {"lambda": strength, "l1_ratio": ratio}
+
+
+def _start(training: Training, settings: Settings) -> Floats | None:
+    names = ["the intercept", *training.design.names]
+    if settings.start is not None and len(settings.start) != len(names):
+        raise FitlineError(
+            f"--start has {counted(len(settings.start), 'value')}, but needs {len(names)}: "
+            f"{listed(names)}."
+        )
+    return None if settings.start is None else np.array(settings.start, float)
+
+
+class _Descent(Method):
+    fitted = FittedDescent
+    uses = ("penalty", "l1_ratio", "rate", "start", "steps", "raw")
+
+    def _kept(
+        self, result: Descended, training: Training, settings: Settings, chosen: Chosen
+    ) -> Fitted:
+        warning = None
+        if not result.converged and settings.steps is None:
+            warning = (
+                f"{self.title.capitalize()} had not converged when it stopped. "
+                "Raise --steps, or use --model ols for the exact answer."
+            )
+        chosen = {"rate": result.rate, "steps": result.passes, **chosen}
+        return FittedDescent(
+            result.fit, chosen, result.history if training.final else None, warning
+        )
+
+
+class BatchDescent(_Descent):
+    title = "gradient descent"
+
+    def fit(self, training: Training, settings: Settings) -> Fitted:
+        l1, l2, chosen = _penalties(settings)
+        scales = centres_and_scales(training.summary)[1] if settings.raw else 1.0
+        result = descend(
+            training.summary,
+            rate=settings.rate,
+            start=_start(training, settings),
+            standardise=not settings.raw,
+            l1=l1 * scales,
+            l2=l2 * scales**2,
+            steps=settings.steps or MOST_STEPS,
+            tolerance=None if settings.steps else TOLERANCE,
+        )
+        return self._kept(result, training, settings, chosen)
+
+
+class OnlineDescent(_Descent):
+    """A given rate is constant, with the rows in their order. Otherwise they are shuffled."""
+
+    title = "online descent"
+
+    def fit(self, training: Training, settings: Settings) -> Fitted:
+        l1, l2, chosen = _penalties(settings)
+        centres, scales = centres_and_scales(training.summary)
+        if settings.raw:
+            if settings.penalty:
+                raise FitlineError(
+                    "λ is for standardised columns, so sgd cannot take it with --raw."
+                )
+            centres, scales = np.zeros_like(centres), np.ones_like(scales)
+        start = _start(training, settings)
+        rule = Rule("constant" if settings.rate else "auto", settings.rate or 0.0, l1=l1, l2=l2)
+        learner = Learner.start(rule, len(scales), None if start is None else as_fit(start))
+        stopping = Stopping(settings.steps, None) if settings.steps else Stopping()
+        feed = _feed(learner, training, partial(_standardised, centres, scales))
+        result = descend_online(learner, feed, training.count, stopping)
+        line = as_fit(in_data_units(result.history.weights[-1:], centres, scales)[0])
+        return self._kept(replace(result, fit=line), training, settings, chosen)
+
+
+def _standardised(centres: Floats, scales: Floats, rows: Rows) -> Rows:
+    x = np.subtract(rows.x, centres, order="C")
+    return rows.with_x(np.divide(x, scales, out=x))
+
+
+def _feed(learner: Learner, training: Training, standardised: "partial[Rows]") -> Feed:
+    random = np.random.default_rng(training.seed) if learner.is_automatic else None
+    mean_weight = training.summary.weight / training.count
+
+    def feed_with(rows: Rows) -> Feed:
+        weights = None if rows.weights is None else rows.weights / mean_weight
+        return feed_of(learner, rows.x, rows.y, weights, random)
+
+    if len(training.sample()) == training.count:
+        return feed_with(standardised(training.sample()))
+    source = training.source()
+    # A file may be sorted, so each shuffled run is drawn from the whole of it.
+    runs = 1 + training.count * training.summary.columns // _DRAWN_VALUES
+
+    def one_pass() -> Iterator[Rows]:
+        if random is None:
+            yield from source.stream(standardised, "Online descent")
+            return
+        for run in random.permutation(runs):
+            drawn = source.stream(lambda rows, run=run: rows.take(rows.positions % runs == run))
+            yield standardised(joined(list(drawn)))
+
+    def feed(passes: int) -> float:
+        parts = [(feed_with(rows)(1), len(rows)) for _ in range(passes) for rows in one_pass()]
+        return sum(loss * size for loss, size in parts) / sum(size for _, size in parts)
+
+    return feed
+
+
+class BruteForce(Method):
+    title = "brute force"
+    fitted = FittedLine
+    uses = ("penalty", "l1_ratio")
+
+    def fit(self, training: Training, settings: Settings) -> Fitted:
+        names = training.design.names
+        if len(names) != 1:
+            raise FitlineError(
+                f"Brute force searches a grid for one predictor, but there are {len(names)}: "
+                f"{listed(names)}. Choose one number with --feature, and if it has gaps add "
+                "--missing drop."
+            )
+        l1, l2, chosen = _penalties(settings)
+        scale = centres_and_scales(training.summary)[1][0]
+        return FittedLine(search_grid(training.summary, l1 * scale, l2 * scale**2), chosen)
+
+
+METHODS: dict[str, Method] = {"gd": BatchDescent(), "sgd": OnlineDescent(), "brute": BruteForce()}
