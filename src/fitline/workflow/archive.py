@@ -1,4 +1,4 @@
-"""The model file: a zip of one JSON record and the arrays that it refers to. See docs/model-file.md."""
+"""The model file: a zip of one JSON record and its arrays. See docs/model-file.md."""
 
 import json
 import zipfile

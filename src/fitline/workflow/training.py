@@ -24,7 +24,7 @@ class Training:
     """Some cells of a dataset, prepared with what those cells alone say.
 
     Prepared columns are the design's, with missing numbers at their training mean and levels that
-    these rows lack spread over the others. Such a level's own column is all zero. Nothing is scaled.
+    these rows lack spread over the others. Such a level's own column is zero. Nothing is scaled.
     """
 
     def __init__(self, dataset: Dataset, cells: Cells, *, final: bool = False) -> None:

@@ -1,0 +1,149 @@
+"""The whole job, as a process and through `fitline.fit`, on one machine and on Dask."""
+
+import atexit
+import json
+import sys
+from functools import cache, partial
+from pathlib import Path
+
+import polars as pl
+
+import fitline
+from benchmarks.job import Contest, Job, close, fitline_command, linear_data, process, scratch
+
+_SCRIPTS = Path(__file__).parents[1] / "scripts"
+_LINEAR = ("mean", "ols", "ridge", "lasso")
+_BASIC = (*_LINEAR, "knn")
+
+
+def _table(rows, columns):
+    x, y = linear_data(rows, columns)
+    return pl.DataFrame(x, [f"x{column}" for column in range(columns)]).with_columns(y=y)
+
+
+@cache
+def _file(rows, columns, suffix="csv"):
+    path = scratch() / f"{rows}x{columns}.{suffix}"
+    if suffix == "csv":
+        _table(rows, columns).write_csv(path, float_precision=5)
+    else:
+        _table(rows, columns).write_parquet(path)
+    return path
+
+
+def _script(name, *arguments):
+    return partial(process, sys.executable, _SCRIPTS / f"{name}.py", *arguments)
+
+
+def _same_coefficients(ours, theirs):
+    coefficients = json.loads(ours)["models"]["ols"]["coefficients"]
+    close()(list(coefficients.values()), json.loads(theirs))
+
+
+def command(rows, columns, models, peer, suffix="csv"):
+    path = _file(rows, columns, suffix)
+    peers = {
+        "pandas": {"pandas and scikit-learn, one OLS": _script("one_ols", "pandas", path)},
+        "polars": {"Polars and polars-ds, one OLS": _script("one_ols", "polars", path)},
+        "same": {"scikit-learn, the same job": _script("same_job", path, *models)},
+    }
+    options = [f"--model={model}" for model in models]
+    ours = partial(fitline_command, "fit", path, "--target", "y", "--json", *options)
+    return Contest(ours, peers[peer], _same_coefficients)
+
+
+def in_memory(rows, columns):
+    table = _table(rows, columns).to_pandas()
+
+    def scikit_learn():
+        from sklearn.linear_model import LinearRegression
+        from sklearn.model_selection import cross_val_predict
+
+        x = table.drop(columns="y")
+        cross_val_predict(LinearRegression(), x, table["y"])
+        return LinearRegression().fit(x, table["y"]).coef_
+
+    return Contest(
+        lambda: list(fitline.fit(table, "y", models=["ols"]).best.coefficients.values()),
+        {"scikit-learn": scikit_learn},
+    )
+
+
+def predict_file(rows, columns):
+    import joblib
+    from sklearn.linear_model import LinearRegression
+
+    path, training = _file(rows, columns), _table(1000, columns)
+    ours, theirs = scratch() / "model.fitline", scratch() / "model.joblib"
+    fitline.fit(training, "y", models=["ols"], save=ours)
+    joblib.dump(LinearRegression().fit(training.drop("y").to_numpy(), training["y"]), theirs)
+    outputs = scratch() / "ours.csv", scratch() / "theirs.csv"
+    script = (
+        "import sys, joblib, polars as pl; table = pl.read_csv(sys.argv[2]); "
+        "prediction = joblib.load(sys.argv[1]).predict(table.drop('y').to_numpy()); "
+        "table.with_columns(prediction=prediction).write_csv(sys.argv[3])"
+    )
+
+    def same_files(*_):
+        close()(*(pl.read_csv(output, columns=["prediction"]).to_numpy() for output in outputs))
+
+    peer = partial(process, sys.executable, "-c", script, theirs, path, outputs[1])
+    return Contest(
+        partial(fitline_command, "predict", ours, path, "--output", outputs[0]),
+        {"Polars and scikit-learn": peer},
+        same_files,
+    )
+
+
+def on_dask(rows, columns):
+    import dask.array
+    from distributed import Client, wait
+
+    client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    atexit.register(client.shutdown)
+    random = dask.array.random.default_rng(0)
+    x = random.standard_normal((rows, columns), chunks=(250_000, columns))
+    y = x.sum(axis=1) + random.standard_normal(rows, chunks=250_000)
+    x, y = client.persist([x, y])
+    wait([x, y])
+
+    def dask_ml():
+        from dask_ml.linear_model import LinearRegression
+
+        # Its quickest solver here. A huge C turns off the penalty that it applies by default.
+        return LinearRegression(solver="lbfgs", C=1e12).fit(x, y).coef_
+
+    def least_squares():
+        ones = dask.array.ones((rows, 1), chunks=(250_000, 1))
+        design = dask.array.hstack([x, ones]).rechunk({1: -1})
+        return dask.array.linalg.lstsq(design, y)[0].compute()[:-1]
+
+    return Contest(
+        lambda: fitline.LinearRegression().fit(x, y).coef_,
+        {"dask-ml": dask_ml, "dask.array.linalg.lstsq": least_squares},
+        close(1e-3),
+    )
+
+
+JOBS = [
+    Job("fit command, 200 rows", partial(command, 200, 3, _BASIC, "pandas"), 1.2),
+    Job("fit command, 200 rows, same job", partial(command, 200, 3, _BASIC, "same"), 4),
+    Job("fit command, 3M x 20 CSV", partial(command, 3_000_000, 20, _LINEAR, "pandas"), 1.2),
+    Job("fit command, 3M x 20 CSV, same job", partial(command, 3_000_000, 20, _LINEAR, "same"), 10),
+    Job(
+        "fit command, 3M x 20 Parquet",
+        partial(command, 3_000_000, 20, _LINEAR, "pandas", "parquet"),
+        1.2,
+    ),
+    Job(
+        "fit command, 3M x 20 CSV, beside Polars",
+        partial(command, 3_000_000, 20, _LINEAR, "polars"),
+        1,
+        wide=True,
+    ),
+    Job("fitline.fit, ols in 5 folds, 300 x 5", partial(in_memory, 300, 5), wide=True),
+    Job("fitline.fit, ols in 5 folds, 1M x 30", partial(in_memory, 1_000_000, 30), wide=True),
+    Job("predict command, 200 rows", partial(predict_file, 200, 3), wide=True),
+    Job("predict command, 1M x 20 CSV", partial(predict_file, 1_000_000, 20), wide=True),
+    Job("ols on Dask, 8M x 20", partial(on_dask, 8_000_000, 20), 3),
+]
