@@ -1,0 +1,1 @@
+"""Draws records on Matplotlib axes. `fitline.plots` is the public face."""

@@ -1,0 +1,140 @@
+"""Models side by side, and what one makes of each column and each row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fitline.views.plots import canvas
+from fitline.views.plots.canvas import BLUE, INK, MOST_ROWS, PALE, RED, SKY, Key, finished, guide
+from fitline.views.plots.points import cloud, dots
+from fitline.wording import number
+from fitline.workflow.checks import Leverage
+from fitline.workflow.comparison import Comparison
+from fitline.workflow.effects import Effect, Importance
+from fitline.workflow.slopes import Slopes
+
+_FEWEST_SLOTS = 4
+_RUG_MARKS = 100
+_NAMED_ROWS = 3
+_LARGE_COOKS_DISTANCE = 0.5
+
+
+def _largest(shown: int, total: int, noun: str) -> list[str]:
+    return [f"the {shown} largest of {total:,} {noun}"] * (shown < total)
+
+
+def _thickness(bars: int) -> float:
+    return 0.65 * min(1, bars / _FEWEST_SLOTS)
+
+
+def models(ax: Axes, comparison: Comparison) -> Axes:
+    entries = comparison.entries
+    held_out = [entry.held_out.rmse for entry in entries.values()]
+    training = [entry.training.rmse for entry in entries.values()]
+    heights, best = range(len(entries)), list(entries).index(comparison.best)
+    bars = ax.barh(heights, held_out, _thickness(len(entries)), color=SKY)
+    bars[best].set_color(BLUE)
+    (marks,) = ax.plot(training, heights, "D", color="white", mec=INK, ms=5, clip_on=False)
+    for height, ends in enumerate(zip(held_out, training, strict=True)):
+        place = max(ends), height
+        ax.annotate(number(ends[0], 3), place, (7, 0), textcoords="offset points", va="center")
+    ax.set_xlim(0, 1.25 * max(*held_out, *training) or 1)
+    canvas.names_down(ax, list(entries))
+    ax.get_yticklabels()[best].set_fontweight("bold")
+    key = [(bars[best], "held out"), (marks, "training")]
+    return finished(ax, f"Error (RMSE) in {comparison.target}", "", key)
+
+
+def importance(ax: Axes, found: Sequence[Importance], most: int = MOST_ROWS) -> Axes:
+    shown = found[:most]
+    sizes, margins = np.reshape([(each.increase, each.uncertainty) for each in shown], (-1, 2)).T
+    heights = range(len(shown))
+    ax.barh(heights, sizes, _thickness(len(shown)), color=SKY)
+    lines = ax.hlines(heights, sizes - margins, sizes + margins, color=INK, linewidth=1.2)
+    guide(ax, x=0)
+    canvas.names_down(ax, [each.column for each in shown])
+    notes = _largest(len(shown), len(found), "columns")
+    return finished(ax, "Rise in RMSE when shuffled", "", [(lines, "uncertainty")], notes)
+
+
+def coefficients(ax: Axes, slopes: Slopes, most: int = MOST_ROWS) -> Axes:
+    shown = np.argsort(-abs(slopes.estimates), kind="stable")[:most]
+    heights, key = range(len(shown)), Key()
+    guide(ax, x=0)
+    if slopes.bounds is not None:
+        lower, upper = slopes.bounds[:, shown]
+        key.append((ax.hlines(heights, lower, upper, color=BLUE, linewidth=2), slopes.meaning))
+    ax.plot(slopes.estimates[shown], heights, "o", color=INK, markersize=4.5, zorder=3)
+    canvas.names_down(ax, [slopes.names[place] for place in shown])
+    target = canvas.fitted(slopes.target, canvas.letters(ax)[0] // 3)
+    label = f"Change in {target} per {'SD' if slopes.standardised else 'unit'}"
+    return finished(ax, label, "", key, _largest(len(shown), len(slopes.names), "terms"))
+
+
+def effect(ax: Axes, found: Effect, target: str) -> Axes:
+    values, mean, predicted = found.values, found.mean, f"Predicted {target}"
+    has_band = np.max(found.high - found.low) > 0.01 * np.ptp(mean) + 1e-9 * abs(mean).max()
+    if found.levels is not None:
+        common = np.argsort(-np.bincount(found.observed.astype(int), minlength=len(values)))
+        shown = np.sort(common[:MOST_ROWS])
+        if found.label == found.column:  # Months and weekdays keep their order.
+            shown = shown[np.argsort(-mean[shown], kind="stable")]
+        heights = range(len(shown))
+        ax.grid(axis="y", color=PALE, linewidth=0.4)
+        key: Key = [(ax.plot(mean[shown], heights, "o", color=BLUE, zorder=3)[0], "average")]
+        if has_band:
+            band = ax.hlines(heights, found.low[shown], found.high[shown], color=SKY, linewidth=4)
+            key.append((band, "8 in 10 rows"))
+        canvas.names_down(ax, [found.levels[place] for place in shown])
+        notes = [f"the {len(shown)} commonest levels"] * (len(shown) < len(values))
+        return finished(ax, predicted, found.label, key, notes)
+    key = [
+        (ax.plot(values, mean, "o-" if len(values) < 12 else "-", color=BLUE, lw=2)[0], "average")
+    ]
+    if has_band:
+        area = ax.fill_between(values, found.low, found.high, color=SKY, alpha=0.35, linewidth=0)
+        key.append((area, "8 in 10 rows"))
+    marks = np.sort(found.observed)[:: max(1, len(found.observed) // _RUG_MARKS)]
+    marks = marks[(values[0] <= marks) & (marks <= values[-1])]
+    floor, edge = np.full(len(marks), 0.02), ax.get_xaxis_transform()
+    key.append((ax.plot(marks, floor, "|", color=INK, alpha=0.4, transform=edge)[0], "the data"))
+    ax.margins(y=0.1)
+    if not (values % 1).any():
+        canvas.whole_numbers(ax.xaxis)
+    return finished(ax, found.label, predicted, key)
+
+
+def leverage(ax: Axes, found: Leverage, total: int) -> Axes:
+    known = np.isfinite(found.studentized) & np.isfinite(found.cooks_distance)
+    pulls, misses, distances, positions = (
+        values[known]
+        for values in (found.leverage, found.studentized, found.cooks_distance, found.positions)
+    )
+    key = cloud(ax, pulls, misses)
+    guide(ax, y=0)
+    worst = np.argsort(-distances)[:_NAMED_ROWS]
+    marked = dots(ax, pulls[worst], misses[worst], RED, "D")
+    key.append((marked, "most influential"))
+    ax.margins(0.1)
+    left, right = ax.get_xlim()
+    bottom, top = ax.get_ylim()
+    last = -np.inf
+    for row in worst[np.argsort(misses[worst])]:
+        # Labels of rows at nearly one height are moved apart, and all point inwards.
+        last = max(misses[row], last + (top - bottom) / 16)
+        side = -1 if pulls[row] > (left + right) / 2 else 1
+        place = pulls[row] + side * (right - left) / 50, last
+        align = "left" if side > 0 else "right"
+        ax.text(*place, f"row {positions[row] + 1:,}", ha=align, va="center", fontsize="small")
+    edge = np.linspace(max(right / 100, left), min(right, 0.999), 100)
+    limit = np.sqrt(_LARGE_COOKS_DISTANCE * found.parameters * (1 - edge) / edge)
+    if limit[-1] < max(top, -bottom):
+        line, _ = ax.plot(
+            edge, limit, ":", edge, -limit, ":", color=RED, scalex=False, scaley=False
+        )
+        key.append((line, f"Cook's distance {_LARGE_COOKS_DISTANCE}"))
+    notes = [f"{len(pulls):,} of {total:,} rows"] * (len(pulls) < total)
+    return finished(
+        ax, "Leverage (how unusual the predictors are)", "Studentised residual", key, notes
+    )
