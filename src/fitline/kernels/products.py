@@ -69,7 +69,7 @@ def _copy_rows(blocks: Ints, rows: Ints, count: int, tile: Floats) -> None:
                     prefetch(start + (r + count) * down)
                     store(tile, (line + j, r), read_run(kind, start + r * down))
         else:
-            together = 1 if across > down else width  # Follow the order in memory.
+            together = 1 if across > down or not width else width  # Follow the order in memory.
             for first in range(0, width, together):
                 for r in range(0, count, LANES):
                     for j in range(first, first + together):

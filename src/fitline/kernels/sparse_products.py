@@ -68,3 +68,28 @@ def add_sparse(
             for b in range(min(a, partners)):
                 _add_pair(sums, max(i, present[b]), min(i, present[b]), values, a, b)
             _add_pair(sums, i, i if i < paired else i % 3 - 4, values, a, a)
+
+
+@kernel
+def add_normal_product(
+    matrix: tuple[Array, Array, Floats],
+    weights: Floats,
+    start: int,
+    stop: int,
+    vector: Floats,
+    offset: float,
+    result: Floats,
+) -> float:
+    """Add `X' r` to `result` and return the sum of `r = weights * (X vector - offset)`."""
+    starts, indices, data = matrix
+    total = 0.0
+    for row in range(start, stop):
+        first, last, fitted = np.uint64(starts[row]), np.uint64(starts[row + 1]), -offset
+        for k in range(first, last):  # Unsigned, so that no index is tested for being negative.
+            fitted += data[k] * vector[np.uint32(indices[k])]
+        if len(weights):
+            fitted *= weights[row]
+        for k in range(first, last):
+            result[np.uint32(indices[k])] += fitted * data[k]
+        total += fitted
+    return total

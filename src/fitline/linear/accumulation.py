@@ -17,7 +17,7 @@ from fitline.kernels.products import EXTRA, NOISE, add_dense
 from fitline.kernels.reading import READABLE, block_table
 from fitline.kernels.sparse_products import add_sparse
 from fitline.kernels.stacks import LANES
-from fitline.linear.columns import blocks_of, dense_rows, is_sparse
+from fitline.linear.columns import blocks_of, check_finite, dense_rows, is_sparse
 
 _TALLEST_TILE = 512
 _LONGEST_RUN = 1 << 20  # Rows summed one after another; rounding errors grow with them.
@@ -92,7 +92,12 @@ def _moments(task: Task, run: slice) -> list[Moments]:
             products, vectors = np.empty((columns, parts, task.paired)), np.zeros((4, 2, columns))
             high, low, loss = centre(sums[group], shifts[group], products, vectors)
             if math.isnan(loss):
-                raise _not_finite(task, run)
+                check_finite(task.x[run], "X")
+                check_finite(task.y[run], "y")
+                raise FitlineError(
+                    "Some values are so large (past about 1e150) that their squares overflow. "
+                    "Rescale those columns."
+                )
             means, squares, probes = vectors[0], vectors[1], vectors[2]
             found.append(
                 Moments(count, (high, low), log_weights[group], means, squares, probes, products)
@@ -165,26 +170,6 @@ def _log_weights(task: Task, run: slice) -> list[float]:
         return [float(logs.sum())]
     totals: list[float] = np.bincount(task.groups[run] + 1, logs, task.group_count + 1).tolist()
     return totals[1:]
-
-
-def _not_finite(task: Task, run: slice) -> FitlineError:
-    x = task.x[run]
-    for name, blocks in ("X", [x.data] if is_sparse(x) else blocks_of(x)), ("y", [task.y[run]]):
-        for block in blocks:
-            if error := not_finite(block, name):
-                return error
-    return FitlineError(
-        "Some values are so large (past about 1e150) that their squares overflow. "
-        "Rescale those columns."
-    )
-
-
-def not_finite(values: Array, name: str) -> FitlineError | None:
-    """The error to raise if there is a NaN or an infinity among the values."""
-    if not values.size or (np.isfinite(values.min()) and np.isfinite(values.max())):
-        return None
-    found = "NaN" if np.isnan(values.min()) else "infinity"
-    return FitlineError(f"Input {name} contains {found}. Drop or fill those values.")
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A matrix whose columns stay where they are, as those of a data frame do."""
+"""The matrices that solvers read in place: arrays, sparse ones and the columns of a frame."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
+from fitline.errors import FitlineError
 
 
 @dataclass(frozen=True)
@@ -39,3 +40,13 @@ def dense_rows(x: Any, rows: slice, columns: Ints | None = None) -> Floats:
     """Some rows, and some rising columns, of any kind of matrix. A copy only if it must be."""
     block = np.asarray(x[rows].toarray() if is_sparse(x) else x[rows], dtype=np.float64)
     return block if columns is None or len(columns) == block.shape[1] else block[:, columns]
+
+
+def check_finite(x: Any, name: str) -> None:
+    for values in [x.data] if is_sparse(x) else blocks_of(x):
+        # A sum is the quickest pass, and needs no memory; it may also overflow.
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.isfinite(values.sum()) or np.isfinite(values).all():
+                continue
+        found = "NaN" if np.isnan(values).any() else "infinity"
+        raise FitlineError(f"Input {name} contains {found}. Drop or fill those values.")

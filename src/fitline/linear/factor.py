@@ -117,7 +117,7 @@ def _by_kernel(moments: Moments, noise: Floats, *, judged: bool) -> _Elimination
         inflation = ((inverse().root ** 2).sum(axis=0) * moments.squares[0, :columns]).max(
             initial=1
         )
-    coefficients, intercepts = 0.0 - regressions[:, :columns], regressions[:, columns]
+    coefficients, intercepts = 0.0 - regressions[:, :columns], regressions[:, columns].copy()
     return _Elimination(kept, coefficients, intercepts, residuals[0, columns:], inflation, inverse)
 
 

@@ -9,7 +9,7 @@ from fitline.errors import FitlineError
 from fitline.linear.factor import Factor, factorize
 from fitline.linear.fits import LinearFit
 from fitline.linear.summary import Summary
-from fitline.linear.wide import shortest_solution
+from fitline.linear.wide import centred_rows, shortest_solution
 
 _NEGLIGIBLE = 1e-9  # A column's share in a dependency, below which it takes no part.
 
@@ -95,3 +95,32 @@ def dependencies(summary: Summary, factor: Factor) -> tuple[Floats, Floats]:
     directions[np.arange(len(redundant)), redundant] = 1
     sizes = abs(directions) @ (abs(summary.x_mean) * 1e-13 + _NEGLIGIBLE * summary.x_sd)
     return directions, np.where(abs(lifts) > sizes, lifts, 0.0)
+
+
+def singular_directions(
+    summary: Summary, solution: Solution, fit_intercept: bool
+) -> tuple[Floats, Floats]:
+    """The singular values of the weighted, centred predictors, and a row for each direction."""
+    factor = solution.factor
+    if factor is None:
+        matrix = centred_rows(summary, fit_intercept)[0]
+    else:  # The triangle of a QR decomposition, which has the same ones.
+        matrix = np.empty((solution.rank, summary.columns))
+        matrix[:, factor.kept] = np.linalg.inv(factor.inverse().root[:, factor.kept].T)
+        repeats = factor.coefficients[: summary.columns - solution.rank, factor.kept]
+        matrix[:, ~factor.kept] = matrix[:, factor.kept] @ repeats.T
+    _, values, directions = np.linalg.svd(matrix, full_matrices=False)
+    return values, directions
+
+
+def truncated(
+    summary: Summary, solution: Solution, tolerance: float, fit_intercept: bool
+) -> tuple[Floats, Floats, int]:
+    """The intercepts, coefficients and rank without the directions of small singular value."""
+    values, directions = singular_directions(summary, solution, fit_intercept)
+    strong = directions[values > tolerance * values.max(initial=0)]
+    if len(strong) >= solution.rank:
+        return solution.intercepts, solution.coefficients, solution.rank
+    coefficients = solution.coefficients @ strong.T @ strong
+    intercepts = (summary.y_mean - coefficients @ summary.x_mean) * fit_intercept
+    return intercepts, coefficients, len(strong)

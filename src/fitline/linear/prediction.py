@@ -1,15 +1,60 @@
-"""Linear prediction that also checks its input."""
+"""Linear prediction that also checks its input: a value that is not finite shows in the result."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError
+from fitline.execution.threads import parallel_map
+from fitline.kernels.compiler import read_only
+from fitline.kernels.prediction import predict_blocks
+from fitline.kernels.reading import READABLE, block_table
+from fitline.linear.columns import blocks_of, check_finite, dense_rows, is_sparse
+
+_FEW_VALUES = 1 << 15
+_VALUES_IN_A_RUN = 1 << 20
 
 
 def predict_rows(x: Any, coefficients: Floats, intercept: Any, n_jobs: int | None = None) -> Floats:
-    predicted: Floats = x @ coefficients.T + intercept
+    """`x @ coefficients.T + intercept` in float64, for any kind of matrix."""
+    rows, columns = x.shape
+    if type(x) is np.ndarray and rows * columns <= _FEW_VALUES:
+        predicted: Floats = x.dot(coefficients.T)
+        if predicted.shape == (1,) and isinstance(intercept, float):
+            predicted[0] = value = predicted.item() + intercept  # Quicker than any array operation.
+            if math.isfinite(value):
+                return predicted
+        predicted += intercept
+    elif is_sparse(x):
+        predicted = x @ coefficients.T + intercept
+    else:
+        predicted, finite = _in_runs(x, coefficients, intercept, n_jobs)
+        if finite:
+            return predicted
     if not np.isfinite(predicted).all():
-        raise FitlineError("Input X contains NaN or infinity. Drop or fill those values.")
+        check_finite(x, "X")
     return predicted
+
+
+def _in_runs(
+    x: Any, coefficients: Floats, intercept: Any, n_jobs: int | None
+) -> tuple[Floats, bool]:
+    rows, columns = x.shape
+    predicted = np.empty((rows, *coefficients.shape[:-1]))
+    if coefficients.shape[-1] != columns:
+        raise ValueError(f"There are {coefficients.shape[-1]} coefficients for {columns} columns.")
+    by_kernel = coefficients.size == columns and all(b.dtype in READABLE for b in blocks_of(x))
+
+    def fill(run: slice) -> bool:
+        if by_kernel:
+            line = read_only(np.ascontiguousarray(coefficients, np.float64).ravel())
+            table, start = block_table(blocks_of(x[run])), float(np.asarray(intercept).item())
+            return predict_blocks(table, line, start, predicted[run].ravel())
+        np.matmul(dense_rows(x, run), coefficients.T, out=predicted[run])
+        predicted[run] += intercept
+        return bool(np.isfinite(predicted[run]).all())
+
+    size = max(256, _VALUES_IN_A_RUN // columns)
+    runs = [slice(start, start + size) for start in range(0, rows, size)]
+    return predicted, all(parallel_map(fill, runs, n_jobs))

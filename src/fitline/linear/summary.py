@@ -197,6 +197,19 @@ def merged(summaries: Iterable[Summary]) -> Summary:
     return reduce(Summary.merge, parts)
 
 
+def extended(earlier: Summary, later: Summary) -> Summary:
+    """Add an exact summary to one whose rows are gone, keeping as many digits as possible.
+
+    The rounding errors of well-conditioned rows stay harmless whatever is added to them.
+    """
+    if not (earlier.exact or earlier.rows):
+        factor, products = factorize(earlier.stored), earlier.stored.products
+        if factor.trusted and factor.kept.all():
+            doubled = np.concatenate([products, np.zeros_like(products)], axis=1)
+            earlier = Summary(earlier.stored._replace(products=doubled), earlier.columns)
+    return earlier.merge(later)
+
+
 def needs_care(summary: Summary, ridge: float | Floats = 0.0) -> bool:
     """Whether the rows should be summarised again with `exact=True`.
 

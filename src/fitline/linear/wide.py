@@ -11,6 +11,16 @@ _MOST_CONDITION = 1e9  # Of the rows' products, for which refinement converges a
 
 def shortest_solution(summary: Summary, fit_intercept: bool) -> tuple[Floats, Floats, int]:
     """The intercepts, coefficients and rank of a wide summary."""
+    x, y = centred_rows(summary, fit_intercept)
+    coefficients, rank = _by_row_products(x, y), len(y)
+    if coefficients is None:
+        coefficients, rank = _by_singular_values(x, y)
+    intercepts = (summary.y_mean - summary.x_mean @ coefficients) * fit_intercept
+    return intercepts, np.ascontiguousarray(coefficients.T), rank
+
+
+def centred_rows(summary: Summary, fit_intercept: bool) -> tuple[Floats, Floats]:
+    """Dense rows with the summary's products. With an intercept there is one fewer."""
     assert summary.rows
     x, y, weights = summary.rows
     x = x.toarray() if is_sparse(x) else x
@@ -21,11 +31,7 @@ def shortest_solution(summary: Summary, fit_intercept: bool) -> tuple[Floats, Fl
         x, y = x * roots[:, None], y * roots[:, None]
     if fit_intercept:
         x, y = _without_direction(x, roots), _without_direction(y, roots)
-    coefficients, rank = _by_row_products(x, y), len(y)
-    if coefficients is None:
-        coefficients, rank = _by_singular_values(x, y)
-    intercepts = (summary.y_mean - summary.x_mean @ coefficients) * fit_intercept
-    return intercepts, np.ascontiguousarray(coefficients.T), rank
+    return x, y
 
 
 def _without_direction(rows: Floats, roots: Floats) -> Floats:
@@ -62,7 +68,7 @@ def _by_singular_values(x: Floats, y: Floats) -> tuple[Floats, int]:
     basis = basis[values > 1e-13 * values[0]]
     coefficients = np.zeros((x.shape[1], y.shape[1]))
     if len(basis):
-        # Householder's method keeps small rows accurate when they come last and columns are pivoted.
+        # Householder's method keeps small rows accurate if they come last and it pivots.
         order = np.argsort(-lengths)
         q, r, pivots = linalg.qr((basis @ x).T[order], mode="economic", pivoting=True)
         coefficients[order] = q @ linalg.solve_triangular(r, (basis @ y)[pivots], trans="T")

@@ -6,9 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from fitline.api.estimators._dask import lazy_predictions
 from fitline.api.estimators._input import checked_features, checked_target, checked_weights
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.execution.cluster import is_dask
 from fitline.linear.prediction import predict_rows
 
 _PLAIN = (bool, int, float, str, type(None))
@@ -39,20 +41,28 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 _valid_settings.add(key)
 
     def _fit_input(
-        self, X: Any, y: Any, sample_weight: Any = None, *, reset: bool = True, finite: bool = True
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        reset: bool = True,
+        finite: bool = True,
+        in_place: bool = False,
     ) -> tuple[Any, Floats, Floats | None]:
         """Check the parameters and the input, and with `reset` record its columns.
 
         `x` comes back as a float64 or float32 array of any layout, or as CSR or CSC; `y` as
         float64, 1-D or 2-D as given. None is a copy unless it must be, so never write to them.
         Pass `finite=False` when the solver itself reports NaN and infinity, as `summarize` does.
+        With `in_place`, `x` may also be an array of integers, or the `Columns` of a data frame.
         """
         self._check_parameters()
         if y is None:
             raise FitlineError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        x = checked_features(self, X, reset=reset, finite=finite)
+        x = checked_features(self, X, reset=reset, finite=finite, in_place=in_place)
         rows = x.shape[0]
         target = checked_target(y, rows, several=self._takes_several_targets, finite=finite)
         return x, target, checked_weights(sample_weight, rows)
@@ -91,9 +101,14 @@ class LinearRegressor(Regressor):
         self.coef_ = coefficients[0] if flat else coefficients
         self.intercept_ = intercepts[0] if flat else intercepts
 
-    def predict(self, X: Any) -> Floats:
-        """`X @ coef_.T + intercept_`. The columns of a data frame are matched by name."""
+    def predict(self, X: Any) -> Any:
+        """`X @ coef_.T + intercept_`. The columns of a data frame are matched by name.
+
+        A Dask array or frame gives a lazy Dask array.
+        """
         if "coef_" not in self.__dict__:
             check_is_fitted(self, "coef_")
-        x = checked_features(self, X, reset=False, finite=False)
+        if type(X) is not np.ndarray and is_dask(X):
+            return lazy_predictions(self, X)
+        x = checked_features(self, X, reset=False, finite=False, in_place=True)
         return predict_rows(x, self.coef_, self.intercept_, getattr(self, "n_jobs", None))

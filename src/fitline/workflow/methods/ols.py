@@ -90,7 +90,7 @@ def _terms(training: Training) -> tuple[Ints, list[int]]:
 
 
 def _interpolate(training: Training) -> Fitted:
-    """Of the many exact fits, the shortest on standardised columns, so that no unit or name counts."""
+    """Of the many best fits, the shortest on standardised columns: no unit or name counts."""
     summary = training.summary
     everything = np.arange(summary.columns)
     scales = 1 / np.where(summary.x_sd > 0, summary.x_sd, np.inf)

@@ -1,0 +1,229 @@
+"""`LinearRegression` and the baseline `MeanRegressor`."""
+
+import warnings
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+
+from fitline.api.estimators._base import Regressor
+from fitline.api.estimators._input import checked_features, checked_weights
+from fitline.api.estimators._summarized import SummaryRegressor
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.linear import sparse
+from fitline.linear.columns import is_sparse
+from fitline.linear.inference import Inference, Sandwich, infer
+from fitline.linear.ols import singular_directions, solve, truncated
+from fitline.linear.records import IntervalTable
+from fitline.linear.summary import Rows, Summary, summarize
+
+if TYPE_CHECKING:
+    from fitline.api.inference import Statistics
+
+
+class LinearRegression(SummaryRegressor):
+    """Ordinary least squares: minimises `Σ weight × (y − intercept − Xw)²`.
+
+    The parameters are scikit-learn's. The answer does not depend on the columns' units or offsets,
+    and of several best fits it is the one with the shortest coefficients.
+
+    Parameters
+    ----------
+    fit_intercept : bool
+    copy_X : bool
+        `X` is never changed, whichever this is.
+    tol : float or None
+        If given, directions whose singular value is below this share of the largest are dropped;
+        for large sparse input it is the iteration's tolerance. By default only what rounding
+        errors could explain is dropped.
+    n_jobs : int or None
+        The most threads to use; by default all.
+    positive : bool
+        Allow no negative coefficient.
+
+    Attributes
+    ----------
+    coef_, intercept_, rank_, singular_, n_features_in_, feature_names_in_
+        As in scikit-learn. `singular_` is computed when it is read.
+
+    Examples
+    --------
+    >>> model = LinearRegression().fit([[0], [1], [2], [3]], [1, 3, 5, 8])
+    >>> model.coef_
+    array([2.3])
+    >>> model.summary().terms.std_error.round(3)
+    array([0.324, 0.173])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "fit_intercept": ["boolean"],
+        "copy_X": ["boolean"],
+        "tol": [Interval(Real, 0, None, closed="left"), None],
+        "n_jobs": [None, Integral],
+        "positive": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float | None = None,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept, self.copy_X, self.tol = fit_intercept, copy_X, tol
+        self.n_jobs, self.positive = n_jobs, positive
+
+    def _solve(self, summary: Summary) -> bool:
+        centred = self.fit_intercept
+        solution = solve(summary, fit_intercept=centred)
+        intercepts, coefficients, rank = solution.intercepts, solution.coefficients, solution.rank
+        if self.positive:
+            from fitline.linear.lasso import fit_nonnegative
+
+            for target in np.flatnonzero((coefficients < 0).any(axis=1)).tolist():
+                line = fit_nonnegative(summary, fit_intercept=centred, target=target)
+                intercepts[target], coefficients[target] = line.intercept, line.coefficients
+        elif self.tol:
+            intercepts, coefficients, rank = truncated(summary, solution, self.tol, centred)
+        self._set_coefficients(coefficients, intercepts, flat=self._flat)
+        self.rank_ = rank
+        self._centred, self._restricted = centred, self.positive or rank < solution.rank
+        self._inferences: dict[int, Inference] = {}
+        return solution.trusted
+
+    def _solve_rows(self, rows: Rows) -> bool:
+        if self.positive or not is_sparse(rows.x) or rows.x.shape[1] < sparse.ITERATE_FROM:
+            return False
+        summary = summarize(*rows, wide=True, n_jobs=self.n_jobs)
+        found = sparse.solve_by_iteration(summary, self.fit_intercept, self.tol, self.n_jobs)
+        if found is None:
+            return False
+        intercepts, coefficients, converged = found
+        if not converged:
+            message = "Least squares did not converge on these sparse columns. Use Ridge."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        self._set_coefficients(coefficients, intercepts, flat=self._flat)
+        self.__dict__.pop("rank_", None)
+        return True
+
+    @property
+    def singular_(self) -> Floats:
+        summary = getattr(self, "_summary", None)
+        if summary is None:
+            raise AttributeError("singular_ needs a fit on data that is not wide or large sparse")
+        solution = solve(summary, fit_intercept=self._centred)
+        values = singular_directions(summary, solution, self._centred)[0]
+        size = min(summary.count, summary.columns)
+        return np.append(values, np.zeros(size))[:size]
+
+    def summary(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        level: float = 0.95,
+        target: int | None = None,
+    ) -> "Statistics":
+        """Standard errors, tests and intervals, per term and for the model.
+
+        The model keeps no rows. Give the training rows again to add HC3 standard errors and the
+        table per row. With several targets, `target` is the number of one.
+        """
+        from fitline.api.inference import Statistics
+
+        inference, table = self._inference(target), None
+        if X is not None:
+            column = slice(None), target or 0
+            data = self._rows_or_source(X, y, sample_weight, reset=False)
+            if isinstance(data, Rows):
+                table, sandwich = inference.rows(data.x, data.y[column], data.weights)
+            else:
+                step = inference.sandwich_of
+                sandwich = data.reduce(lambda r: step(r.x, r.y[column], r.weights), Sandwich.merge)
+            inference = inference.with_sandwich(sandwich)
+        return Statistics(inference, level, table)
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, sample_weight: Any = None, target: int | None = None
+    ) -> IntervalTable:
+        """Predictions with confidence intervals (for the mean) and prediction intervals.
+
+        `sample_weight` holds the precisions of the new rows; by default, the training average.
+        """
+        inference = self._inference(target)
+        x = checked_features(self, X, reset=False, finite=True, in_place=True)
+        weights = checked_weights(sample_weight, x.shape[0])
+        return inference.intervals(x.tocsr() if is_sparse(x) else x, level, weights)
+
+    def _inference(self, target: int | None) -> Inference:
+        check_is_fitted(self, "coef_")
+        summary = self._summary
+        if summary is None or summary.rows:
+            raise FitlineError(
+                "There are no standard errors with more columns than rows, or after iterating on "
+                "large sparse input. For the latter, fit with partial_fit, which keeps a summary."
+            )
+        if self._restricted:
+            raise FitlineError(
+                "The usual standard errors do not hold for a fit restricted by positive or tol. "
+                "Fit without them."
+            )
+        targets = len(summary.y_mean)
+        target = 0 if target is None and targets == 1 else target
+        if target is None or not 0 <= target < targets:
+            raise FitlineError(f"Choose one target, by a number from target=0 to {targets - 1}.")
+        if target not in self._inferences:
+            numbered = [f"x{column}" for column in range(summary.columns)]
+            self._inferences[target] = infer(
+                summary,
+                solve(summary, fit_intercept=self._centred),
+                getattr(self, "feature_names_in_", numbered),
+                fit_intercept=self._centred,
+                target=target,
+            )
+        return self._inferences[target]
+
+
+class MeanRegressor(Regressor):
+    """The baseline: predicts the weighted training mean, which is kept as `mean_`.
+
+    Only the shape of `X` is used.
+
+    Examples
+    --------
+    >>> MeanRegressor().fit([[0], [1], [2]], [1, 2, 6]).predict([[9]])
+    array([3.])
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.__dict__.pop("mean_", None)
+        return self.partial_fit(X, y, sample_weight)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        first = "mean_" not in self.__dict__
+        _, target, weights = self._fit_input(
+            X, y, sample_weight, reset=first, finite=False, in_place=True
+        )
+        if not first and target.size != len(target) * np.size(self.mean_):
+            raise FitlineError(f"y must have {np.size(self.mean_)} targets, as it had before.")
+        summary = summarize(np.empty((len(target), 0)), target, weights)
+        self._summary: Summary = summary if first else self._summary.merge(summary)
+        self.mean_: Any = self._summary.y_mean[0] if target.ndim == 1 else self._summary.y_mean
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        check_is_fitted(self, "mean_")
+        x = checked_features(self, X, reset=False, finite=False, in_place=True)
+        return np.full((x.shape[0], *np.shape(self.mean_)), self.mean_)
