@@ -7,10 +7,11 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from fitline.api.inference import Statistics
 from fitline.api.options import Reading, read_options
 from fitline.api.shown import Shown
 from fitline.arrays import Floats
-from fitline.errors import FitlineWarning
+from fitline.errors import FitlineError, FitlineWarning
 from fitline.evaluation.metrics import Metrics
 from fitline.execution.cluster import engine_for
 from fitline.execution.files import PathLike, check_output
@@ -73,6 +74,16 @@ class Model(Shown):
         values = np.concatenate([columns["prediction"] for columns in predictions.columns()])
         warn(predictions.notices)
         return values
+
+    def summary(self, level: float = 0.95) -> Statistics:
+        """Standard errors, tests and intervals, for a least-squares model."""
+        inference = self.predictor.fitted.statistics()
+        if inference is None:
+            raise FitlineError(
+                f"The model {self.name} has no standard errors: the usual ones hold only for ols, "
+                "with more rows than terms."
+            )
+        return Statistics(inference, level)
 
     def save(self, path: PathLike) -> None:
         check_output(path, self._files)

@@ -1,6 +1,7 @@
 """The screen that `fit` prints, and its JSON."""
 
 from fitline.views.document import Bullets, Document, Grid, Heading
+from fitline.views.inference import brief_document
 from fitline.views.model import (
     METRIC_NAMES,
     equation_lines,
@@ -12,6 +13,7 @@ from fitline.wording import counted, listed, number
 from fitline.workflow.comparison import Comparison, Entry
 
 _MOST_TERMS = 10
+_MOST_TESTED = 8
 _NO_SKILL = 0.02
 
 
@@ -89,6 +91,8 @@ def explanation(comparison: Comparison, most: int | None = _MOST_TERMS) -> Docum
             Heading("Its equation" if shown is best else f"The best equation, from {name}"),
             equation_lines(equation, comparison.target, 4, most, sizes),
         ]
+        if inference := shown.predictor.fitted.statistics():
+            document += brief_document(inference, _MOST_TESTED if most else len(inference.names))
     if best.predictor.card.findings:
         document.append(Bullets(best.predictor.card.findings))
     return document

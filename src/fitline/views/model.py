@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from fitline.evaluation.metrics import Metrics
 from fitline.views.document import Bullets, Document, Grid, Heading, Lines
+from fitline.views.inference import inference_document, inference_record
 from fitline.wording import counted, listed, number
 from fitline.workflow.method import Chosen, Equation
 from fitline.workflow.model import Predictor
@@ -61,6 +62,8 @@ def model_document(predictor: Predictor) -> Document:
     ]
     if equation:
         document.append(equation_lines(equation, card.target, digits=7))
+    if inference := predictor.fitted.statistics():
+        document += [Heading("Coefficients"), *inference_document(inference)]
     if settings := settings_text(predictor.settings):
         document.append(f"Settings: {settings}.")
     if card.findings:
@@ -73,6 +76,7 @@ def model_document(predictor: Predictor) -> Document:
 
 def model_record(predictor: Predictor) -> dict[str, object]:
     card, equation = predictor.card, predictor.equation
+    inference = predictor.fitted.statistics()
     return {
         "held_out": card.held_out,
         "training": card.training,
@@ -80,6 +84,7 @@ def model_record(predictor: Predictor) -> dict[str, object]:
         "response": equation and equation.response.replace("{}", card.target),
         "intercept": equation and equation.intercept,
         "coefficients": equation and equation.coefficients,
+        "inference": inference and inference_record(inference),
         "findings": card.findings,
     }
 
@@ -88,7 +93,8 @@ def score_document(predictor: Predictor, score: Score) -> Document:
     card = predictor.card
     scores = {"These rows": score.metrics, "Held out when fitted": card.held_out}
     rows = [[name, number(m.mse), *metric_cells(m)] for name, m in scores.items() if m]
+    used = counted(score.rows_used, "row")
     return [
-        f"{score.origin}: {card.name} predicting {card.target} on {counted(score.rows_used, 'row')}.",
+        f"{score.origin}: {card.name} predicting {card.target} on {used}.",
         Grid(["", "MSE", *METRIC_NAMES], rows),
     ]
