@@ -123,9 +123,11 @@ def _series(values: Any) -> pl.Series:
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    """Without Arrow, which pandas does not require."""
+    """Through Arrow only if the column is kept in it, since pandas does not require it."""
     kind = column.dtype.kind
-    if kind == "M" and getattr(column.dt, "tz", None):
+    if hasattr(column.dtype, "pyarrow_dtype") or getattr(column.dtype, "storage", "") == "pyarrow":
+        return pl.from_pandas(column)  # type: ignore[no-any-return]
+    if kind == "M" and column.dt.tz:
         return _series(column.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy())
     if isinstance(column.dtype, np.dtype) and kind != "O":
         return _series(column.to_numpy())

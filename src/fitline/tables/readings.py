@@ -74,7 +74,8 @@ def _leader(counts: Mapping[str, int], one: str, other: str) -> str | None:
 
 def may_hold_dates(name: str) -> bool:
     """Whether numbers under this name may be yyyymmdd or a spreadsheet's days."""
-    return name_words(name)[-1:] in (["date"], ["datum"], ["fecha"])
+    words = name_words(name) or [""]
+    return words == ["day"] or bool({words[0], words[-1]} & {"date", "datum", "fecha"})
 
 
 def gather(column: Column, marks: Marks) -> Evidence:
@@ -115,7 +116,7 @@ def _gather_text(cells: list[str], counts: list[int], marks: Marks) -> Evidence:
                 found.counts[form.decimals] += count
         elif dates.date_fields(shape) or dates.time_fields(shape):
             moments += group
-        elif marks.hides_value(first):
+        elif marks.hides_value(first) or first.strip(" +-").lower() in ("inf", "infinity"):
             found.counts["present"] -= count
         else:
             key = level_key(first)

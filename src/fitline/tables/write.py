@@ -164,9 +164,7 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, style: Any) -> Non
             sheet.write_rich_string(row, column, "<", "r", cell[2:])
         else:
             sheet.write_string(row, column, cell)
-    elif (isinstance(cell, int) and abs(cell) >= 10**15) or (
-        isinstance(cell, float) and math.isinf(cell)
-    ):
+    elif cell in (math.inf, -math.inf) or (isinstance(cell, int) and abs(cell) >= 10**15):
         sheet.write_string(row, column, str(cell))
     elif cell is not None and cell == cell:
         sheet.write(row, column, cell, style)

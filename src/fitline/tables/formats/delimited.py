@@ -80,10 +80,10 @@ def read_head(head: bytes, name: str, request: Request, encoding: str | None = N
     if layout.header:
         least = max((at for at, cell in enumerate(header, 1) if cell.strip()), default=least)
     short = sum(len(row) < least for row in body)
-    numeric, decimal, seen = plain_columns(
-        names, fitting[:_TYPED_ROWS], options.decimal, dialect.separator
-    )
     labels = set(match_names(request.labels, names).values())
+    columns = zip(names, zip(*fitting[:_TYPED_ROWS], strict=True), strict=False)
+    samples = {name: "\0".join(cells) for name, cells in columns if name not in labels}
+    numeric, decimal, seen = plain_columns(samples, options.decimal, dialect.separator)
     parser = RowParser(
         name,
         dialect,
@@ -94,7 +94,7 @@ def read_head(head: bytes, name: str, request: Request, encoding: str | None = N
         spare=max(0, layout.width - len(names)),
         # Where even the longest rows are short, it is the header that does not belong.
         pads=dialect.separator != " " and max(2, len(body) / 10) < short < len(body),
-        numeric={column: mark for column, mark in numeric.items() if column not in labels},
+        numeric=numeric,
         decimal=decimal,
         keeps_cells=bool(request.expected),
     )

@@ -99,9 +99,10 @@ def find_dialect(lines: Sequence[str], separator: str | None, expected: Sequence
         present = [one for one in _USUAL if one in text or (one == " " and "\t" in text)]
         options = [_dialect(one, lines, text) for one in present]
         scores = [_score(dialect, lines) for dialect in options]
-        if scores and max(scores) > 0.1:
-            return options[scores.index(max(scores))]
-        separator = _unusual_separator(lines)
+        best = max(scores, default=0)
+        separator = _unusual_separator(lines) if best < 0.5 else None
+        if separator is None:
+            return options[scores.index(best)] if best > 0.1 else Dialect()
     return _dialect(separator, lines, text)
 
 
@@ -132,22 +133,23 @@ def _score(dialect: Dialect, lines: Sequence[str]) -> float:
     alike = [cells for cells in rows if len(cells) == width]
     sample = [cell.strip() for cells in alike[:: len(alike) // 8 + 1] for cell in cells[:30]]
     doubtful = [cell for cell in sample if _UNSPLIT.search(cell[:200])]
-    clean = 1 - cell_kinds(doubtful).count("word") / len(sample)
+    clean = 1 - sum(kind in ("word", "quantity") for kind in cell_kinds(doubtful)) / len(sample)
     # Titles and notes split at spaces too, so spaces must win by a margin.
     weight = 0.6 if dialect.separator == " " else 1.0
     return (len(alike) + len(rows)) / (2 * len(records)) * (0.05 + clean**2) * weight
 
 
-def _unusual_separator(lines: Sequence[str]) -> str:
+def _unusual_separator(lines: Sequence[str]) -> str | None:
+    """CleverCSV takes longer to load than most tables take to read, so it is asked last."""
     present = [one for one in _UNUSUAL if lines and all(one in line for line in lines[:20])]
     if present:
         import clevercsv
 
         sample = "".join(line[:500].rstrip("\r\n") + "\n" for line in lines[:20])
-        found = clevercsv.Detector().detect(sample, delimiters=present)
+        found = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=present)
         if found and found.delimiter in present:
             return str(found.delimiter)
-    return ","
+    return None
 
 
 def _gutters(lines: Sequence[str]) -> tuple[int, ...]:

@@ -136,7 +136,8 @@ class _Top:
             if is_header and not (best and _has_units(row)):
                 fits = abs(len(row) - self.width) <= (len(row) > 2)
                 names = len({cell.strip() for cell in row[1:]} - {""})
-                rank = (known, fits, not row[0].rstrip().endswith(":"), names, block, -at)
+                is_remark = row[0].startswith("#") or row[0].rstrip().endswith(":")
+                rank = (known, fits, not is_remark, names, block, -at)
                 best = max(best or rank, rank)
             if not is_header or not self.kinds:
                 data_rows += len(row) == self.width
@@ -220,8 +221,8 @@ def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]
     body, has_units = header + 1, False
     following = [at for at in top.solid if at > header][:2]
     if len(following) == 2:
-        values, words = tell_cells(rows[following[0]], top.kinds)
-        if words and not values and (words > 1 or _has_units(rows[following[0]])):
+        values, words = tell_cells(row := rows[following[0]], top.kinds)
+        if words and not values and (words > 1 or _has_units(row) or _fill(row) < top.fill / 2):
             body, has_units = following[0] + 1, True
     while body < len(rows) and any(rows[body]) and is_blank_row(rows[body]):
         body += 1
@@ -304,8 +305,11 @@ def _adds_up(row: Row, above: Sequence[Row], layout: Layout) -> bool:
     """A totals row with no label, or one in another language."""
     places = [at for at, kind in layout.kinds.items() if kind == "number" and at < len(row)]
     above = [other for other in above if len(other) == len(row) and not is_blank_row(other)]
-    if len(above) < 3 or not places or (len(places) < 2 and _fill(row) >= _fill(above[-1])):
+    if len(above) < 3:
         return False
+    has_gap = _fill(row) < _fill(above[-1])
+    if not has_gap and (len(places) < 2 or len(above) < 6):
+        return False  # The sums could be a coincidence.
     matches = 0
     for place in places:
         if np.isnan(total := parse_numbers([row[place]])[0]):
@@ -314,4 +318,4 @@ def _adds_up(row: Row, above: Sequence[Row], layout: Layout) -> bool:
         if np.count_nonzero(cells) < 3 or not np.isclose(sum(cells.tolist()), total, 1e-9, 0):
             return False
         matches += 1
-    return matches > 1 or (matches == 1 and _fill(row) < _fill(above[-1]))
+    return matches > (not has_gap)

@@ -17,8 +17,9 @@ from fitline.tables.formats.delimited import first_lines, row_starts
 from fitline.tables.frames import frame_input, named, to_frame
 from fitline.tables.names import match_names, name_key
 
-_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*+(?:\[\s*+)?\{\s*+["}]')
-_SECOND_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{[^\n]*+(?<!\[)(?<!\[\r)\s*+\{")
+_PREAMBLE = rb"(?:\xef\xbb\xbf)?\s*+(?:(?:#|//|```)[^\n]*+\s*+)*+"
+_START = re.compile(_PREAMBLE + rb'(?:\[\s*+)?\{\s*+["}]')
+_SECOND_OBJECT = re.compile(_PREAMBLE + rb"\{[^\n]*+(?<!\[)(?<!\[\r)\s*+\{")
 _BATCH_BYTES = 2**22
 
 
@@ -68,7 +69,7 @@ def _lines(
             record = None
         if isinstance(record, dict):
             records.append(record)
-        elif line.strip():
+        elif line.strip() and not line.lstrip().startswith(("#", "//", "```")):
             broken.append((number, 0))
     frame = _frame(records, name)
     known = {own: first for first, own in match_names(names, frame.columns).items()}

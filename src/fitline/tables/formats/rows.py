@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -210,11 +210,10 @@ def check_line(size: int, file: str) -> None:
 
 
 def plain_columns(
-    names: Sequence[str], rows: Sequence[Sequence[str]], decimal: str | None, separator: str
+    columns: Mapping[str, str], decimal: str | None, separator: str
 ) -> tuple[dict[str, str], str | None, str | None]:
-    """From the first rows: the columns of plain numbers with their marks for missing, the
-    decimal mark to parse them with, and the one that the rows show."""
-    columns = dict(zip(names, map("\0".join, zip(*rows, strict=False)), strict=False))
+    """The columns of plain numbers with their marks for missing, the decimal mark to parse them
+    with, and the one that they show. Each column is given as its first cells, joined by NUL."""
     plain = {name: _missing_mark(text) for name, text in columns.items()}
     numbers = "\0".join(columns[name] for name, mark in plain.items() if mark is not None)
     shown = [mark for mark in ".," if mark in numbers and _SURE_DECIMAL[mark].search(numbers)]
