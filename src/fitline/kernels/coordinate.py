@@ -48,3 +48,28 @@ def sweep(
                 else:
                     residuals[rows[i]] -= change * data[i]
     return shift
+
+
+@vector_kernel
+def centred_columns(
+    x: Floats,
+    columns: Ints,
+    origins: Floats,
+    shares: Floats,
+    roots: Floats,
+    scale: Floats,
+    out: Floats,
+) -> None:
+    """Copy columns into the rows of `out`, less `origins` and their mean by `shares`, scaled."""
+    rows = len(x)
+    for start in range(0, rows, 16):
+        for j in range(len(columns)):
+            column = np.uint64(columns[j])
+            for i in range(np.uint64(start), np.uint64(min(start + 16, rows))):
+                out[j, i] = x[i, column] - origins[j]
+    for j in range(len(columns)):
+        mean = 0.0
+        for i in range(rows):
+            mean += shares[i] * out[j, i]
+        for i in range(rows):
+            out[j, i] = (out[j, i] - mean) * roots[i] * scale[j]

@@ -40,7 +40,7 @@ class Descent:
         self.sweeps = 0
 
     def solve(self, w: Floats, l1: float, l2: float, tolerance: float, limit: int) -> bool:
-        """Improve `w` in place. True when the relative gap is met before `sweeps` passes `limit`."""
+        """Improve `w` in place. True if the relative gap is met before `sweeps` passes `limit`."""
         block, usable = self._block, self._squares > 0
         # Nothing bounds the dual without a penalty, so the gradient is judged against its start.
         slack = tolerance * np.sqrt(self._squares.max() * (self._y @ self._y)) * (l1 + l2 == 0)

@@ -5,17 +5,31 @@ columns for a whole run of penalties, and any that were wrongly left out join th
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.execution.threads import serial_blas
 from fitline.linear import active_set
+from fitline.linear.columns import is_sparse
 from fitline.linear.coordinate import Descent, duality_gap
+from fitline.linear.dual import DualNewton
 from fitline.linear.fits import LinearFit
-from fitline.linear.problem import Block, GramProblem, Path, Problem, RowsProblem, problem_of
-from fitline.linear.summary import Summary
+from fitline.linear.problem import (
+    Block,
+    GramProblem,
+    Path,
+    Problem,
+    RowsProblem,
+    Stopping,
+    problem_of,
+)
+from fitline.linear.summary import Summary, is_wide
 
-_RUN = 10
+_TOLERANCE = 1e-6
+_SWEEPS = 10_000
+_RUN = 25
 _SPARE_COLUMNS = 100
 _LARGEST_GRAM = 6000
 
@@ -29,12 +43,12 @@ class Penalty:
     positive: bool = False
 
 
-@dataclass(frozen=True)
-class Stopping:
-    """When coordinate descent stops: at this relative duality gap, or after so many sweeps."""
-
-    tolerance: float = 1e-7
-    sweeps: int = 10_000
+def prefers_rows(x: Any, solves: int) -> bool:
+    """Whether working sets cost less than the whole Gram matrix, for this many solutions."""
+    rows, columns = x.shape
+    if is_sparse(x):
+        return bool(columns > min(rows, 1000 if solves > 10 else 500))
+    return bool(is_wide(rows, columns) or columns > min(300 * solves, 2500))
 
 
 class LassoSolver:
@@ -50,7 +64,8 @@ class LassoSolver:
         stopping: Stopping | None = None,
     ) -> None:
         self._problem, self._penalty, self._target = problem, penalty, target
-        self._stopping = stopping or Stopping()
+        stopping = stopping or Stopping()
+        self._tolerance, self._sweeps = stopping.tolerance or _TOLERANCE, stopping.steps or _SWEEPS
         self._w = np.zeros(problem.columns) if start is None else np.array(start, np.float64)
         if penalty.positive:
             self._w = np.maximum(self._w, 0)
@@ -64,21 +79,25 @@ class LassoSolver:
         l1, l2 = self._penalty.l1 * strengths, self._penalty.l2 * strengths
         problem, target = self._problem, self._target
         if isinstance(problem, RowsProblem):
-            return self._on_rows(problem, l1, l2)
+            with serial_blas():
+                return self._on_rows(problem, l1, l2)
         assert isinstance(problem, GramProblem)
         values = self._exactly(problem.gram, problem.xy[:, target], l1, l2, self._w)
         self._w = values[-1]
         return problem.path(values, target)
 
-    def gap(self, strength: float) -> float:
-        """The duality gap of the last solution."""
-        problem, w, penalty = self._problem, self._w, self._penalty
-        xy, gradient = problem.xy[:, self._target], self._outlook
-        if isinstance(problem, GramProblem):
-            gradient = xy - problem.gram @ w
-        errors = max(0.0, problem.yy[self._target] - w @ (xy + gradient))
-        l1, l2 = penalty.l1 * strength, penalty.l2 * strength
-        return duality_gap(w, gradient, errors, l1, l2, penalty.positive)[0] if strength else 0.0
+    def gaps(self, path: Path, strengths: Floats) -> Floats:
+        """The duality gaps of what `advance` has just returned, on a problem that is not scaled."""
+        problem, penalty, coefficients = self._problem, self._penalty, path.coefficients
+        known = len(strengths) == 1 and isinstance(problem, RowsProblem)
+        gradients = [self._outlook] if known else problem.gradients(coefficients, self._target)
+        gaps = np.zeros(len(strengths))
+        for at in np.flatnonzero(strengths):
+            w, gradient = coefficients[at], gradients[at]
+            errors = problem.yy[self._target] - w @ (problem.xy[:, self._target] + gradient)
+            l1, l2 = penalty.l1 * strengths[at], penalty.l2 * strengths[at]
+            gaps[at] = duality_gap(w, gradient, max(errors, 0), l1, l2, penalty.positive)[0]
+        return gaps
 
     def _exactly(self, gram: Floats, xy: Floats, l1: Floats, l2: Floats, start: Floats) -> Floats:
         start = np.where(gram.diagonal() > 0, start, 0)
@@ -94,7 +113,7 @@ class LassoSolver:
         runs: list[tuple[Ints, Floats]] = []
         done, kept = 0, np.flatnonzero(self._w)
         while done < len(l1):
-            working = self._working_set(problem, kept)
+            working = self._working_set(problem, kept, min(_RUN, len(l1) - done))
             stop = len(l1) if len(working) == problem.columns else min(done + _RUN, len(l1))
             block = problem.block(working)
             values = self._on_block(block, y, l1[done:stop], l2[done:stop], self._w[working])
@@ -116,7 +135,10 @@ class LassoSolver:
                 done += right
             if right < len(values):
                 pull = np.where(missed[right], self._pull(gradients[right]), 0)
-                kept = np.union1d(kept, _largest(pull, max(len(kept), _SPARE_COLUMNS)))
+                # Correlated columns stand in for one another, so most that pull are not needed.
+                nearly_all_used = np.count_nonzero(self._w) > 0.9 * max(len(working), 300)
+                growth = 20 if nearly_all_used else 1
+                kept = np.union1d(kept, _largest(pull, growth * max(len(kept), _SPARE_COLUMNS)))
             elif done < len(l1) and l1[done - right] > l1[done - 1]:
                 ahead = l1[done - 1] - l1[min(done + _RUN, len(l1)) - 1]
                 slope = (gradients[-1] - gradients[0]) / (l1[done - right] - l1[done - 1])
@@ -128,8 +150,8 @@ class LassoSolver:
             done += len(values)
         return problem.path(path, self._target, used)
 
-    def _working_set(self, problem: RowsProblem, kept: Ints) -> Ints:
-        size = len(kept) + max(_SPARE_COLUMNS, np.count_nonzero(self._w))
+    def _working_set(self, problem: RowsProblem, kept: Ints, run: int) -> Ints:
+        size = len(kept) + max(_SPARE_COLUMNS + 10 * run, np.count_nonzero(self._w))
         gram_is_cheap = (len(problem.y) + 100) * problem.columns**2 < 1e8
         if gram_is_cheap or size > 0.7 * problem.columns:
             return np.arange(problem.columns)
@@ -138,23 +160,30 @@ class LassoSolver:
         return np.sort(np.argpartition(pull, -size)[-size:])
 
     def _on_block(self, block: Block, y: Floats, l1: Floats, l2: Floats, w: Floats) -> Floats:
-        """Descend while that is cheaper than an exact solve, and then solve exactly."""
-        values = np.empty((len(l1), len(w)))
-        fits = len(w) <= _LARGEST_GRAM
-        budget = _sweeps_worth_a_solve(block, ridged=bool(l2.any()))
-        done = 0
-        if not fits or (budget > 30 * len(l1) and not self._descent_is_slow):
-            descent = Descent(block, y, positive=self._penalty.positive)
-            for done in range(len(l1) + 1):
-                if done == len(l1):
-                    break
-                limit = budget if fits else descent.sweeps + self._stopping.sweeps
-                met = descent.solve(w, l1[done], l2[done], self._stopping.tolerance, limit)
-                if fits and not met:
+        """Iterate while that is cheaper than the active-set method, and then turn to that."""
+        values, done = np.empty((len(l1), len(w))), 0
+        budget, positive = (
+            _sweeps_worth_a_solve(block, ridged=bool(l2.any())),
+            self._penalty.positive,
+        )
+        if budget and l2.all() and not block.sparse and len(w) > 1.5 * len(y):
+            newton = DualNewton(block.x, y, w, positive=positive)
+            while done < len(l1) and newton.solve(w, l1[done], l2[done]):
+                values[done] = w
+                done += 1
+            self.steps += newton.steps
+        too_large = len(w) > _LARGEST_GRAM
+        if done < len(l1) and (too_large or (budget > 30 * len(l1) and not self._descent_is_slow)):
+            descent = Descent(block, y, positive=positive)
+            while done < len(l1):
+                limit = descent.sweeps + self._sweeps if too_large else budget
+                met = descent.solve(w, l1[done], l2[done], self._tolerance, limit)
+                if not (met or too_large):
                     self._descent_is_slow = True
                     break
                 self.converged &= met
                 values[done] = w
+                done += 1
             self.steps += descent.sweeps
         if done < len(l1):
             xy = block.correlations(y)

@@ -13,7 +13,7 @@ from fitline.linear import search
 from fitline.linear.fits import LinearFit
 from fitline.linear.lasso import LassoSolver, Penalty
 from fitline.linear.problem import Path, Problem, problem_of
-from fitline.linear.ridge import fit_ridge
+from fitline.linear.ridge import ridge_of_summary
 from fitline.linear.spectrum import decompose
 from fitline.linear.summary import Summary
 
@@ -24,8 +24,8 @@ _UNTUNED = 0.1
 def fit_penalized(summary: Summary, l1_ratio: float, strength: float) -> LinearFit:
     if l1_ratio and strength:
         return penalized_path(summary, l1_ratio, np.array([strength])).last
-    intercepts, coefficients = fit_ridge(summary, 2 * summary.weight * strength, standardize=True)
-    return LinearFit(float(intercepts[0]), coefficients[0])
+    fit = ridge_of_summary(summary, np.array([2 * summary.weight * strength]), standardize=True)
+    return LinearFit(float(fit.intercepts[0]), fit.coefficients[0])
 
 
 def tune_penalized(

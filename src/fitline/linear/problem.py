@@ -5,15 +5,28 @@ the rows, and makes only the parts that are asked for.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
+from fitline.execution.threads import even_slices, parallel_map, thread_count
+from fitline.kernels.compiler import read_only
+from fitline.kernels.coordinate import centred_columns
+from fitline.linear.columns import is_sparse
 from fitline.linear.fits import LinearFit
 from fitline.linear.summary import Rows, Summary
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """When an iterative solver stops. `None` leaves it to the solver."""
+
+    tolerance: float | None = None
+    steps: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +65,40 @@ class Path:
         return errors
 
 
+def as_matrix(x: Any) -> Any:
+    """`x` in float64, as a contiguous array or CSC."""
+    if is_sparse(x):
+        return x.tocsc().astype(np.float64, copy=False)
+    x = np.asarray(x, np.float64)
+    return x if x.flags.forc else x.copy()
+
+
+def _runs(length: int, work: int) -> list[slice]:
+    """A share of `range(length)` for each thread, if so many values are worth sharing."""
+    return even_slices(length, thread_count() if work > 1e6 else 1)
+
+
+def _times(vectors: Floats, x: Any) -> Floats:
+    """`vectors @ x` on our own threads: those of BLAS spin between calls, and slow the kernels."""
+    if is_sparse(x):
+        return np.asarray(vectors @ x)
+
+    def part(run: slice) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(vectors @ x[:, run])
+
+    parts = parallel_map(part, _runs(x.shape[1], x.size))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+
+def products_of(x: Any) -> Floats:
+    """`x.T @ x`, dense."""
+    if is_sparse(x):
+        return np.asarray((x.T @ x).toarray(order="C"))
+    parts = parallel_map(lambda run: x[run].T @ x[run], _runs(len(x), x.size * x.shape[1] // 50))
+    return reduce(iadd, parts)
+
+
 def _take(x: Any, columns: Ints) -> Any:
     if len(columns) == x.shape[1]:
         return x
@@ -62,6 +109,7 @@ def _take(x: Any, columns: Ints) -> Any:
 class Problem:
     weight: float
     count: int
+    centred: bool
     x_mean: Floats
     y_mean: Floats
     scale: Floats
@@ -77,6 +125,10 @@ class Problem:
     def variances(self) -> Floats:
         raise NotImplementedError
 
+    def gradients(self, coefficients: Floats, target: int) -> Floats:
+        """Each column's product with the residuals, for each row of `coefficients`."""
+        raise NotImplementedError
+
     def path(self, values: Floats, target: int, used: Ints | None = None) -> Path:
         """Undo the centring and scaling of solutions on the sorted columns `used`."""
         used = np.arange(self.columns) if used is None else used
@@ -88,7 +140,7 @@ class GramProblem(Problem):
     def __init__(
         self, summary: Summary, *, fit_intercept: bool = True, scale: Floats | None = None
     ) -> None:
-        self.weight, self.count = summary.weight, summary.count
+        self.weight, self.count, self.centred = summary.weight, summary.count, fit_intercept
         self.x_mean, self.y_mean = summary.x_mean, summary.y_mean
         self.scale = np.ones(summary.columns) if scale is None else scale
         self.gram, self.xy = summary.xx / self.weight, summary.xy / self.weight
@@ -107,6 +159,9 @@ class GramProblem(Problem):
     def variances(self) -> Floats:
         return self.gram.diagonal()
 
+    def gradients(self, coefficients: Floats, target: int) -> Floats:
+        return self.xy[:, target] - coefficients @ self.gram
+
 
 class RowsProblem(Problem):
     """`x` is never changed or centred, so it may be sparse, and shared by all the folds."""
@@ -114,8 +169,7 @@ class RowsProblem(Problem):
     def __init__(
         self, rows: Rows, *, fit_intercept: bool = True, scale: Floats | None = None
     ) -> None:
-        self.sparse = not isinstance(rows.x, np.ndarray)
-        self.x = (rows.x.tocsc() if self.sparse else rows.x).astype(np.float64, copy=False)
+        self.sparse, self.x = is_sparse(rows.x), as_matrix(rows.x)
         self.centred = fit_intercept
         self.scale = np.ones(self.x.shape[1]) if scale is None else scale
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
@@ -126,8 +180,7 @@ class RowsProblem(Problem):
         y, self.y_mean = self._centre(rows.y)
         self.y = y * self.roots[:, None]
         self.yy = np.einsum("ij,ij->j", self.y, self.y)
-        with np.errstate(invalid="ignore"):
-            sums = (np.vstack([self.roots, self.y.T]) * self.roots) @ self.x
+        sums = _times(np.vstack([self.roots, self.y.T]) * self.roots, self.x)
         if not np.isfinite(sums).all():
             raise FitlineError("The input contains NaN or infinity. Drop or fill those values.")
         self.x_mean = sums[0] * fit_intercept
@@ -135,7 +188,7 @@ class RowsProblem(Problem):
 
     def _centre(self, values: Floats) -> tuple[Floats, Floats]:
         if not self.centred:
-            return values.copy(), np.zeros(values.shape[1])
+            return values, np.zeros(values.shape[1])
         # Measured from one of its own values, a constant column is exactly zero.
         centred = values - values[self._anchor]
         shift = self.roots**2 @ centred
@@ -145,27 +198,43 @@ class RowsProblem(Problem):
     def correlations(self, residuals: Floats) -> Floats:
         """The product of every column with each row of `residuals`."""
         weighted = residuals * self.roots
-        products: Floats = weighted @ self.x
+        products = _times(weighted, self.x)
         if self.centred:
             products -= weighted.sum(axis=1)[:, None] * self.x_mean
         products *= self.scale
         return products
 
+    def gradients(self, coefficients: Floats, target: int) -> Floats:
+        used = np.flatnonzero(coefficients.any(axis=0))
+        return self.correlations(self.y[:, target] - self.block(used).times(coefficients[:, used]))
+
     def block(self, columns: Ints | None = None) -> "Block":
         """A copy of some sorted columns, or of all."""
         columns = np.arange(self.columns) if columns is None else columns
-        x, scale = _take(self.x, columns), self.scale[columns]
-        if self.sparse and x.nnz < _DENSE_SHARE * x.shape[0] * x.shape[1]:
-            x = self._centre_full_columns(x.copy() if x is self.x else x)
-            x.data *= self.roots[x.indices] * np.repeat(scale, np.diff(x.indptr))
-            return Block(x, self.roots, (self.roots @ x) * self.centred)
-        x = self._centre(x.toarray() if self.sparse else x)[0]
-        x *= self.roots[:, None]
-        x *= scale
-        return Block(x, self.roots, np.zeros(len(columns)))
+        scale = self.scale[columns]
+        if not self.sparse:
+            return self._dense_block(self.x, columns, scale)
+        x = _take(self.x, columns)
+        if x.nnz >= _DENSE_SHARE * x.shape[0] * x.shape[1]:
+            return self._dense_block(x.toarray(order="F"), np.arange(len(columns)), scale)
+        x = self._centre_full_columns(x.copy() if x is self.x else x)
+        x.data *= self.roots[x.indices] * np.repeat(scale, np.diff(x.indptr))
+        return Block(x, self.roots, (self.roots @ x) * self.centred)
+
+    def _dense_block(self, x: Floats, columns: Ints, scale: Floats) -> "Block":
+        out = np.empty((len(columns), len(x)))
+        origins, shares = x[self._anchor, columns] * self.centred, self.roots**2 * self.centred
+
+        def fill(run: slice) -> None:
+            centred_columns(
+                read_only(x), columns[run], origins[run], shares, self.roots, scale[run], out[run]
+            )
+
+        parallel_map(fill, even_slices(len(columns), min(out.size // 2**17, len(columns) // 50)))
+        return Block(out.T, self.roots, np.zeros(len(columns)))
 
     def _centre_full_columns(self, x: Any) -> Any:
-        """Only a column without zeros can have a mean so large that subtracting it later cancels."""
+        """Only a column without zeros can have a mean so large that it cancels its spread."""
         x.sum_duplicates()
         for column in np.flatnonzero(np.diff(x.indptr) == x.shape[0]):
             values = x.data[x.indptr[column] : x.indptr[column + 1], None]
@@ -193,15 +262,15 @@ class Block:
 
     @property
     def sparse(self) -> bool:
-        return not isinstance(self.x, np.ndarray)
+        return is_sparse(self.x)
 
     def times(self, coefficients: Floats) -> Floats:
         """Fitted values, a row for each row of coefficients."""
-        fitted: Floats = coefficients @ self.x.T
+        fitted = _times(coefficients, self.x.T)
         return fitted - np.multiply.outer(coefficients @ self.means, self.roots)
 
     def correlations(self, residuals: Floats) -> Floats:
-        products: Floats = residuals @ self.x
+        products = _times(residuals, self.x)
         return products - np.multiply.outer(residuals @ self.roots, self.means)
 
     def squares(self) -> Floats:
@@ -212,19 +281,24 @@ class Block:
         squares = whole - self.means**2
         return np.where(squares > 1e-14 * whole, squares, 0)
 
+    def row_squares(self) -> Floats:
+        squares = np.asarray((self.x.power(2) if self.sparse else self.x**2).sum(axis=1)).ravel()
+        cross = self.roots * (self.means @ self.means) - 2 * (self.x @ self.means)
+        return np.asarray(squares + self.roots * cross)
+
     def gram(self) -> Floats:
-        gram: Floats = self.x.T @ self.x
+        gram = products_of(self.x)
         if self.sparse:
-            gram = gram.toarray(order="C") - np.outer(self.means, self.means)  # type: ignore[attr-defined]
+            gram -= np.outer(self.means, self.means)
             np.fill_diagonal(gram, self.squares())
         return gram
 
     def row_products(self) -> Floats:
-        products: Floats = self.x @ self.x.T
-        if not self.sparse:
-            return products
-        cross = np.outer(self.x @ self.means - self.means @ self.means / 2 * self.roots, self.roots)
-        products = products.toarray() - cross - cross.T  # type: ignore[attr-defined]
+        products = products_of(self.x.T)
+        if self.sparse:
+            cross = self.x @ self.means - self.means @ self.means / 2 * self.roots
+            products -= np.outer(cross, self.roots)
+            products -= np.outer(self.roots, cross)
         return products
 
 

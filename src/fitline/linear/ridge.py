@@ -1,16 +1,119 @@
-"""Ridge at one penalty: `Σ weight × residual² + alpha ‖w‖₂²`."""
+"""Ridge at a given penalty: `Σ weight × residual² + alpha ‖w‖₂²`, by the solver that suits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.linear.problem import problem_of
-from fitline.linear.spectrum import decompose
-from fitline.linear.summary import Summary
+from fitline.execution.threads import serial_blas
+from fitline.linear import ols
+from fitline.linear.columns import is_sparse
+from fitline.linear.conjugate import ConjugateGradients
+from fitline.linear.problem import Path, Problem, RowsProblem, Stopping, problem_of, products_of
+from fitline.linear.spectrum import LARGEST_SIDE, Spectrum, decompose
+from fitline.linear.summary import Rows, Summary, is_wide
+
+_DIRECT_SIDE = 1000
+_WORST_CONDITION = 1e7
+_PATH_TOLERANCE = 1e-5
 
 
-def fit_ridge(
-    summary: Summary, alpha: float, *, fit_intercept: bool = True, standardize: bool = False
-) -> tuple[Floats, Floats]:
-    spectrum = decompose(problem_of(summary, fit_intercept=fit_intercept, standardize=standardize))
-    path = spectrum.solve(np.array([alpha / summary.weight]))
-    return path.intercepts, path.coefficients
+@dataclass(frozen=True)
+class RidgeFit:
+    """`intercepts` (t,) and `coefficients` (t, p), for t targets."""
+
+    intercepts: Floats
+    coefficients: Floats
+    trusted: bool = True
+    """False when the rows should be summarised again with `exact=True`."""
+    steps: int = 0
+    """Of conjugate gradients, if they were used."""
+    converged: bool = True
+
+    @classmethod
+    def of(cls, paths: Sequence[Path], *, converged: bool = True) -> Self:
+        """From a path of one fit for each target."""
+        intercepts = np.concatenate([path.intercepts for path in paths])
+        return cls(
+            intercepts, np.vstack([path.coefficients for path in paths]), converged=converged
+        )
+
+
+def needs_gradients(x: Any) -> bool:
+    """Whether `x` is sparse, and too large on both sides for a direct solve to be quick."""
+    return is_sparse(x) and min(x.shape) > _DIRECT_SIDE
+
+
+def ridge_of_summary(
+    summary: Summary, alphas: Floats, *, fit_intercept: bool = True, standardize: bool = False
+) -> RidgeFit:
+    """`alphas` has an entry for each target."""
+    if summary.rows and alphas.any():
+        problem = problem_of(summary, fit_intercept=fit_intercept, standardize=standardize)
+        return _each_target(decompose(problem), alphas)
+    intercepts, coefficients = np.empty(len(alphas)), np.empty((len(alphas), summary.columns))
+    trusted = True
+    for alpha in set(alphas.tolist()):
+        ridge = alpha * summary.x_sd**2 if standardize else alpha
+        solution, same = (
+            ols.solve(summary, fit_intercept=fit_intercept, ridge=ridge),
+            alphas == alpha,
+        )
+        intercepts[same], coefficients[same] = (
+            solution.intercepts[same],
+            solution.coefficients[same],
+        )
+        trusted &= solution.trusted
+    return RidgeFit(intercepts, coefficients, trusted)
+
+
+def ridge_of_rows(
+    rows: Rows, alphas: Floats, *, fit_intercept: bool = True, stopping: Stopping | None = None
+) -> RidgeFit | None:
+    """The fit to wide or large sparse rows, or nothing when a summary is the better way."""
+    shape = rows.x.shape
+    if needs_gradients(rows.x):
+        solver = ConjugateGradients(RowsProblem(rows, fit_intercept=fit_intercept), stopping)
+        fit = _each_target(solver, alphas)
+        if solver.converged or min(shape) > LARGEST_SIDE // 3 or (stopping and stopping.steps):
+            return replace(fit, steps=solver.steps, converged=solver.converged)
+    if not is_wide(*shape):
+        return None
+    problem = RowsProblem(rows, fit_intercept=fit_intercept)
+    with serial_blas():
+        return _by_row_products(problem, alphas) or _each_target(decompose(problem), alphas)
+
+
+def path_solver(problem: Problem) -> Spectrum | ConjugateGradients:
+    if isinstance(problem, RowsProblem) and needs_gradients(problem.x):
+        return ConjugateGradients(problem, Stopping(_PATH_TOLERANCE))
+    return decompose(problem)
+
+
+def _each_target(solver: Spectrum | ConjugateGradients, alphas: Floats) -> RidgeFit:
+    l2 = alphas[:, None] / solver.problem.weight
+    return RidgeFit.of([solver.solve(penalty, target) for target, penalty in enumerate(l2)])
+
+
+def _by_row_products(problem: RowsProblem, alphas: Floats) -> RidgeFit | None:
+    """Cholesky's method on `XX'`, with no copy of `X`. Nothing if that would lose many digits."""
+    from scipy.linalg import lapack
+
+    if np.ptp(alphas):
+        return None
+    products, roots = products_of(problem.x.T), problem.roots
+    products *= np.outer(roots, roots)
+    norm = np.abs(products).sum(axis=0).max()
+    if problem.centred:
+        # The direction that centring empties gets a middling eigenvalue, on which nothing depends.
+        cross = products @ roots
+        cross -= (roots @ cross + products.trace() / len(roots)) / 2 * roots
+        products -= np.outer(cross, roots) + np.outer(roots, cross)
+    products[np.diag_indices_from(products)] += alphas[0] / problem.weight
+    factor, failed = lapack.dpotrf(products)
+    if failed or lapack.dpocon(factor, norm)[0] * _WORST_CONDITION < 1:
+        return None
+    coefficients = problem.correlations(lapack.dpotrs(factor, problem.y)[0].T)
+    return RidgeFit(problem.y_mean - coefficients @ problem.x_mean, coefficients)

@@ -22,6 +22,7 @@ POINTS = 100
 _WIDEST = 1e12
 _WORTH_WIDENING = 1e-5
 """The share by which the error must still fall, in one step of the grid, at its edge."""
+_ROUNDING = 1e-12
 _COLUMNS_FOR_THREADS = 60
 
 
@@ -40,13 +41,24 @@ class Curve:
         return mean
 
     def best(self, *, one_standard_error: bool = False) -> int:
-        """The place of the least error, or of the strongest penalty that is as good within noise."""
+        """The place of the least error, or of the strongest penalty as good within noise."""
         mean = self.mean
         best = int(np.argmin(np.where(np.isnan(mean), np.inf, mean)))
         if not one_standard_error or len(self.errors) < 2:
             return best
         spread = np.average((self.errors[:, best] - mean[best]) ** 2, 0, self.shares)
         return int(np.argmax(mean <= mean[best] + np.sqrt(spread / (len(self.errors) - 1))))
+
+    def continued(self, errors_at: Callable[[Floats], Floats], points: int) -> "Curve":
+        """With more points at the weak end of a geometric grid, or if negative at the strong end."""
+        if not points:
+            return self
+        grid, errors, step = self.strengths, self.errors, self.strengths[1] / self.strengths[0]
+        if points > 0:
+            new = grid[-1] * step ** np.arange(1, points + 1)
+            return Curve(np.hstack([grid, new]), np.hstack([errors, errors_at(new)]), self.shares)
+        new = grid[0] * step ** np.arange(points, 0)
+        return Curve(np.hstack([new, grid]), np.hstack([errors_at(new), errors]), self.shares)
 
 
 def falling(high: float, low: float, points: int = POINTS) -> Floats:
@@ -63,19 +75,18 @@ def widened(
 ) -> Curve:
     """The errors on a geometric grid, continued for as long as they fall at its edge."""
     curve = Curve(grid, errors_at(grid), shares)
-    if len(grid) < 2:
-        return curve
-    more = (grid[1] / grid[0]) ** np.arange(1, len(grid) // 4 + 2)
-    while True:
+    more = len(grid) // 4
+    while more:
         strengths, mean, best = curve.strengths, curve.mean, curve.best()
-        falls = mean[best] < (1 - _WORTH_WIDENING) * mean[1 if best == 0 else best - 1]
+        falls = mean[1 if best == 0 else best - 1] - mean[best] > _WORTH_WIDENING * abs(mean[best])
+        falls &= abs(mean[best]) > _ROUNDING * np.abs(mean).max()
         if falls and best == len(mean) - 1 and strengths[-1] > grid[-1] / _WIDEST:
-            parts = [(strengths, curve.errors), (new := strengths[-1] * more, errors_at(new))]
+            curve = curve.continued(errors_at, more)
         elif falls and best == 0 and upward and strengths[0] < grid[0] * _WIDEST:
-            parts = [(new := strengths[0] / more[::-1], errors_at(new)), (strengths, curve.errors)]
+            curve = curve.continued(errors_at, -more)
         else:
-            return curve
-        curve = Curve(np.hstack([p[0] for p in parts]), np.hstack([p[1] for p in parts]), shares)
+            break
+    return curve
 
 
 def over_splits(
@@ -118,14 +129,13 @@ def lasso_grid(
     return np.concatenate([grid, more])
 
 
-def ridge_grid(problem: Problem) -> Floats:
+def ridge_grid(problem: Problem, points: int = POINTS) -> Floats:
     """Values of `l2` from far above every eigenvalue to far below the smallest variance."""
     variances = problem.variances[problem.variances > 0]
     if not len(variances):
         return np.ones(1)
-    return falling(
-        1e3 * float(variances.sum()), float(variances.min()) / max(problem.count, 1e3) / 100
-    )
+    lowest = float(variances.min()) / max(problem.weight, 1e3) / 100
+    return falling(1e3 * float(variances.sum()), lowest, points)
 
 
 def lasso_errors(

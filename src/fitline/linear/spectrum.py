@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError
 from fitline.linear.problem import Block, GramProblem, Path, Problem, RowsProblem
 
 _NOISE = 1e-14
@@ -50,11 +49,6 @@ def decompose(problem: Problem) -> Spectrum:
 
 
 def _of_rows(problem: RowsProblem) -> Spectrum:
-    if len(problem.y) > LARGEST_SIDE:
-        raise FitlineError(
-            f"Tuning ridge needs at most {LARGEST_SIDE:,} rows or at most {LARGEST_SIDE:,} columns, "
-            f"and there are {len(problem.y):,} and {problem.columns:,}. Give cv=5 or a fixed alpha."
-        )
     block = problem.block()
     values, left = np.linalg.eigh(block.row_products())
     trusted = np.count_nonzero(values > _TRUSTED * values[-1])

@@ -1,0 +1,305 @@
+"""The lasso and the elastic net, with `alpha` given or cross-validated."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fitline.api.estimators._folds import Data, Folds, folds_of, folds_of_source, splits_of
+from fitline.api.estimators._penalized import (
+    PenalizedRegressor,
+    TunedRegressor,
+    checked_strengths,
+    warn_unless,
+)
+from fitline.api.estimators._summarized import SummaryRegressor
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.execution.source import Source
+from fitline.linear import search
+from fitline.linear.lasso import LassoSolver, Penalty, prefers_rows
+from fitline.linear.problem import Path, Problem, Stopping, problem_of
+from fitline.linear.ridge import RidgeFit, ridge_of_rows, ridge_of_summary
+from fitline.linear.summary import Rows, Summary
+
+_SHARED_CONSTRAINTS: dict[str, Any] = {
+    "fit_intercept": ["boolean"],
+    "precompute": ["boolean", StrOptions({"auto"}), "array-like"],
+    "max_iter": [Interval(Integral, 1, None, closed="left"), None],
+    "tol": [Interval(Real, 0, None, closed="left"), None],
+    "copy_X": ["boolean"],
+    "positive": ["boolean"],
+    "random_state": ["random_state"],
+    "selection": [StrOptions({"cyclic", "random"})],
+}
+_RATIO = Interval(Real, 0, 1, closed="both")
+_FOLD_TOLERANCE = 1e-4
+
+
+class _SparseRegressor(PenalizedRegressor):
+    max_iter: int | None
+    tol: float | None
+    positive: bool
+
+    @property
+    def sparse_coef_(self) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array(np.atleast_2d(self.coef_))
+
+    def _problem(self, data: Data) -> Problem:
+        return problem_of(data, fit_intercept=self.fit_intercept)
+
+    def _penalty(self, l1_ratio: float) -> Penalty:
+        return Penalty(float(l1_ratio), 1 - float(l1_ratio), self.positive)
+
+    def _stopping(self, tolerance: float | None = None) -> Stopping:
+        return Stopping(tolerance if self.tol is None else max(self.tol, 1e-13), self.max_iter)
+
+    def _follow(
+        self, problem: Problem, l1_ratio: float, alphas: Floats, target: int, start: Floats | None
+    ) -> tuple[Path, Floats, int]:
+        """The fits, their duality gaps and the steps taken."""
+        penalty, stopping = self._penalty(l1_ratio), self._stopping()
+        solver = LassoSolver(problem, penalty, target=target, start=start, stopping=stopping)
+        path = solver.advance(alphas)
+        warn_unless(solver.converged)
+        return path, solver.gaps(path, alphas), max(solver.steps, 1)
+
+
+class ElasticNet(_SparseRegressor, SummaryRegressor):
+    """Minimises `‖y − Xw‖² / 2n + alpha × (l1_ratio ‖w‖₁ + ½ (1 − l1_ratio) ‖w‖₂²)`.
+
+    The parameters are scikit-learn's. The solution is exact unless there are thousands of non-zero
+    coefficients; only then do `tol` (a duality gap relative to the objective, 1e-6 by default) and
+    `max_iter` apply.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **_SHARED_CONSTRAINTS,
+        "alpha": [Interval(Real, 0, None, closed="left")],
+        "l1_ratio": [_RATIO],
+        "warm_start": ["boolean"],
+    }
+
+    def __init__(
+        self, alpha: float = 1.0, *, l1_ratio: float = 0.5, fit_intercept: bool = True,
+        precompute: Any = False, max_iter: int | None = None, copy_X: bool = True,
+        tol: float | None = None, warm_start: bool = False, positive: bool = False,
+        random_state: Any = None, selection: str = "cyclic",
+    ) -> None:  # fmt: skip
+        self.alpha, self.l1_ratio, self.fit_intercept = alpha, l1_ratio, fit_intercept
+        self.precompute, self.max_iter, self.copy_X, self.tol = precompute, max_iter, copy_X, tol
+        self.warm_start, self.positive = warm_start, positive
+        self.random_state, self.selection = random_state, selection
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Fit to arrays, a sparse matrix, or a pandas, Polars or Dask table. All are checked."""
+        return super().fit(X, y, sample_weight)
+
+    def _is_ridge(self) -> bool:
+        return not (self.alpha * self.l1_ratio or self.positive)
+
+    def _solve(self, summary: Summary) -> bool:
+        if not self._is_ridge():
+            return self._solve_problem(self._problem(summary))
+        alphas = np.full(len(summary.y_mean), self.alpha * summary.weight)
+        return self._keep(ridge_of_summary(summary, alphas, fit_intercept=self.fit_intercept))
+
+    def _solve_rows(self, rows: Rows) -> bool:
+        targets = rows.y.shape[1]
+        if not self._is_ridge():
+            return prefers_rows(rows.x, targets) and self._solve_problem(self._problem(rows))
+        weight = len(rows.y) if rows.weights is None else rows.weights.sum()
+        alphas, stopping = np.full(targets, self.alpha * weight), self._stopping()
+        fit = ridge_of_rows(rows, alphas, fit_intercept=self.fit_intercept, stopping=stopping)
+        return fit is not None and self._keep(fit)
+
+    def _solve_problem(self, problem: Problem) -> bool:
+        targets, alphas = len(problem.y_mean), np.array([self.alpha], np.float64)
+        last = np.atleast_2d(getattr(self, "coef_", []))
+        warm = self.warm_start and last.shape == (targets, problem.columns)
+
+        def follow(target: int) -> tuple[Path, Floats, int]:
+            return self._follow(
+                problem, self.l1_ratio, alphas, target, last[target] if warm else None
+            )
+
+        paths, gaps, steps = zip(
+            *search.over_splits(follow, range(targets), problem.columns), strict=True
+        )
+        return self._keep(RidgeFit.of(paths), np.concatenate(gaps), list(steps))
+
+    def _keep(self, fit: RidgeFit, gaps: Any = None, steps: Any = None) -> bool:
+        warn_unless(fit.converged)
+        self._set_coefficients(fit.coefficients, fit.intercepts, flat=self._flat)
+        if gaps is None:
+            gaps, steps = np.zeros(len(fit.intercepts)), [max(fit.steps, 1)] * len(fit.intercepts)
+        self.dual_gap_, self.n_iter_ = (gaps[0], steps[0]) if len(gaps) == 1 else (gaps, steps)
+        return fit.trusted
+
+    @staticmethod
+    def path(
+        X: Any, y: Any, *, l1_ratio: float = 0.5, eps: float = 1e-3, alphas: Any = None,
+        coef_init: Any = None, sample_weight: Any = None, return_n_iter: bool = False,
+        **parameters: Any,
+    ) -> tuple[Any, ...]:  # fmt: skip
+        """Falling alphas, (columns, alphas) coefficients and duality gaps, with no intercept."""
+        model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, **parameters)
+        data = model._rows_or_source(X, y, sample_weight, reset=True)
+        if isinstance(data, Rows) and prefers_rows(data.x, search.POINTS):
+            problem = model._problem(data)
+        else:
+            problem = model._problem(model._summarize(data, exact=False, wide=False))
+        _check_one_target(problem)
+        grid = _grid(problem, model._penalty(l1_ratio), alphas, eps)
+        path, gaps, steps = model._follow(problem, l1_ratio, grid, 0, coef_init)
+        mean_steps = [-(-steps // len(grid))] * len(grid)
+        return (grid, path.coefficients.T, gaps, mean_steps)[: 3 + return_n_iter]
+
+
+def _check_one_target(problem: Problem) -> None:
+    if len(problem.y_mean) > 1:
+        raise FitlineError(
+            f"y must be one target, but has {len(problem.y_mean)}. Fit each in turn."
+        )
+
+
+def _grid(problem: Problem, penalty: Penalty, alphas: Any, eps: float | None) -> Floats:
+    if not (alphas is None or isinstance(alphas, Integral)):
+        return np.sort(checked_strengths(alphas, "alphas"))[::-1]
+    if not penalty.l1:
+        raise FitlineError("With l1_ratio=0 no alpha gives all zeros. Give alphas, or use RidgeCV.")
+    if alphas is None:
+        return search.lasso_grid(problem, penalty, eps)
+    return search.lasso_grid(problem, penalty, eps or 1e-3, int(alphas))
+
+
+class Lasso(ElasticNet):
+    """Minimises `‖y − Xw‖² / 2n + alpha ‖w‖₁`. See `ElasticNet`."""
+
+    def __init__(
+        self, alpha: float = 1.0, *, fit_intercept: bool = True, precompute: Any = False,
+        copy_X: bool = True, max_iter: int | None = None, tol: float | None = None,
+        warm_start: bool = False, positive: bool = False, random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:  # fmt: skip
+        super().__init__(
+            alpha, l1_ratio=1.0, fit_intercept=fit_intercept, precompute=precompute, copy_X=copy_X,
+            max_iter=max_iter, tol=tol, warm_start=warm_start, positive=positive,
+            random_state=random_state, selection=selection,
+        )  # fmt: skip
+
+    @staticmethod
+    def path(X: Any, y: Any, *, l1_ratio: float = 1.0, **options: Any) -> tuple[Any, ...]:
+        """`ElasticNet.path`, for the lasso."""
+        return ElasticNet.path(X, y, l1_ratio=l1_ratio, **options)
+
+
+class ElasticNetCV(_SparseRegressor, TunedRegressor):
+    """The elastic net with `alpha`, and `l1_ratio` from a list, chosen by cross-validation.
+
+    By default there are five shuffled folds, and the range of `alpha` comes from the data and grows
+    while the best is at its edge. With `one_standard_error` the choice is the strongest penalty
+    whose error is within one standard error of the least.
+    """
+
+    _takes_several_targets = False
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **_SHARED_CONSTRAINTS,
+        "l1_ratio": [_RATIO, "array-like"],
+        "eps": [Interval(Real, 0, 1, closed="right"), None],
+        "alphas": [Interval(Integral, 1, None, closed="left"), "array-like", None],
+        "cv": ["cv_object"],
+        "verbose": ["verbose"],
+        "n_jobs": [Integral, None],
+        "one_standard_error": ["boolean"],
+    }
+    path = staticmethod(ElasticNet.path)
+
+    def __init__(
+        self, *, l1_ratio: Any = 0.5, eps: float | None = None, alphas: Any = None,
+        fit_intercept: bool = True, precompute: Any = "auto", max_iter: int | None = None,
+        tol: float | None = None, cv: Any = None, copy_X: bool = True, verbose: Any = 0,
+        n_jobs: int | None = None, positive: bool = False, random_state: Any = None,
+        selection: str = "cyclic", one_standard_error: bool = False,
+    ) -> None:  # fmt: skip
+        self.l1_ratio, self.eps, self.alphas, self.cv = l1_ratio, eps, alphas, cv
+        self.fit_intercept, self.positive = fit_intercept, positive
+        self.precompute, self.max_iter, self.copy_X, self.tol = precompute, max_iter, copy_X, tol
+        self.verbose, self.n_jobs, self.random_state = verbose, n_jobs, random_state
+        self.selection, self.one_standard_error = selection, one_standard_error
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`groups` go to a `cv` that needs them."""
+        data = self._rows_or_source(X, y, sample_weight)
+        if isinstance(data, Source):
+            folds = folds_of_source(data, self.cv, groups)
+        else:
+            splits = splits_of(self.cv, data.x, data.y[:, 0], groups)
+            keep_rows = prefers_rows(data.x, search.POINTS)
+            folds = folds_of(data, splits, keep_rows=keep_rows, n_jobs=self.n_jobs)
+        ratios = checked_strengths(self.l1_ratio, "l1_ratio")
+        if ratios.max() > 1:
+            raise FitlineError(f"l1_ratio must be from 0 to 1, but has {ratios.max():g}.")
+        whole, *trains = search.over_splits(
+            self._problem, [folds.whole, *folds.trains], self.n_features_in_, self.n_jobs
+        )
+        _check_one_target(whole)
+        curves = self._curves(whole, trains, folds, ratios)
+        winner = int(np.argmin([curve.mean[curve.best()] for curve in curves]))
+        curve, self.l1_ratio_ = curves[winner], float(ratios[winner])
+        self.alpha_ = float(curve.strengths[curve.best(one_standard_error=self.one_standard_error)])
+        self.mse_path_ = np.squeeze([curve.errors.T for curve in curves])
+        given = not (self.alphas is None or isinstance(self.alphas, Integral))
+        grids = np.array([curve.strengths for curve in curves])
+        self.alphas_ = grids[0] if given or len(grids) == 1 else grids
+        path, gaps, self.n_iter_ = self._follow(
+            whole, self.l1_ratio_, np.array([self.alpha_]), 0, None
+        )
+        self._set_coefficients(path.coefficients, path.intercepts, flat=True)
+        self.dual_gap_ = gaps[0]
+        return self
+
+    def _curves(
+        self, whole: Problem, trains: Sequence[Problem], folds: Folds, ratios: Floats
+    ) -> list[search.Curve]:
+        curves, scorers, stopping = [], [], self._stopping(_FOLD_TOLERANCE)
+        for penalty in map(self._penalty, ratios):
+            solvers = [LassoSolver(train, penalty, stopping=stopping) for train in trains]
+            errors_at = search.lasso_errors(solvers, folds.tests, whole.columns, self.n_jobs)
+            grid = _grid(whole, penalty, self.alphas, self.eps)
+            widens = self.alphas is None and self.eps is None
+            curves.append(
+                search.widened(errors_at, grid) if widens else search.Curve(grid, errors_at(grid))
+            )
+            scorers.append(errors_at)
+            warn_unless(all(solver.converged for solver in solvers))
+        # `mse_path_` is one array, so every ratio goes as far as the one that went furthest.
+        points = max(len(curve.strengths) for curve in curves)
+        return [
+            curve.continued(errors_at, points - len(curve.strengths))
+            for curve, errors_at in zip(curves, scorers, strict=True)
+        ]
+
+
+class LassoCV(ElasticNetCV):
+    """The lasso with `alpha` chosen by cross-validation. See `ElasticNetCV`."""
+
+    path = staticmethod(Lasso.path)
+
+    def __init__(
+        self, *, eps: float | None = None, alphas: Any = None, fit_intercept: bool = True,
+        precompute: Any = "auto", max_iter: int | None = None, tol: float | None = None,
+        copy_X: bool = True, cv: Any = None, verbose: Any = False, n_jobs: int | None = None,
+        positive: bool = False, random_state: Any = None, selection: str = "cyclic",
+        one_standard_error: bool = False,
+    ) -> None:  # fmt: skip
+        super().__init__(
+            l1_ratio=1.0, eps=eps, alphas=alphas, fit_intercept=fit_intercept, cv=cv, tol=tol,
+            precompute=precompute, max_iter=max_iter, copy_X=copy_X, verbose=verbose, n_jobs=n_jobs,
+            positive=positive, random_state=random_state, selection=selection,
+            one_standard_error=one_standard_error,
+        )  # fmt: skip
