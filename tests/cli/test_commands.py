@@ -8,10 +8,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-
-import fitline
 from commands import FITLINE, run, run_process
 from reference import data_file, expected
+
+import fitline
 
 METRICS = {"mse", "rmse", "mae", "max_error", "r2"}
 WILD = [

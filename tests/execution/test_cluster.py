@@ -9,16 +9,16 @@ import dask.array
 import dask.dataframe
 import numpy as np
 import pytest
+from commands import run
 from distributed import Client, LocalCluster
+from large_tables import LINEAR, assert_same_models, awkward_table, shrink
 from threadpoolctl import threadpool_info
 
 import fitline
-from commands import run
 from fitline.execution.cluster import Cluster
 from fitline.execution.progress import watched_by
 from fitline.execution.source import Source
 from fitline.execution.threads import thread_count
-from large_tables import LINEAR, assert_same_models, awkward_table, shrink
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 TABLE = awkward_table()

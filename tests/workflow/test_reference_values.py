@@ -1,9 +1,9 @@
 """Known answers on the Advertising table, through the whole workflow."""
 
 import pytest
+from reference import data_file
 
 import fitline
-from reference import data_file
 
 
 def fit(model, **options):

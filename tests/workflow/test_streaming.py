@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from large_tables import LINEAR, assert_same_models, awkward_table, shrink
+from reference import data_file, expected
 from threadpoolctl import threadpool_limits
 
 import fitline
-from large_tables import LINEAR, assert_same_models, awkward_table, shrink
-from reference import data_file, expected
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 TABLE = awkward_table()

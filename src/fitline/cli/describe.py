@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import click
+
 from fitline.cli import console
-from fitline.cli.options import READING, Cluster, Data, Json, taking
+from fitline.cli.options import CLUSTER, DATA, JSON, READING, taking
 
 
-@taking(READING)
-def describe(data: Data, json: Json = False, cluster: Cluster = None, **options: Any) -> None:
+@click.command()
+@taking(DATA, JSON, READING, CLUSTER)
+def describe(json: bool, **options: Any) -> None:
     """Show how a table is read: each column's role and statistics, and the first rows.
 
     \b
@@ -18,5 +21,5 @@ def describe(data: Data, json: Json = False, cluster: Cluster = None, **options:
     from fitline.api.describe import describe as describe_table
 
     with console.progress():
-        description = describe_table(data, cluster=cluster, **options)
+        description = describe_table(**options)
     console.show(description, json)

@@ -2,39 +2,39 @@
 
 import re
 import shlex
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Context, Option
+import click
 
 from fitline.cli import console
-from fitline.cli.options import MODELLING, READING, Cluster, Data, Json, Target, taking
+from fitline.cli.options import CLUSTER, DATA, JSON, MODELLING, READING, TARGET, option, taking
 from fitline.workflow.registry import NAMES
 
-Save = Annotated[str | None, Option("--save", metavar="MODEL", help="Save the best model.")]
-Report = Annotated[str | None, Option("--report", metavar="FILE.html", help="Write a report.")]
+_OUTPUTS = taking(
+    option("--save", "MODEL", "Save the best model."),
+    option("--report", "FILE.html", "Write a report with figures."),
+    JSON,
+)
 
 
-@taking(MODELLING, READING)
-def fit(
-    context: Context,
-    data: Data,
-    target: Target,
-    models: Annotated[
-        list[str] | None,
-        Option("--model", metavar="NAME", help=f"Only these: {', '.join(NAMES)}. May repeat."),
-    ] = None,
-    save: Save = None,
-    report: Report = None,
-    json: Json = False,
-    k: Annotated[int | None, Option("--k", metavar="K", help="Fix kNN's k.")] = None,
-    lambda_: Annotated[
-        float | None, Option("--lambda", metavar="L", help="Fix the penalty.")
-    ] = None,
-    degree: Annotated[int, Option("--degree", metavar="D", help="Add powers up to this.")] = 1,
-    cluster: Cluster = None,
-    **options: Any,
-) -> None:
+@click.command()
+@taking(
+    DATA,
+    TARGET,
+    _OUTPUTS,
+    option("--model models", "NAME", f"Only these: {', '.join(NAMES)}.", multiple=True),
+    option("--k", "K", "Fix kNN's k.", type=int),
+    option("--lambda lambda_", "L", "Fix the penalty.", type=float),
+    option("--degree", "D", "Add powers up to this one.  [default: 1]", type=int),
+    MODELLING,
+    READING,
+    CLUSTER,
+)
+@click.pass_obj
+def fit(arguments: list[str], json: bool, **options: Any) -> None:
     """Compare the models on rows they have not seen, and explain the best.
+
+    DATA is one or more files, a folder, or - for standard input.
 
     \b
     Examples:
@@ -45,24 +45,15 @@ def fit(
     from fitline.api import comparing
 
     with console.progress():
-        result = comparing.fit(
-            data,
-            target,
-            models=models,
-            k=k,
-            lambda_=lambda_,
-            degree=degree,
-            save=save,
-            report=report,
-            cluster=cluster,
-            **options,
-        )
+        result = comparing.fit(**options)
     stem = re.sub(r"\W+", "-", result.best.target).strip("-")[:30] or "model"
-    again = ["fitline", *context.obj, "--save", f"{stem}.fitline"]
-    _finish(result, json, save, report, shlex.join(again))
+    again = shlex.join(["fitline", *arguments, "--save", f"{stem}.fitline"])
+    _finish(result, json, options["save"], options["report"], again)
 
 
-def demo(save: Save = None, report: Report = None, json: Json = False) -> None:
+@click.command()
+@_OUTPUTS
+def demo(save: str | None, report: str | None, json: bool) -> None:
     """Run fit on a built-in table of 442 diabetes patients.
 
     \b

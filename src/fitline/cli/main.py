@@ -1,14 +1,14 @@
 """The `fitline` command. Commands import their work only when run, so that help is instant."""
 
+import gc
 import logging
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated
 
-import typer
+import click
 
 from fitline.cli import describe, fit, model
 from fitline.cli.console import say
@@ -17,21 +17,15 @@ from fitline.version import __version__
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+
+@click.group(
+    commands=[fit.fit, model.predict, model.evaluate, model.show, describe.describe, fit.demo],
+    invoke_without_command=True,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-for command in fit.fit, model.predict, model.evaluate, model.show, describe.describe, fit.demo:
-    app.command()(command)
-
-
-@app.callback(invoke_without_command=True)
-def _overview(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
+@click.version_option(__version__, message="fitline %(version)s")
+@click.pass_context
+def _fitline(context: click.Context) -> None:
     """Regression on a table: compare models on rows they have not seen, explain, predict.
 
     \b
@@ -40,9 +34,8 @@ def _overview(
       fitline fit houses.csv --target price --save price.fitline --report price.html
       fitline predict price.fitline new.csv --interval 0.95
     """
-    if version or context.invoked_subcommand is None:
-        print(f"fitline {__version__}" if version else context.get_help())
-        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -51,21 +44,25 @@ def main(arguments: Sequence[str]) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", FitlineWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"Note: {message}")
-            app(list(arguments), prog_name="fitline", obj=list(arguments))
+            with _fitline.make_context("fitline", list(arguments), obj=arguments) as context:
+                _fitline.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "fitline"
+        say(f"Error: {error.format_message()} See {command} --help.")
+        return _MISTAKE
     except FitlineError as error:
         say(f"Error: {error}")
         return _MISTAKE
     except MemoryError:
         say("Error: This job needs more memory than there is. Use fewer columns or folds.")
         return _MISTAKE
-    except SystemExit as stop:
-        if stop.code == _INTERRUPTED:
-            say("Interrupted.")
-        return int(stop.code or 0)
     return 0
 
 
 def run() -> None:
+    gc.set_threshold(200_000)  # Imports make many objects and little garbage.
     logging.basicConfig(format="%(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unfinished files are removed.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -73,6 +70,7 @@ def run() -> None:
         code = main(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
+        say("Interrupted.")
         code = _INTERRUPTED
     except BrokenPipeError:
         code = _PIPE_CLOSED

@@ -1,27 +1,23 @@
 """The commands that use a saved model: `predict`, `evaluate` and `show`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
+import click
 
 from fitline.cli import console
-from fitline.cli.options import READING, Cluster, Data, Json, ModelFile, taking
+from fitline.cli.options import CLUSTER, DATA, JSON, MODEL_FILE, READING, option, taking
 
 
-@taking(READING)
-def predict(
-    model: ModelFile,
-    data: Data,
-    output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="A .csv, .parquet or .xlsx file.")
-    ] = "-",
-    interval: Annotated[
-        float | None,
-        Option("--interval", metavar="LEVEL", help="Add lower and upper bounds, such as 0.95."),
-    ] = None,
-    cluster: Cluster = None,
-    **options: Any,
-) -> None:
+@click.command()
+@taking(
+    MODEL_FILE,
+    DATA,
+    option("--output -o", "FILE", "A .csv, .parquet or .xlsx file to write.", default="-"),
+    option("--interval", "LEVEL", "Add lower and upper bounds, such as 0.95.", type=float),
+    READING,
+    CLUSTER,
+)
+def predict(**options: Any) -> None:
     """Write new rows with a prediction for each.
 
     \b
@@ -32,15 +28,12 @@ def predict(
     from fitline.api import predicting
 
     with console.progress():
-        predicting.predict(
-            model, data, output=output, interval=interval, cluster=cluster, **options
-        )
+        predicting.predict(**options)
 
 
-@taking(READING)
-def evaluate(
-    model: ModelFile, data: Data, json: Json = False, cluster: Cluster = None, **options: Any
-) -> None:
+@click.command()
+@taking(MODEL_FILE, DATA, JSON, READING, CLUSTER)
+def evaluate(json: bool, **options: Any) -> None:
     """Score a saved model on rows whose target is known.
 
     \b
@@ -50,11 +43,13 @@ def evaluate(
     from fitline.api import predicting
 
     with console.progress():
-        evaluation = predicting.evaluate(model, data, cluster=cluster, **options)
+        evaluation = predicting.evaluate(**options)
     console.show(evaluation, json)
 
 
-def show(model: ModelFile, json: Json = False) -> None:
+@click.command()
+@taking(MODEL_FILE, JSON)
+def show(model: str, json: bool) -> None:
     """Print a saved model's equation, coefficients and settings.
 
     \b

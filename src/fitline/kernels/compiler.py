@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from fitline.arrays import Array
 
@@ -17,11 +19,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 A = TypeVar("A", bound=Array)
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing all that compiling needs, which takes 0.3 s."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
 def _compiler(**options: Any) -> Callable[[F], F]:
     def compile_on_first_call(function: F) -> F:
         dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
         try:
-            dispatcher.enable_caching()
+            dispatcher._cache = _QuickCache(function)
         except RuntimeError:
             _notice.cached = False  # No folder is writable.
         return cast(F, dispatcher)
