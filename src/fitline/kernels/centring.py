@@ -5,7 +5,7 @@ import math
 from fitline.arrays import Floats
 from fitline.kernels.compiler import kernel
 from fitline.kernels.doubled import add_outer, add_product, divide
-from fitline.kernels.products import EXTRA
+from fitline.kernels.products import EXTRA, place_of_square
 
 _BLOCK = 32
 
@@ -21,6 +21,10 @@ def centre(
     """
     means, squares, probes, offsets = vectors[0], vectors[1], vectors[2], vectors[3]
     lines, parts, paired = products.shape
+    if sums.shape[1] > parts:  # Low parts were kept only to stop errors from piling up.
+        for i in range(len(sums)):
+            for j in range(sums.shape[2]):
+                sums[i, 0, j] += sums[i, 1, j]
     for part in range(parts):
         for first in range(0, paired, _BLOCK):
             for i in range(first, lines):
@@ -32,7 +36,7 @@ def centre(
     for i in range(lines):
         line = EXTRA + i
         for part in range(parts):
-            squares[part, i] = sums[line, part, line if i < paired else line % 3 - 4]
+            squares[part, i] = sums[line, part, place_of_square(sums, line)]
             offsets[part, i] = sums[line, part, 0]
         offset = divide((offsets[0, i], offsets[1, i]), weight if weight[0] else (1.0, 0.0))
         offsets[0, i], offsets[1, i] = offset

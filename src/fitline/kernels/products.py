@@ -4,16 +4,17 @@ A few hundred rows at a time are shifted, multiplied by the roots of their weigh
 a tile, one line for each column. Three more lines come first: the roots themselves, whose products
 are the sums and the weight, and two of random numbers, whose products are the summary's probes.
 
-`sums[i, :, j]` holds the product of lines `i >= j`, for `j < paired`. A later line (a target) is
-paired with no other such line, and its own square is at `sums[i, :, i % 3 - 4]`.
+`sums[i, :, j]` holds the product of lines `i >= j`, as far as all but its last four columns reach.
+Later lines (targets) are not paired with each other, and have their squares in those last four.
 """
 
 import math
+from typing import Any
 
 from fitline.arrays import Floats, Ints
 from fitline.kernels.compiler import kernel
 from fitline.kernels.doubled import Pair, step, two_sum
-from fitline.kernels.reading import gather, prefetch, read_run
+from fitline.kernels.reading import copy_square, gather, prefetch, read_run
 from fitline.kernels.simd import fma, load, multiply_add, splat, store, total
 from fitline.kernels.stacks import LANES, STACK, four_lines, one_line, totals
 
@@ -28,6 +29,12 @@ _PANEL = 96  # Lines that stay in the second-level cache while all the others pa
 def exact_root(weight: float) -> Pair:
     root = math.sqrt(weight)
     return root, fma(-root, root, weight) / (2.0 * root) if root > 0.0 else 0.0
+
+
+@step
+def place_of_square(sums: Floats, line: int) -> int:
+    spare: int = sums.shape[2] - 4
+    return line if line < spare else spare + line % 3
 
 
 @step
@@ -57,24 +64,25 @@ def _weigh(weights: Floats, rows: Ints, count: int, tile: Floats, lows: int) -> 
 
 
 @step
-def _copy_rows(blocks: Ints, rows: Ints, count: int, tile: Floats) -> None:
-    line = EXTRA
+def _copy_rows(blocks: Ints, rows: Ints, count: int, stop: int, tile: Floats) -> None:
+    line, last = EXTRA, rows[count - 1]
     for b in range(len(blocks)):
         address, down, across = blocks[b, 0], blocks[b, 1], blocks[b, 2]
-        width, kind = blocks[b, 3], blocks[b, 4]
-        if down == blocks[b, 5] and count % LANES == 0 and rows[count - 1] - rows[0] == count - 1:
+        width, kind, size = blocks[b, 3], blocks[b, 4], blocks[b, 5]
+        if down == size and count % LANES == 0 and last - rows[0] == count - 1:
             for j in range(width):
                 start = address + j * across + rows[0] * down
                 for r in range(0, count, LANES):
                     prefetch(start + (r + count) * down)
                     store(tile, (line + j, r), read_run(kind, start + r * down))
+        elif across == size and down > size and last + LANES < stop:  # It reads past a row's end.
+            for r in range(0, count, LANES):
+                for j in range(0, width, LANES):
+                    copy_square(kind, address + j * size, down, rows, r, tile, line + j, width - j)
         else:
-            together = 1 if across > down or not width else width  # Follow the order in memory.
-            for first in range(0, width, together):
+            for j in range(width):
                 for r in range(0, count, LANES):
-                    for j in range(first, first + together):
-                        values = gather(kind, address + j * across, down, rows, r)
-                        store(tile, (line + j, r), values)
+                    store(tile, (line + j, r), gather(kind, address + j * across, down, rows, r))
         line += width
 
 
@@ -125,17 +133,28 @@ def _shift_exactly(tile: Floats, count: int, shifts: Floats, lows: int) -> None:
 
 
 @step
-def _add_block(tile: Floats, count: int, i: int, j: int, sums: Floats, place: int) -> None:
+def _add_to(sums: Floats, line: int, place: int, values: Any) -> None:
+    high, low = two_sum(load(sums, (line, 0, place), 4), values)
+    store(sums, (line, 0, place), high)
+    if sums.shape[1] == 2:
+        store(sums, (line, 1, place), low + load(sums, (line, 1, place), 4))
+
+
+@step
+def _add_block(
+    tile: Floats, count: int, i: int, j: int, sums: Floats, place: int, ahead: int, pace: int
+) -> None:
     """Three lines by four: twelve running vectors fit the registers of any processor."""
     first = second = third = splat(0.0, STACK)
     for r in range(0, count, LANES):
+        prefetch(ahead + r * pace)
         others = four_lines(tile, j, r)
         first = multiply_add(one_line(tile, i, r), others, first)
         second = multiply_add(one_line(tile, i + 1, r), others, second)
         third = multiply_add(one_line(tile, i + 2, r), others, third)
-    store(sums, (i, 0, place), load(sums, (i, 0, place), 4) + totals(first))
-    store(sums, (i + 1, 0, place), load(sums, (i + 1, 0, place), 4) + totals(second))
-    store(sums, (i + 2, 0, place), load(sums, (i + 2, 0, place), 4) + totals(third))
+    _add_to(sums, i, place, totals(first))
+    _add_to(sums, i + 1, place, totals(second))
+    _add_to(sums, i + 2, place, totals(third))
 
 
 @step
@@ -158,17 +177,20 @@ def _add_block_exactly(tile: Floats, count: int, i: int, j: int, sums: Floats, p
 
 
 @step
-def _add_tile(tile: Floats, count: int, paired: int, sums: Floats) -> None:
+def _add_tile(
+    tile: Floats, count: int, lows: int, lines: int, sums: Floats, ahead: int, row_bytes: int
+) -> None:
     spare = sums.shape[2] - 4
+    pace = row_bytes // (len(sums) * sums.shape[2] // 32 + 1) + 1
     for panel in range(0, len(sums), _PANEL):
-        for place in range(0, spare + 4, 4):
-            first = paired if place == spare else place
-            for i in range(max(panel, first - first % 3), min(panel + _PANEL, len(sums)), 3):
+        for place in range(0, min(spare + 4, lines), 4):
+            for i in range(max(panel, place - place % 3), min(panel + _PANEL, len(sums)), 3):
                 j = i if place == spare else place
-                if sums.shape[1] == 2:
+                if lows:
                     _add_block_exactly(tile, count, i, j, sums, place)
                 else:
-                    _add_block(tile, count, i, j, sums, place)
+                    _add_block(tile, count, i, j, sums, place, ahead, pace)
+                    ahead += count * pace
 
 
 @step
@@ -196,7 +218,7 @@ def add_dense(
     groups: Ints,
     seed: int,
     stop: int,
-    paired: int,
+    lows: int,
     noise: Floats,
     choose_shifts: bool,
     shifts: Floats,
@@ -207,9 +229,9 @@ def add_dense(
 ) -> None:
     """Add the first `stop` rows to their groups' sums. Weights and groups may be empty.
 
-    Row numbers wait in `queues[group]`, whose last entry counts them, until they fill a tile.
+    For exact sums, `lows` is half the tile's lines; otherwise it is 0. Row numbers wait in `queues[group]`, whose last entry counts them, until they fill a tile.
     """
-    lows = len(tile) // 2 if sums.shape[2] == 2 else 0
+    lines = EXTRA + shifts.shape[1]
     row, unfinished = stop - stop, len(counts)  # A literal 0 would compile the steps twice.
     while unfinished:
         if row < stop:
@@ -221,7 +243,7 @@ def add_dense(
         if not count:
             continue
         positive = _weigh(weights, rows, count, tile, lows)
-        _copy_rows(blocks, rows, count, tile)
+        _copy_rows(blocks, rows, count, stop, tile)
         if choose_shifts and not counts[group]:
             _choose_shifts(tile, count, shifts[group])
         counts[group] += positive
@@ -233,4 +255,6 @@ def add_dense(
             _shift_exactly(tile, count, shifts[group], lows)
         else:
             _shift(tile, count, shifts[group])
-        _add_tile(tile, count, paired, sums[group])
+        # The rows that come next are fetched meanwhile, if they lie together and fit the cache.
+        row_bytes = blocks[0, 1] if blocks[0, 2] <= blocks[0, 1] <= 1600 else 0
+        _add_tile(tile, count, lows, lines, sums[group], blocks[0, 0] + row * row_bytes, row_bytes)

@@ -10,7 +10,7 @@ from numba.core import cgutils
 
 from fitline.arrays import Array, Ints
 from fitline.kernels.simd import Vector, instruction
-from fitline.kernels.stacks import LANES
+from fitline.kernels.stacks import LANES, pick_lanes
 
 READABLE = tuple(np.dtype(code) for code in ("f8", "f4", "i8", "i4", "u1", "?"))
 """The types that need no conversion. A `kind` is a place in this list."""
@@ -40,20 +40,30 @@ def _read(builder: Any, address: Any, dtype: np.dtype[Any], lanes: int = 0) -> A
     return builder.load(builder.inttoptr(address, kind.as_pointer()), align=1)
 
 
-def _by_kind(builder: Any, kind: Any, read: Callable[[np.dtype[Any]], Any]) -> Any:
-    """Branch on `kind`, and convert what `read` gives for that type to float64."""
+def _by_kind(builder: Any, kind: Any, read: Callable[[np.dtype[Any]], list[Any]]) -> list[Any]:
+    """Branch on `kind`, and convert the vectors that `read` gives for that type to float64."""
     doubles = ir.VectorType(ir.DoubleType(), LANES)
-    result = cgutils.alloca_once(builder, doubles)
-    done = builder.append_basic_block()
-    switch = builder.switch(kind, done)
-    for number, dtype in enumerate(READABLE):
-        builder.position_at_end(builder.append_basic_block())
-        switch.add_case(number, builder.block)
+    branches = [builder.append_basic_block() for _ in READABLE]
+    done, switch, found = builder.append_basic_block(), builder.switch(kind, branches[0]), []
+    for number, (dtype, branch) in enumerate(zip(READABLE, branches, strict=True)):
+        switch.add_case(number, branch)
+        builder.position_at_end(branch)
         convert = {"f": builder.fpext, "i": builder.sitofp}.get(dtype.kind, builder.uitofp)
-        builder.store(convert(read(dtype), doubles), result)
+        found.append([convert(vector, doubles) for vector in read(dtype)])
         builder.branch(done)
     builder.position_at_end(done)
-    return builder.load(result)
+    results = [builder.phi(doubles) for _ in found[0]]
+    for vectors, branch in zip(found, branches, strict=True):
+        for result, vector in zip(results, vectors, strict=True):
+            result.add_incoming(vector, branch)
+    return results
+
+
+def _places(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    _, address, stride, rows, first = values[:5]
+    start = builder.gep(context.make_array(signature.args[3])(context, builder, rows).data, [first])
+    chosen = [builder.load(builder.gep(start, [_LANE(lane)])) for lane in range(LANES)]
+    return [builder.add(address, builder.mul(stride, row)) for row in chosen]
 
 
 @instruction
@@ -61,7 +71,7 @@ def read_run(typing: Any, kind: Any, address: Any) -> Any:
     """A vector of the values that lie side by side from `address` on."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _by_kind(builder, values[0], lambda dtype: _read(builder, values[1], dtype, LANES))
+        return _by_kind(builder, values[0], lambda t: [_read(builder, values[1], t, LANES)])[0]
 
     return _DOUBLES(types.intp, types.intp), code
 
@@ -71,20 +81,61 @@ def gather(typing: Any, kind: Any, address: Any, stride: Any, rows: Any, first: 
     """A vector of the values at `address + stride * rows[first + lane]`."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = builder.gep(context.make_array(rows)(context, builder, values[3]).data, values[4:])
-        chosen = [builder.load(builder.gep(start, [_LANE(lane)])) for lane in range(LANES)]
-        places = [builder.add(values[1], builder.mul(values[2], row)) for row in chosen]
+        places = _places(context, builder, signature, values)
 
-        def read(dtype: np.dtype[Any]) -> Any:
+        def read(dtype: np.dtype[Any]) -> list[Any]:
             items = [_read(builder, place, dtype) for place in places]
             vector = ir.VectorType(items[0].type, LANES)(None)
             for lane, item in enumerate(items):
                 vector = builder.insert_element(vector, item, _LANE(lane))
-            return vector
+            return [vector]
 
-        return _by_kind(builder, values[0], read)
+        return _by_kind(builder, values[0], read)[0]
 
     return _DOUBLES(types.intp, types.intp, types.intp, rows, types.intp), code
+
+
+@instruction
+def copy_square(
+    typing: Any,
+    kind: Any,
+    address: Any,
+    stride: Any,
+    rows: Any,
+    first: Any,
+    tile: Any,
+    line: Any,
+    count: Any,
+) -> Any:
+    """`gather` for `count` columns that lie side by side, into `tile[line:, first:]`.
+
+    It reads a whole vector from each row, however few columns are wanted, and transposes them.
+    """
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        places = _places(context, builder, signature, values)
+        vectors = _by_kind(
+            builder, values[0], lambda t: [_read(builder, p, t, LANES) for p in places]
+        )
+        for size in (1, 2, 4)[: LANES.bit_length() - 1]:  # Swap ever larger off-diagonal blocks.
+            lower = [lane + LANES - size if lane & size else lane for lane in range(LANES)]
+            upper = [lane + size for lane in lower]
+            vectors = [
+                pick_lanes(
+                    builder, vectors[i & ~size], vectors[i | size], upper if i & size else lower
+                )
+                for i in range(LANES)
+            ]
+        array = context.make_array(tile)(context, builder, values[5])
+        for i, vector in enumerate(vectors):
+            further = values[6].type(i)
+            with builder.if_then(builder.icmp_signed("<", further, values[7])):
+                index = [builder.add(values[6], further), values[4]]
+                place = cgutils.get_item_pointer(context, builder, tile, array, index)
+                builder.store(vector, builder.bitcast(place, vector.type.as_pointer()), align=8)
+
+    integer = types.intp
+    return types.none(integer, integer, integer, rows, integer, tile, integer, integer), code
 
 
 @instruction

@@ -5,7 +5,7 @@ import numpy as np
 from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.compiler import kernel
 from fitline.kernels.doubled import add_product, step, two_sum
-from fitline.kernels.products import EXTRA, NOISE, exact_root, next_seed
+from fitline.kernels.products import EXTRA, NOISE, exact_root, next_seed, place_of_square
 
 
 @step
@@ -67,7 +67,7 @@ def add_sparse(
             i = present[a]
             for b in range(min(a, partners)):
                 _add_pair(sums, max(i, present[b]), min(i, present[b]), values, a, b)
-            _add_pair(sums, i, i if i < paired else i % 3 - 4, values, a, a)
+            _add_pair(sums, i, place_of_square(sums, i), values, a, a)
 
 
 @kernel

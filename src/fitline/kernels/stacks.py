@@ -1,5 +1,6 @@
 """Stacks of four float64 vectors that work as one, for blocks of dot products."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -11,14 +12,17 @@ LANES = REGISTER_BYTES // 8
 STACK = 4 * LANES
 
 
-def _pick(builder: Any, first: Any, second: Any, lanes: range) -> Any:
+def pick_lanes(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
     return builder.shuffle_vector(first, second, mask)
 
 
 def _joined(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    halves = _pick(builder, a, b, range(2 * LANES)), _pick(builder, c, d, range(2 * LANES))
-    return _pick(builder, *halves, range(STACK))
+    halves = (
+        pick_lanes(builder, a, b, range(2 * LANES)),
+        pick_lanes(builder, c, d, range(2 * LANES)),
+    )
+    return pick_lanes(builder, *halves, range(STACK))
 
 
 def _stacker(lines: tuple[int, ...]) -> Any:
@@ -52,7 +56,9 @@ def totals(typing: Any, stack: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         sums = values[0]
         while (count := sums.type.count) > 4:
-            sums = builder.fadd(*(_pick(builder, sums, sums, range(i, count, 2)) for i in (0, 1)))
+            sums = builder.fadd(
+                *(pick_lanes(builder, sums, sums, range(i, count, 2)) for i in (0, 1))
+            )
         return sums
 
     return Vector(types.float64, 4)(stack), code

@@ -23,6 +23,7 @@ _TALLEST_TILE = 512
 _LONGEST_RUN = 1 << 20  # Rows summed one after another; rounding errors grow with them.
 _WORK_FOR_A_THREAD = 4e6
 _CONVERTED_VALUES = 1 << 21
+_COMPENSATED_UP_TO = 32  # Columns, for which even plain sums are totalled in double-double.
 _SPARSE_SHARE = 0.1
 _LARGEST_LOSS = 64.0
 _NO_WEIGHTS, _NO_GROUPS = read_only(np.empty(0)), read_only(np.empty(0, np.int64))
@@ -85,7 +86,9 @@ def _moments(task: Task, run: slice) -> list[Moments]:
     for attempt in range(4):
         counts = np.zeros(task.group_count, np.int64)
         height, width = _round_up(EXTRA + columns, 3), _round_up(EXTRA + task.paired, 4) + 4
-        sums = np.zeros((task.group_count, height, parts, width))
+        sums = np.zeros(
+            (task.group_count, height, 2 if columns <= _COMPENSATED_UP_TO else parts, width)
+        )
         add(task, run, attempt == 0, shifts, sums, counts)
         found, settled = [], True
         for group, count in enumerate(counts.tolist()):
@@ -114,8 +117,8 @@ def _add_dense(
     task: Task, run: slice, choose_shifts: bool, shifts: Floats, sums: Floats, counts: Ints
 ) -> None:
     lines = (EXTRA + shifts.shape[1] + 3) * (2 if task.exact else 1)
-    # A tile of few lines fits the first-level cache. Otherwise a tall one spreads the fixed costs.
-    height = 128 if 20 < lines < 40 else 256 if lines < 80 else _TALLEST_TILE
+    # A tile should fit the second-level cache; where it cannot, height spreads the fixed costs.
+    height = _TALLEST_TILE // 2 if lines < 200 else _TALLEST_TILE
     height = min(height, _round_up(run.stop - run.start + 1, 2 * LANES))
     tile = _aligned_zeros(lines, height + LANES)
     queues = np.zeros((task.group_count, height + 1), np.int64)
@@ -124,7 +127,7 @@ def _add_dense(
         groups = _NO_GROUPS if task.groups is None else task.groups[rows]
         add_dense(
             block_table(blocks), weights, groups, rows.start, rows.stop - rows.start,
-            EXTRA + task.paired, _noise(), choose_shifts, shifts, sums, counts, queues, tile,
+            len(tile) // 2 * task.exact, _noise(), choose_shifts, shifts, sums, counts, queues, tile,
         )  # fmt: skip
 
 
