@@ -69,10 +69,14 @@ def verdict(comparison: Comparison) -> str:
             sentences.append(f"Its lead over {rival} ({size}) is clear.")
         else:
             sentences.append(f"Its lead over {rival} ({size}) is within its uncertainty.")
-    baseline = entries.get("mean")
-    if pick.held_out.r2 < _NO_SKILL or (baseline and not baseline.gap.clear):
+    if not beats_the_mean(comparison):
         sentences.append("No model does clearly better than predicting the mean.")
     return " ".join(sentences)
+
+
+def beats_the_mean(comparison: Comparison) -> bool:
+    r2, baseline = comparison.entries[comparison.best].held_out.r2, comparison.entries.get("mean")
+    return r2 is not None and r2 >= _NO_SKILL and (not baseline or baseline.gap.clear)
 
 
 def explanation(comparison: Comparison, most: int | None = _MOST_TERMS) -> Document:

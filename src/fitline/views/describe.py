@@ -1,5 +1,7 @@
 """A table's shape, columns and first rows."""
 
+from collections.abc import Sequence
+
 from fitline.tables.numbers import spell_number
 from fitline.views.document import Document, Grid, Heading
 from fitline.wording import counted, number
@@ -14,15 +16,21 @@ def overview_document(table: Overview) -> Document:
     document: Document = [
         f"{table.origin}: {counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}."
     ]
-    if values := [_value_row(column) for column in shown if column.min is not None]:
-        header = ["Column", "Role", "Missing", "Mean", "SD", "Min", "Max"]
-        document += [Heading("Values"), Grid(header, values, left=(0, 1))]
-    if labels := [_label_row(column) for column in shown if column.min is None]:
-        header = ["Column", "Role", "Missing", "Levels", "Commonest"]
-        document += [Heading("Labels"), Grid(header, labels, left=(0, 1, 4))]
+    document += column_grids(shown)
     if len(shown) < len(table.columns):
         document.append(f"--json has the other {len(table.columns) - len(shown):,} columns too.")
     return document + _first_rows(table)
+
+
+def column_grids(columns: Sequence[ColumnFacts]) -> Document:
+    document = Document()
+    if values := [_value_row(column) for column in columns if column.min is not None]:
+        header = ["Column", "Role", "Missing", "Mean", "SD", "Min", "Max"]
+        document += [Heading("Values"), Grid(header, values, left=(0, 1))]
+    if labels := [_label_row(column) for column in columns if column.min is None]:
+        header = ["Column", "Role", "Missing", "Levels", "Commonest"]
+        document += [Heading("Labels"), Grid(header, labels, left=(0, 1, 4))]
+    return document
 
 
 def _value_row(column: ColumnFacts) -> list[str]:

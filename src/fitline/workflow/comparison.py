@@ -12,6 +12,7 @@ from fitline.evaluation.metrics import Errors, Metrics
 from fitline.evaluation.ranking import Gap, Ranking
 from fitline.execution.progress import tracked
 from fitline.execution.threads import parallel_map, parallel_stream
+from fitline.tables.profiles import ColumnProfile
 from fitline.workflow import registry
 from fitline.workflow.dataset import Dataset
 from fitline.workflow.job import Job
@@ -48,6 +49,8 @@ class Comparison:
     files: tuple[Path, ...]
     target: str
     features: tuple[str, ...]
+    profiles: dict[str, ColumnProfile]
+    """Of the target and the features, in the rows used."""
     rows_read: int
     rows_used: int
     rows_scored: int
@@ -131,6 +134,7 @@ def compare(study: Study) -> Comparison:
         files=study.table.files,
         target=study.target,
         features=design.sources,
+        profiles={name: study.table.profile(name) for name in (study.target, *design.sources)},
         rows_read=study.rows_read,
         rows_used=dataset.count,
         rows_scored=ranking.total.count,

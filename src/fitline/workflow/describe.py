@@ -47,11 +47,11 @@ def overview(table: Table) -> Overview:
     )
     notices = (*table.notices, *column_notices(table.columns))
     return Overview(
-        table.origin, table.rows, tuple(map(_facts, table.columns)), first_rows, notices
+        table.origin, table.rows, tuple(map(column_facts, table.columns)), first_rows, notices
     )
 
 
-def _facts(column: ColumnProfile) -> ColumnFacts:
+def column_facts(column: ColumnProfile) -> ColumnFacts:
     low, high, mean = (_statistic(value, column) for value in (column.min, column.max, column.mean))
     distinct = commonest = None
     if (levels := column.levels) is not None:
