@@ -1,9 +1,12 @@
 """What one cell of text means: missing, true or false, or a level."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from fitline.arrays import Ints
 from fitline.tables.names import name_key
 
 _MISSING = frozenset(
@@ -89,3 +92,17 @@ def shapes(cells: Sequence[str]) -> tuple[list[str], list[str]]:
         text = text.translate(_TO_ASCII)
     marked = text.replace("0,", "\x01,").replace("0.", "\x01.")
     return text.split("\0"), marked.translate(_SHAPE).split("\0")
+
+
+def by_shape(cells: Sequence[str]) -> Iterator[tuple[str, Ints, list[str]]]:
+    """Each shape, with the places of the cells that have it, and those in plain characters."""
+    plain, cell_shapes = shapes(cells)
+    numbers = {shape: number for number, shape in enumerate(dict.fromkeys(cell_shapes))}
+    if len(numbers) == 1:
+        yield cell_shapes[0], np.arange(len(plain)), plain
+        return
+    codes = np.fromiter(map(numbers.__getitem__, cell_shapes), np.int64, len(plain))
+    order, ends = np.argsort(codes, kind="stable"), np.bincount(codes).cumsum().tolist()
+    ordered = list(map(plain.__getitem__, order.tolist()))
+    for shape, start, end in zip(numbers, [0, *ends], ends, strict=False):
+        yield shape, order[start:end], ordered[start:end]

@@ -1,13 +1,13 @@
 """Dates and times of day as people write them. A time with an offset becomes UTC."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from fitline.arrays import Array, Bools, Floats, Ints
-from fitline.tables.cells import shapes
+from fitline.tables.cells import by_shape
 
 DATE = np.dtype("datetime64[us]")
 TIME = np.dtype("timedelta64[us]")
@@ -83,7 +83,7 @@ def time_fields(shape: str) -> re.Match[str] | None:
     return re.fullmatch(rf" *{_CLOCK} *", shape, re.IGNORECASE)
 
 
-class _Fields:
+class Fields:
     """The digits of cells that share a shape, read field by field."""
 
     def __init__(self, cells: list[str], found: re.Match[str]) -> None:
@@ -92,24 +92,33 @@ class _Fields:
         self._found = found
         self.text = {name: text.lower() for name, text in found.groupdict().items() if text}
 
-    def number(self, name: str, default: int = 0) -> Ints:
+    def moments(self, order: str) -> Array:
+        clock, valid = self._clock()
+        moments = np.where(valid, self._day(order) + clock.astype(TIME), np.datetime64("NaT", "us"))
+        return within_calendar(moments)
+
+    def times(self) -> Array:
+        clock, valid = self._clock()
+        return np.where(valid, (clock % DAY).astype(TIME), np.timedelta64("NaT", "us"))
+
+    def _number(self, name: str, default: int = 0) -> Ints:
         if name not in self.text:
             return np.full(len(self._letters), default)
         digits = self._letters[:, slice(*self._found.span(name))].astype(np.int64) - ord("0")
         return digits @ 10 ** np.arange(digits.shape[1])[::-1]
 
-    def clock(self) -> tuple[Ints, Bools]:
-        hour, minute, second = map(self.number, ("hour", "minute", "second"))
+    def _clock(self) -> tuple[Ints, Bools]:
+        hour, minute, second = map(self._number, ("hour", "minute", "second"))
         valid = (minute < 60) & (second <= 60) & ((hour < 24) | (hour + minute + second == 24))
         if "half" in self.text:
             valid &= hour <= 12
             hour = hour % 12 + 12 * (self.text["half"] == "p")
-        east = 60 * self.number("east_hour") + self.number("east_minute")
+        east = 60 * self._number("east_hour") + self._number("east_minute")
         minute = minute + (east if self.text.get("east") == "-" else -east)
-        fraction = self.number("fraction") * 10**6 // 10 ** len(self.text.get("fraction", ""))
+        fraction = self._number("fraction") * 10**6 // 10 ** len(self.text.get("fraction", ""))
         return ((hour * 60 + minute) * 60 + second) * 10**6 + fraction, valid
 
-    def day(self, order: str) -> Array:
+    def _day(self, order: str) -> Array:
         year, month, day = "year", "month", "day"
         if "first" in self.text:
             if order == "ymd" and len(self.text["last"]) == 2:
@@ -117,13 +126,13 @@ class _Fields:
             else:
                 year = "last"
                 month, day = ("first", "middle") if order == "mdy" else ("middle", "first")
-        years = self.number(year)
+        years = self._number(year)
         if len(self.text[year]) <= 2:
             years = years + np.where(years < 69, 2000, 1900)
-        months = self.number(month, _MONTHS.get(self.text.get("name", ""), 0))
+        months = self._number(month, _MONTHS.get(self.text.get("name", ""), 0))
         if "quarter" in self.text:
-            months = 3 * self.number("quarter") - 2
-        return _from_calendar(years, months, self.number(day, 1))
+            months = 3 * self._number("quarter") - 2
+        return _from_calendar(years, months, self._number(day, 1))
 
 
 def _from_calendar(year: Ints, month: Ints, day: Ints) -> Array:
@@ -133,31 +142,21 @@ def _from_calendar(year: Ints, month: Ints, day: Ints) -> Array:
     return np.where(valid, days, np.datetime64("NaT", "D")).astype(DATE)
 
 
-def _by_shape(cells: Sequence[str], dates: bool) -> Iterator[tuple[list[int], _Fields]]:
-    plain, cell_shapes = shapes(cells)
-    places: dict[str, list[int]] = {}
-    for place, shape in enumerate(cell_shapes):
-        places.setdefault(shape, []).append(place)
-    for shape, group in places.items():
-        if found := date_fields(shape) if dates else time_fields(shape):
-            yield group, _Fields([plain[place] for place in group], found)
-
-
 def parse_dates(cells: Sequence[str], order: str = "dmy") -> Array:
     """The moment in each cell, or NaT. `order` settles the likes of 03/04/2020."""
     moments = np.full(len(cells), "NaT", DATE)
-    for places, fields in _by_shape(cells, dates=True):
-        clock, valid = fields.clock()
-        moments[places] = np.where(valid, fields.day(order) + clock.astype(TIME), moments[places])
-    return within_calendar(moments)
+    for shape, places, alike in by_shape(cells):
+        if found := date_fields(shape):
+            moments[places] = Fields(alike, found).moments(order)
+    return moments
 
 
 def parse_times(cells: Sequence[str]) -> Array:
     """The time since midnight in each cell, or NaT."""
     times = np.full(len(cells), "NaT", TIME)
-    for places, fields in _by_shape(cells, dates=False):
-        clock, valid = fields.clock()
-        times[places] = np.where(valid, (clock % DAY).astype(TIME), times[places])
+    for shape, places, alike in by_shape(cells):
+        if found := time_fields(shape):
+            times[places] = Fields(alike, found).times()
     return times
 
 

@@ -1,15 +1,15 @@
 """Numbers as people write them: `1.234,5`, `$1,234`, `(12)`, `58.1%`, `12 kg`."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.tables.cells import shapes
+from fitline.tables.cells import by_shape
 
 _CURRENCY = (
     r"(?:US|[ACRS]|AU|CA|NZ|HK)?\$|[€£¥₹₩₽₺₪₫₱฿¢￥]|Rs\.?|kr\.?|zł|Kč|"
@@ -85,22 +85,13 @@ def parse_numbers(
 
     `units` lists those accepted, "" standing for none. By default any symbol is, but no word.
     """
-    plain, cell_shapes = shapes(cells)
-    readers = {}
-    for shape in set(cell_shapes):
+    values = np.full(len(cells), np.nan)
+    for shape, places, alike in by_shape(cells):
         form = number_form(shape)
         if form and (not form.is_word if units is None else form.unit in units):
             mark = decimal if decimal in form.decimals else form.decimals
-            readers[shape] = (form.body, form.sign, mark)
-    text = "\0".join(plain)
-    marks = {mark for _, _, mark in readers.values()}
-    ready = {mark: text.translate(_FOR_FLOAT[mark]).split("\0") for mark in marks}
-    values = np.array(
-        [
-            how[1] * float(ready[how[2]][place][how[0]]) if how else math.nan
-            for place, how in enumerate(map(readers.get, cell_shapes))
-        ]
-    )
+            bodies = "\0".join(map(itemgetter(form.body), alike)).translate(_FOR_FLOAT[mark])
+            values[places] = form.sign * np.fromiter(map(float, bodies.split("\0")), float)
     values[np.isinf(values)] = np.nan
     return values
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline.arrays import Ints
 from fitline.tables import dates
-from fitline.tables.cells import Marks, level_key, shapes, truth
+from fitline.tables.cells import Marks, by_shape, level_key, truth
 from fitline.tables.chunks import Column, Text, as_text, without_marks
 from fitline.tables.names import name_words, quoted
 from fitline.tables.numbers import number_form, parse_numbers
@@ -80,7 +80,7 @@ def may_hold_dates(name: str) -> bool:
 
 def gather(column: Column, marks: Marks) -> Evidence:
     if isinstance(column, Text):
-        return _gather_text(column.values.to_list(), column.counts().tolist(), marks)
+        return _gather_text(column.values.to_list(), column.counts(), marks)
     present = column[~np.isnan(column)]
     found = Evidence(Counter(present=len(present)))
     if column.dtype == dates.DATE:
@@ -95,27 +95,20 @@ def gather(column: Column, marks: Marks) -> Evidence:
     return found
 
 
-def _gather_text(cells: list[str], counts: list[int], marks: Marks) -> Evidence:
-    found = Evidence()
-    places: dict[str, list[int]] = {}
-    for place, shape in enumerate(shapes(cells)[1]):
-        places.setdefault(shape, []).append(place)
-    moments: list[int] = []
-    found.counts["present"], words = sum(counts), 0
-    for shape, group in places.items():
-        count, first = sum(map(counts.__getitem__, group)), cells[group[0]]
+def _gather_text(cells: list[str], counts: Ints, marks: Marks) -> Evidence:
+    found, words = Evidence(Counter(present=int(counts.sum()))), 0
+    for seen, (shape, places, alike) in enumerate(by_shape(cells)):
+        count, first = int(counts[places].sum()), alike[0]
         if form := number_form(shape):
             found.units[form.unit, form.is_word] += count
             if len(found.distinct) <= _FEW:
-                found.distinct.update(
-                    parse_numbers([cells[i] for i in group[: _FEW + 1]], units=[form.unit]).tolist()
-                )
+                found.distinct.update(parse_numbers(alike[: _FEW + 1], units=[form.unit]).tolist())
             if form.is_ambiguous:
                 found.examples.setdefault("," if "," in shape else ".", first.strip())
             elif len(form.decimals) == 1:
                 found.counts[form.decimals] += count
         elif dates.date_fields(shape) or dates.time_fields(shape):
-            moments += group
+            _gather_moments(shape, alike, counts[places], found)
         elif marks.hides_value(first) or first.strip(" +-").lower() in ("inf", "infinity"):
             found.counts["present"] -= count
         else:
@@ -125,26 +118,22 @@ def _gather_text(cells: list[str], counts: list[int], marks: Marks) -> Evidence:
             if len(found.words) <= _FEW:
                 found.words.add(key)
             words += 1
-            if words > _ENOUGH_WORDS and words > len(places) / 10:
+            if words > max(_ENOUGH_WORDS, 0.9 * seen):
                 break
-    if moments:
-        _gather_moments([cells[i] for i in moments], np.array(counts)[moments], found)
     return found
 
 
-def _gather_moments(cells: list[str], counts: Ints, found: Evidence) -> None:
-    kinds = set(shapes(cells)[1])
-    turnable = any(
-        "first" in fields.groupdict() for fields in map(dates.date_fields, kinds) if fields
-    )
-    day_first = dates.parse_dates(cells, "dmy")
-    month_first = dates.parse_dates(cells, "mdy") if turnable else day_first
-    found.counts["dmy"] = int(counts[~np.isnat(day_first)].sum())
-    found.counts["mdy"] = int(counts[~np.isnat(month_first)].sum())
-    if any(map(dates.time_fields, kinds)):
-        found.counts["time"] = int(counts[~np.isnat(dates.parse_times(cells))].sum())
-    for place in np.flatnonzero((day_first < month_first) | (day_first > month_first))[:1]:
-        found.examples["date"] = cells[place].strip()
+def _gather_moments(shape: str, cells: list[str], counts: Ints, found: Evidence) -> None:
+    if places := dates.time_fields(shape):
+        found.counts["time"] += int(counts[~np.isnat(dates.Fields(cells, places).times())].sum())
+    if places := dates.date_fields(shape):
+        fields = dates.Fields(cells, places)
+        day_first = fields.moments("dmy")
+        month_first = fields.moments("mdy") if "first" in fields.text else day_first
+        found.counts["dmy"] += int(counts[~np.isnat(day_first)].sum())
+        found.counts["mdy"] += int(counts[~np.isnat(month_first)].sum())
+        for place in np.flatnonzero((day_first < month_first) | (day_first > month_first))[:1]:
+            found.examples.setdefault("date", cells[place].strip())
 
 
 def _units(evidence: Evidence) -> tuple[tuple[str, ...], int]:

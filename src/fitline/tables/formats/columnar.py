@@ -13,6 +13,8 @@ from fitline.tables.formats.content import Content
 from fitline.tables.frames import frame_input, named, unnamed
 from fitline.tables.names import column_names
 
+_LARGE_BYTES = 2**27
+
 
 @dataclass(frozen=True)
 class _Reader:
@@ -24,9 +26,12 @@ class _Reader:
         scan = pl.scan_parquet if self.is_parquet else pl.scan_ipc
         return scan(self.place, glob=False, hive_partitioning=False)
 
-    def load(self, names: tuple[str, ...], start: int, rows: int) -> Parsed:
+    def load(self, names: tuple[str, ...], step: int, start: int, rows: int) -> Parsed:
         try:
-            return Parsed(named(self.scan().slice(start, rows).collect(), names))
+            # Polars maps a whole row group of each column it reads, and groups can be huge.
+            groups = (range(at, min(at + step, len(names))) for at in range(0, len(names), step))
+            frames = (self.scan().select(pl.nth(g)).slice(start, rows).collect() for g in groups)
+            return Parsed(named(pl.DataFrame([c for frame in frames for c in frame]), names))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise damaged(self.name, error) from error
 
@@ -44,7 +49,9 @@ def open_columnar(content: Content, is_parquet: bool) -> Input:
     # A constant column takes no room in these formats, so even a real table may pack very well.
     limits.check_expansion(content.name, 16 * content.size, rows * len(names))
     step = limits.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
-    parts = [partial(reader.load, names, start, step) for start in range(0, max(rows, 1), step)]
+    at_once = max(1, -(-len(names) // (5 if content.size > _LARGE_BYTES else 1)))
+    load = partial(reader.load, names, at_once)
+    parts = [partial(load, start, step) for start in range(0, max(rows, 1), step)]
     kind, size = "Parquet" if is_parquet else "Arrow", max(content.size, 8 * rows * len(names))
     return Input(content.name, kind, names, parts, size, unnamed(header, names))
 

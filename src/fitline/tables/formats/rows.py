@@ -49,7 +49,7 @@ class RowParser:
     def parse(self, data: bytes) -> Parsed:
         """Columns of plain numbers as Float64, the rest as text, and the ragged rows."""
         data = as_utf8(data, self.encoding, self.file)
-        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
+        lines = _count(data, "\n")
         frame = self._regular(data, lines + (not data.endswith(b"\n")))
         ragged: list[tuple[int, int]] = []
         if frame is None:
@@ -75,7 +75,10 @@ class RowParser:
             except _POLARS_REFUSALS:
                 return None
         # Polars fills up a short row with nulls, and says nothing.
-        if frame.height != lines or frame.to_series(frame.width - 1).has_nulls():
+        may_be_short = frame.to_series(frame.width - 1).has_nulls()
+        if may_be_short and not has_quotes and frame.width > 1:
+            may_be_short = _count(data, separator) != frame.height * (frame.width - 1)
+        if may_be_short or frame.height != lines:
             counts, blank = _cells_per_row(data, ord(separator), quote[0])
             if len(counts) != frame.height or ((counts != frame.width) & ~blank).any():
                 return None
@@ -111,7 +114,7 @@ class RowParser:
         if self.decimal != "." and b"." in data:
             texts = (cells for cells in frame.get_columns() if cells.dtype == pl.String)
             in_text = sum(cells.str.count_matches(".", literal=True).sum() for cells in texts)
-            if in_text != np.count_nonzero(np.frombuffer(data, np.uint8) == ord(".")):
+            if in_text != _count(data, "."):
                 return None
         return frame
 
@@ -175,6 +178,11 @@ class RowParser:
             if not all(map(Marks().hides_value, rest)):
                 return cells
         return numbers
+
+
+def _count(data: bytes, character: str) -> int:
+    """Several times as fast as `bytes.count`, and other threads run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def _single_spaced(data: bytes) -> bytes:
