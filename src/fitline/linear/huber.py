@@ -1,32 +1,31 @@
 """Huber regression with its scale: minimise `Σ (σ + σ H(r/σ)) + alpha ‖w‖²` over w and σ.
 
 `H(u)` is `u²` up to `|u| = ε` and linear beyond. The objective is convex, and its curvature is the
-summary of the rows within ε, so each of Newton's steps takes one weighted summary.
+summary of the rows within ε, so one of Newton's steps takes one weighted summary.
 """
 
+import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.execution.source import Source
-from fitline.execution.threads import even_slices
-from fitline.linear.centring import centred_where_filled
+from fitline.execution.threads import even_slices, serial_blas
 from fitline.linear.columns import is_sparse
+from fitline.linear.descent import centres_and_scales
 from fitline.linear.fits import LinearFit
-from fitline.linear.huber_loss import Curvature, Local, Objective, products_pay, solved_by_products
+from fitline.linear.huber_loss import Local, Loss
+from fitline.linear.huber_steps import Problem, minimise
 from fitline.linear.summary import Rows, Summary, summarize
 
 EPSILON = 1.35
 """95% as efficient as least squares when the errors are normal."""
-_LEAST_SCALE = 1e-12  # Of the target's spread. An exact fit drives the scale towards 0.
-_LEAST_DAMPING = 1e-8
+MOST_STEPS = 1000
 _BATCH_VALUES = 500_000
-
-Measure: TypeAlias = Callable[[Floats, float], Local]
-"""The loss at a point, with the damping that its curvature will probably be wanted for."""
+_FEW_COLUMNS, _MANY_COLUMNS, _MOST_COLUMNS = 40, 100, 3000
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,11 @@ class HuberFit:
     scale: float
     steps: int = 0
     converged: bool = False
+
+
+def sample_size(columns: int) -> int:
+    """Enough rows for a start from which Newton's steps need no damping."""
+    return max(4000, 100 * columns)
 
 
 @dataclass(frozen=True)
@@ -46,33 +50,39 @@ class Huber:
     fit_intercept: bool = True
     tolerance: float = 1e-5
     """Stop after a step that moves the fit by less than this share of the scale."""
-    steps: int = 100
+    steps: int = MOST_STEPS
 
     def fit_arrays(self, rows: Rows, start: HuberFit | None = None) -> HuberFit:
-        """Large arrays are read in batches, and not copied."""
+        """Long arrays are read in batches, and not copied."""
         (count, columns), summary = rows.x.shape, summarize(*rows, wide=True)
         size = sample_size(columns)
-        if summary.count < 4 * size or not products_pay(rows.x):
+        if summary.count < 4 * size or columns > _MANY_COLUMNS:
             return self.fit(rows, summary, start)
         x = rows.x.tocsr() if is_sparse(rows.x) else rows.x
 
         def take(which: slice | Ints) -> Rows:
-            return Rows(
-                x[which], rows.y[which], None if rows.weights is None else rows.weights[which]
-            )
+            weights = None if rows.weights is None else rows.weights[which]
+            return Rows(x[which], rows.y[which], weights)
 
         usable = count if rows.weights is None else np.flatnonzero(rows.weights)
         sample = take(np.sort(np.random.default_rng(0).choice(usable, size)))
-        batches = even_slices(count, 2 + count // max(2048, _BATCH_VALUES // (columns + 4)))
+        batches = even_slices(count, 2 + count * (columns + 4) // _BATCH_VALUES)
         return self.fit_large(Source(batches, lambda _, run: take(run)), summary, sample, start)
 
     def fit(self, rows: Rows, summary: Summary, start: HuberFit | None = None) -> HuberFit:
-        objective = Objective.of(summary, rows, self.epsilon, self.fit_intercept)
-        x, offsets = centred_where_filled(rows.x, objective.centres)
-        centred = Rows(x, rows.y, rows.weights)
-        return self._minimise(
-            objective, lambda point, _: objective.at(point, centred, offsets), summary.weight, start
-        )
+        count, columns = rows.x.shape
+        can_be_dense = not is_sparse(rows.x) or count * columns <= 10 * _BATCH_VALUES
+        if summary.count < columns and count <= _MOST_COLUMNS and can_be_dense:
+            with serial_blas() if count < 500 else nullcontext():
+                return self._fit_wide(rows, summary)
+        loss, spread = self._loss(summary, rows)
+        at = loss.on(rows, centre=True)
+        cost = 0 if columns <= _FEW_COLUMNS or count * columns**2 < 5e6 else 1 + columns / 100
+        if columns > _MOST_COLUMNS or (is_sparse(rows.x) and columns**2 > 10 * rows.x.nnz + 1e5):
+            cost = math.inf
+        # BLAS's idle threads spin, and would hold up the summary's.
+        with serial_blas() if count * columns > 5000 and cost < math.inf else nullcontext():
+            return self._minimise(lambda point, _: at(point), loss, spread, cost, summary, start)
 
     def fit_large(
         self, source: Source[Rows], summary: Summary, sample: Rows, start: HuberFit | None = None
@@ -81,69 +91,62 @@ class Huber:
         if start is None:
             part = summarize(*sample, wide=True)
             alpha = self.alpha * part.weight / summary.weight
-            start = replace(self, alpha=alpha, tolerance=1e-2, steps=100).fit(sample, part)
-        objective = Objective.of(summary, sample, self.epsilon, self.fit_intercept)
+            start = replace(self, alpha=alpha, tolerance=0.1, steps=100).fit(sample, part)
+        loss, spread = self._loss(summary, sample)
 
         def measure(point: Floats, damping: float) -> Local:
-            loss, slope, products = source.reduce(
-                lambda rows: objective.sums(point, rows, damping),
-                lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]),
-                "Huber regression",
-            )
-            return Local(loss, slope, lambda _: solved_by_products(products))
+            def sums(rows: Rows) -> tuple[float, Floats, Floats]:
+                local = loss.on(rows, centre=False)(point)
+                return local.loss, local.slope, local.curvature(damping)
 
-        return self._minimise(objective, measure, summary.weight, start)
+            value, slope, curvature = source.reduce(
+                sums, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]), "Huber regression"
+            )
+            return Local(value, slope, lambda _: curvature.copy())
+
+        return self._minimise(measure, loss, spread, 0, summary, start)
+
+    def _fit_wide(self, rows: Rows, summary: Summary) -> HuberFit:
+        """The shortest solution lies in the span of the rows, which has few dimensions."""
+        centres, scales = centres_and_scales(summary, self.fit_intercept)
+        scales = np.ones_like(scales) if self.alpha else scales
+        x = ((rows.x.toarray() if is_sparse(rows.x) else np.asarray(rows.x)) - centres) / scales
+        spanning = x if rows.weights is None else x[rows.weights > 0]
+        squares, turns = np.linalg.eigh(spanning @ spanning.T)
+        real = squares >= 1e-14 * squares[-1]
+        real[0] &= len(real) == 1 or not self.fit_intercept  # Centring takes one dimension away.
+        axes = spanning.T @ (turns[:, real] / np.sqrt(squares[real].clip(1e-300)))
+        narrow = Rows(x @ axes, rows.y, rows.weights)
+        fit = self.fit(narrow, summarize(*narrow, wide=True))
+        coefficients = axes @ fit.line.coefficients / scales
+        return replace(
+            fit, line=LinearFit(fit.line.intercept - coefficients @ centres, coefficients)
+        )
+
+    def _loss(self, summary: Summary, rows: Rows) -> tuple[Loss, float]:
+        """With the target's spread, by medians: one wild value must not set the units."""
+        y = rows.y if rows.weights is None else rows.y[rows.weights > 0]
+        half = len(y) // 2
+        middle = float(np.partition(y, half)[half]) if self.fit_intercept else 0.0
+        distances = abs(y - middle)
+        spread = float(np.partition(distances, half)[half] or distances.mean() or abs(middle) or 1)
+        centres = summary.x_mean * self.fit_intercept
+        return Loss(float(self.epsilon), self.fit_intercept, centres, middle), spread
 
     def _minimise(
-        self, objective: Objective, measure: Measure, weight: float, start: HuberFit | None
-    ) -> HuberFit:
-        """Damped Newton steps. A point is an intercept, coefficients and σ, in standard units."""
-        point = np.zeros(len(objective.scales) + 2)
-        point[-1], damping = 1.0, 0.3
+        self, measure: Callable[[Floats, float], Local], loss: Loss, spread: float, cost: float,
+        summary: Summary, start: HuberFit | None,
+    ) -> HuberFit:  # fmt: skip
+        point, squares = np.zeros(summary.columns + 2), np.full(summary.columns + 2, summary.weight)
+        point[-1], damping = spread, 0.1
         if start is not None:
-            point, damping = objective.point_of(start.line, start.scale), 1e-3
-            point[-1] = max(point[-1], _LEAST_SCALE)
-        ridge = np.concatenate([[0], 2 * self.alpha * objective.spread / objective.scales**2, [0]])
-
-        def penalised(point: Floats, damping: float) -> Local:
-            local = measure(point, damping)
-            if not self.alpha:
-                return local
-            pull = ridge * point
-            return Local(local.loss + pull @ point / 2, local.slope + pull, local.curvature)
-
-        here, converged, step = penalised(point, damping), False, 0
-        while step < self.steps and not converged:
-            step += 1
-            move = _newton_move(here.curvature(damping), here.slope, ridge, point[-1])
-            gain = -here.slope @ move
-            converged = gain <= weight * (self.tolerance**2 * point[-1] + 1e-15)
-            share = 1.0
-            while not converged:
-                there = penalised(point + share * move, damping / 10)
-                rise = there.slope @ move
-                # With a wild outlier the loss cannot show a small fall, but its slope can.
-                if rise <= 0 or (there.loss < here.loss and rise < 0.9 * gain):
-                    here = there
-                    break
-                share *= min(max(gain / (gain + rise), 0.1), 0.6)
-                converged = share < 1e-12
-            point = point + share * move
-            damping = max(damping / 10, _LEAST_DAMPING) if share == 1 else min(damping / share, 1)
-        return HuberFit(objective.line_of(point), point[-1] * objective.spread, step, converged)
-
-
-def sample_size(columns: int) -> int:
-    """Enough rows for a start from which Newton's steps need no damping."""
-    return max(10_000, 100 * columns)
-
-
-def _newton_move(curvature: Curvature, slope: Floats, ridge: Floats, scale: float) -> Floats:
-    """The minimum of the quadratic model, with σ kept positive and within reach of the model."""
-    solve, coupling, own = curvature(ridge[:-1] * scale / 2)
-    pull = slope * (-scale / 2)
-    fixed, per_scale = solve(np.array([pull[:-1], coupling]))
-    firmness = max(own - coupling @ per_scale, 1e-12 * own, 1e-100)
-    change = (pull[-1] - coupling @ fixed) / firmness
-    change = min(max(change, -0.9 * scale, _LEAST_SCALE - scale), 10 * scale)
-    return np.append(fixed - change * per_scale, change)
+            point[0] = (start.line.predict(loss.centres) - loss.middle) * self.fit_intercept
+            point[1:-1], point[-1], damping = start.line.coefficients, start.scale, 1e-3
+        if cost:
+            squares[1:-1] = summary.weight * centres_and_scales(summary, self.fit_intercept)[1] ** 2
+        problem = Problem(measure, self.alpha, squares, spread, cost)
+        point, steps, converged = minimise(problem, point, damping, self.tolerance, self.steps)
+        intercept = loss.middle + point[0] - point[1:-1] @ loss.centres
+        return HuberFit(
+            LinearFit(float(intercept), point[1:-1]), float(point[-1]), steps, converged
+        )

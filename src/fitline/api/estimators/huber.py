@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import Interval
 
 from fitline.api.estimators._base import LinearRegressor
 from fitline.linear.fits import LinearFit
-from fitline.linear.huber import EPSILON, Huber, HuberFit
+from fitline.linear.huber import EPSILON, MOST_STEPS, Huber, HuberFit
 from fitline.linear.prediction import predict_rows
 from fitline.linear.summary import Rows
 
@@ -44,7 +44,7 @@ class HuberRegressor(LinearRegressor):
     }
 
     def __init__(
-        self, *, epsilon: float = EPSILON, max_iter: int = 100, alpha: float = 0.0,
+        self, *, epsilon: float = EPSILON, max_iter: int = MOST_STEPS, alpha: float = 0.0,
         warm_start: bool = False, fit_intercept: bool = True, tol: float = 1e-5,
     ) -> None:  # fmt: skip
         self.epsilon, self.max_iter, self.alpha = epsilon, max_iter, alpha

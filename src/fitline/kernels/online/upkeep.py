@@ -45,8 +45,12 @@ def read_model(state: Floats, table: Floats, coefficients: Floats) -> float:
 @kernel
 def weight_in_use(state: Floats, table: Floats, j: Any) -> float:
     weight = table[at.WEIGHT, j]
-    if weight == 0 and state[at.L1] > 0 and state[at.AVERAGE_IS_FREE]:
-        return 0.0  # An average would lose the zeros that L1 is used for.
+    if (
+        weight == 0
+        and state[at.AVERAGE_IS_FREE]
+        and abs(table[at.L1_PAID, j]) < 0.95 * state[at.L1_OWED]
+    ):
+        return 0.0  # L1 holds it there with room to spare. An average would lose that zero.
     if state[at.USE_AVERAGE] and state[at.AVERAGED]:
         return float(weight - table[at.LAG, j] * lag_share(state))
     return float(weight if state[at.L2_KEPT] == 1 else weight - _missed(state, table, j))
