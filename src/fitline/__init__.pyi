@@ -3,6 +3,8 @@ from .api.comparing import demo as demo
 from .api.comparing import fit as fit
 from .api.describe import Description as Description
 from .api.describe import describe as describe
+from .api.diagnosing import bias_variance as bias_variance
+from .api.diagnosing import tune as tune
 from .api.estimators.descent import GradientDescentRegressor as GradientDescentRegressor
 from .api.estimators.huber import HuberRegressor as HuberRegressor
 from .api.estimators.lasso import ElasticNet as ElasticNet
@@ -21,6 +23,7 @@ from .api.predicting import evaluate as evaluate
 from .api.predicting import load as load
 from .api.predicting import predict as predict
 from .api.predicting import show as show
+from .api.scenarios import whatif as whatif
 from .errors import FitlineError as FitlineError
 from .errors import FitlineWarning as FitlineWarning
 from .version import __version__ as __version__

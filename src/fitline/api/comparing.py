@@ -1,7 +1,7 @@
 """The main job: `fit`, and the `Result` that it gives."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 from fitline.api.options import Modelling, Names, job_from
@@ -10,8 +10,10 @@ from fitline.api.shown import Shown
 from fitline.execution.files import PathLike, check_output, check_outputs_differ
 from fitline.views import comparison as view
 from fitline.views.document import Document
+from fitline.workflow.checks import Check
 from fitline.workflow.comparison import Comparison, compare
 from fitline.workflow.study import open_study
+from fitline.workflow.uncertainty import with_uncertainty
 
 
 class Result(Shown):
@@ -23,8 +25,18 @@ class Result(Shown):
     @cached_property
     def models(self) -> dict[str, Model]:
         """By name, lowest held-out error first."""
-        entries, files = self.comparison.entries, self.comparison.files
-        return {name: Model(entry.predictor, files) for name, entry in entries.items()}
+        comparison = self.comparison
+        return {
+            name: Model(
+                entry.predictor, comparison.files, partial(with_uncertainty, comparison, name)
+            )
+            for name, entry in comparison.entries.items()
+        }
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """Curvature, spread, outliers, influence and collinearity; see each one's `material`."""
+        return self.comparison.checks
 
     @property
     def best(self) -> Model:

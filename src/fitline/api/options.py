@@ -24,12 +24,11 @@ class Reading(TypedDict, total=False):
     roles: Mapping[str, str] | None
 
 
-class Modelling(Reading, total=False):
+class _Fitting(Reading, total=False):
     """Which columns and rows to use, and how to validate. See docs/commands.md."""
 
     features: Names | None
     exclude: Names | None
-    degree: int | None
     folds: int | None
     holdout: float | None
     seed: int | None
@@ -44,6 +43,16 @@ class Modelling(Reading, total=False):
     start: Sequence[float] | None
     steps: int | None
     raw: bool | None
+
+
+class Modelling(_Fitting, total=False):
+    degree: int | None
+
+
+class Varying(_Fitting, total=False):
+    """As `Modelling`, but with a degree that may be several: "1:8", or a list."""
+
+    degree: str | int | Iterable[int] | None
 
 
 _SETTINGS = ("k", "l1_ratio", "terms", "only_terms", "rate", "start", "steps", "raw")

@@ -1,8 +1,9 @@
 """Using a model: `Model`, `load`, `predict`, `evaluate` and `show`."""
 
 import warnings
-from collections.abc import Iterable
-from typing import Any, Unpack
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, NamedTuple, Unpack, overload
 
 import numpy as np
 import polars as pl
@@ -25,12 +26,28 @@ from fitline.workflow.model import Predictor, load_predictor, save_predictor
 from fitline.workflow.prediction import Predictions, Score, score_new_rows
 
 
+class Intervals(NamedTuple):
+    prediction: Floats
+    lower: Floats
+    upper: Floats
+
+
 class Model(Shown):
     """A fitted model that carries its columns and their preparation."""
 
-    def __init__(self, predictor: Predictor, files: Iterable[PathLike] = ()) -> None:
+    def __init__(
+        self,
+        predictor: Predictor,
+        files: Iterable[PathLike] = (),
+        calibrate: Callable[[], Predictor] | None = None,
+    ) -> None:
         self.predictor = predictor
-        self._files = tuple(files)
+        self._files, self._calibrate = tuple(files), calibrate
+
+    @cached_property
+    def with_intervals(self) -> Predictor:
+        """The predictor with what intervals need, which a new model works out on first use."""
+        return self._calibrate() if self._calibrate else self.predictor
 
     @property
     def name(self) -> str:
@@ -68,12 +85,26 @@ class Model(Shown):
         equation = self.predictor.equation
         return equation.coefficients if equation else None
 
-    def predict(self, data: Any, **reading: Unpack[Reading]) -> Floats:
-        """A prediction for each row of a file or table. Columns are matched by name."""
-        predictions = Predictions(self.predictor, data, read_options(reading))
-        values = np.concatenate([columns["prediction"] for columns in predictions.columns()])
+    @overload
+    def predict(
+        self, data: Any, *, interval: None = None, **reading: Unpack[Reading]
+    ) -> Floats: ...
+    @overload
+    def predict(self, data: Any, *, interval: float, **reading: Unpack[Reading]) -> Intervals: ...
+    def predict(
+        self, data: Any, *, interval: float | None = None, **reading: Unpack[Reading]
+    ) -> Floats | Intervals:
+        """A prediction for each row of a file or table. Columns are matched by name.
+
+        Given a level such as `interval=0.95`, three arrays: `prediction, lower, upper`.
+        """
+        check_share("--interval", interval, example=0.95)
+        predictor = self.predictor if interval is None else self.with_intervals
+        predictions = Predictions(predictor, data, read_options(reading), interval=interval)
+        batches = [columns.values() for columns in predictions.columns()]
+        values = [np.concatenate(column) for column in zip(*batches, strict=True)]
         warn(predictions.notices)
-        return values
+        return values[0] if interval is None else Intervals(*values)
 
     def summary(self, level: float = 0.95) -> Statistics:
         """Standard errors, tests and intervals, for a least-squares model."""
@@ -87,7 +118,7 @@ class Model(Shown):
 
     def save(self, path: PathLike) -> None:
         check_output(path, self._files)
-        save_predictor(self.predictor, path)
+        save_predictor(self.with_intervals, path)
         if rows := self.predictor.fitted.stored_rows():
             warn(
                 [
@@ -153,7 +184,7 @@ def predict(
     check_share("--interval", interval, example=0.95)
     path = None if output == "-" else output
     check_format(path)
-    predictor = show(model).predictor
+    predictor = show(model).predictor if interval is None else show(model).with_intervals
     with engine_for(cluster) as engine:
         predictions = Predictions(predictor, data, read_options(reading), engine, interval)
         if path is not None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import click
 
-from fitline.cli import describe, fit, model
+from fitline.cli import describe, diagnosis, fit, model
 from fitline.cli.console import say
 from fitline.errors import FitlineError, FitlineWarning
 from fitline.version import __version__
@@ -19,7 +19,17 @@ _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 
 @click.group(
-    commands=[fit.fit, model.predict, model.evaluate, model.show, describe.describe, fit.demo],
+    commands=[
+        fit.fit,
+        model.predict,
+        model.evaluate,
+        model.show,
+        describe.describe,
+        diagnosis.tune,
+        diagnosis.bias_variance,
+        diagnosis.whatif,
+        fit.demo,
+    ],
     invoke_without_command=True,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )

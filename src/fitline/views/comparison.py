@@ -24,7 +24,13 @@ def comparison_document(comparison: Comparison) -> Document:
         ranking_grid(comparison),
         verdict(comparison),
         *explanation(comparison),
+        *problems(comparison),
     ]
+
+
+def problems(comparison: Comparison) -> Document:
+    found = [f"{check.finding} {check.remedy}" for check in comparison.checks if check.material]
+    return [Heading("Checks"), Bullets(found)] if found else []
 
 
 def introduction(comparison: Comparison) -> str:
@@ -120,6 +126,7 @@ def comparison_record(comparison: Comparison) -> dict[str, object]:
         "validation": comparison.validation,
         "best": comparison.best,
         "verdict": verdict(comparison),
+        "checks": comparison.checks,
         "models": {
             name: model_record(entry.predictor) | {"gap_to_best": entry.gap}
             for name, entry in comparison.entries.items()

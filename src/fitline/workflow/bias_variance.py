@@ -20,7 +20,7 @@ from fitline.workflow.refits import (
     from_truth,
     learning_curve,
 )
-from fitline.workflow.sweeps import Family, Parameter, family_of, usual_values
+from fitline.workflow.sweeps import Family, Parameter, family_of, own_parameter, usual_values
 from fitline.workflow.training import Training
 from fitline.workflow.tuning import cross_validate, lowest, may_shuffle
 
@@ -56,7 +56,8 @@ class BiasVariance:
     """For each value, with the whole of each training fold."""
     learning: LearningCurve
     verdict: Verdict
-    better: Alternative | None
+    better: tuple[Alternative, ...]
+    """Its own best value if that is clearly better, then any model clearly better again."""
     rows: int
 
 
@@ -97,20 +98,24 @@ def bias_variance(
             name: mse for name, mse in rivals.items() if mse < rivals[model] * (1 - _MATERIAL)
         }
     summary = dataset.summary(dataset.plan.final)
-    needed = held_out[place] * (1 - _MATERIAL) - _ROUNDING * float(summary.yy[0]) / summary.weight
+    rounding = _ROUNDING * float(summary.yy[0]) / summary.weight
     verdict: Verdict = "about right"
-    better = None
-    if held_out[best] < needed and _is_steady(curve.folds[:, place] - curve.folds[:, best]):
-        better = Alternative(model, float(family.values[best]), float(held_out[best]))
+    better, reached = [], held_out[place]
+    gains = curve.folds[:, place] - curve.folds[:, best]
+    if held_out[best] < reached * (1 - _MATERIAL) - rounding and _is_steady(gains):
+        reached = held_out[best]
+        better.append(Alternative(model, float(family.values[best]), float(reached)))
         more_flexible = (best > place) == (family.parameter == "degree")
         verdict = "underfitting" if more_flexible else "overfitting"
-    elif others := {name: mse for name, mse in rivals.items() if name != model and mse < needed}:
-        name = min(others, key=others.__getitem__)
-        better = Alternative(name, None, others[name])
-        # Variance roughly halves when the rows double, and the refits had fewer than a fold has.
-        rows = np.mean([dataset.count_in(split.train) for split in dataset.plan.splits])
-        variance = parts.variance[place] * parts.rows / rows
-        verdict = "overfitting" if 2 * variance > held_out[place] - others[name] else "underfitting"
+    others = {name: mse for name, mse in rivals.items() if name != model}
+    name = min(others, key=others.__getitem__, default="")
+    if name and others[name] < reached * (1 - _MATERIAL) - rounding:
+        if not better:
+            # The refits had fewer rows than a fold has, and so more variance.
+            rows = np.mean([dataset.count_in(split.train) for split in dataset.plan.splits])
+            variance = parts.variance[place] * parts.rows / rows
+            verdict = "overfitting" if 2 * variance > reached - others[name] else "underfitting"
+        better.append(Alternative(name, None, others[name]))
     return BiasVariance(
         model=model,
         parameter=family.parameter,
@@ -120,7 +125,7 @@ def bias_variance(
         held_out_mse=held_out,
         learning=learning_curve(family.at(family.values[place]), dataset, effort),
         verdict=verdict,
-        better=better,
+        better=tuple(better),
         rows=dataset.count,
     )
 
@@ -136,14 +141,13 @@ def _family(
     method, settings = registry.method(model), replace(job.settings, every_row=True)
     if not (parameter or method.parameter or _is_a_slope(dataset, model, job)):
         return Family(method, settings, None, np.zeros(1)), dataset, None
-    varied = family_of(dataset, method, settings, parameter, [1])[0].parameter
-    assert varied
-    fixed = {"k": settings.k, "lambda": settings.penalty, "degree": None}[varied]
+    varied = parameter or own_parameter(method)
     if values is None:
         values = usual_values(dataset, method, settings, varied)
-        fixed = degree_of(dataset.design) if varied == "degree" else fixed
-    elif varied == "degree":
-        fixed = min(values)
+        degree = degree_of(dataset.design)
+        fixed = {"k": settings.k, "lambda": settings.penalty, "degree": degree}[varied]
+    else:
+        fixed = float(min(values)) if varied == "degree" else None
     current = fixed if current is None else current
     values = np.append(values, [] if current is None else [current])
     return *family_of(dataset, method, settings, varied, values), current

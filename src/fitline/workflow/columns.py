@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Bools, Floats, Ints
 from fitline.execution.source import Source
 from fitline.linear.maps import LinearMap
 from fitline.tables.design import Block, Design, raise_to_powers
 from fitline.workflow.dataset import Dataset, summarized
 from fitline.workflow.rows import Rows
+
+_CLEARLY = 0.1
+"""As a share of the range."""
 
 
 def block_columns(block: Block) -> range:
@@ -29,10 +32,25 @@ def number_blocks(design: Design) -> list[Block]:
     return [block for block in design.blocks if block.kind == "number"]
 
 
+def plain_columns(design: Design) -> Ints:
+    """Every column but the higher powers."""
+    powers = [range(block.start + 1, block.stop) for block in number_blocks(design)]
+    return np.delete(np.arange(len(design.names)), [column for run in powers for column in run])
+
+
 def observed(x: Floats, block: Block) -> Floats:
     """A number's first power in unprepared rows, with NaN where it was missing."""
     values = x[:, block.start]
     return values if block.indicator is None else np.where(x[:, block.indicator], np.nan, values)
+
+
+def beyond_range(design: Design, x: Floats) -> Bools:
+    """The rows with a number that is clearly outside its training range."""
+    beyond = np.zeros(len(x), bool)
+    for block in number_blocks(design):
+        values, margin = x[:, block.start], _CLEARLY * (block.high - block.low)
+        beyond |= (values < block.low - margin) | (values > block.high + margin)
+    return beyond
 
 
 def degree_of(design: Design) -> int:

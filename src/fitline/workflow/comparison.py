@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,9 @@ from fitline.execution.progress import tracked
 from fitline.execution.threads import parallel_map, parallel_stream
 from fitline.tables.profiles import ColumnProfile
 from fitline.workflow import registry
+from fitline.workflow.checks import Check, checks
 from fitline.workflow.dataset import Dataset
+from fitline.workflow.dependence import dependence_notices
 from fitline.workflow.job import Job
 from fitline.workflow.method import Method
 from fitline.workflow.model import Card, Predictor
@@ -64,6 +67,16 @@ class Comparison:
     scored: Rows
     """The held-out rows, or a sample of them."""
 
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        return checks(self)
+
+    def held_out_sample(self, model: str, limit: int) -> tuple[Rows, Floats]:
+        """At most `limit` of the scored rows, and the model's predictions of them."""
+        rows = self.dataset.thinned(self.scored, limit)
+        places = np.searchsorted(self.scored.positions, rows.positions)
+        return rows, self.entries[model].predictions[places]
+
     def gathered(self) -> "Comparison":
         """With final models that no longer need the cluster that they were fitted on."""
 
@@ -90,7 +103,7 @@ def compare(study: Study) -> Comparison:
         name: None if job.models else registry.method(name).objection(training)
         for name in job.model_names
     }
-    notices += tuple(filter(None, objections.values()))
+    notices += (*dependence_notices(training, study.target), *filter(None, objections.values()))
     names = [name for name, objection in objections.items() if not objection]
     methods = [registry.method(name) for name in names]
     folds, final = _fit(training, methods, job)

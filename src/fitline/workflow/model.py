@@ -1,14 +1,21 @@
 """A fitted model with all that it needs to predict from a table, and its file."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.evaluation.intervals import Calibration
 from fitline.evaluation.metrics import Metrics
 from fitline.execution.files import PathLike
 from fitline.linear.maps import LinearMap
 from fitline.tables.design import Design
 from fitline.workflow import registry
 from fitline.workflow.archive import read_archive, write_archive
+from fitline.workflow.columns import beyond_range
+from fitline.workflow.jackknife import Jackknife
 from fitline.workflow.method import Chosen, Equation, Fitted
 from fitline.workflow.scoring import Panel
 
@@ -36,6 +43,13 @@ class Predictor:
     design: Design
     preparation: LinearMap
     fitted: Fitted
+    calibration: Calibration | None = None
+    jackknife: Jackknife[Fitted] | None = None
+
+    def __post_init__(self) -> None:
+        trends = self.calibration.spread.trends if self.calibration else ()
+        if any(not -1 <= trend.column < len(self.design.names) for trend in trends):
+            raise ValueError("the calibration is for other columns")
 
     @property
     def title(self) -> str:
@@ -56,7 +70,24 @@ class Predictor:
 
     def columns(self, x: Floats, interval: float | None) -> dict[str, Floats]:
         """`prediction` and, given an interval's level, `lower` and `upper`."""
-        return {"prediction": self.predict(x)}
+        prediction = self.predict(x)
+        if interval is None:
+            return {"prediction": prediction}
+        doubt = np.zeros(len(x))
+        # No held-out row says how large errors are out there, but the refits drift apart.
+        if self.jackknife and (beyond := beyond_range(self.design, x)).any():
+            doubt[beyond] = self.jackknife.margin(self.jackknife.predict(x[beyond]), interval)
+        lower, upper = self.calibrated(interval).bounds(x, prediction, interval, doubt)
+        return {"prediction": prediction, "lower": lower, "upper": upper}
+
+    def calibrated(self, level: float) -> Calibration:
+        if self.calibration is None:
+            raise FitlineError(
+                "This model has no held-out errors to set intervals by. Leave out --interval, or "
+                "make the model with fitline fit --save."
+            )
+        self.calibration.check(level)
+        return self.calibration
 
 
 def save_predictor(predictor: Predictor, path: PathLike) -> None:
@@ -65,6 +96,8 @@ def save_predictor(predictor: Predictor, path: PathLike) -> None:
         "design": predictor.design,
         "preparation": predictor.preparation,
         "fitted": predictor.fitted.for_saving(),
+        "calibration": predictor.calibration,
+        "jackknife": predictor.jackknife,
     }
     write_archive(path, content)
 
@@ -73,9 +106,13 @@ def load_predictor(path: PathLike) -> Predictor:
     with read_archive(path) as archive:
         card = archive.read("card", Card)
         (name,) = registry.model_names([card.name])
+        kind: Any = registry.method(name).fitted
+        refits: Any = Jackknife[kind]
         return Predictor(
             card,
             archive.read("design", Design),
             archive.read("preparation", LinearMap),
-            archive.read("fitted", registry.method(name).fitted),
+            archive.read("fitted", kind),
+            archive.read("calibration", Calibration) if archive.record.get("calibration") else None,
+            archive.read("jackknife", refits) if archive.record.get("jackknife") else None,
         )

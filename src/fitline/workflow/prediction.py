@@ -31,6 +31,8 @@ class Predictions:
         engine: Engine | None = None,
         interval: float | None = None,
     ) -> None:
+        if interval is not None:
+            predictor.calibrated(interval)  # Refused before a row is read or written.
         self.table = open_for_design(data, predictor.design, reading, engine=engine)
         self._predictor, self._interval = predictor, interval
         self._surprises = Surprises()

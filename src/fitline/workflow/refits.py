@@ -29,18 +29,15 @@ class Decomposition:
     """Mean squared error on unseen rows, split up. Each array has an entry for each value."""
 
     bias_and_noise: Floats
-    """Bias² + noise, which real data cannot tell apart."""
+    """Bias² + noise, which real data cannot tell apart. NaN where the variance drowns it."""
     variance: Floats
+    total: Floats
     bias_squared: Floats | None
     noise: float | None
     """These two are known only given the true function."""
     rows: int
     """How many each refit learned from."""
     refits: int
-
-    @property
-    def total(self) -> Floats:
-        return self.bias_and_noise + self.variance
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ def from_halves(family: Family, dataset: Dataset, shuffle: bool, effort: float) 
     slow = 10 if family.method.learns_from_sample and family.parameter != "k" else 1
     affordable = effort * _VALUES_FOR_ROUNDS / (slow * dataset.sample.x.size)
     rounds = int(np.clip(affordable, 1, _MOST_ROUNDS)) if shuffle else 1
-    sums, weight, sizes = np.zeros((2, len(family.values))), 0.0, []
+    sums, weight, sizes = np.zeros((3, len(family.values))), 0.0, []
     for step in tracked(range(rounds), "Refitting", rounds):
         part = _shuffled(dataset, step) if shuffle else dataset
         triples = [
@@ -87,7 +84,11 @@ def from_halves(family: Family, dataset: Dataset, shuffle: bool, effort: float) 
             rows = part.thinned(rows_in(part, triple[2]), _SCORED_ROWS)  # noqa: B023
             one, other = (fans[c].predict(rows.x) - rows.y[:, None] for c in triple[:2])  # noqa: B023
             weights = weights_of(rows)
-            return weights @ np.array([one * other, (one - other) ** 2 / 2]), float(weights.sum())
+            shared = weights[:, None] * one * other
+            variance = weights @ (one - other) ** 2 / 2
+            return np.array(
+                [shared.sum(0), variance, np.abs(shared).max(0, initial=0)]
+            ), weights.sum()
 
         for total, counted in over(score, triples, part):
             sums, weight = sums + total, weight + counted
@@ -96,10 +97,12 @@ def from_halves(family: Family, dataset: Dataset, shuffle: bool, effort: float) 
             f"There are too few rows or groups ({dataset.count:,} rows) to refit on separate "
             "halves of them, so bias cannot be told from variance. Bring more data."
         )
-    shared, variance = sums / weight
-    # Where variance swamps the rest, chance can take the rest below zero.
-    shared, variance = np.maximum(shared, 0), variance + np.minimum(shared, 0)
-    return Decomposition(shared, variance, None, None, round(np.mean(sizes)), len(sizes))
+    shared, variance, largest = sums / weight
+    total = shared + variance
+    # A few wild predictions can decide the mean product, and even take it below zero.
+    drowned = (shared < 0) | ((variance > 2 * shared) & (largest > shared / 2))
+    shared, variance = np.where(drowned, np.nan, shared), np.minimum(variance, total)
+    return Decomposition(shared, variance, total, None, None, round(np.mean(sizes)), len(sizes))
 
 
 def _shuffled(dataset: Dataset, step: int) -> Dataset:
@@ -159,7 +162,8 @@ def from_truth(family: Family, dataset: Dataset, truth: Truth) -> Decomposition:
     found = np.average((sample.y - signal) ** 2, weights=sample.weights)
     noise = float(found if truth.noise is None else truth.noise**2)
     rows = round(np.mean([dataset.count_in(split.train) for split in splits]))
-    return Decomposition(bias + noise, variance, bias, noise, rows, truth.repeats * len(splits))
+    total, refits = bias + noise + variance, truth.repeats * len(splits)
+    return Decomposition(bias + noise, variance, total, bias, noise, rows, refits)
 
 
 def learning_curve(member: Family, dataset: Dataset, effort: float) -> LearningCurve:

@@ -112,7 +112,7 @@ def family_of(
     values: Sequence[float] | Floats | None = None,
 ) -> tuple[Family, Dataset]:
     """By default the method's own parameter or else the degree, over values from the data."""
-    parameter = parameter or cast(Parameter | None, method.parameter) or "degree"
+    parameter = parameter or own_parameter(method)
     if values is None:
         values = usual_values(dataset, method, settings, parameter)
     chosen = np.unique(np.asarray(values, float))
@@ -124,6 +124,10 @@ def family_of(
     if parameter == "degree":
         dataset = raised(dataset, int(chosen[-1]))
     return Family(method, settings, parameter, chosen), dataset
+
+
+def own_parameter(method: Method) -> Parameter:
+    return cast(Parameter, method.parameter or "degree")
 
 
 def usual_values(

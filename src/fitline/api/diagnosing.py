@@ -1,0 +1,237 @@
+"""Looking into one model: `tune` and `bias_variance`."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from fitline.api.options import Varying, job_from
+from fitline.api.shown import Shown
+from fitline.arrays import Floats, Ints
+from fitline.errors import FitlineError
+from fitline.execution.files import PathLike
+from fitline.views.bias_variance import bias_variance_document, bias_variance_record
+from fitline.views.document import Document
+from fitline.views.plots.saving import check_plot, save_plot
+from fitline.views.tuning import tuning_document, tuning_record
+from fitline.wording import counted
+from fitline.workflow import bias_variance as decomposing
+from fitline.workflow import registry, tuning
+from fitline.workflow.dataset import Dataset
+from fitline.workflow.job import check_whole
+from fitline.workflow.ranges import Values, parse_values
+from fitline.workflow.refits import Truth
+from fitline.workflow.study import Study, open_study
+from fitline.workflow.sweeps import Parameter, own_parameter
+
+_MOST_REPEATS = 100_000
+
+
+@dataclass(frozen=True)
+class _About:
+    origin: str
+    target: str
+    features: tuple[str, ...]
+    rows_read: int
+    rows_used: int
+    validation: str
+    notices: tuple[str, ...]
+
+
+class _Diagnosis(Shown):
+    def __init__(self, about: _About, model: str, rows: int) -> None:
+        self._about, self._model, self._rows = about, model, rows
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        used = self._about.rows_used
+        sample = f"To keep this quick, it used a sample of {self._rows:,} of the {used:,} rows."
+        return self._about.notices + (sample,) * (self._rows < used)
+
+    def _introduction(self) -> str:
+        about = self._about
+        return (
+            f"{about.origin}: {counted(about.rows_used, 'row')}, predicting {about.target} from "
+            f"{counted(len(about.features), 'column')} with {self._model}."
+        )
+
+    def _record(self) -> dict[str, object]:
+        about = self._about
+        rows = {"read": about.rows_read, "used": about.rows_used}
+        named = {"target": about.target, "features": about.features}
+        return {**named, "rows": rows, "validation": about.validation}
+
+
+class TuningResult(_Diagnosis):
+    """Error against k, λ or the degree. `tuning` has every number."""
+
+    def __init__(self, about: _About, found: tuning.Tuning) -> None:
+        super().__init__(about, found.model, found.rows)
+        self.tuning = found
+        self.parameter, self.values = found.parameter, found.values
+        self.best = found.best if found.parameter == "lambda" else int(found.best)
+        self.held_out_mse, self.training_mse = found.held_out_mse, found.training_mse
+
+    def document(self) -> Document:
+        return [self._introduction(), *tuning_document(self.tuning, self._about.validation)]
+
+    def _record(self) -> dict[str, object]:
+        return super()._record() | tuning_record(self.tuning)
+
+
+class BiasVarianceResult(_Diagnosis):
+    """Bias, variance and the learning curve of a model. `analysis` has every number."""
+
+    def __init__(self, about: _About, found: decomposing.BiasVariance) -> None:
+        super().__init__(about, found.model, found.rows)
+        self.analysis = found
+        self.parameter, self.values, self.verdict = found.parameter, found.values, found.verdict
+        self.decomposition, self.learning = found.decomposition, found.learning
+
+    def document(self) -> Document:
+        return [self._introduction(), *bias_variance_document(self.analysis)]
+
+    def _record(self) -> dict[str, object]:
+        return super()._record() | bias_variance_record(self.analysis)
+
+
+def tune(
+    data: Any,
+    target: str,
+    model: str | None = None,
+    *,
+    k: Values | None = None,
+    lambda_: Values | None = None,
+    plot: PathLike | None = None,
+    cluster: Any = None,
+    **options: Unpack[Varying],
+) -> TuningResult:
+    """Training and held-out error of one model against k, λ or the degree.
+
+        tune("ads.csv", "sales", "knn", k=range(1, 71))
+        tune("ads.csv", "sales", "ols", degree="1:8")
+
+    Without values it varies the model's own parameter, or else the degree. The other keywords are
+    those of `fit`.
+    """
+    given = {**options, "k": k, "lambda_": lambda_}
+    with _opened(data, target, model, given, plot, cluster, lone_is_varied=True) as asked:
+        job = asked.study.job
+        found = tuning.tune(asked.dataset, job.model_names[0], job, asked.parameter, asked.values)
+    if plot is not None:
+        save_plot(found, plot)
+    return TuningResult(asked.about, found)
+
+
+def bias_variance(
+    data: Any,
+    target: str,
+    model: str | None = None,
+    *,
+    k: Values | None = None,
+    lambda_: Values | None = None,
+    truth: Callable[[pl.DataFrame], Any] | None = None,
+    noise: float | None = None,
+    repeats: int = 100,
+    plot: PathLike | None = None,
+    cluster: Any = None,
+    **options: Unpack[Varying],
+) -> BiasVarianceResult:
+    """Split a model's error into bias and variance, and say whether it underfits or overfits.
+
+    One value of `k`, `lambda_` or `degree` is the setting to judge; several are those to compare.
+
+    For simulated data, `truth` takes the table as a Polars frame and gives the target without its
+    noise. The model is then refitted `repeats` times on fresh noise, normal if `noise` gives its
+    standard deviation, and bias is told from noise:
+
+        bias_variance(table, "y", "knn", truth=lambda rows: np.sin(rows["x"]), noise=0.3)
+    """
+    check_whole("repeats", repeats, 2, _MOST_REPEATS)
+    if noise is not None and not (truth and 0 <= noise < np.inf):
+        raise FitlineError("noise is a standard deviation, 0 or more, and needs truth as well.")
+    given = {**options, "k": k, "lambda_": lambda_}
+    with _opened(data, target, model, given, plot, cluster, lone_is_varied=False) as asked:
+        job = asked.study.job
+        known = Truth(_signal(asked.study, truth), noise, repeats) if truth else None
+        found = decomposing.bias_variance(
+            asked.dataset, job.model_names[0], job, asked.parameter, asked.values, truth=known
+        )
+    if plot is not None:
+        save_plot(found, plot)
+    return BiasVarianceResult(asked.about, found)
+
+
+@dataclass(frozen=True)
+class _Asked:
+    study: Study
+    dataset: Dataset
+    parameter: Parameter | None
+    values: Floats | None
+    about: _About
+
+
+@contextmanager
+def _opened(
+    data: Any,
+    target: str,
+    model: str | None,
+    options: Mapping[str, Any],
+    plot: PathLike | None,
+    cluster: Any,
+    lone_is_varied: bool,
+) -> Iterator[_Asked]:
+    keywords: dict[Parameter, str] = {"k": "k", "lambda": "lambda_", "degree": "degree"}
+    lists = {
+        p: parse_values(p, options[w]) for p, w in keywords.items() if options.get(w) is not None
+    }
+    if model is None and "k" not in lists and list(lists) != ["degree"]:
+        raise FitlineError("Name the model with --model, such as knn, ridge, lasso or ols.")
+    (name,) = registry.model_names([model or ("knn" if "k" in lists else "ols")])
+    own = own_parameter(registry.method(name))
+    varied = [parameter for parameter, values in lists.items() if len(values) > 1]
+    if len(varied) > 1:
+        raise FitlineError(f"Only one of --{varied[0]} and --{varied[1]} can have several values.")
+    if lone_is_varied and not varied:
+        varied = [parameter for parameter in lists if parameter == own]
+    # The job checks that each option applies to the model. A varied one overrides its value there.
+    fixed = {
+        keywords[p]: float(values[0]) if p == "lambda" else int(values[-1 if p == "degree" else 0])
+        for p, values in lists.items()
+    }
+    job = job_from(target, {**options, **fixed, "models": [name]})
+    if plot is not None:
+        check_plot(plot)
+    with open_study(data, job, cluster) as study:
+        if plot is not None:
+            check_plot(plot, study.table.files)
+        dataset, notices = study.dataset(job.degree)
+        about = _About(
+            study.table.origin,
+            study.target,
+            dataset.design.sources,
+            study.rows_read,
+            dataset.count,
+            study.splitting.description,
+            (*study.notices, *notices),
+        )
+        parameter = varied[0] if varied else None
+        yield _Asked(study, dataset, parameter, lists[parameter] if parameter else None, about)
+
+
+def _signal(study: Study, truth: Callable[[pl.DataFrame], Any]) -> Callable[[Ints], Floats]:
+    def at(positions: Ints) -> Floats:
+        frames = study.table.batches.stream(
+            lambda b: b.frame.filter(np.isin(b.positions, positions))
+        )
+        values = np.asarray(truth(pl.concat(frames)), float).ravel()
+        if values.shape != positions.shape or not np.isfinite(values).all():
+            raise FitlineError(
+                f"truth must give one finite number for each of the {len(positions):,} rows."
+            )
+        return values
+
+    return at

@@ -1,0 +1,65 @@
+"""`whatif`: how a model's predictions change when some columns do."""
+
+from typing import Any, Unpack
+
+from fitline.api.options import Names, Reading, read_options
+from fitline.api.predicting import Model, show
+from fitline.api.shown import Shown
+from fitline.execution.cluster import engine_for
+from fitline.execution.files import PathLike
+from fitline.tables.read import open_for_design
+from fitline.views.document import Document
+from fitline.views.plots.saving import check_plot, save_plot
+from fitline.views.whatif import whatif_document, whatif_record
+from fitline.workflow.job import check_share
+from fitline.workflow.scenario import parse_edits
+from fitline.workflow.whatif import WhatIf, what_if
+
+
+class WhatIfResult(Shown):
+    """The mean change in the prediction, `overall` and for the rows left `inside` the range."""
+
+    def __init__(self, answer: WhatIf) -> None:
+        self.answer = answer
+        self.overall, self.inside = answer.overall, answer.inside
+        self.rows_outside = answer.rows_outside
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self.answer.notices
+
+    def document(self) -> Document:
+        return whatif_document(self.answer)
+
+    def _record(self) -> dict[str, object]:
+        return whatif_record(self.answer)
+
+
+def whatif(
+    model: Model | PathLike,
+    data: Any,
+    set: Names,
+    *,
+    interval: float = 0.95,
+    plot: PathLike | None = None,
+    cluster: Any = None,
+    **reading: Unpack[Reading],
+) -> WhatIfResult:
+    """The mean change in the prediction for `data` when columns change, in the order given.
+
+        whatif(model, "ads.csv", ["TV*=2", "radio+=10", "region=north"])
+
+    `interval` is the level of the interval around it.
+    """
+    check_share("--interval", interval, example=0.95)
+    predictor, options = show(model).with_intervals, read_options(reading)
+    texts = [set] if isinstance(set, str) else [str(text) for text in set]
+    edits = parse_edits(texts, predictor.design, options)
+    with engine_for(cluster) as engine:
+        table = open_for_design(data, predictor.design, options, engine=engine)
+        if plot is not None:
+            check_plot(plot, [*table.files, *([] if isinstance(model, Model) else [model])])
+        answer = what_if(predictor, table, edits, interval)
+    if plot is not None:
+        save_plot(answer, plot)
+    return WhatIfResult(answer)

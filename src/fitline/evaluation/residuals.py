@@ -1,0 +1,74 @@
+"""Patterns in a model's residuals: bends that it misses, and rows that are far out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.evaluation.chance import chi_squared_limit, t_limit
+from fitline.evaluation.smoothing import coefficients_of, hats, knots_of
+
+_FEWEST_ROWS = 8
+_LEAST_DISTANCE = 5.0
+_NORMAL_MAD = 0.6745
+_MAD_EFFICIENCY = 0.37
+
+
+@dataclass(frozen=True)
+class Bend:
+    share: float
+    """Of the residuals' variance that the curve explains, beyond a line and beyond chance."""
+    clear: bool
+    curve: Floats
+    """Its height at each row."""
+
+
+def bend(values: Floats, residuals: Floats, chance: float) -> Bend:
+    count, nothing = len(values), Bend(0.0, False, np.zeros(len(values)))
+    if count < _FEWEST_ROWS or not np.ptp(values):
+        return nothing
+    unit = (values - values.mean()) / np.ptp(values)
+    line, knots = np.column_stack([np.ones(count), unit / unit.std()]), knots_of(unit)
+    shapes = np.column_stack([unit**2, hats(unit, knots)[:, 1:-1], residuals])
+    shapes -= line @ (line.T @ shapes / count)
+    left, lengths = shapes[:, -1], np.linalg.norm(shapes[:, :-1], axis=0)
+    basis = shapes[:, :-1][:, lengths > 1e-7] / lengths[lengths > 1e-7]
+    freedom, total = basis.shape[1], float(left @ left)
+    if not (freedom and total):
+        return nothing
+    curve = basis @ coefficients_of(basis, left)
+    explained, spare = float(curve @ curve), count - 2 - freedom
+    rest = max(total - explained, 1e-12 * total)
+    # Wooldridge's score test, which an uneven spread or a wild row does not fool...
+    scores = basis * (left / np.sqrt(total))[:, None]
+    robust = float(scores.sum(axis=0) @ coefficients_of(scores, np.ones(count)))
+    clear = robust > chi_squared_limit(freedom, chance)
+    # ...but it cannot exceed the number of rows, so in a small table a near-perfect curve counts.
+    if (
+        not clear
+        and explained > 0.8 * total
+        and np.median(np.abs(left - curve)) < 0.4 * np.median(np.abs(left))
+    ):
+        clear = bool(np.sqrt(explained / rest * spare / freedom) > t_limit(spare, chance / 10))
+    return Bend(max(1 - rest / spare / (total / (count - 2)), 0.0), clear, curve)
+
+
+def far_out(scores: Floats, chance: float) -> Ints:
+    """The rows that normal noise would not give, judged by the median absolute deviation."""
+    distances = np.abs(scores - np.median(scores))
+    usual = np.median(distances) / _NORMAL_MAD
+    if len(scores) < _FEWEST_ROWS or not usual:
+        return np.empty(0, np.int64)
+    limit = t_limit(1 + _MAD_EFFICIENCY * len(scores), chance / len(scores))
+    return np.flatnonzero(distances > max(limit, _LEAST_DISTANCE) * usual)
+
+
+def evened(residuals: Floats, weights: Floats | None) -> Floats:
+    """Times the roots of the weights, if those are precisions and so make the sizes more alike."""
+    if weights is None:
+        return residuals
+    return max(
+        residuals,
+        residuals * np.sqrt(weights),
+        key=lambda r: np.abs(r).sum() / (np.linalg.norm(r) or 1),
+    )
