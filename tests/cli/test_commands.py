@@ -4,6 +4,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ METRICS = {"mse", "rmse", "mae", "max_error", "r2"}
 WILD = [
     *("winequality-red.csv", "AirQualityUCI.csv", "SeoulBikeData.csv", "auto-mpg.data"),
     *("worldbank_rural_percent.csv", "Concrete_Data.xls", "ENB2012_data.xlsx", "bike_day.csv"),
-    *("world-data-2023.csv", "insurance.csv", "peach_spectra_brix.csv", "AmesHousing.csv"),
+    *("world-data-2023.csv", "insurance.csv", "peach_spectra_brix.csv"),
 ]
 
 
@@ -65,16 +66,24 @@ def test_real_files_from_fit_to_predict(name, tmp_path):
         ols["coefficients"]
     )
 
-    record = run(*common, "--save", tmp_path / "m").json
+    assert_default_job_works(common, path, answer["rows"], tmp_path / "m")
+
+
+def test_ames_from_fit_to_predict(tmp_path):
+    path = data_file("wild/AmesHousing.csv")
+    command = ["fit", path, "--target", "SalePrice", "--json"]
+    record = assert_default_job_works(command, path, 2930, tmp_path / "m")
+    assert not {"Order", "PID"} & set(record["features"])
+    basic = [record["models"][name] for name in ("mean", "knn", "ols", "ridge", "lasso")]
+    assert min(model["held_out"]["rmse"] for model in basic) <= 29_000
+
+
+def assert_default_job_works(fit_command, path, rows, model):
+    record = run(*fit_command, "--save", model).json
     assert record["models"][record["best"]]["held_out"]["r2"] > 0.2
-    predicted = pd.read_csv(io.StringIO(run("predict", tmp_path / "m", path).out))
-    assert np.isfinite(predicted["prediction"]).sum() == answer["rows"]
-
-
-def test_the_basic_models_reach_their_mark_on_ames():
-    models = ["mean", "knn", "ols", "ridge", "lasso"]
-    result = fitline.fit(data_file("wild/AmesHousing.csv"), "SalePrice", models=models)
-    assert result.best.held_out.rmse <= 29_000
+    predicted = pd.read_csv(io.StringIO(run("predict", model, path).out))
+    assert np.isfinite(predicted["prediction"]).sum() == rows
+    return record
 
 
 def test_the_next_commands_work(houses):
@@ -182,7 +191,10 @@ def test_fit_leaves_slow_libraries_alone(houses):
 
 def test_ctrl_c_is_clean(tmp_path):
     command = [*FITLINE, "fit", "-", "--target", "y", "--save", tmp_path / "m"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    # A shell makes its background jobs ignore Ctrl-C, and children inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, preexec_fn=heed, **pipes) as process:
         # A pipe holds far less than this, so once it is written the command is at work.
         process.stdin.write(b"x,y\n" + b"1,2\n" * 500_000)
         process.stdin.flush()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -75,6 +76,10 @@ class _Progress:
 
 @contextmanager
 def progress() -> Iterator[None]:
+    """Show the progress of the work inside, and let Ctrl-C stop it."""
+    if sys.platform != "win32":
+        # Importing Polars makes a read that waits on a pipe resume after Ctrl-C.
+        signal.siginterrupt(signal.SIGINT, True)
     watcher = _Progress()
     try:
         with watched_by(watcher):
