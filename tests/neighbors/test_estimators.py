@@ -219,3 +219,16 @@ def test_dask_frames_keep_their_column_names():
     model = KNeighborsRegressor().fit(parts[list("abcd")], parts["y"])
     reordered = pd.DataFrame(QUERIES, columns=list("abcd"))[list("dcba")]
     assert_allclose(model.predict(reordered), direct_predictions(X, Y, QUERIES, 5))
+
+
+def test_shards_stay_on_worker_processes():
+    import dask.array
+    from distributed import Client
+
+    x, queries = np.round(X) / 10, np.round(QUERIES) / 10
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with Client(n_workers=2, **options) as client:
+        model = KNeighborsRegressor(9).fit(dask.array.from_array(x, chunks=(25, 4)), Y)
+        assert sum(map(len, client.has_what().values())) >= 5
+        found = model.predict(queries)
+    assert_allclose(found, direct_predictions(np.round(X), Y, np.round(QUERIES), 9))

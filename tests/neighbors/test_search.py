@@ -188,9 +188,9 @@ def test_every_other_row_may_tie(path):
 def test_a_huge_coordinate_that_rows_share_makes_no_false_ties(path, dates):
     random = np.random.default_rng(1)
     both = np.column_stack(
-        [1.7e18 + 8.64e13 * random.integers(dates, size=620), random.random(620)]
+        [1.7e18 + 8.64e13 * random.integers(dates, size=3020), random.random(3020)]
     )
-    x, queries, y = both[:600], both[600:], random.normal(size=600)
+    x, queries, y = both[:3000], both[3000:], random.normal(size=3000)
     means = predicted(path, fitted(path, x, y), queries, [5])[:, 0, 0]
     assert_allclose(means, direct_predictions(x, y, queries, 5))
 

@@ -9,12 +9,13 @@ import numpy as np
 from fitline.arrays import Array, Bools, Floats, Ints
 from fitline.errors import FitlineError
 from fitline.kernels.neighbors import candidates, ties
-from fitline.kernels.neighbors.candidates import SHORT, SIZE, SPARE, Lists
+from fitline.kernels.neighbors.candidates import BLUR, CLEAR, NEAR_BLUR, SHORT, SIZE, SPARE, Lists
 from fitline.kernels.neighbors.distances import Metric, minkowski
 
 EPSILON = 2.0**-52
 GRAIN = 4 * EPSILON
 """The "few ulps": a coordinate may be off by this share of its size."""
+_FEW_POINTS = 2000
 
 
 class Finder(ABC):
@@ -44,11 +45,9 @@ class Finder(ABC):
         """An order of the queries in which each finds the last one's points still in the cache."""
         return np.arange(queries.shape[0])
 
-    def blur(self, queries: Any) -> Floats:
-        """At least the slack of any candidate."""
-        spread = len(self.grains) ** max(1 / self.metric.power - 1, 0)
-        blur: Floats = abs(queries) @ self.grains * spread
-        return blur
+    def set_blurs(self, bounds: Floats, queries: Any) -> None:
+        """A blur is at least the slack of any candidate."""
+        bounds[:, BLUR] = abs(queries) @ self.grains
 
     def fill(self, lists: Lists, queries: Any) -> None:
         """List each query's wanted points, and all that may tie with them, nearest first."""
@@ -77,16 +76,37 @@ class Scan(Finder):
     def __init__(self, points: Array, metric: Metric, grains: Floats) -> None:
         super().__init__(len(points), metric, grains)
         self.points = points
+        self._coarse = _coarse_columns(points, grains) if len(points) > _FEW_POINTS else {}
+
+    def set_blurs(self, bounds: Floats, queries: Floats) -> None:
+        """A coarse column blurs only distances long enough for a point to differ in it."""
+        super().set_blurs(bounds, queries)
+        if not self._coarse:
+            return
+        fine, clear = self.grains.copy(), np.full(len(queries), np.inf)
+        for column, values in self._coarse.items():
+            own, fine[column] = queries[:, column], 0
+            below, above = values.searchsorted(own) - 1, values.searchsorted(own, "right")
+            clear = np.minimum(clear, np.minimum(own - values[below], values[above] - own))
+        bounds[:, CLEAR], bounds[:, NEAR_BLUR] = clear - 2 * bounds[:, BLUR], abs(queries) @ fine
 
     def collect(self, lists: Lists, queries: Floats) -> None:
         candidates.scan_rows(lists, self.metric, self.points, queries)
 
     def slacks(self, lists: Lists, queries: Floats, marks: Bools) -> Floats:
-        slacks, spare = np.empty(lists.distances.shape), np.zeros((2, len(self.grains)))
-        ties.measure_slacks(
-            lists, self.metric, self.points, queries, self.grains, marks, spare, slacks
-        )
+        slacks = np.empty(lists.distances.shape)
+        ties.measure_slacks(lists, self.metric, self.points, queries, self.grains, marks, slacks)
         return slacks
+
+
+def _coarse_columns(points: Array, grains: Floats) -> dict[int, Floats]:
+    """The distinct values of columns whose rounding rivals another's spread, as timestamps' can."""
+    sample = points[:: 1 + len(points) // 64]
+    spreads = sample.std(axis=0, dtype=np.float64)
+    narrowest = spreads.min(where=spreads > 0, initial=np.inf)
+    coarse = (np.abs(sample).max(axis=0) * grains > 1e-4 * narrowest) & (spreads > narrowest)
+    ends = [-np.inf, np.inf]
+    return {j: np.unique(np.append(points[:, j], ends)) for j in coarse.nonzero()[0].tolist()}
 
 
 class Measured(Finder):
@@ -100,8 +120,8 @@ class Measured(Finder):
     def prepared(self, queries: Any) -> Any:
         return queries if isinstance(queries, np.ndarray) else queries.tocsr()
 
-    def blur(self, queries: Any) -> Floats:
-        return np.zeros(queries.shape[0])
+    def set_blurs(self, bounds: Floats, queries: Any) -> None:
+        """Nothing is known of what the rounding of coordinates does to this distance."""
 
     def collect(self, lists: Lists, queries: Any) -> None:
         distances = np.array(self.measure(queries, self.points), np.float64, order="C")

@@ -11,7 +11,7 @@ import numpy as np
 from fitline.arrays import Array, Bools, Floats, Ints
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.neighbors import ties
-from fitline.kernels.neighbors.candidates import BLUR, CROWDED, DUE, LIMIT, SPARE, Lists
+from fitline.kernels.neighbors.candidates import CROWDED, DUE, LIMIT, SPARE, Lists
 from fitline.kernels.neighbors.distances import minkowski
 from fitline.neighbors.finder import GRAIN, Finder, Measured, Scan
 from fitline.neighbors.line import Line
@@ -55,11 +55,10 @@ Use: TypeAlias = Callable[[Found], Bools | None]
 """Takes what was found, and may mark queries to be tried again with more points wanted."""
 
 
-def empty_lists(blur: Floats, wanted: int, room: int, margin: float) -> Lists:
-    count = len(blur)
-    counts, bounds = np.zeros((count, 2), np.uint32), np.empty((count, 2))
-    counts[:, DUE], bounds[:, LIMIT], bounds[:, BLUR] = wanted, np.inf, blur
-    shape = count, room + SPARE
+def empty_lists(count: int, wanted: int, room: int, margin: float) -> Lists:
+    counts, bounds = np.zeros((count, 2), np.uint32), np.zeros((count, 4))
+    counts[:, DUE], bounds[:, LIMIT] = wanted, np.inf
+    shape = count, (room + SPARE) | 8  # Rows a power of two apart would share the cache badly.
     return Lists(np.empty(shape), np.empty(shape, np.uint32), counts, bounds, wanted, margin)
 
 
@@ -95,7 +94,8 @@ class Index:
             return Measured(self.points, self.distance)
         points = self.points if self.unit == 1 else self.points / self.unit
         width = points.shape[1]
-        grains = np.full(width, GRAIN) if self._shard else GRAIN * _varying(points)
+        grains = np.full(width, GRAIN)
+        grains *= self._shard or _varying(points)
         parts = points, minkowski(self.distance, width), grains
         if not isinstance(points, np.ndarray):
             return Sparse(*parts)
@@ -150,7 +150,8 @@ class _Search:
             return
         dense = isinstance(self.queries, np.ndarray)
         queries = self.queries.take(rows, axis=0) if dense else self.queries[rows]
-        lists = empty_lists(finder.blur(queries), wanted, room, finder.margin)
+        lists = empty_lists(len(rows), wanted, room, finder.margin)
+        finder.set_blurs(lists.bounds, queries)
         finder.fill(lists, queries)
         short = self.use(Found(rows + self.start, lists, finder, queries))
         crowded = lists.bounds[:, LIMIT] == CROWDED
@@ -172,11 +173,9 @@ def _unit(points: Any) -> float:
     return math.ldexp(1, exponent - 1) if abs(exponent) > 200 else 1.0
 
 
-def _varying(points: Any) -> Bools:
-    varying: Bools
+def _varying(points: Any) -> Any:
     if not isinstance(points, np.ndarray):
-        varying = (points.min(axis=0).toarray() < points.max(axis=0).toarray()).ravel()
-        return varying
+        return (points.min(axis=0).toarray() < points.max(axis=0).toarray()).ravel()
     varying = (points[:: 1 + len(points) // 64] != points[0]).any(axis=0)
     if not varying.all():
         varying[~varying] = (points[:, ~varying] != points[0, ~varying]).any(axis=0)

@@ -56,8 +56,8 @@ def improved(
         pull /= pull.sum(axis=1, keepdims=True)
         errors = np.einsum("ij,ij->i", pull, misses)
         pull *= (misses - errors[:, None]) * (decay * (shares * errors)[:, None])
-        slope: Floats = np.exp(logs) * (pull.ravel() @ gaps) / (shares @ errors**2 + 1e-20)
-        return len(rows) * slope
+        slope: Floats = np.exp(logs) * (pull.ravel() @ gaps)
+        return slope * (len(rows) / float(shares @ errors**2 + 1e-20))
 
     velocity, energy = np.zeros(len(logs)), np.zeros(len(logs))
     for step in range(1, _STEPS + 1):

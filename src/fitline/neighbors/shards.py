@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Shortlists:
     def answer(self, question: Question) -> Answer:
         count, length, fields = self.entries.shape
         weights = self.entries[..., WEIGHT]
-        lists = empty_lists(self.blur, 1, length, 0.0)
+        lists = empty_lists(count, 1, length, 0.0)
         lists.distances[:, :length] = self.entries[..., DISTANCE]
         lists.points[:, :length] = np.arange(count * length).reshape(count, length)
         lists.counts[:, SIZE] = np.count_nonzero(weights, axis=1)
@@ -101,7 +101,7 @@ def predict_from_shards(
     return answer if labelled is None else answer.take(labelled[1])
 
 
-Nearest = tuple[Floats, Ints, int]
+Nearest: TypeAlias = tuple[Floats, Ints, int]
 """Distances and rows, and how many rows the shards that gave them hold."""
 
 
@@ -140,4 +140,5 @@ class Shards:
         check_k(k, self.available, self.available)
         sizes = self.sizes
         sized = self.source.map(lambda index, shard: (shard, sizes[index]))
-        return sized.reduce(partial(_nearest, queries, k), partial(_nearer, k))[:2]
+        nearest: Nearest = sized.reduce(partial(_nearest, queries, k), partial(_nearer, k))
+        return nearest[:2]

@@ -62,8 +62,7 @@ class Sparse(Finder):
 
     def slacks(self, lists: Lists, queries: Any, marks: Bools) -> Floats:
         rows, slacks = _compressed(queries), np.empty(lists.distances.shape)
-        pair = np.zeros((2, _longest(rows)))
         sparse.measure_sparse_slacks(
-            lists, self.metric, self._rows, rows, self.grains, marks, pair, slacks
+            lists, self.metric, self._rows, rows, self.grains, marks, slacks
         )
         return slacks

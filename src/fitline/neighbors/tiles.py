@@ -36,9 +36,11 @@ class Tiles(Partitioned):
         spreads = points[:: 1 + self.size // 200].std(axis=0, dtype=np.float64)
         widest = np.sort(np.argsort(-spreads)[:_CUT_COLUMNS])
         columns = by_column(points, widest, n_jobs)
-        links, cuts = grown(columns, CELL or (1024 if width <= 32 else 2048), n_jobs)
+        links, cuts = grown(columns, 512 if width <= 10 else 1024 if width <= 32 else 2048, n_jobs)
         links[:, COLUMN] = widest[links[:, COLUMN]]
-        self.nodes = Nodes(links, cuts, np.empty((len(links), 2, width)))
+        self.nodes = Nodes(
+            links, cuts, np.empty((len(links), 2, width)), np.empty(len(links), np.uint32)
+        )
 
         sizes = (links[:, STOP] - links[:, START]).astype(np.int64) * (links[:, CHILD] == 0)
         blocks = -(-sizes // LANES)
@@ -81,6 +83,3 @@ class Tiles(Partitioned):
             np.empty(count, np.uint32),
             np.empty((self._depth + 2, 2), np.uint32),
         )
-
-
-CELL = 0

@@ -11,6 +11,7 @@ from fitline.kernels.neighbors.distances import Metric
 from fitline.kernels.neighbors.tree import CHILD, LANES, START, STOP, Nodes
 from fitline.neighbors.finder import Scan
 
+_LEAF = 2 * LANES
 _THREAD_POINTS = 10_000
 _TRANSPOSED_VALUES = 2**15
 
@@ -96,8 +97,10 @@ class Tree(Partitioned):
         super().__init__(points, metric, grains)
         width = points.shape[1]
         self._columns = by_column(points, slice(None), n_jobs)
-        links, cuts = grown(self._columns, LEAF or (64 if width <= 4 else 128), n_jobs)
-        self.nodes = Nodes(links, cuts, np.empty((len(links), 2, width)))
+        links, cuts = grown(self._columns, _LEAF, n_jobs)
+        self.nodes = Nodes(
+            links, cuts, np.empty((len(links), 2, width)), np.empty(len(links), np.uint32)
+        )
         leaves = (links[:, CHILD] == 0).nonzero()[0]
         shares = even_slices(len(leaves), _threads(self.size, n_jobs))
         parallel_map(
@@ -111,7 +114,7 @@ class Tree(Partitioned):
         return min(100.0 * len(self.grains), self.size)
 
     def collect(self, lists: Lists, queries: Floats) -> None:
-        stack, floors = np.empty(self._depth + 2, np.uint32), np.empty(self._depth + 2)
+        stack = np.empty(self._depth + 2, np.uint32)
         tree.search_tree(
             lists,
             self.metric,
@@ -119,10 +122,7 @@ class Tree(Partitioned):
             self._columns,
             self.points,
             queries,
+            self.homes(queries),
             stack,
-            floors,
             np.empty(LANES),
         )
-
-
-LEAF = 0

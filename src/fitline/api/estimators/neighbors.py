@@ -84,7 +84,7 @@ class _Neighbors(Regressor, ABC):
     def _means(self, ask: Callable[[Question], Answer], ks: Array) -> Floats:
         """By query, k and target."""
         if not callable(self.weights):
-            return ask(Question.of(ks, self.weights == "distance")).means[0]
+            return ask(Question.of(ks, self.weights == "distance")).means[0, ...]
         # The function sees the distance at each of the k places, and weights the mean target there.
         places = np.arange(1, ks[-1] + 1)
         answer = ask(Question.of(places, radii=True))

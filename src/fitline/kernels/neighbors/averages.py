@@ -5,7 +5,7 @@ import math
 from fitline.arrays import Floats, Ints
 from fitline.kernels.compiler import bare_kernel
 from fitline.kernels.neighbors.candidates import SIZE, Lists
-from fitline.kernels.neighbors.distances import raised
+from fitline.kernels.neighbors.distances import fetch_row, raised
 
 
 @bare_kernel
@@ -26,6 +26,8 @@ def average_targets(
     """
     for query in range(len(rows)):
         distances, size = lists.distances[query], lists.counts[query, SIZE]
+        for i in range(lists.counts[query + 2, SIZE] if query + 2 < len(rows) else 0):
+            fetch_row(targets, lists.points[query + 2, i])
         for target in range(targets.shape[1]):
             filled = mass = total = weight = weighted = 0.0
             nearest, slot = -1.0, 0

@@ -17,7 +17,7 @@ from fitline.kernels.neighbors.distances import (
     add_term,
     never_inline,
     reduced_distance,
-    true_distance,
+    root,
 )
 from fitline.kernels.simd import (
     count_bits,
@@ -45,7 +45,7 @@ CROWDED = -1.0
 """The limit of a query whose ties do not fit in its list."""
 
 SIZE, DUE = 0, 1
-LIMIT, BLUR = 0, 1
+LIMIT, BLUR, CLEAR, NEAR_BLUR = 0, 1, 2, 3
 
 
 class Lists(NamedTuple):
@@ -56,7 +56,8 @@ class Lists(NamedTuple):
     counts: Places
     """The list's SIZE, and the size at which the next tightening is DUE."""
     bounds: Floats
-    """The LIMIT, a reduced distance, and the BLUR: the most by which tied distances may differ."""
+    """The LIMIT, a reduced distance, and the BLUR: the most by which tied distances may differ.
+    Up to the distance CLEAR, they differ by no more than NEAR_BLUR."""
     wanted: int
     margin: float
     """The limit's allowance for relative error in the listed distances."""
@@ -120,9 +121,11 @@ def tighten(lists: Lists, query: int, metric: Metric) -> None:
     never_inline()
     distances, points = lists.distances[query], lists.points[query]
     size = lists.counts[query, SIZE]
-    reach = true_distance(metric, _cutoff(distances, size, lists.wanted))
-    reach = (reach + lists.bounds[query, BLUR]) * (1 + lists.margin)
-    limit = smaller(add_term(metric, 0.0, reach * metric.stretch), lists.bounds[query, LIMIT])
+    reach = root(metric, _cutoff(distances, size, lists.wanted))
+    near = reach * (1 + lists.margin) < lists.bounds[query, CLEAR]
+    blur = lists.bounds[query, NEAR_BLUR if near else BLUR]
+    reach = (reach + blur * metric.stretch) * (1 + lists.margin)
+    limit = smaller(add_term(metric, 0.0, reach), lists.bounds[query, LIMIT])
     kept = np.uint32(0)
     for i in range(size):
         distance = distances[i]
@@ -170,7 +173,7 @@ def sort_lists(lists: Lists, metric: Metric, spare: Floats, slots: Places) -> No
         distances, points = lists.distances[query], lists.points[query]
         size = lists.counts[query, SIZE]
         for i in range(size):
-            distances[i] = true_distance(metric, distances[i])
+            distances[i] = root(metric, distances[i]) / metric.stretch
         if size > SHORT:
             continue
         for i in range(size):

@@ -11,6 +11,7 @@ from numba import types
 
 from fitline.arrays import Array, Floats
 from fitline.kernels.compiler import helper, inlined
+from fitline.kernels.reading import prefetch
 from fitline.kernels.simd import instruction, larger, llvm_call, llvm_larger
 
 
@@ -108,8 +109,15 @@ def reduced_distance(metric: Metric, a: Array, b: Array, length: int) -> float:
 
 
 @inlined
-def true_distance(metric: Metric, reduced: float) -> float:
-    return (math.sqrt(reduced) if metric.norm == 2 else reduced) / metric.stretch
+def root(metric: Metric, reduced: float) -> float:
+    return math.sqrt(reduced) if metric.norm == 2 else reduced
+
+
+@inlined
+def fetch_row(array: Array, row: int) -> None:
+    """Start to bring a row into the cache."""
+    for offset in range(0, array.strides[0], 64):
+        prefetch(array.ctypes.data + row * array.strides[0] + offset)
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fitline.arrays import Bools, Floats, Ints
 from fitline.kernels.compiler import bare_kernel, helper
 from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, append, close, review
-from fitline.kernels.neighbors.distances import Metric, add_term, reduced_distance, true_distance
+from fitline.kernels.neighbors.distances import Metric, add_term, reduced_distance, root
 
 
 class Compressed(NamedTuple):
@@ -76,21 +76,17 @@ def measure_sparse_slacks(
     queries: Compressed,
     grains: Floats,
     marks: Bools,
-    pair: Floats,
     slacks: Floats,
 ) -> None:
-    """As `ties.measure_slacks`. The second row of `pair` is zero."""
+    """As `ties.measure_slacks`."""
     for query in range(len(marks)):
-        start, length = queries.starts[query], queries.starts[query + 1] - queries.starts[query]
         for place in range(lists.counts[query, SIZE] * marks[query]):
-            point = lists.points[query, place]
+            point, slack = lists.points[query, place], 0.0
             i, last = points.starts[point], points.starts[point + 1]
-            for j in range(length):
-                column, value = queries.indices[start + j], queries.values[start + j]
+            for j in range(queries.starts[query], queries.starts[query + 1]):
+                column, value = queries.indices[j], queries.values[j]
                 while i < last and points.indices[i] < column:
                     i += 1
-                same = i < last and points.indices[i] == column and points.values[i] == value
-                pair[0, j] = 0.0 if same else grains[column] * value
-            slacks[query, place] = true_distance(
-                metric, reduced_distance(metric, pair[0], pair[1], length)
-            )
+                if not (i < last and points.indices[i] == column and points.values[i] == value):
+                    slack = add_term(metric, slack, grains[column] * value)
+            slacks[query, place] = root(metric, slack)

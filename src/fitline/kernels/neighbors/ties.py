@@ -3,7 +3,7 @@
 from fitline.arrays import Array, Bools, Floats
 from fitline.kernels.compiler import bare_kernel
 from fitline.kernels.neighbors.candidates import BLUR, SIZE, Lists
-from fitline.kernels.neighbors.distances import Metric, reduced_distance, true_distance
+from fitline.kernels.neighbors.distances import Metric, add_term, root
 from fitline.kernels.simd import larger
 
 
@@ -30,20 +30,16 @@ def measure_slacks(
     queries: Floats,
     grains: Floats,
     marks: Bools,
-    spare: Floats,
     slacks: Floats,
 ) -> None:
     """How far rounding may have moved each distance. Equal coordinates were rounded alike."""
-    columns = len(grains)
     for query in range(len(marks)):
+        own = queries[query]
         for i in range(lists.counts[query, SIZE] * marks[query]):
-            point = lists.points[query, i]
-            for j in range(columns):
-                spare[0, j] = (
-                    grains[j] * queries[query, j] * (points[point, j] != queries[query, j])
-                )
-            reduced = reduced_distance(metric, spare[0], spare[1], columns)
-            slacks[query, i] = true_distance(metric, reduced)
+            other, slack = points[lists.points[query, i]], 0.0
+            for j in range(len(grains)):
+                slack = add_term(metric, slack, grains[j] * own[j] if other[j] != own[j] else 0.0)
+            slacks[query, i] = root(metric, slack)
 
 
 @bare_kernel

@@ -18,9 +18,11 @@ from fitline.kernels.neighbors.distances import (
     Squares,
     add_term,
     distance_to_box,
+    fetch_row,
     llvm_add_term,
     never_inline,
     reduced_distance,
+    root,
 )
 from fitline.kernels.neighbors.tree import CHILD, COLUMN, START, STOP, Nodes
 from fitline.kernels.simd import (
@@ -85,8 +87,9 @@ def pack_cell(metric: Metric, nodes: Nodes, cells: Cells, points: Array, node: i
     width = len(centre)
     for j in range(width):
         low[j], high[j], centre[j] = math.inf, -math.inf, 0.0
-    for point in members:
-        row = points[point]
+    for i in range(len(members)):
+        fetch_row(points, members[i + 8 if i + 8 < len(members) else i])
+        row = points[members[i]]
         for j in range(width):
             value = np.float64(row[j])
             low[j], high[j] = smaller(value, low[j]), larger(value, high[j])
@@ -95,7 +98,7 @@ def pack_cell(metric: Metric, nodes: Nodes, cells: Cells, points: Array, node: i
     for j in range(width):
         centre[j] = smaller(larger(centre[j] / len(members), low[j]), high[j])
         reach = add_term(metric, reach, larger(high[j] - centre[j], centre[j] - low[j]))
-    scale = 1 / larger(math.sqrt(reach) if metric.norm == 2 else reach, 1e-100)
+    scale = 1 / larger(root(metric, reach), 1e-100)
     largest = 0.0
     for i in range(-(-len(members) // LANES) * LANES):
         row = points[members[i if i < len(members) else 0]]
@@ -260,6 +263,8 @@ def search_cells(
             _visit(lists, metric, nodes, cells, group, points, queries, node, visitors)
     for query in range(len(queries)):
         close(lists, query, metric)
+        for i in range(lists.counts[query, SIZE]):
+            fetch_row(points, lists.points[query, i])
         for i in range(lists.counts[query, SIZE]):
             row = points[lists.points[query, i]]
             lists.distances[query, i] = reduced_distance(metric, row, queries[query], len(row))

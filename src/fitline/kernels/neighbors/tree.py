@@ -33,6 +33,7 @@ class Nodes(NamedTuple):
     """Points below the cut are in the first child."""
     boxes: Floats
     """The least and the greatest coordinates."""
+    parents: Places
 
 
 @helper
@@ -146,6 +147,7 @@ def enclose_children(nodes: Nodes, heights: Ints) -> int:
         child = nodes.links[node, CHILD]
         if not child:
             continue
+        nodes.parents[child] = nodes.parents[child + 1] = node
         left, right = heights[child], heights[child + 1]
         heights[node] = 1 + (left if left > right else right)
         for j in range(boxes.shape[2]):
@@ -223,30 +225,34 @@ def search_tree(
     columns: Floats,
     points: Array,
     queries: Floats,
+    homes: Places,
     stack: Places,
-    floors: Floats,
     spare: Floats,
 ) -> None:
-    """Go to the near child first, and to the far one only if its box is within the limit."""
+    """Climb from the query's own leaf, and enter each branch whose box is within the limit."""
     links = nodes.links
     for query in range(len(queries)):
-        stack[0], floors[0], waiting = 0, 0.0, 1
-        while waiting:
+        top = stack[0] = homes[query]
+        waiting, limit = 1, math.inf
+        while True:
+            while top and not waiting:
+                # Children are adjacent, the first at an odd place.
+                stack[0], top = top - 1 + 2 * (top & 1), nodes.parents[top]
+                gap = queries[query, links[top, COLUMN]] - nodes.cuts[top]
+                if add_term(metric, 0.0, gap) <= limit:
+                    waiting = 1
+            if not waiting:
+                break
             waiting -= 1
-            node, limit = stack[waiting], lists.bounds[query, LIMIT]
-            if floors[waiting] > limit:
-                continue
-            while (
-                limit == math.inf
-                or distance_to_box(metric, nodes.boxes, node, queries, query) <= limit
-            ):
+            node = stack[waiting]
+            while distance_to_box(metric, nodes.boxes, node, queries, query) <= limit:
                 child = links[node, CHILD]
                 if not child:
                     start, stop = links[node, START], links[node, STOP]
                     _scan_run(lists, metric, columns, points, queries, query, start, stop, spare)
+                    limit = lists.bounds[query, LIMIT]
                     break
                 gap = queries[query, links[node, COLUMN]] - nodes.cuts[node]
-                node = np.uint32(child + (gap >= 0))
-                stack[waiting], floors[waiting] = child + (gap < 0), add_term(metric, 0.0, gap)
-                waiting += floors[waiting] <= limit
+                node, stack[waiting] = np.uint32(child + (gap >= 0)), child + (gap < 0)
+                waiting += add_term(metric, 0.0, gap) <= limit
         close(lists, query, metric)

@@ -137,7 +137,7 @@ class FittedNeighbors(Fitted):
     def _query_cost(self) -> float:
         """Roughly, in nanoseconds. With few columns the tree spares most of the rows."""
         columns = self.x.shape[1]
-        measured = min(self.stored_rows(), 300 * 2.0 ** min(columns, 40))
+        measured = min(self.stored_rows(), 300 << min(columns, 40))
         return 500 + 100 * min(self.k, 300) + measured * (columns + 8) / 100
 
     def stored_rows(self) -> int:
