@@ -1,3 +1,4 @@
+from . import plots as plots
 from .api.comparing import Result as Result
 from .api.comparing import demo as demo
 from .api.comparing import fit as fit

@@ -23,6 +23,7 @@ _USUAL_KS = 1, 10, 70
 _CURVE_POINTS = 600
 _SURFACE_POINTS = 161
 _GRID_STEPS = 16
+_MOST_TRIED = 5000
 _RATE, _STEPS = 0.1, 100
 _FAR_FROM_ZERO = 5
 """In standard deviations. Past it, the valley of the loss is too narrow to see unstandardised."""
@@ -62,10 +63,6 @@ class Surface:
 
 
 def _summary(pairs: Pairs, x: Floats | None = None) -> Summary:
-    if pairs.x.levels:
-        raise FitlineError(
-            f"This plot needs a column of numbers, but {pairs.x.name} is a category."
-        )
     x = pairs.x.values if x is None else x
     return summarize(x[:, None], pairs.y.values, pairs.weights)
 
@@ -100,7 +97,7 @@ def surface(
     pairs: Pairs,
     path: Floats | None = None,
     path_is_standardised: bool = False,
-    grid: tuple[Floats | None, Floats | None] = (None, None),
+    grid: tuple[Sequence[float] | None, Sequence[float] | None] = (None, None),
 ) -> Surface:
     """Without a `path`, that of plain descent from zero on the standardised predictor."""
     summary = _summary(pairs)
@@ -112,6 +109,10 @@ def surface(
     if path is None:
         descent = descend(summary, rate=_RATE, start=np.zeros(2), steps=_STEPS)
         path, path_is_standardised = descent.history.weights, True
+    if path.shape[1] != 2:
+        raise FitlineError(
+            f"This descent has {path.shape[1] - 1} predictors. Fit it to {pairs.x.name} alone."
+        )
     if standardised != path_is_standardised:
         path = (in_scaled_units if standardised else in_data_units)(path, centres, scales)
     if standardised:
@@ -121,7 +122,7 @@ def surface(
     lows = np.minimum(path.min(axis=0) - margins / 4, exact - margins)
     highs = np.maximum(path.max(axis=0) + margins / 4, exact + margins)
     intercepts, slopes = (
-        _round_steps(low, high) if given is None else given
+        _round_steps(low, high) if given is None else _tried(given)
         for given, low, high in zip(grid, lows, highs, strict=True)
     )
     tried = loss_surface(summary, intercepts, slopes)
@@ -132,6 +133,13 @@ def surface(
     ]
     brute, losses = np.array([intercepts[row], slopes[column]]), loss_surface(summary, *fine[:2])
     return Surface(fine[0], fine[1], losses, (intercepts, slopes), brute, exact, path, standardised)
+
+
+def _tried(given: Sequence[float]) -> Floats:
+    values = np.ravel(given).astype(float)
+    if not (0 < len(values) <= _MOST_TRIED and np.isfinite(values).all()):
+        raise FitlineError(f"Give from 1 to {_MOST_TRIED:,} finite intercepts and slopes to try.")
+    return values
 
 
 def _round_steps(low: float, high: float) -> Floats:

@@ -10,6 +10,7 @@ from fitline.errors import FitlineError
 from fitline.evaluation.folds import draws
 from fitline.tables.design import Design
 from fitline.tables.names import find_name
+from fitline.workflow.columns import observed
 from fitline.workflow.comparison import Comparison, Entry
 
 _TREND_BINS = 4, 16
@@ -54,9 +55,7 @@ class Pairs:
 
     def complete(self) -> "Pairs":
         kept = self.take(np.isfinite(self.x.values) & np.isfinite(self.y.values))
-        if not len(kept):
-            raise FitlineError(f"No row has both {self.x.name} and {self.y.name}.")
-        missing = round(self.total * (1 - len(kept) / len(self)))
+        missing = round(self.total * (1 - len(kept) / max(len(self), 1)))
         return replace(kept, total=self.total - missing, missing=missing)
 
     def sampled(self, most: int) -> "Pairs":
@@ -95,24 +94,23 @@ def original_column(design: Design, x: Floats, name: str) -> Variable:
     name = name if name in design.sources else find_name(name, design.sources)
     block = next(block for block in design.blocks if block.source == name)
     if block.kind == "levels":
-        labels = [term.partition("=")[2] or term for term in block.names]
-        labels[: len(block.levels)] = block.levels
+        labels = [term.removeprefix(f"{name}=") for term in block.names]
         dummies = x[:, block.start : block.stop]
         places = np.where(dummies.max(axis=1) == 1, dummies.argmax(axis=1), np.nan)
         return Variable(name, places, tuple(labels))
-    values = x[:, block.start] + block.origin
-    if block.indicator is not None:
-        values[x[:, block.indicator] == 1] = np.nan
-    levels = ("no (0)", "yes (1)") if block.kind == "boolean" else ()
-    return Variable(name, values, levels, block.part == "days")
+    levels = ("no", "yes") if block.kind == "boolean" else ()
+    return Variable(name, observed(x, block) + block.origin, levels, block.part == "days")
 
 
-def target_pairs(comparison: Comparison, column: str) -> Pairs:
+def target_pairs(comparison: Comparison, column: str, training: bool = False) -> Pairs:
     """The target against a predictor. The rows of the last held-out set are marked."""
     dataset = comparison.dataset
-    rows, last = dataset.sample, dataset.plan.splits[-1]
+    rows, last, total = dataset.sample, dataset.plan.splits[-1], comparison.rows_used
+    if training:
+        rows = rows.take(rows.among(dataset.plan.final))
+        total = comparison.entries[comparison.best].predictor.card.rows
     x, y = original_column(dataset.design, rows.x, column), Variable(comparison.target, rows.y)
-    return Pairs(x, y, rows.weights, comparison.rows_used, 0, rows.among(last.test)).complete()
+    return Pairs(x, y, rows.weights, total, 0, rows.among(last.test)).complete()
 
 
 def prediction_pairs(comparison: Comparison, entry: Entry) -> Pairs:
@@ -123,10 +121,14 @@ def prediction_pairs(comparison: Comparison, entry: Entry) -> Pairs:
     return Pairs(predicted, actual, rows.weights, comparison.rows_scored)
 
 
-def residual_pairs(predictions: Pairs, against: Variable | None = None) -> Pairs:
-    """The residuals against the predictions, or against another variable of the same rows."""
+def residual_pairs(predictions: Pairs) -> Pairs:
     residuals = Variable("Actual − predicted", predictions.y.values - predictions.x.values)
-    return replace(predictions, x=against or predictions.x, y=residuals).complete()
+    return replace(predictions, y=residuals)
+
+
+def residuals_by(comparison: Comparison, predictions: Pairs, column: str) -> Pairs:
+    x = original_column(comparison.dataset.design, comparison.scored.x, column)
+    return replace(residual_pairs(predictions), x=x).complete()
 
 
 def local_means(pairs: Pairs) -> tuple[Floats, Floats]:

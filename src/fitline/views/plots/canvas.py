@@ -31,6 +31,7 @@ Key: TypeAlias = list[tuple[Any, str]]
 """The entries of a legend: an artist and its label."""
 
 _SIZE = 6.4, 4.2
+_ROW_HEIGHT, _MARGINS = 0.19, 0.9
 _LETTERS_PER_INCH = 12.5
 _KEY_HANDLE_LETTERS = 5
 
@@ -44,9 +45,10 @@ class _OwnAxes(Axes):
         return picture.getvalue()
 
 
-def new_axes(count: int = 1, size: tuple[float, float] = _SIZE) -> list[Axes]:
-    """Side by side on a new figure."""
-    figure = Figure((size[0] * count, size[1]), layout="constrained")
+def new_axes(count: int = 1, size: tuple[float, float] = _SIZE, rows: int = 0) -> list[Axes]:
+    """Side by side on a new figure, tall enough for `rows` names down the side."""
+    height = max(size[1], _MARGINS + _ROW_HEIGHT * rows)
+    figure = Figure((size[0] * count, height), layout="constrained")
     return [figure.add_subplot(1, count, place + 1, axes_class=_OwnAxes) for place in range(count)]
 
 
@@ -102,14 +104,14 @@ def finished(ax: Axes, x: str, y: str, key: Key | None = None, notes: Sequence[s
     texts = [ax.xaxis.label, ax.yaxis.label, *ax.texts]
     if not y:
         texts += ax.get_yticklabels()
-    note = "; ".join(filter(None, notes))
-    if key or note:
-        texts += _legend(ax, key or [], note[:1].upper() + note[1:], across)
+    notes = [fitted(note, across - 8) for note in notes if note]
+    if key or notes:
+        texts += _legend(ax, key or [], notes, across)
     keep_literal(texts)
     return ax
 
 
-def _legend(ax: Axes, key: Key, note: str, across: int) -> list[Any]:
+def _legend(ax: Axes, key: Key, notes: Sequence[str], across: int) -> list[Any]:
     labels = [fitted(label, across - 16) for _, label in key]
     widths = [len(label) + _KEY_HANDLE_LETTERS for label in labels]
 
@@ -119,7 +121,7 @@ def _legend(ax: Axes, key: Key, note: str, across: int) -> list[Any]:
     legend = ax.legend(
         [artist for artist, _ in key],
         labels,
-        title=note or None,
+        title=("; " if len("; ".join(notes)) <= across - 8 else "\n").join(notes) or None,
         loc="lower right",
         bbox_to_anchor=(1, 1),
         alignment="right",
@@ -134,5 +136,5 @@ def _legend(ax: Axes, key: Key, note: str, across: int) -> list[Any]:
         handletextpad=0.4,
         labelspacing=0.25,
     )
-    legend.get_title().set_color(GREY)
+    legend.get_title().set(color=GREY, multialignment="right")
     return [legend.get_title(), *legend.get_texts()]

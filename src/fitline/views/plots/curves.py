@@ -1,6 +1,7 @@
 """Error and coefficients against k, λ, the degree or the number of rows."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,11 +11,12 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.views.plots import canvas
 from fitline.views.plots.canvas import BLUE, INK, PALE, RED, SERIES, Key, finished, guide
+from fitline.views.tuning import setting_text
 from fitline.workflow.bias_variance import BiasVariance
 from fitline.workflow.refits import LearningCurve
+from fitline.workflow.sweeps import Parameter
 from fitline.workflow.tuning import Tuning
 
-_SYMBOLS = {"lambda": "λ"}
 _AXIS_LABELS = {
     "k": "Neighbours, k (more is smoother)",
     "lambda": "Penalty, λ (more is smoother)",
@@ -29,22 +31,18 @@ _STYLES = "-", "--", "-.", ":"
 
 @dataclass(frozen=True)
 class ErrorCurve:
-    """What the results of `tune` and the estimators that tune themselves have in common."""
+    """The curve of an estimator that tunes itself, in the shape of a `Tuning`."""
 
-    parameter: str
+    parameter: Literal["k", "alpha"]
     values: Floats
     held_out_mse: Floats
+    standard_error: Floats | None
     best: float
-    standard_error: Floats | None = None
-    training_mse: Floats | None = None
+    training_mse: None = None
 
 
-def _setting(parameter: str, value: float) -> str:
-    return (
-        f"{_SYMBOLS.get(parameter, parameter)} = {value:.3g}"
-        if value % 1
-        else (f"{_SYMBOLS.get(parameter, parameter)} = {value:,.0f}")
-    )
+def _setting(parameter: Parameter | Literal["alpha"], value: float) -> str:
+    return f"alpha = {value:.3g}" if parameter == "alpha" else setting_text(parameter, value)
 
 
 def _along(ax: Axes, parameter: str, values: Floats) -> str:

@@ -9,9 +9,9 @@ from fitline.views.plots import canvas
 from fitline.views.plots.canvas import BLUE, INK, MOST_ROWS, PALE, RED, SKY, Key, finished, guide
 from fitline.views.plots.points import cloud, dots
 from fitline.wording import number
-from fitline.workflow.checks import Leverage
 from fitline.workflow.comparison import Comparison
 from fitline.workflow.effects import Effect, Importance
+from fitline.workflow.influence import Leverage
 from fitline.workflow.slopes import Slopes
 
 _FEWEST_SLOTS = 4

@@ -4,13 +4,14 @@ from typing import cast
 
 from matplotlib.figure import Figure
 
-from fitline.views.plots import curves
+from fitline.views.plots import changes, curves
 from fitline.views.plots.canvas import new_axes
 from fitline.workflow.bias_variance import BiasVariance
 from fitline.workflow.tuning import Tuning
+from fitline.workflow.whatif import WhatIf
 
 
-def overview(record: Tuning | BiasVariance) -> Figure:
+def overview(record: Tuning | BiasVariance | WhatIf) -> Figure:
     match record:
         case Tuning():
             axes = new_axes(2 if record.coefficients else 1)
@@ -21,4 +22,7 @@ def overview(record: Tuning | BiasVariance) -> Figure:
             axes = new_axes(2)
             curves.bias_variance(axes[0], record)
             curves.learning(axes[1], record.learning)
+        case WhatIf():
+            axes = new_axes()
+            changes.whatif(axes[0], record)
     return cast(Figure, axes[0].figure)

@@ -9,7 +9,6 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.patches import Patch
 
 from fitline.arrays import Array, Floats
-from fitline.errors import FitlineError
 from fitline.views.plots import canvas
 from fitline.views.plots.canvas import BLUE, GREY, INK, RED, Key, finished, guide
 from fitline.wording import counted
@@ -84,8 +83,6 @@ def scaled_for(ax: Axes, x: Variable) -> None:
         locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    elif x.levels:
-        raise FitlineError(f"This plot needs a column of numbers, but {x.name} is a category.")
     elif len(x.values) and np.ptp(x.values) >= 1 and not (x.values % 1).any():
         canvas.whole_numbers(ax.xaxis)
 

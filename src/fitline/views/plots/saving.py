@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from fitline.workflow.bias_variance import BiasVariance
     from fitline.workflow.tuning import Tuning
+    from fitline.workflow.whatif import WhatIf
 
 _FORMATS = "png", "svg", "pdf"
 _DOTS_PER_INCH = 160
@@ -51,7 +52,7 @@ def save_figure(figure: Figure, path: PathLike, dpi: float | None = None) -> Non
         figure.savefig(file, format=_format(path), dpi=dpi or _DOTS_PER_INCH)
 
 
-def save_plot(record: Tuning | BiasVariance, path: PathLike) -> None:
+def save_plot(record: Tuning | BiasVariance | WhatIf, path: PathLike) -> None:
     """The picture that a command draws for `--plot`."""
     from fitline.views.plots.overview import overview
 
