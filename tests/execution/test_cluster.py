@@ -48,7 +48,9 @@ def test_a_file_gives_the_local_answer(client, path, options):
     assert_same_models(remote, fitline.fit(path, "y", **options))
 
 
-def test_the_commands_take_an_address(client, path, tmp_path):
+def test_the_commands_take_an_address(client, path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # The workers stay in another folder.
+    path = path.name
     model, cluster = tmp_path / "m", ["--cluster", client.scheduler.address]
     assert run("fit", path, "--target", "y", "--model", "ols", "--save", model, *cluster).code == 0
     assert run("predict", model, path, *cluster).out == run("predict", model, path).out

@@ -96,7 +96,8 @@ class Span:
 
 
 def stream_blocks(stream: IO[Any]) -> Iterator[bytes]:
-    while block := stream.read(_BLOCK):
+    # `read` waits for a full block, and would meanwhile sit on a Ctrl-C.
+    while block := getattr(stream, "read1", stream.read)(_BLOCK):
         yield block.encode(errors="replace") if isinstance(block, str) else block
 
 
@@ -106,7 +107,7 @@ def unpacked(content: Content, opener: Callable[[IO[bytes]], Any]) -> Content:
         with content.open() as file, opener(file) as stream:
             for block in stream_blocks(stream):
                 size += len(block)
-                limits.check_expansion(content.name, content.size, size)
+                limits.check_expansion(content.name, file.tell(), size)
                 yield block
 
     return Content.of(content.name, blocks())
