@@ -74,6 +74,11 @@ def test_irrelevant_columns_stop_misleading():
     assert "column_0" in learned.predictor.card.findings[0]
 
 
+def test_one_relevant_column_is_found_among_hundreds():
+    table = curved(200, 300).with_columns(y=pl.col("column_7").abs() + pl.col("column_7"))
+    assert entry(table).held_out.r2 > 0.8
+
+
 def test_nothing_is_learned_from_noise():
     entries = []
     for seed in range(8):

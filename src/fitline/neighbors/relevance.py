@@ -16,6 +16,7 @@ _RATE = 0.3
 _SHARPNESS = 3.0
 """A round starts with this as the mean exponent in each list."""
 _FAINTEST = 2.0**-7
+_FEW_GROUPS = 20
 
 
 def rounded_scales(logs: Floats) -> Floats:
@@ -59,10 +60,12 @@ def improved(
         slope: Floats = np.exp(logs) * (pull.ravel() @ gaps)
         return slope * (len(rows) / float(shares @ errors**2 + 1e-20))
 
+    # Among very many groups, even one that matters starts with a tiny share of the distance.
+    gain = max(1, len(logs) / _FEW_GROUPS)
     velocity, energy = np.zeros(len(logs)), np.zeros(len(logs))
     for step in range(1, _STEPS + 1):
         # A bounded pull to the middle: chance moves no scale far, and evidence is not held back.
-        slope = likelihood_slope(logs) + np.tanh(logs - _median(logs))
+        slope = gain * likelihood_slope(logs) + np.tanh(logs - _median(logs))
         velocity += (slope - velocity) / 2
         energy += (slope**2 - energy) / step
         logs = logs - _RATE * velocity / (np.sqrt(energy) + 1)

@@ -150,7 +150,7 @@ def _take_hits(
         )
         if not hits:
             continue
-        query, norm = group.members[place], group.norms[place]
+        query, norm = np.int64(group.members[place]), group.norms[place]
         limit = lists.bounds[query, LIMIT]
         trusted = _error(cells, node, norm, limit * unit) / lists.margin
         trusted *= 1.25 if metric.norm == 2 else 2.5
@@ -234,17 +234,17 @@ def search_cells(
     stack: Places,
 ) -> None:
     """Each query visits its own cell, then all go down the tree together while boxes allow."""
-    visitors = 0
+    visitors = np.int64(0)
     for query in range(len(queries)):
         active[query] = group.members[visitors] = query
         visitors += 1
         if query + 1 == len(queries) or homes[query + 1] != homes[query]:
             _visit(lists, metric, nodes, cells, group, points, queries, homes[query], visitors)
-            visitors = 0
+            visitors = np.int64(0)
     stack[0, 0], stack[0, 1], waiting = 0, len(queries), 1
     while waiting:
         waiting -= 1
-        node, count, visitors = stack[waiting, 0], 0, 0
+        node, count, visitors = stack[waiting, 0], 0, np.int64(0)
         for i in range(stack[waiting, 1]):
             query = active[i]
             floor = distance_to_box(metric, nodes.boxes, node, queries, query)
