@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -105,9 +106,20 @@ def dummies(rows: int, levels: int) -> Contest:
 
 
 def nearly_exact(rows: int, columns: int) -> Contest:
-    """Needs the second pass, in double-double, for its residual to be right."""
+    """Needs a second pass for its residual to be right."""
     x, y = linear_data(rows, columns)
     return _fits(x, x.sum(axis=1) + 1e-6 * y)
+
+
+def polynomial(rows: int, degree: int) -> Contest:
+    """Ill-conditioned, so it needs the pass in double-double."""
+    x, y = linear_data(rows, 1)
+    powers = (x / 4 + 2) ** np.arange(1, degree + 1)
+
+    def check(ours: Any, theirs: Any) -> None:
+        assert ours.score(powers, y) >= theirs.score(powers, y) - 1e-12
+
+    return replace(_fits(powers, y), check=check)
 
 
 def sparse(rows: int, columns: int, share: float) -> Contest:
@@ -149,16 +161,19 @@ def inference(rows: int, columns: int, kind: str) -> Contest:
         if kind == "intervals":
             return model.predict_interval(x).prediction_upper
         if kind == "HC3":
-            return model.summary(x, y).terms.hc3_std_error
-        return model.summary().terms.std_error
+            terms = model.summary(x, y).terms
+            return terms.hc3_std_error, terms.hc3_p, terms.hc3_lower
+        terms = model.summary().terms
+        return terms.std_error, terms.p, terms.lower
 
     def statsmodels() -> Any:
         from statsmodels.regression.linear_model import OLS
 
-        result = OLS(y, with_constant).fit()
+        errors = "HC3" if kind == "HC3" else "nonrobust"
+        result = OLS(y, with_constant).fit(cov_type=errors, use_t=True)
         if kind == "intervals":
             return result.get_prediction().conf_int(obs=True)[:, 1]
-        return result.HC3_se if kind == "HC3" else result.bse
+        return result.bse, result.pvalues, result.conf_int()[:, 0]
 
     return Contest(ours, {"statsmodels": statsmodels})
 
@@ -186,7 +201,14 @@ _SHAPES = [
     *((50, 1), (50, 30), (1000, 10), (1000, 100), (10_000, 10), (10_000, 50), (100_000, 1)),
     *((100_000, 10), (1_000_000, 8), (50_000_000, 1), (200_000, 64), (100_000, 200)),
 ]
-_BOUND_BY_PRODUCTS = [(100, 5000), (1000, 5000), (2000, 500), (3000, 2000), (12_000, 5000)]
+_BOUND_BY_PRODUCTS = [
+    (100, 5000),
+    (1000, 5000),
+    (2000, 500),
+    (2010, 2000),
+    (3000, 2000),
+    (12_000, 5000),
+]
 
 JOBS = [
     *(Job(f"ols {_size(*shape)}", partial(fit, *shape), t) for shape, t in _TARGETS.items()),
@@ -203,6 +225,7 @@ JOBS = [
     _wide("positive", positive, 100_000, 50),
     _wide("levels, all dummies", dummies, 200_000, 20),
     _wide("nearly exact", nearly_exact, 1_000_000, 20, target=1),
+    _wide("powers", polynomial, 1_000_000, 5, target=1),
     _wide("sparse", sparse, 500_000, 200, 0.02),
     _wide("sparse", sparse, 200_000, 5000, 0.002),
     _wide("sparse", sparse, 5000, 50_000, 0.001),

@@ -229,7 +229,8 @@ def add_dense(
 ) -> None:
     """Add the first `stop` rows to their groups' sums. Weights and groups may be empty.
 
-    For exact sums, `lows` is half the tile's lines; otherwise it is 0. Row numbers wait in `queues[group]`, whose last entry counts them, until they fill a tile.
+    For exact sums, `lows` is half the tile's lines; otherwise it is 0. Row numbers wait in
+    `queues[group]`, whose last entry counts them, until they fill a tile.
     """
     lines = EXTRA + shifts.shape[1]
     row, unfinished = stop - stop, len(counts)  # A literal 0 would compile the steps twice.

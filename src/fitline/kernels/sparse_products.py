@@ -10,8 +10,10 @@ from fitline.kernels.products import EXTRA, NOISE, exact_root, next_seed, place_
 
 @step
 def _add_pair(sums: Floats, i: int, j: int, values: Floats, a: int, b: int) -> None:
+    # Unsigned, so that no index is tested for being negative.
+    line, place, left, right = np.uint64(i), np.uint64(j), np.uint64(a), np.uint64(b)
     if sums.shape[1] == 1:
-        sums[i, 0, j] += values[0, a] * values[0, b]
+        sums[line, 0, place] += values[0, left] * values[0, right]
     else:
         sums[i, 0, j], sums[i, 1, j] = add_product(
             (sums[i, 0, j], sums[i, 1, j]),
@@ -51,7 +53,7 @@ def add_sparse(
             if last_seen[line] < row:
                 present[count], last_seen[line] = line, row
                 count += 1
-        partners = count if paired > EXTRA else EXTRA
+        partners = count if paired > EXTRA else 1  # Without products, probes are of no use.
         for line in range(first_target, lines):
             present[count], raw[line] = line, y[row, line - first_target]
             count += 1
@@ -60,9 +62,13 @@ def add_sparse(
         values[0, 0], values[1, 0] = root
         values[0, 1], values[0, 2] = noise[seed % NOISE], noise[seed // NOISE % NOISE]
         for k in range(EXTRA, count):
-            shifted = two_sum(raw[present[k]], -shifts[present[k] - EXTRA])
-            values[0, k], values[1, k] = add_product((0.0, 0.0), root, shifted)
-            raw[present[k]] = 0.0
+            line = present[k]
+            if sums.shape[1] == 1:
+                values[0, k] = root[0] * (raw[line] - shifts[line - EXTRA])
+            else:
+                shifted = two_sum(raw[line], -shifts[line - EXTRA])
+                values[0, k], values[1, k] = add_product((0.0, 0.0), root, shifted)
+            raw[line] = 0.0
         for a in range(count):
             i = present[a]
             for b in range(min(a, partners)):
@@ -85,7 +91,7 @@ def add_normal_product(
     total = 0.0
     for row in range(start, stop):
         first, last, fitted = np.uint64(starts[row]), np.uint64(starts[row + 1]), -offset
-        for k in range(first, last):  # Unsigned, so that no index is tested for being negative.
+        for k in range(first, last):
             fitted += data[k] * vector[np.uint32(indices[k])]
         if len(weights):
             fitted *= weights[row]

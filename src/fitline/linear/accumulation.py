@@ -24,6 +24,7 @@ _LONGEST_RUN = 1 << 20  # Rows summed one after another; rounding errors grow wi
 _WORK_FOR_A_THREAD = 4e6
 _CONVERTED_VALUES = 1 << 21
 _COMPENSATED_UP_TO = 32  # Columns, for which even plain sums are totalled in double-double.
+_MOST_PAIRED = 25_000
 _SPARSE_SHARE = 0.1
 _LARGEST_LOSS = 64.0
 _NO_WEIGHTS, _NO_GROUPS = read_only(np.empty(0)), read_only(np.empty(0, np.int64))
@@ -63,6 +64,11 @@ def accumulate(task: Task, n_jobs: int | None) -> list[list[Moments]]:
     """The moments of each group, for each of some consecutive runs of rows."""
     rows, columns = task.x.shape
     lines = columns + task.y.shape[1]
+    if task.paired > _MOST_PAIRED:
+        raise FitlineError(
+            f"There are {columns:,} columns, and the limit for a matrix of their products is "
+            f"{_MOST_PAIRED:,}. Use fewer columns, or fit a sparse matrix in one call."
+        )
     if is_sparse(task.x):
         task = task._replace(x=task.x.tocsr())
         lines = min(lines, 4 * task.x.nnz // max(rows, 1) + 8)
@@ -70,8 +76,7 @@ def accumulate(task: Task, n_jobs: int | None) -> list[list[Moments]]:
     runs = 1
     if work > _WORK_FOR_A_THREAD:
         # Each run has its own sums, which should stay smaller than the rows.
-        most = max(2, task.x.size // (task.group_count * task.paired**2 + 1) if is_sparse(task.x)
-                   else rows // (task.group_count * task.paired + 1))  # fmt: skip
+        most = max(2, rows * lines // (task.group_count * task.paired**2 + 1))
         threads = min(thread_count(n_jobs), most, math.ceil(work / _WORK_FOR_A_THREAD))
         runs = threads * math.ceil(rows / threads / _LONGEST_RUN)
     return parallel_map(lambda run: _moments(task, run), even_slices(rows, runs), n_jobs)
@@ -127,7 +132,7 @@ def _add_dense(
         groups = _NO_GROUPS if task.groups is None else task.groups[rows]
         add_dense(
             block_table(blocks), weights, groups, rows.start, rows.stop - rows.start,
-            len(tile) // 2 * task.exact, _noise(), choose_shifts, shifts, sums, counts, queues, tile,
+            lines // 2 * task.exact, _noise(), choose_shifts, shifts, sums, counts, queues, tile,
         )  # fmt: skip
 
 
@@ -158,7 +163,8 @@ def _add_sparse(
         counts[group] = len(rows) if task.weights is None else np.count_nonzero(weights[rows])
         if choose_shifts:  # The middle of three values is 0 in nearly every sparse column.
             few = rows[[0, len(rows) // 2, -1]]
-            shifts[group] = np.sort(np.hstack([x[few].toarray(), y[few]]), axis=0)[1]
+            a, b, c = np.hstack([x[few].toarray(), y[few]])
+            shifts[group] = np.clip(a, np.minimum(b, c), np.maximum(b, c))
         add_sparse(
             matrix, y, weights, rows, EXTRA + task.paired, _noise(), shifts[group], sums[group]
         )

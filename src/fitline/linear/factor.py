@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats
+from fitline.arrays import Bools, Floats, Ints
+from fitline.errors import FitlineError
 from fitline.kernels.doubled import add_outer, add_scaled
 from fitline.kernels.elimination import eliminate
 from fitline.linear.accumulation import Moments
@@ -17,7 +18,8 @@ _EPSILON = 2.0**-52
 _SEEN_BY_FLOATS, _SEEN_BY_PROBES, _SEEN_EXACTLY = 1e-7, 3e-13, 3e-14
 # Each factor of ten in these costs float64 products one digit.
 _MOST_INFLATION, _MOST_CANCELLATION = 3e4, 2e7
-_LAPACK_FROM = 160
+_LAPACK_FROM = 64
+_SMALLEST_SQUARES = 1e-280
 
 
 class Inverse(NamedTuple):
@@ -37,9 +39,14 @@ class Factor:
     residual_squares: Floats
     lengths: Floats
     """Of every predictor and target, centred if there is an intercept."""
-    trusted: bool
-    """False when float64 products were not enough, so that an exact summary would differ."""
+    coefficients_trusted: bool
+    residuals_trusted: bool
+    """Each is false when float64 products were not enough, so that exact ones would differ."""
     inverse: Callable[[], Inverse]
+
+    @property
+    def trusted(self) -> bool:
+        return self.coefficients_trusted and self.residuals_trusted
 
 
 class _Elimination(NamedTuple):
@@ -66,6 +73,8 @@ def factorize(
     penalised = bool(np.any(ridge)) if isinstance(ridge, np.ndarray) else ridge > 0
     if penalised:
         moments = _with_ridge(moments, ridge)
+    elif moments.squares[0].min() < _SMALLEST_SQUARES:
+        _check_not_tiny(moments)
     lengths = np.sqrt(moments.squares[0])
     noise = np.empty((2, len(lengths)))
     noise[:] = lengths * (_SEEN_EXACTLY if parts == 2 else _SEEN_BY_FLOATS)
@@ -74,8 +83,17 @@ def factorize(
     if parts == 1 and columns >= _LAPACK_FROM:
         found = _by_lapack(moments, lengths, noise)
     found = found or _by_kernel(moments, noise, judged=parts == 1)
-    trusted = parts == 2 or _is_trusted(found, moments, lengths, magnitudes, penalised)
-    return Factor(*found[:4], lengths, trusted, found.inverse)
+    trust = (True, True) if parts == 2 else _trust(found, moments, lengths, magnitudes, penalised)
+    return Factor(*found[:4], lengths, *trust, found.inverse)
+
+
+def _check_not_tiny(moments: Moments) -> None:
+    """The probes square nothing, so they still show a column whose squares have underflowed."""
+    if moments.probes[:, moments.squares[0] < _SMALLEST_SQUARES].any():
+        raise FitlineError(
+            "A column varies by so little (under about 1e-140) that its squares underflow. "
+            "Rescale it or leave it out."
+        )
 
 
 def _about_zero(moments: Moments) -> Moments:
@@ -168,24 +186,26 @@ def _by_lapack(moments: Moments, lengths: Floats, noise: Floats) -> _Elimination
     return _Elimination(kept, coefficients, intercepts, left, max(inflation, 1), inverse)
 
 
-def _is_trusted(
+def _trust(
     found: _Elimination, moments: Moments, lengths: Floats, magnitudes: Floats, penalised: bool
-) -> bool:
-    if found.inflation > _MOST_INFLATION:
-        return False
+) -> tuple[bool, bool]:
+    """Whether float64 was enough for the coefficients, and for the sums of squared residuals."""
+    if found.inflation > (_MOST_CANCELLATION if penalised else _MOST_INFLATION):
+        return False, False
     columns, left = len(found.kept), found.residual_squares
-    explained = (
-        lengths[columns:] ** 2 + found.coefficients[-len(left) :] ** 2 @ lengths[:columns] ** 2
-    )
-    vanished = (left == 0) & (not penalised)
-    cancelled = explained * found.inflation > 2 * _MOST_CANCELLATION * left
-    if not penalised and (cancelled & ~vanished).any():
-        return False
-    if found.kept.all() and not vanished.any():
-        return True
-    # What the products took for no residual at all, the probes must confirm.
-    others = np.append(~found.kept, vanished)
-    coefficients = found.coefficients[np.append(np.ones((~found.kept).sum(), bool), vanished)]
-    residuals = moments.probes[:, others] - moments.probes[:, :columns] @ coefficients.T
-    noise = _SEEN_BY_PROBES * lengths + 4 * _EPSILON * magnitudes
-    return bool((abs(residuals) <= noise[others] + abs(coefficients) @ noise[:columns]).all())
+    repeats, fits = found.coefficients[: -len(left)], found.coefficients[-len(left) :]
+
+    def vanish(lines: Ints, coefficients: Floats) -> bool:
+        """What the products took for no residual at all, the probes must confirm."""
+        residuals = moments.probes[:, lines] - moments.probes[:, :columns] @ coefficients.T
+        noise = _SEEN_BY_PROBES * lengths + 4 * _EPSILON * magnitudes * (lines[0] < columns)
+        return bool((abs(residuals) <= noise[lines] + abs(coefficients) @ noise[:columns]).all())
+
+    if len(repeats) and not vanish(np.flatnonzero(~found.kept), repeats):
+        return False, False
+    size = lengths[columns:] ** 2 + fits**2 @ lengths[:columns] ** 2
+    doubtful = size * found.inflation > 2 * _MOST_CANCELLATION * left
+    if penalised or not doubtful.any():
+        return True, True
+    lines = columns + np.flatnonzero(doubtful)
+    return True, not left[doubtful].any() and vanish(lines, fits[doubtful])

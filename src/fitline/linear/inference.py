@@ -86,14 +86,17 @@ class Inference:
         """Of the error of a row of weight 1."""
         return self.residual_squares / self.df_residual if self.df_residual > 0 else math.nan
 
-    @property
+    @cached_property
     def identified(self) -> Bools:
         """The terms that are the same in every best fit."""
         return np.asarray(~self.dependencies.any(axis=0)[self._first :])
 
-    @property
+    @cached_property
     def estimates(self) -> Floats:
-        return np.append(self.line.intercept, self.line.coefficients)[self._first :]
+        return self._with_intercept(self.line.intercept, self.line.coefficients)
+
+    def _with_intercept(self, first: float, others: Floats) -> Floats:
+        return np.concatenate(([first][self._first :], others))
 
     @property
     def _first(self) -> int:
@@ -103,28 +106,29 @@ class Inference:
     def _to_terms(self) -> Floats:
         """Takes whitened coefficients, that of the constant first, to the terms."""
         matrix = np.zeros((len(self.names) + 1, len(self.whitening) + 1))
-        matrix[0] = np.append(self.weight**-0.5, -self.whitened_mean)
+        matrix[0, 0], matrix[0, 1:] = self.weight**-0.5, -self.whitened_mean
         matrix[1:, 1:] = self.whitening.T
         return matrix[self._first :, self._first :]
 
     @_undefined_is_nan
     def terms(self, level: float = 0.95) -> TermTable:
-        unit = np.where(self.identified, _squared_lengths(self._to_terms), np.nan)
-        errors, robust = np.sqrt(self.variance * unit), np.full(len(unit), np.nan)
+        known = np.where(self.identified, 1, np.nan)
+        unit = known * _squared_lengths(self._to_terms)
+        variances = np.full((2, len(unit)), np.nan)
+        variances[0] = self.variance * unit
         if self.sandwich:
             squares = np.einsum("ij,ij->i", self._to_terms @ self.sandwich.meat, self._to_terms)
-            robust = np.where(self._known(robust=True), np.sqrt(np.maximum(squares, 0)), np.nan)
-        gap = [np.nan] * self.has_intercept
-        inflation = np.where(self.identified, unit * np.append(gap, self.x_squares), np.inf)
+            variances[1] = np.where(self._known(robust=True), abs(squares), np.nan)
+        classical, robust = zip(
+            *self._tests(self.estimates, np.sqrt(variances), level), strict=True
+        )
+        inflation = np.where(
+            self.identified, unit * self._with_intercept(0, self.x_squares), np.inf
+        )
         inflation[: self.has_intercept] = np.nan
-        standardized = np.append(gap, self.line.coefficients * self.spread_ratios)
+        sizes = self._with_intercept(np.nan, self.line.coefficients * self.spread_ratios)
         return TermTable(
-            self.term_names,
-            self.estimates,
-            *self._tests(self.estimates, errors, level),
-            *self._tests(self.estimates, robust, level),
-            inflation,
-            np.where(self.identified, standardized, np.nan),
+            self.term_names, self.estimates, *classical, *robust, inflation, known * sizes
         )
 
     @_undefined_is_nan
@@ -241,6 +245,8 @@ class Inference:
             return reduce(Sandwich.merge, map(block, blocks))
 
         blocks = self._blocks(x)
+        if len(blocks) == 1:
+            return block(blocks[0])
         runs = [blocks[part] for part in even_slices(len(blocks), 2 * thread_count())]
         return reduce(Sandwich.merge, parallel_map(run, runs))
 
@@ -293,7 +299,7 @@ class Inference:
 
         t, reach = estimates / errors, self._quantile(level) * errors
         if not self.residual_squares:  # In an exact fit, rounding alone is infinitely significant.
-            t = np.full(len(t), np.nan)
+            t = t * np.nan
         return errors, t, 2 * stdtr(self.df_residual, -abs(t)), estimates - reach, estimates + reach
 
 
@@ -328,8 +334,8 @@ def infer(
         spread_ratios=np.sqrt(summary.x_squares / summary.yy[target]),
         whitening=inverse.root,
         whitened_mean=inverse.at_mean,
-        redundant=np.flatnonzero(solution.redundant),
-        dependencies=np.column_stack([-lifts, directions]),
+        redundant=solution.redundant.nonzero()[0],
+        dependencies=np.concatenate([-lifts[:, None], directions], axis=1),
     )
 
 

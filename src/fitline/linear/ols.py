@@ -8,7 +8,8 @@ from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
 from fitline.linear.factor import Factor, factorize
 from fitline.linear.fits import LinearFit
-from fitline.linear.summary import Summary
+from fitline.linear.prediction import predict_rows
+from fitline.linear.summary import Rows, Summary
 from fitline.linear.wide import centred_rows, shortest_solution
 
 _NEGLIGIBLE = 1e-9  # A column's share in a dependency, below which it takes no part.
@@ -81,7 +82,9 @@ def solve(
 
 def dependencies(summary: Summary, factor: Factor) -> tuple[Floats, Floats]:
     """A row of `directions` for each redundant column, such that `x @ direction == lift`."""
-    redundant = np.flatnonzero(~factor.kept)
+    redundant = (~factor.kept).nonzero()[0]
+    if not len(redundant):
+        return np.empty((0, summary.columns)), np.empty(0)
     lengths = factor.lengths[: summary.columns]
     directions = -factor.coefficients[: len(redundant)]
     # What the mean of a column with an offset lacks in digits shows up in all the others.
@@ -95,6 +98,24 @@ def dependencies(summary: Summary, factor: Factor) -> tuple[Floats, Floats]:
     directions[np.arange(len(redundant)), redundant] = 1
     sizes = abs(directions) @ (abs(summary.x_mean) * 1e-13 + _NEGLIGIBLE * summary.x_sd)
     return directions, np.where(abs(lifts) > sizes, lifts, 0.0)
+
+
+def measured_squares(
+    summary: Summary, solution: Solution, rows: Rows, n_jobs: int | None
+) -> Floats | None:
+    """Each target's sum of squared residuals, from the rows themselves.
+
+    For a nearly exact fit that is much quicker than an exact summary. It gives nothing if the
+    coefficients are in doubt too, or if rounding the predictions would blur the residuals.
+    """
+    if not (solution.factor and solution.factor.coefficients_trusted):
+        return None
+    residuals = predict_rows(rows.x, solution.coefficients, solution.intercepts, n_jobs)
+    residuals -= rows.y
+    weighted = residuals if rows.weights is None else residuals * rows.weights[:, None]
+    squares: Floats = np.einsum("nt,nt->t", weighted, residuals)
+    sizes = abs(solution.coefficients) @ (abs(summary.x_mean) + summary.x_sd) + abs(summary.y_mean)
+    return squares if (squares > summary.weight * (1e-9 * sizes) ** 2).all() else None
 
 
 def singular_directions(

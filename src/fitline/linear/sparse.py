@@ -18,6 +18,62 @@ _QUICKLY_FACTORED = 2500
 _VALUES_FOR_A_THREAD = 150_000
 
 
+class NormalEquations:
+    """Conjugate gradients on `X'X + ridge I` for a wide summary, without making `X'X`."""
+
+    def __init__(self, summary: Summary, fit_intercept: bool, n_jobs: int | None = None) -> None:
+        assert summary.rows
+        x, self._y, self._weights = summary.rows
+        self.means, self.y_means = summary.x_mean * fit_intercept, summary.y_mean * fit_intercept
+        self.squares = summary.x_squares + summary.weight * (summary.x_mean - self.means) ** 2
+        far = summary.weight * self.means**2 > 1e3 * self.squares
+        self._x, self._left = _without_offsets(x, self.means, far)
+        threads = min(thread_count(n_jobs), x.nnz // _VALUES_FOR_A_THREAD)
+        self._runs, self._n_jobs = even_slices(len(self._y), threads), n_jobs
+        self.side: int = min(x.shape) if x.shape[0] * x.shape[1] <= MOST_FACTORED**2 else x.shape[1]
+        """Of the matrix that would be factored instead."""
+        self.steps = 0
+
+    def budget(self) -> int:
+        """About as many steps as factoring would cost."""
+        if self.side > MOST_FACTORED:
+            return 20_000
+        return max(100, int(self.side**3 // (100 * self._x.nnz + 10**6)))
+
+    def solve(
+        self, target: int, diagonal: Floats, tolerance: float, steps: int, ridge: float = 0.0,
+        start: Floats | None = None,
+    ) -> tuple[Floats, bool]:  # fmt: skip
+        """The coefficients, and whether they converged. `diagonal` is the preconditioner."""
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        x, left, weights = self._x, self._left, self._weights
+        matrix = read_only(x.indptr), read_only(x.indices), read_only(x.data)
+        row_weights = read_only(np.empty(0) if weights is None else weights)
+        scales = np.where(self.squares > 0, diagonal, np.inf) ** -0.5
+
+        def product(scaled: Floats) -> Floats:
+            vector = scales * scaled
+            self.steps += 1
+
+            def part(run: slice) -> Floats:
+                result = np.zeros(len(vector))
+                total = add_normal_product(
+                    matrix, row_weights, run.start, run.stop, vector, left @ vector, result
+                )
+                return result - total * left
+
+            return scales * sum(parallel_map(part, self._runs, self._n_jobs), ridge * vector)
+
+        operator = LinearOperator((len(left),) * 2, product, dtype=np.float64)
+        y = (self._y[:, target] - self.y_means[target]) * (1 if weights is None else weights)
+        first = None if start is None else start * np.sqrt(diagonal)
+        with serial_blas():
+            pull = scales * (y @ x - y.sum() * left)
+            scaled, failed = cg(operator, pull, first, rtol=tolerance, maxiter=steps)
+        return scales * scaled, not failed
+
+
 def solve_by_iteration(
     summary: Summary, fit_intercept: bool, tolerance: float | None, n_jobs: int | None
 ) -> tuple[Floats, Floats, bool] | None:
@@ -26,48 +82,19 @@ def solve_by_iteration(
     Conjugate gradients from zero reach the shortest solution. Where columns differ much in length
     that takes too long, so they are scaled, and it is the shortest in the scaled columns.
     """
-    from scipy.sparse.linalg import LinearOperator, cg
-
-    assert summary.rows
-    x, y, weights = summary.rows
-    means, y_means = summary.x_mean * fit_intercept, summary.y_mean * fit_intercept
-    squares = summary.x_squares + summary.weight * (summary.x_mean - means) ** 2
-    used = squares > 0
-    uneven = squares.max() > 1e3 * squares.min(initial=np.inf, where=used)
-    side = min(x.shape) if x.shape[0] * x.shape[1] <= MOST_FACTORED**2 else x.shape[1]
-    if uneven and side <= _QUICKLY_FACTORED:
+    equations = NormalEquations(summary, fit_intercept, n_jobs)
+    squares, y_means = equations.squares, equations.y_means
+    uneven = squares.max() > 1e3 * squares.min(initial=np.inf, where=squares > 0)
+    if uneven and equations.side <= _QUICKLY_FACTORED:
         return None
-    scales = np.where(used, squares if uneven else 1, np.inf) ** -0.5
-    x, left = _without_offsets(x, means, summary.weight * means**2 > 1e3 * squares)
-    matrix = read_only(x.indptr), read_only(x.indices), read_only(x.data)
-    row_weights = read_only(np.empty(0) if weights is None else weights)
-    runs = even_slices(len(y), min(thread_count(n_jobs), x.nnz // _VALUES_FOR_A_THREAD))
-
-    def product(scaled: Floats) -> Floats:
-        vector = scales * scaled
-
-        def part(run: slice) -> Floats:
-            result = np.zeros(len(vector))
-            total = add_normal_product(
-                matrix, row_weights, run.start, run.stop, vector, left @ vector, result
-            )
-            return result - total * left
-
-        return np.asarray(scales * sum(parallel_map(part, runs, n_jobs)))
-
-    operator = LinearOperator((len(means),) * 2, product, dtype=np.float64)
-    # About as many steps as factoring would cost.
-    steps = max(100, side**3 // (100 * x.nnz + 10**6)) if side <= MOST_FACTORED else 20_000
-    coefficients, converged = np.empty((len(y_means), len(means))), True
-    with serial_blas():
-        for found, target in zip(coefficients, (y - y_means).T, strict=True):
-            target = target if weights is None else weights * target
-            pull = scales * (target @ x - target.sum() * left)
-            scaled, failed = cg(operator, pull, rtol=tolerance or 1e-11, maxiter=steps)
-            if failed and side <= MOST_FACTORED:
-                return None
-            found[:], converged = scales * scaled, converged and not failed
-    return y_means - coefficients @ means, coefficients, converged
+    diagonal = squares if uneven else np.ones(len(squares))
+    coefficients, converged = np.empty((len(y_means), len(squares))), True
+    for target, found in enumerate(coefficients):
+        found[:], met = equations.solve(target, diagonal, tolerance or 1e-11, equations.budget())
+        if not met and equations.side <= MOST_FACTORED:
+            return None
+        converged &= met
+    return y_means - coefficients @ equations.means, coefficients, converged
 
 
 def _without_offsets(x: Any, means: Floats, far: Any) -> tuple[Any, Floats]:

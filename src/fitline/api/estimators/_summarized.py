@@ -29,6 +29,10 @@ class SummaryRegressor(LinearRegressor):
         """Set the fitted attributes without a summary if that is better, and say whether it was."""
         return False
 
+    def _mend(self, summary: Summary, data: Rows | Source[Rows]) -> bool:
+        """Make up for an untrusted `_solve` in a quicker way than an exact summary, if possible."""
+        return False
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to arrays, a sparse matrix, or a pandas, Polars or Dask table."""
         self.__dict__.pop("_summary", None)
@@ -40,7 +44,7 @@ class SummaryRegressor(LinearRegressor):
         shape = data.x.shape if isinstance(data, Rows) else None
         wide = bool(shape and is_wide(*shape))
         summary = self._summarize(data, exact=bool(shape and care_is_free(*shape)), wide=wide)
-        if not self._solve(summary) and not summary.exact:
+        if not (self._solve(summary) or summary.exact or self._mend(summary, data)):
             summary = self._summarize(data, exact=True, wide=wide)
             self._solve(summary)
         self._summary = None if wide else summary

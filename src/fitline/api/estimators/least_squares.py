@@ -1,6 +1,7 @@
 """`LinearRegression` and the baseline `MeanRegressor`."""
 
 import warnings
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -14,10 +15,12 @@ from fitline.api.estimators._input import checked_features, checked_weights
 from fitline.api.estimators._summarized import SummaryRegressor
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.execution.source import Source
 from fitline.linear import sparse
 from fitline.linear.columns import is_sparse
+from fitline.linear.fits import LinearFit
 from fitline.linear.inference import Inference, Sandwich, infer
-from fitline.linear.ols import singular_directions, solve, truncated
+from fitline.linear.ols import measured_squares, singular_directions, solve, truncated
 from fitline.linear.records import IntervalTable
 from fitline.linear.summary import Rows, Summary, summarize
 
@@ -80,27 +83,49 @@ class LinearRegression(SummaryRegressor):
         self.n_jobs, self.positive = n_jobs, positive
 
     def _solve(self, summary: Summary) -> bool:
-        centred = self.fit_intercept
+        centred = self._centred = self.fit_intercept
+        self._inferences: dict[int, Inference] = {}
+        self._residual_squares: Floats | None = None
+        self._restricted = self.positive
+        self.__dict__.pop("rank_", None)
+        if self.positive:
+            return self._solve_positive(summary)
         solution = solve(summary, fit_intercept=centred)
         intercepts, coefficients, rank = solution.intercepts, solution.coefficients, solution.rank
-        if self.positive:
-            from fitline.linear.lasso import fit_nonnegative
-
-            for target in np.flatnonzero((coefficients < 0).any(axis=1)).tolist():
-                line = fit_nonnegative(summary, fit_intercept=centred, target=target)
-                intercepts[target], coefficients[target] = line.intercept, line.coefficients
-        elif self.tol:
+        if self.tol:
             intercepts, coefficients, rank = truncated(summary, solution, self.tol, centred)
         self._set_coefficients(coefficients, intercepts, flat=self._flat)
-        self.rank_ = rank
-        self._centred, self._restricted = centred, self.positive or rank < solution.rank
-        self._inferences: dict[int, Inference] = {}
+        self.rank_, self._restricted = rank, rank < solution.rank
         return solution.trusted
 
+    def _solve_positive(self, summary: Summary) -> bool:
+        from fitline.linear.lasso import fit_nonnegative
+
+        free = None if summary.rows else solve(summary, fit_intercept=self.fit_intercept)
+        lines = [
+            LinearFit(free.intercepts[target], free.coefficients[target])
+            if free and (free.coefficients[target] >= 0).all()
+            else fit_nonnegative(summary, fit_intercept=self.fit_intercept, target=target)
+            for target in range(len(summary.y_mean))
+        ]
+        coefficients = np.array([line.coefficients for line in lines])
+        intercepts = np.array([line.intercept for line in lines])
+        self._set_coefficients(coefficients, intercepts, flat=self._flat)
+        return not (free and free.factor) or free.factor.coefficients_trusted
+
+    def _mend(self, summary: Summary, data: Rows | Source[Rows]) -> bool:
+        if isinstance(data, Rows):
+            solution = solve(summary, fit_intercept=self.fit_intercept)
+            self._residual_squares = measured_squares(summary, solution, data, self.n_jobs)
+        return self._residual_squares is not None
+
     def _solve_rows(self, rows: Rows) -> bool:
-        if self.positive or not is_sparse(rows.x) or rows.x.shape[1] < sparse.ITERATE_FROM:
+        if not is_sparse(rows.x) or rows.x.shape[1] < sparse.ITERATE_FROM:
             return False
         summary = summarize(*rows, wide=True, n_jobs=self.n_jobs)
+        self.__dict__.pop("rank_", None)
+        if self.positive:
+            return self._solve_positive(summary)
         found = sparse.solve_by_iteration(summary, self.fit_intercept, self.tol, self.n_jobs)
         if found is None:
             return False
@@ -109,7 +134,6 @@ class LinearRegression(SummaryRegressor):
             message = "Least squares did not converge on these sparse columns. Use Ridge."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self._set_coefficients(coefficients, intercepts, flat=self._flat)
-        self.__dict__.pop("rank_", None)
         return True
 
     @property
@@ -163,7 +187,8 @@ class LinearRegression(SummaryRegressor):
         return inference.intervals(x.tocsr() if is_sparse(x) else x, level, weights)
 
     def _inference(self, target: int | None) -> Inference:
-        check_is_fitted(self, "coef_")
+        if "_summary" not in self.__dict__:
+            check_is_fitted(self, "_summary")
         summary = self._summary
         if summary is None or summary.rows:
             raise FitlineError(
@@ -181,13 +206,12 @@ class LinearRegression(SummaryRegressor):
             raise FitlineError(f"Choose one target, by a number from target=0 to {targets - 1}.")
         if target not in self._inferences:
             numbered = [f"x{column}" for column in range(summary.columns)]
-            self._inferences[target] = infer(
-                summary,
-                solve(summary, fit_intercept=self._centred),
-                getattr(self, "feature_names_in_", numbered),
-                fit_intercept=self._centred,
-                target=target,
-            )
+            solution = solve(summary, fit_intercept=self._centred)
+            names = getattr(self, "feature_names_in_", numbered)
+            found = infer(summary, solution, names, fit_intercept=self._centred, target=target)
+            if self._residual_squares is not None:
+                found = replace(found, residual_squares=float(self._residual_squares[target]))
+            self._inferences[target] = found
         return self._inferences[target]
 
 
