@@ -112,7 +112,7 @@ def follow_path(
     columns = len(xy)
     gradient, signs, norms, excess = work[0], work[1], work[2], work[3]
     solved, scratch, before = work[4], work[5], work[6]
-    size = steps = np.int64(0)
+    size = steps = zero = 0 * columns  # A literal 0 would compile each callee a second time.
     for j in range(columns):
         norms[j] = np.sqrt(gram[j, j])
         if w[j] != 0:
@@ -124,7 +124,7 @@ def follow_path(
         for turn in range(100 + 10 * columns):
             # A factor with a larger l2 still gives descent steps, until renewing it is cheaper.
             if factored_l2 < l2[at] or (factored_l2 > l2[at] and 16 * (turn + 1) > size):
-                factored_l2, listed, size = l2[at], size, np.int64(0)
+                factored_l2, listed, size = l2[at], size, zero
                 for i in range(listed):
                     j = order[i]
                     if (
@@ -171,7 +171,7 @@ def follow_path(
             _solve_lower(factor, size, solved)
             patience = 3
             while waiting and patience:
-                new = np.int64(0)
+                new = zero
                 for j in range(columns):
                     if abs(excess[j]) > abs(excess[new]):
                         new = j
@@ -183,11 +183,13 @@ def follow_path(
                 pull = gradient[new] - l1[at] * sign
                 for i in range(size):
                     pull -= scratch[i] * solved[i]
-                if sign * pull > noise * norms[new]:
+                # A column that the others explain can only replace one, and only from an optimum.
+                free = share > _DOUBTFUL_PIVOT
+                if (free or settled) and sign * pull > noise * norms[new] + _ROUNDING * l1[at]:
                     solved[size], signs[new] = pull / factor[size, size], sign
                     size += 1
                     settled = False
-                    patience = 0 if share < _DOUBTFUL_PIVOT else 3
+                    patience = 3 if free else 0
                 else:
                     patience -= 1
             if not settled:
@@ -201,4 +203,4 @@ def follow_path(
             pull = gradient[j] if positive else abs(gradient[j])
             if signs[j] == 0 and noise * norms[j] > 0 and pull > l1[at] - 10 * noise * norms[j]:
                 ties[at, j] = 1.0 if positive or gradient[j] > 0 else -1.0
-    return int(steps)
+    return steps

@@ -9,6 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.execution.threads import serial_blas
 from fitline.kernels.active_set import follow_path
 
 _SAME = 1e-12
@@ -21,13 +22,8 @@ def solve(
     path, ties, steps = _follow(gram, xy, l1, l2, start, positive)
     if ties.any():
         _share_among_twins(gram, path, ties)
-        signs = np.sign(path) + ties
-        for _, run in groupby(np.flatnonzero(ties.any(axis=1)), lambda at: signs[at].tobytes()):
-            rows = list(run)
-            used = np.flatnonzero(signs[rows[0]])
-            turn = signs[rows[0], used]
-            block = gram[np.ix_(used, used)] * np.outer(turn, turn)
-            path[np.ix_(rows, used)] = _shortest(block, path[np.ix_(rows, used)] * turn) * turn
+        with serial_blas():
+            _share_among_dependents(gram, path, ties)
     return path, steps
 
 
@@ -48,7 +44,7 @@ def _follow(
 def _share_among_twins(gram: Floats, path: Floats, ties: Floats) -> None:
     """The usual tie, as between the dummies of two levels: columns equal but for their sign."""
     squares = gram.diagonal()
-    waiting = ties.any(axis=0)
+    waiting = np.asarray(ties.any(axis=0))
     for column in np.flatnonzero(waiting):
         if waiting[column]:
             apart = np.maximum(abs(abs(gram[column]) - squares), abs(squares - squares[column]))
@@ -60,6 +56,16 @@ def _share_among_twins(gram: Floats, path: Floats, ties: Floats) -> None:
             share = values @ signs / np.maximum(sharing.sum(axis=1), 1)
             path[:, twins] = np.where(sharing, share[:, None] * signs, 0)
             ties[:, twins] *= ~sharing
+
+
+def _share_among_dependents(gram: Floats, path: Floats, ties: Floats) -> None:
+    signs = np.sign(path) + ties
+    for _, run in groupby(np.flatnonzero(ties.any(axis=1)), lambda at: signs[at].tobytes()):
+        rows = list(run)
+        used = np.flatnonzero(signs[rows[0]])
+        turn = signs[rows[0], used]
+        block = gram[np.ix_(used, used)] * np.outer(turn, turn)
+        path[np.ix_(rows, used)] = _shortest(block, path[np.ix_(rows, used)] * turn) * turn
 
 
 def _shortest(gram: Floats, solutions: Floats) -> Floats:
@@ -76,10 +82,14 @@ def _shortest(gram: Floats, solutions: Floats) -> Floats:
     if not len(involved):
         return solutions
     basis = np.linalg.qr((null / norms[:, None])[involved])[0]
-    projector, zero = basis @ basis.T, np.zeros(1)
+    projector, pulls, zero = basis @ basis.T, gram[involved] / norms, np.zeros(1)
     for solution in solutions:
         values = solution[involved] - projector @ solution[involved]
         if values.min() < 0:  # The dual of this problem is itself non-negative least squares.
             values += projector @ _follow(projector, -values, zero, zero, 0 * values, True)[0][0]
-        solution[involved] = np.where(values > _SAME * values.max(), values, 0)
+        values[values <= _SAME * values.max()] = 0
+        # Columns that are only nearly dependent would shift the gradient.
+        move = values - solution[involved]
+        if np.abs(move @ pulls).max() <= _SAME * (solution @ norms + move @ norms[involved]):
+            solution[involved] = values
     return solutions

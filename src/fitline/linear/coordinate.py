@@ -76,7 +76,7 @@ class Descent:
         leap = w.copy()
         leap[visit] = shares / shares.sum() @ history[1:]
         leap[leap * w <= 0] = 0
-        after = self._y - block.x @ leap
+        after: Floats = self._y - block.x @ leap
 
         def objective(w: Floats, residuals: Floats) -> float:
             errors = residuals @ residuals - (block.means @ w) ** 2

@@ -26,7 +26,7 @@ class DualNewton:
         from scipy.linalg import lapack
 
         def shrunk(pull: Floats) -> Floats:
-            return pull - pull.clip(-np.inf if self._positive else -l1, l1)
+            return np.asarray(pull - pull.clip(-np.inf if self._positive else -l1, l1))
 
         x, residuals = self._x, self._residuals
         pull = residuals @ x

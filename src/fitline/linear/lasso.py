@@ -130,8 +130,8 @@ class LassoSolver:
             # A set that made no progress only grows, so the search ends.
             kept = working[values[max(right - 1, 0) :].any(axis=0)] if right else working
             if right:
-                used = values[:right].any(axis=0)
-                runs.append((working[used], values[:right, used]))
+                nonzero = values[:right].any(axis=0)
+                runs.append((working[nonzero], values[:right, nonzero]))
                 done += right
             if right < len(values):
                 pull = np.where(missed[right], self._pull(gradients[right]), 0)
@@ -151,7 +151,7 @@ class LassoSolver:
         return problem.path(path, self._target, used)
 
     def _working_set(self, problem: RowsProblem, kept: Ints, run: int) -> Ints:
-        size = len(kept) + max(_SPARE_COLUMNS + 10 * run, np.count_nonzero(self._w))
+        size = len(kept) + max(_SPARE_COLUMNS + 10 * run, int(np.count_nonzero(self._w)))
         gram_is_cheap = (len(problem.y) + 100) * problem.columns**2 < 1e8
         if gram_is_cheap or size > 0.7 * problem.columns:
             return np.arange(problem.columns)

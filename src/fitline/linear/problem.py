@@ -16,7 +16,7 @@ from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.compiler import read_only
 from fitline.kernels.coordinate import centred_columns
-from fitline.linear.columns import is_sparse
+from fitline.linear.columns import check_finite, is_sparse
 from fitline.linear.fits import LinearFit
 from fitline.linear.summary import Rows, Summary
 
@@ -96,7 +96,7 @@ def products_of(x: Any) -> Floats:
     if is_sparse(x):
         return np.asarray((x.T @ x).toarray(order="C"))
     parts = parallel_map(lambda run: x[run].T @ x[run], _runs(len(x), x.size * x.shape[1] // 50))
-    return reduce(iadd, parts)
+    return np.asarray(reduce(iadd, parts))
 
 
 def _take(x: Any, columns: Ints) -> Any:
@@ -177,12 +177,14 @@ class RowsProblem(Problem):
         self.roots = np.sqrt(weights / self.weight)
         """Each row is multiplied by its entry here; their squares sum to 1."""
         self._anchor = int(weights.argmax())
+        check_finite(rows.y, "y")
         y, self.y_mean = self._centre(rows.y)
         self.y = y * self.roots[:, None]
         self.yy = np.einsum("ij,ij->j", self.y, self.y)
         sums = _times(np.vstack([self.roots, self.y.T]) * self.roots, self.x)
         if not np.isfinite(sums).all():
-            raise FitlineError("The input contains NaN or infinity. Drop or fill those values.")
+            check_finite(self.x, "X")
+            raise FitlineError("X or y has values too large to multiply. Use larger units.")
         self.x_mean = sums[0] * fit_intercept
         self.xy = ((sums[1:] - np.outer(self.roots @ self.y, self.x_mean)) * self.scale).T
 
@@ -280,11 +282,6 @@ class Block:
         whole = np.asarray(self.x.power(2).sum(axis=0)).ravel()
         squares = whole - self.means**2
         return np.where(squares > 1e-14 * whole, squares, 0)
-
-    def row_squares(self) -> Floats:
-        squares = np.asarray((self.x.power(2) if self.sparse else self.x**2).sum(axis=1)).ravel()
-        cross = self.roots * (self.means @ self.means) - 2 * (self.x @ self.means)
-        return np.asarray(squares + self.roots * cross)
 
     def gram(self) -> Floats:
         gram = products_of(self.x)

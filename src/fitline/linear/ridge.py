@@ -10,14 +10,15 @@ from fitline.arrays import Floats
 from fitline.execution.threads import serial_blas
 from fitline.linear import ols
 from fitline.linear.columns import is_sparse
-from fitline.linear.conjugate import ConjugateGradients
-from fitline.linear.problem import Path, Problem, RowsProblem, Stopping, problem_of, products_of
-from fitline.linear.spectrum import LARGEST_SIDE, Spectrum, decompose
-from fitline.linear.summary import Rows, Summary, is_wide
+from fitline.linear.problem import Path, RowsProblem, Stopping, problem_of, products_of
+from fitline.linear.sparse import MOST_FACTORED, NormalEquations
+from fitline.linear.spectrum import Spectrum, decompose
+from fitline.linear.summary import Rows, Summary, is_wide, summarize
 
 _DIRECT_SIDE = 1000
 _WORST_CONDITION = 1e7
-_PATH_TOLERANCE = 1e-5
+_TOLERANCE = 1e-9
+_PATH_STOPPING = Stopping(1e-5, 1000)
 
 
 @dataclass(frozen=True)
@@ -73,27 +74,55 @@ def ridge_of_rows(
     rows: Rows, alphas: Floats, *, fit_intercept: bool = True, stopping: Stopping | None = None
 ) -> RidgeFit | None:
     """The fit to wide or large sparse rows, or nothing when a summary is the better way."""
-    shape = rows.x.shape
     if needs_gradients(rows.x):
-        solver = ConjugateGradients(RowsProblem(rows, fit_intercept=fit_intercept), stopping)
+        solver = Gradients(rows, fit_intercept, stopping or Stopping())
         fit = _each_target(solver, alphas)
-        if solver.converged or min(shape) > LARGEST_SIDE // 3 or (stopping and stopping.steps):
-            return replace(fit, steps=solver.steps, converged=solver.converged)
-    if not is_wide(*shape):
+        if solver.converged or not solver.may_give_up:
+            return replace(fit, steps=solver.equations.steps, converged=solver.converged)
+    if not is_wide(*rows.x.shape):
         return None
     problem = RowsProblem(rows, fit_intercept=fit_intercept)
     with serial_blas():
         return _by_row_products(problem, alphas) or _each_target(decompose(problem), alphas)
 
 
-def path_solver(problem: Problem) -> Spectrum | ConjugateGradients:
-    if isinstance(problem, RowsProblem) and needs_gradients(problem.x):
-        return ConjugateGradients(problem, Stopping(_PATH_TOLERANCE))
-    return decompose(problem)
+class Gradients:
+    """Ridge on large sparse rows, by conjugate gradients."""
+
+    def __init__(self, rows: Rows, fit_intercept: bool, stopping: Stopping) -> None:
+        summary = summarize(*rows, wide=True)
+        self.equations = equations = NormalEquations(summary, fit_intercept)
+        self.weight, self.converged = summary.weight, True
+        self.may_give_up = not stopping.steps and equations.side <= MOST_FACTORED
+        self._tolerance = stopping.tolerance or _TOLERANCE
+        self._steps = stopping.steps or equations.budget()
+        # Wide rows leave many eigenvalues at the ridge itself. Scaling short columns spreads them.
+        squares = np.sort(equations.squares)
+        floor = squares[: -summary.count].sum() / summary.count
+        self._diagonal = np.maximum(equations.squares, floor)
+
+    def solve(self, l2: Floats, target: int = 0) -> Path:
+        """The minimisers of `J + ½ l2 ‖w‖₂²`, each starting from the next stronger one."""
+        equations, last = self.equations, None
+        values = np.empty((len(l2), len(self._diagonal)))
+        for at in np.argsort(-l2):
+            ridge = l2[at] * self.weight
+            last, met = equations.solve(
+                target, self._diagonal + ridge, self._tolerance, self._steps, ridge, last
+            )
+            values[at], self.converged = last, self.converged and met
+        intercepts = equations.y_means[target] - values @ equations.means
+        return Path(intercepts, values, np.arange(values.shape[1]), values.shape[1])
 
 
-def _each_target(solver: Spectrum | ConjugateGradients, alphas: Floats) -> RidgeFit:
-    l2 = alphas[:, None] / solver.problem.weight
+def path_solver(data: Summary | Rows, fit_intercept: bool) -> Spectrum | Gradients:
+    if isinstance(data, Rows) and needs_gradients(data.x):
+        return Gradients(data, fit_intercept, _PATH_STOPPING)
+    return decompose(problem_of(data, fit_intercept=fit_intercept))
+
+
+def _each_target(solver: Spectrum | Gradients, alphas: Floats) -> RidgeFit:
+    l2 = alphas[:, None] / solver.weight
     return RidgeFit.of([solver.solve(penalty, target) for target, penalty in enumerate(l2)])
 
 

@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.execution.threads import parallel_map
+from fitline.execution.threads import parallel_map, serial_blas
 from fitline.linear.lasso import LassoSolver, Penalty
 from fitline.linear.problem import Problem, RowsProblem
 from fitline.linear.spectrum import Spectrum
@@ -50,7 +50,7 @@ class Curve:
         return int(np.argmax(mean <= mean[best] + np.sqrt(spread / (len(self.errors) - 1))))
 
     def continued(self, errors_at: Callable[[Floats], Floats], points: int) -> "Curve":
-        """With more points at the weak end of a geometric grid, or if negative at the strong end."""
+        """With more points at the weak end of a geometric grid, or if negative at the other."""
         if not points:
             return self
         grid, errors, step = self.strengths, self.errors, self.strengths[1] / self.strengths[0]
@@ -92,7 +92,8 @@ def widened(
 def over_splits(
     function: Callable[[T], R], items: Sequence[T], columns: int, n_jobs: int | None = None
 ) -> list[R]:
-    return parallel_map(function, items, n_jobs if columns >= _COLUMNS_FOR_THREADS else 1)
+    with serial_blas():
+        return parallel_map(function, items, n_jobs if columns >= _COLUMNS_FOR_THREADS else 1)
 
 
 def strongest(problem: Problem, penalty: Penalty) -> float:

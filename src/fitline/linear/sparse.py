@@ -54,12 +54,13 @@ class NormalEquations:
 
         def product(scaled: Floats) -> Floats:
             vector = scales * scaled
+            offset = float(left @ vector)
             self.steps += 1
 
             def part(run: slice) -> Floats:
                 result = np.zeros(len(vector))
                 total = add_normal_product(
-                    matrix, row_weights, run.start, run.stop, vector, left @ vector, result
+                    matrix, row_weights, run.start, run.stop, vector, offset, result
                 )
                 return result - total * left
 

@@ -1,10 +1,12 @@
 """The eigenvalues of a problem, after which ridge costs next to nothing for each penalty."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.execution.threads import serial_blas
 from fitline.linear.problem import Block, GramProblem, Path, Problem, RowsProblem
 
 _NOISE = 1e-14
@@ -12,6 +14,7 @@ _NOISE = 1e-14
 _TRUSTED = 1e-8
 _UNEVEN = 1e3
 """Past this ratio of variances, small eigenvalues may come from units and not from collinearity."""
+_SIDE_FOR_THREADS = 1000
 LARGEST_SIDE = 15_000
 
 
@@ -27,6 +30,10 @@ class Spectrum:
     left: Floats | None = None
     block: Block | None = None
 
+    @property
+    def weight(self) -> float:
+        return self.problem.weight
+
     def solve(self, l2: Floats, target: int = 0) -> Path:
         """The minimisers of `J + ½ l2 ‖w‖₂²`."""
         shrunk = self.projections[:, target] / (self.values + l2[:, None])
@@ -37,9 +44,16 @@ class Spectrum:
 
 
 def decompose(problem: Problem) -> Spectrum:
-    if isinstance(problem, RowsProblem):
-        return _of_rows(problem)
-    assert isinstance(problem, GramProblem)
+    with (
+        serial_blas() if min(problem.count, problem.columns) < _SIDE_FOR_THREADS else nullcontext()
+    ):
+        if isinstance(problem, RowsProblem):
+            return _of_rows(problem)
+        assert isinstance(problem, GramProblem)
+        return _of_gram(problem)
+
+
+def _of_gram(problem: GramProblem) -> Spectrum:
     values, right = np.linalg.eigh(problem.gram)
     if values.size and values[0] < _TRUSTED * values[-1] and _is_uneven(problem.variances):
         right, values, _ = _graded_svd(_root(problem.gram))

@@ -51,7 +51,7 @@ class Splits:
             picks = [[np.bincount(side, minlength=len(rows.y)) for side in p] for p in self.pairs]
         else:
             picks = [[self.cells != fold, self.cells == fold] for fold in range(self.count)]
-        weights = 1.0 if rows.weights is None else rows.weights
+        weights: Any = 1.0 if rows.weights is None else rows.weights
         pairs = [(train * weights, test * weights) for train, test in picks]
         return _at_least(1, [(train, test) for train, test in pairs if train.any() and test.any()])
 
@@ -61,8 +61,8 @@ def fold_count(cv: Any, rows: int) -> int:
     folds = min(_FOLDS, rows) if cv is None else int(cv)
     if not 2 <= folds <= rows:
         raise FitlineError(
-            f"Cannot make {max(folds, 2) if cv is None else folds} folds of n_samples={rows}: there "
-            "must be at least 2 folds, and a row for each."
+            f"Cannot make {max(folds, 2) if cv is None else folds} folds of n_samples={rows}: "
+            "there must be at least 2 folds, and a row for each."
         )
     return folds
 
@@ -76,18 +76,23 @@ def cells_between(cv: Any, rows: int, start: int, stop: int) -> Ints:
     return np.repeat(np.arange(folds), np.diff(edges.clip(start, stop)))
 
 
+def refuse_groups(groups: Any) -> None:
+    if groups is not None:
+        raise FitlineError("groups needs a cv that uses them, such as cv=GroupKFold(5).")
+
+
 def splits_of(cv: Any, x: Any, y: Floats, groups: Any) -> Splits:
     rows = len(y)
     if cv is None or isinstance(cv, Integral) or type(cv) is KFold:
-        if groups is not None:
-            raise FitlineError("groups needs a cv that uses them, such as cv=GroupKFold(5).")
+        refuse_groups(groups)
         number = getattr(cv, "n_splits", cv)
         cells = cells_between(number, rows, 0, rows)
         if getattr(cv, "shuffle", False):
             cells[check_random_state(cv.random_state).permutation(rows)] = cells.copy()
         return Splits(fold_count(number, rows), cells)
     every = np.arange(rows)
-    pairs = [(every[train], every[test]) for train, test in check_cv(cv).split(x, y, groups)]
+    splits = check_cv(cv).split(x, y[:, 0] if y.shape[1:] == (1,) else y, groups)
+    pairs = [(every[train], every[test]) for train, test in splits]
     if not pairs:
         raise FitlineError("cv gave no splits. A generator is used up by one fit; pass a list.")
     cells = np.full(rows, -1)

@@ -19,7 +19,7 @@ class PenalizedRegressor(LinearRegressor):
     fit_intercept: bool
 
     def _set_coefficients(self, coefficients: Floats, intercepts: Floats, *, flat: bool) -> None:
-        """In scikit-learn's, one column of `y` gives 1-D coefficients but an array of intercepts."""
+        """As in scikit-learn, one column of `y` gives 1-D coefficients and 1-D intercepts."""
         self.coef_ = coefficients[0] if len(coefficients) == 1 else coefficients
         self.intercept_ = intercepts[0] if flat else intercepts
 
@@ -30,8 +30,10 @@ class TunedRegressor(PenalizedRegressor):
     def _rows_or_source(self, X: Any, y: Any, sample_weight: Any) -> Rows | Source[Rows]:
         if is_dask(X):
             self._check_parameters()
+            self._flat = getattr(y, "ndim", 1) == 1
             return dask_rows(self, X, y, sample_weight, reset=True)
         x, target, weights = self._fit_input(X, y, sample_weight, finite=False, in_place=True)
+        self._flat = target.ndim == 1
         return Rows(x, target.reshape(len(target), -1), weights)
 
 

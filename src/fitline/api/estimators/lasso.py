@@ -238,7 +238,7 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
         if isinstance(data, Source):
             folds = folds_of_source(data, self.cv, groups)
         else:
-            splits = splits_of(self.cv, data.x, data.y[:, 0], groups)
+            splits = splits_of(self.cv, data.x, data.y, groups)
             keep_rows = prefers_rows(data.x, search.POINTS)
             folds = folds_of(data, splits, keep_rows=keep_rows, n_jobs=self.n_jobs)
         ratios = checked_strengths(self.l1_ratio, "l1_ratio")

@@ -1,0 +1,152 @@
+"""The two ways in which `RidgeCV` judges alphas. A loss is minus a score, or 1 − R²."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from fitline.api.estimators._folds import Data, folds_of, folds_of_source, splits_of
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.execution.source import Source
+from fitline.linear import leave_one_out, search
+from fitline.linear.columns import is_sparse
+from fitline.linear.problem import Path, problem_of
+from fitline.linear.ridge import needs_gradients, path_solver
+from fitline.linear.spectrum import LARGEST_SIDE, decompose
+from fitline.linear.summary import Rows, Summary, is_wide, summarize
+
+_POINTS_BY_GRADIENTS = 20
+_RESIDUALS_AT_ONCE = 10**7
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The user's scorer, with the rows that it needs."""
+
+    scoring: Any
+    rows: Rows
+    per_target: bool
+    model_of: Callable[[float, Floats, Floats], Any]
+    """A fitted estimator, from its alpha, coefficients and intercepts."""
+
+    def score(self, model: Any, x: Any, y: Floats, weights: Floats | None) -> float:
+        scorer = get_scorer(self.scoring)
+        metric = getattr(scorer, "_score_func", scorer)
+        weighted = weights is not None and "sample_weight" in signature(metric).parameters
+        y = y[:, 0] if y.shape[1] == 1 else y
+        return float(scorer(model, x, y, **({"sample_weight": weights} if weighted else {})))
+
+    def of_residuals(self, residuals: Floats) -> list[float]:
+        _, y, weights = self.rows
+        parts = np.arange(y.shape[1]).reshape((-1, 1) if self.per_target else (1, -1))
+        model = _GivenPredictions()
+        return [self.score(model, (y - residuals)[:, at], y[:, at], weights) for at in parts]
+
+    def of_paths(self, paths: list[Path], alphas: Floats, held: Floats) -> Floats:
+        """`paths` has a path for each target, and `held` the weight of each row in the test."""
+        chosen = np.flatnonzero(held)
+        x, y = self.rows.x[chosen], self.rows.y[chosen]
+        x = x if is_sparse(x) else np.asarray(x)
+        weights = None if self.rows.weights is None and held.max() == 1 else held[chosen]
+        coefficients = np.stack([path.coefficients for path in paths], axis=1)
+        intercepts = np.stack([path.intercepts for path in paths], axis=1)
+        models = map(self.model_of, alphas, coefficients, intercepts)
+        return np.array([self.score(model, x, y, weights) for model in models])
+
+
+class _GivenPredictions(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Lets a scorer judge leave-one-out predictions, which no one model makes."""
+
+    def predict(self, predictions: Floats) -> Floats:
+        return predictions[:, 0] if predictions.shape[1] == 1 else predictions
+
+
+class LeftOut:
+    points = search.POINTS
+
+    def __init__(
+        self, data: Rows | Source[Rows], fit_intercept: bool, scoring: Scoring | None
+    ) -> None:
+        self.whole: Data
+        if isinstance(data, Source):
+            self.whole = data.reduce(lambda rows: summarize(*rows), Summary.merge)
+        elif min(data.x.shape) > LARGEST_SIDE:
+            raise FitlineError(
+                f"Leave-one-out takes at most {LARGEST_SIDE:,} rows or that many columns, and X is "
+                f"{data.x.shape[0]:,} × {data.x.shape[1]:,}. Give cv=5."
+            )
+        else:
+            self.whole = data if is_wide(*data.x.shape) else summarize(*data)
+        if isinstance(self.whole, Summary) and self.whole.count < 2:
+            raise FitlineError("Leave-one-out needs 2 rows, but there is at most 1 sample.")
+        self.problem = problem_of(self.whole, fit_intercept=fit_intercept)
+        self._spectrum, self._scoring = decompose(self.problem), scoring
+        self._source = data if isinstance(data, Source) else Source([data])
+
+    def residuals(self, rows: Rows, alphas: Floats) -> Floats:
+        return leave_one_out.residuals(self._spectrum, rows, alphas / self.problem.weight)
+
+    def losses(self, alphas: Floats) -> Floats:
+        """A row for each target, or one for them all."""
+        if not alphas.all():
+            raise FitlineError("For leave-one-out, alphas must be above 0.")
+        spectrum, scoring, l2 = self._spectrum, self._scoring, alphas / self.problem.weight
+        if scoring is None:
+            errors, count = self._source.reduce(
+                lambda rows: (leave_one_out.squared_errors(spectrum, rows, l2), len(rows.y)),
+                lambda a, b: (a[0] + b[0], a[1] + b[1]),
+            )
+            return errors / count
+        step = max(1, _RESIDUALS_AT_ONCE // scoring.rows.y.size)
+        runs = (self.residuals(scoring.rows, alphas[i:][:step]) for i in range(0, len(l2), step))
+        return -np.array([scoring.of_residuals(one.T) for run in runs for one in run.T]).T
+
+
+class HeldOut:
+    def __init__(
+        self,
+        data: Rows | Source[Rows],
+        fit_intercept: bool,
+        scoring: Scoring | None,
+        cv: Any,
+        groups: Any,
+    ) -> None:
+        iterative = isinstance(data, Rows) and needs_gradients(data.x)
+        if isinstance(data, Source):
+            folds = folds_of_source(data, cv, groups)
+        else:
+            splits = splits_of(cv, data.x, data.y, groups)
+            folds = folds_of(data, splits, keep_rows=iterative or is_wide(*data.x.shape))
+            self._held = [test for _, test in splits.weights(data)] if scoring else []
+        self.points = _POINTS_BY_GRADIENTS if iterative else search.POINTS
+        self.whole, self._tests, self._scoring = folds.whole, folds.tests, scoring
+        self.problem = problem_of(folds.whole, fit_intercept=fit_intercept)
+        self._solvers = search.over_splits(
+            lambda train: path_solver(train, fit_intercept),
+            folds.trains,
+            self.problem.columns,
+        )
+
+    def losses(self, alphas: Floats) -> Floats:
+        """A row for each split."""
+        splits, n_jobs = range(len(self._tests)), 1 if self._scoring else None
+        rows = search.over_splits(
+            lambda at: self._of(at, alphas), splits, self.problem.columns, n_jobs
+        )
+        return np.array(rows)
+
+    def _of(self, split: int, alphas: Floats) -> Floats:
+        solver, test, overall = self._solvers[split], self._tests[split], self.problem.yy
+        paths = [solver.solve(alphas / solver.weight, at) for at in range(len(overall))]
+        if self._scoring:
+            return -self._scoring.of_paths(paths, alphas, self._held[split])
+        own = test if isinstance(test, Summary) else summarize(test.y[:, :0], *test[1:])
+        # R² is undefined on a constant, so such a split is measured by the spread of all the rows.
+        spread = np.where(own.yy > 0, own.yy / own.weight, np.where(overall > 0, overall, 1))
+        errors = [path.mean_squared_errors(test, at) / spread[at] for at, path in enumerate(paths)]
+        return np.asarray(np.mean(errors, axis=0))
