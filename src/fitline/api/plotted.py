@@ -6,6 +6,7 @@ import numpy as np
 
 from fitline.api.comparing import Result
 from fitline.api.diagnosing import BiasVarianceResult, TuningResult
+from fitline.api.inference import Statistics
 from fitline.api.predicting import Model
 from fitline.api.scenarios import WhatIfResult
 from fitline.arrays import Floats
@@ -144,8 +145,8 @@ def slopes_of(fitted: Any, model: str | None, standardise: bool) -> slopes.Slope
     if isinstance(fitted, Model):
         return slopes.model_slopes(fitted.predictor, standardise)
     summary = fitted.summary() if hasattr(fitted, "predict_interval") else fitted
-    if inference := getattr(summary, "_inference", None):
-        return slopes.inferred_slopes(inference, "y", standardise)
+    if isinstance(summary, Statistics):
+        return slopes.inferred_slopes(summary._inference, "y", standardise)
     if np.ndim(getattr(fitted, "coef_", None)) != 1:
         raise _refusal("a result, a model or a linear estimator fitted to one y", fitted)
     names = getattr(fitted, "feature_names_in_", [f"x{j}" for j in range(len(fitted.coef_))])

@@ -22,7 +22,7 @@ from fitline.workflow.review import review
 # As wide as a phone, so that the lettering is never scaled down.
 _SIZE = 4.8, 3.3
 _DOTS_PER_INCH = 180
-_STYLE = {"font.size": 9.5, "axes.edgecolor": "#777777", "text.color": "#222222"}
+_STYLE = {"font.size": 10.5, "axes.edgecolor": "#777777", "text.color": "#222222"}
 _KINDS = {Picture: "pictures", Folded: "folded", Verdict: "verdicts", Headline: "headlines"}
 
 

@@ -104,7 +104,7 @@ def surface(
     if not (summary.x_sd[0] and summary.yy[0]):
         raise FitlineError(f"A loss surface needs {pairs.x.name} and {pairs.y.name} both to vary.")
     centres, scales = centres_and_scales(summary)
-    is_far = abs(centres[0]) > _FAR_FROM_ZERO * scales[0]
+    is_far = bool(abs(centres[0]) > _FAR_FROM_ZERO * scales[0])
     standardised = (path_is_standardised or is_far) and grid[0] is None and grid[1] is None
     if path is None:
         descent = descend(summary, rate=_RATE, start=np.zeros(2), steps=_STEPS)

@@ -10,6 +10,8 @@ from fitline.linear.inference import Inference
 from fitline.workflow.comparison import Comparison, Entry
 from fitline.workflow.model import Predictor
 
+_FEW_TERMS = 40
+
 
 @dataclass(frozen=True)
 class Slopes:
@@ -69,10 +71,12 @@ def entry_slopes(comparison: Comparison, entry: Entry, standardise: bool) -> Slo
 
 
 def best_line(comparison: Comparison) -> Entry | None:
-    """Least squares, which has intervals, or else the best linear model that has a slope."""
+    """The best linear model with a slope. With few terms least squares, which has intervals."""
     lines = [
         entry
         for entry in comparison.entries.values()
         if (line := entry.predictor.fitted.as_linear()) and line.coefficients.any()
     ]
-    return min(lines, key=lambda entry: not entry.predictor.fitted.statistics(), default=None)
+    if len(comparison.dataset.design.names) <= _FEW_TERMS:
+        lines.sort(key=lambda entry: not entry.predictor.fitted.statistics())
+    return lines[0] if lines else None

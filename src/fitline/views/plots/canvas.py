@@ -9,7 +9,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 
 from fitline.views.plots.lettering import ShortNumbers, fitted, keep_literal
 
@@ -31,8 +32,9 @@ Key: TypeAlias = list[tuple[Any, str]]
 """The entries of a legend: an artist and its label."""
 
 _SIZE = 6.4, 4.2
-_ROW_HEIGHT, _MARGINS = 0.19, 0.9
-_LETTERS_PER_INCH = 12.5
+_ROW_HEIGHT, _MARGINS = 0.19, 1.0
+_LETTER_WIDTH = 0.56
+"""As a share of the font's size."""
 _KEY_HANDLE_LETTERS = 5
 
 
@@ -56,7 +58,8 @@ def letters(ax: Axes) -> tuple[int, int]:
     """About how many letters fit across and up the part of the figure that the axes have."""
     cell = ax.get_subplotspec()
     rows, columns = cell.get_gridspec().get_geometry() if cell else (1, 1)
-    width, height = ax.figure.bbox.size / ax.figure.dpi * _LETTERS_PER_INCH
+    letter = _LETTER_WIDTH * float(ax.xaxis.label.get_fontsize())
+    width, height = ax.figure.bbox.size / ax.figure.dpi * 72 / letter
     return max(int(width / columns), 24), max(int(height / rows), 24)
 
 
@@ -65,7 +68,8 @@ def names_down(ax: Axes, names: Sequence[str]) -> None:
     width = letters(ax)[0] * 2 // 5
     ax.set_yticks(range(len(names)), [fitted(name, width) for name in names])
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, pad=6)
+    keep_literal(ax.get_yticklabels())
 
 
 def logarithmic(ax: Axes, axis: str) -> None:
@@ -93,7 +97,9 @@ def guide(ax: Axes, x: float | None = None, y: float | None = None) -> Artist:
 def finished(ax: Axes, x: str, y: str, key: Key | None = None, notes: Sequence[str] = ()) -> Axes:
     """Label the axes. The legend and the notes go above them, where they hide no data."""
     across, up = letters(ax)
-    ax.set_xlabel(fitted(x, across - 10))
+    names = ax.get_yticklabels() if isinstance(ax.yaxis.get_major_locator(), FixedLocator) else []
+    margin = 6 + max([4, *(len(name.get_text()) for name in names)])
+    ax.set_xlabel(fitted(x, max(across - margin, 12)))
     ax.set_ylabel(fitted(y, up - 6))
     ax.spines[["top", "right"]].set_visible(False)
     for axis in ax.xaxis, ax.yaxis:
@@ -102,8 +108,6 @@ def finished(ax: Axes, x: str, y: str, key: Key | None = None, notes: Sequence[s
             if axis.isDefault_majloc:
                 axis.set_major_locator(MaxNLocator(6, steps=(1, 2, 2.5, 5, 10)))
     texts = [ax.xaxis.label, ax.yaxis.label, *ax.texts]
-    if not y:
-        texts += ax.get_yticklabels()
     notes = [fitted(note, across - 8) for note in notes if note]
     if key or notes:
         texts += _legend(ax, key or [], notes, across)
@@ -116,7 +120,7 @@ def _legend(ax: Axes, key: Key, notes: Sequence[str], across: int) -> list[Any]:
     widths = [len(label) + _KEY_HANDLE_LETTERS for label in labels]
 
     def fits(columns: int) -> bool:
-        return bool(sum(part.max() for part in np.array_split(widths, columns)) <= across + 2)
+        return bool(sum(part.max() for part in np.array_split(widths, columns)) <= across * 1.1)
 
     legend = ax.legend(
         [artist for artist, _ in key],
@@ -136,5 +140,8 @@ def _legend(ax: Axes, key: Key, notes: Sequence[str], across: int) -> list[Any]:
         handletextpad=0.4,
         labelspacing=0.25,
     )
+    for handle in legend.legend_handles:
+        if isinstance(handle, Line2D):  # A crowd's points are too faint to read alone.
+            handle.set(alpha=1, markersize=max(handle.get_markersize(), 5))
     legend.get_title().set(color=GREY, multialignment="right")
     return [legend.get_title(), *legend.get_texts()]

@@ -21,7 +21,7 @@ _AXIS_LABELS = {
     "k": "Neighbours, k (more is smoother)",
     "lambda": "Penalty, λ (more is smoother)",
     "alpha": "Penalty, alpha (more is smoother)",
-    "degree": "Degree (more is more flexible)",
+    "degree": "Degree (higher is more flexible)",
 }
 _MOST_MARKERS = 25
 _WIDE_RANGE = 30
@@ -81,7 +81,7 @@ def tuning(ax: Axes, curve: Tuning | ErrorCurve) -> Axes:
         band = ax.fill_between(
             values, held_out - error, held_out + error, color=RED, alpha=0.15, lw=0
         )
-        key.append((band, "± 1 standard error"))
+        key.append((band, "± 1 SE"))
     guide(ax, x=curve.best)
     lowest = held_out[np.argmin(abs(values - curve.best))]
     (best,) = ax.plot(curve.best, lowest, "o", color=INK, zorder=3)
@@ -117,7 +117,7 @@ def bias_variance(ax: Axes, found: BiasVariance) -> Axes:
         shares = {"bias²": parts.bias_squared, "variance": parts.variance, "noise": noise}
     notes = [f"refits on {parts.rows:,} rows each"]
     if found.parameter is None or len(found.values) == 1:
-        sizes = [float(share[0]) for share in shares.values()]
+        sizes = [float(np.nan_to_num(share[0])) for share in shares.values()]
         bars = ax.barh(range(len(sizes)), sizes, 0.55, color=SERIES[: len(sizes)])
         ax.bar_label(bars, [f"{size / (sum(sizes) or 1):.0%}" for size in sizes], padding=3)
         ax.margins(x=0.15)

@@ -7,14 +7,16 @@ from matplotlib.axes import Axes
 
 from fitline.views.plots import canvas
 from fitline.views.plots.canvas import BLUE, INK, MOST_ROWS, PALE, RED, SKY, Key, finished, guide
-from fitline.views.plots.points import cloud, dots
+from fitline.views.plots.points import cloud, dots, scaled_for
 from fitline.wording import number
 from fitline.workflow.comparison import Comparison
 from fitline.workflow.effects import Effect, Importance
 from fitline.workflow.influence import Leverage
+from fitline.workflow.pairs import Variable
 from fitline.workflow.slopes import Slopes
 
 _FEWEST_SLOTS = 4
+_FEW_VALUES = 12
 _RUG_MARKS = 100
 _NAMED_ROWS = 3
 _LARGE_COOKS_DISTANCE = 0.5
@@ -59,7 +61,9 @@ def importance(ax: Axes, found: Sequence[Importance], most: int = MOST_ROWS) -> 
 
 
 def coefficients(ax: Axes, slopes: Slopes, most: int = MOST_ROWS) -> Axes:
-    shown = np.argsort(-abs(slopes.estimates), kind="stable")[:most]
+    # A term with no interval rests on one row or on other terms, and its size means little.
+    unsure = np.zeros(len(slopes.names)) if slopes.bounds is None else np.isnan(slopes.bounds[0])
+    shown = np.lexsort((-abs(slopes.estimates), unsure))[:most]
     heights, key = range(len(shown)), Key()
     guide(ax, x=0)
     if slopes.bounds is not None:
@@ -67,42 +71,45 @@ def coefficients(ax: Axes, slopes: Slopes, most: int = MOST_ROWS) -> Axes:
         key.append((ax.hlines(heights, lower, upper, color=BLUE, linewidth=2), slopes.meaning))
     ax.plot(slopes.estimates[shown], heights, "o", color=INK, markersize=4.5, zorder=3)
     canvas.names_down(ax, [slopes.names[place] for place in shown])
-    target = canvas.fitted(slopes.target, canvas.letters(ax)[0] // 3)
-    label = f"Change in {target} per {'SD' if slopes.standardised else 'unit'}"
+    label = f"Change in {slopes.target} per {'SD' if slopes.standardised else 'unit'}"
     return finished(ax, label, "", key, _largest(len(shown), len(slopes.names), "terms"))
 
 
+def has_band(found: Effect) -> bool:
+    """Whether the slope differs visibly between rows."""
+    least = 0.01 * np.ptp(found.mean) + 1e-9 * abs(found.mean).max()
+    return found.levels is None and bool(np.max(found.high - found.low) > least)
+
+
 def effect(ax: Axes, found: Effect, target: str) -> Axes:
-    values, mean, predicted = found.values, found.mean, f"Predicted {target}"
-    has_band = np.max(found.high - found.low) > 0.01 * np.ptp(mean) + 1e-9 * abs(mean).max()
+    values, predicted = found.values, f"Predicted {target}"
     if found.levels is not None:
-        common = np.argsort(-np.bincount(found.observed.astype(int), minlength=len(values)))
-        shown = np.sort(common[:MOST_ROWS])
-        if found.label == found.column:  # Months and weekdays keep their order.
-            shown = shown[np.argsort(-mean[shown], kind="stable")]
-        heights = range(len(shown))
-        ax.grid(axis="y", color=PALE, linewidth=0.4)
-        key: Key = [(ax.plot(mean[shown], heights, "o", color=BLUE, zorder=3)[0], "average")]
-        if has_band:
-            band = ax.hlines(heights, found.low[shown], found.high[shown], color=SKY, linewidth=4)
-            key.append((band, "8 in 10 rows"))
-        canvas.names_down(ax, [found.levels[place] for place in shown])
-        notes = [f"the {len(shown)} commonest levels"] * (len(shown) < len(values))
-        return finished(ax, predicted, found.label, key, notes)
-    key = [
-        (ax.plot(values, mean, "o-" if len(values) < 12 else "-", color=BLUE, lw=2)[0], "average")
-    ]
-    if has_band:
+        return _level_effect(ax, found, found.levels, predicted)
+    ax.plot(values, found.mean, "o-" if len(values) < _FEW_VALUES else "-", color=BLUE, lw=2)
+    key = Key()
+    if has_band(found):
         area = ax.fill_between(values, found.low, found.high, color=SKY, alpha=0.35, linewidth=0)
-        key.append((area, "8 in 10 rows"))
+        key.append((area, "8 in 10 rows' own curves"))
     marks = np.sort(found.observed)[:: max(1, len(found.observed) // _RUG_MARKS)]
     marks = marks[(values[0] <= marks) & (marks <= values[-1])]
     floor, edge = np.full(len(marks), 0.02), ax.get_xaxis_transform()
     key.append((ax.plot(marks, floor, "|", color=INK, alpha=0.4, transform=edge)[0], "the data"))
     ax.margins(y=0.1)
-    if not (values % 1).any():
-        canvas.whole_numbers(ax.xaxis)
+    scaled_for(ax, Variable(found.label, values))
     return finished(ax, found.label, predicted, key)
+
+
+def _level_effect(ax: Axes, found: Effect, levels: Sequence[str], predicted: str) -> Axes:
+    shown, notes = np.arange(len(levels)), []
+    if found.label == found.column or len(levels) > MOST_ROWS:  # Months keep their order.
+        shown = np.argsort(-found.mean, kind="stable")
+    if len(levels) > MOST_ROWS:
+        shown = np.delete(shown, slice(MOST_ROWS // 2 + 1, -(MOST_ROWS // 2)))
+        notes.append(f"the highest and lowest of {len(levels)} common levels")
+    ax.grid(axis="y", color=PALE, linewidth=0.5)
+    ax.plot(found.mean[shown], range(len(shown)), "o", color=BLUE, markersize=7, zorder=3)
+    canvas.names_down(ax, [levels[place] for place in shown])
+    return finished(ax, predicted, found.label, notes=notes)
 
 
 def leverage(ax: Axes, found: Leverage, total: int) -> Axes:

@@ -38,7 +38,7 @@ def dots(ax: Axes, x: Array, y: Array, colour: str = BLUE, marker: str = "o") ->
         marker,
         color=colour,
         markersize=5.5 - 3 * crowding,
-        alpha=0.8 - 0.55 * crowding,
+        alpha=0.8 - 0.45 * crowding,
         markeredgewidth=0,
         rasterized=len(x) > _MOST_VECTOR_POINTS,
     )[0]
@@ -147,7 +147,7 @@ def predictions(ax: Axes, pairs: Pairs) -> Axes:
     predicted, actual = pairs.x.values, pairs.y.values
     key = cloud(ax, predicted, actual)
     ends = min(predicted.min(), actual.min()), max(predicted.max(), actual.max())
-    (perfect,) = ax.plot(ends, ends, "--", color=INK, linewidth=1)
+    (perfect,) = ax.plot(ends, ends, "--", color=RED, linewidth=1.4)
     key.append((perfect, "perfect prediction"))
     return finished(ax, pairs.x.name, pairs.y.name, key, coverage(pairs))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fitline.errors import FitlineError
+from fitline.errors import FitlineError, FitlineWarning
 from fitline.execution.files import PathLike, atomic_write, check_output
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _FORMATS = "png", "svg", "pdf"
 _DOTS_PER_INCH = 160
+_LACKING = "Glyph .* missing from font"
 _settings_lock = threading.RLock()
 
 
@@ -36,20 +38,30 @@ def _format(path: PathLike) -> str:
 
 
 @contextmanager
-def text_as_text(settings: dict[str, Any] | None = None) -> Iterator[None]:
-    """In SVG the viewer's fonts draw the letters, so it is no loss that Matplotlib lacks some."""
+def text_as_text(settings: dict[str, Any] | None = None) -> Iterator[list[str]]:
+    """In SVG the viewer's fonts draw the letters. Gives Matplotlib's reports of those it lacks."""
     import matplotlib
 
     svg = {"svg.fonttype": "none", "svg.hashsalt": "fitline", "svg.image_inline": True}
+    lacking: list[str] = []
     with _settings_lock, matplotlib.rc_context((settings or {}) | svg), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield
+        show = warnings.showwarning
+        warnings.filterwarnings("always", _LACKING)
+        warnings.showwarning = lambda message, *rest, **more: (
+            lacking.append(str(message))
+            if re.match(_LACKING, str(message))
+            else show(message, *rest, **more)
+        )
+        yield lacking
 
 
 def save_figure(figure: Figure, path: PathLike, dpi: float | None = None) -> None:
     check_plot(path)
-    with text_as_text(), atomic_write(path) as file:
+    with text_as_text() as lacking, atomic_write(path) as file:
         figure.savefig(file, format=_format(path), dpi=dpi or _DOTS_PER_INCH)
+    if lacking and _format(path) != "svg":
+        notice = f"No installed font has every letter in {path}. Save it as .svg to keep them all."
+        warnings.warn(notice, FitlineWarning, stacklevel=3)
 
 
 def save_plot(record: Tuning | BiasVariance | WhatIf, path: PathLike) -> None:

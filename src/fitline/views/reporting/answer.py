@@ -1,7 +1,10 @@
 """The top of the report: what a reader who stops there needs to know."""
 
+import math
+
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.views.comparison import beats_the_mean
 from fitline.views.document import Bullets
 from fitline.views.reporting.parts import Content, Headline
@@ -18,6 +21,7 @@ CHECK_NAMES = {
 }
 _MOST_DESCRIBED = 3
 _FEW_ROWS = 50
+_YEARS = 1500, 2200
 _TURN = 0.25
 """A curve that goes back by this share of its height has a peak or a trough worth naming."""
 
@@ -37,27 +41,34 @@ def answer(review: Review) -> Content:
             "Do not base decisions on the patterns below: they may be chance. Other columns or "
             "more rows could change that.",
         ]
-    count = len(comparison.entries)
-    subject = f"The best of {count} models" if count > 1 else "The model"
-    against = (
-        f", against {number(baseline.held_out.mae, 3)} for always guessing the average"
-        if baseline
-        else ""
-    )
+    guess = ""
+    if baseline:
+        guess = f", against {number(baseline.held_out.mae, 3)} for always guessing the average"
     content: Content = [
-        f"{subject} is {best.predictor.title} ({comparison.best}). On rows that it had not "
-        f"seen, its predictions of {target} were {miss}{against}.",
+        f"Predictions of {target} are {miss}{guess}.",
+        _winner(review),
         Headline(number(score.mae, 3), "the average miss"),
         Headline(f"± {number(review.usual_miss, 3)}", "covers 9 in 10 misses"),
         Headline(_share(score.r2), "of the variation explained (R²)"),
     ]
     if review.drivers:
-        described = [effect for effect in review.effects if np.ptp(effect.mean)]
         content += [
             _drivers(review),
-            Bullets([effect_sentence(effect, target) for effect in described[:_MOST_DESCRIBED]]),
+            Bullets([effect_sentence(effect) for effect in review.effects[:_MOST_DESCRIBED]]),
         ]
     return [*content, _cautions(review)]
+
+
+def _winner(review: Review) -> str:
+    entries, best = review.comparison.entries, review.comparison.best
+    among = f"the best of {len(entries)} models" if len(entries) > 1 else "one model"
+    sentence = (
+        f"They come from {among}, {review.best.predictor.title} ({best}), tested on rows that it "
+        "had not seen."
+    )
+    if close := [name for name, entry in entries.items() if name != best and not entry.gap.clear]:
+        sentence += f" The data cannot tell it apart from {listed(close, 'or')}."
+    return sentence
 
 
 def _share(share: float) -> str:
@@ -79,19 +90,21 @@ def _drivers(review: Review) -> str:
     return sentence
 
 
-def effect_sentence(effect: Effect, target: str) -> str:
+def effect_sentence(effect: Effect) -> str:
     mean, top, bottom = effect.mean, int(effect.mean.argmax()), int(effect.mean.argmin())
-    # Enough digits for the two ends to differ, however far both are from zero.
-    digits = int(np.clip(np.log10((abs(mean).max() or 1) / (np.ptp(mean) or np.inf) + 1), 0, 9)) + 3
-    heights = [number(height, digits) for height in mean]
+    if not np.ptp(mean):
+        return f"The prediction does not change with {effect.label}."
+    heights = _rounded(mean)
     if effect.levels:
         return (
-            f"By {effect.label}, predicted {target} is highest for {effect.levels[top]} "
-            f"({heights[top]}) and lowest for {effect.levels[bottom]} ({heights[bottom]})."
+            f"The prediction is highest where {effect.label} is {effect.levels[top]} "
+            f"({heights[top]}), and lowest where it is {effect.levels[bottom]} ({heights[bottom]})."
         )
-    places = [_place(value, effect) for value in effect.values]
+    places = _rounded(effect.values)
+    if _YEARS[0] < effect.values[0] < effect.values[-1] < _YEARS[1]:
+        places = [place.replace(",", "") for place in places]
     sentence = (
-        f"As {effect.label} goes from {places[0]} to {places[-1]}, predicted {target} "
+        f"As {effect.label} goes from {places[0]} to {places[-1]}, the prediction "
         f"{'rises' if mean[-1] > mean[0] else 'falls'} from {heights[0]} to {heights[-1]}"
     )
     for turn, name, end in (top, "peak", max(mean[[0, -1]])), (bottom, "low", min(mean[[0, -1]])):
@@ -100,15 +113,14 @@ def effect_sentence(effect: Effect, target: str) -> str:
     return f"{sentence}."
 
 
-def _place(value: float, effect: Effect) -> str:
-    """Years have no comma."""
-    if np.ptp(effect.values) > 100 or not value % 1:
-        return (
-            f"{value:.0f}"
-            if 1000 < effect.values[0] < effect.values[-1] < 2200
-            else f"{value:,.0f}"
-        )
-    return number(value, 3 + int(np.log10(abs(value) / (np.ptp(effect.values) or 1) + 1)))
+def _rounded(values: Floats) -> list[str]:
+    """To three digits of their range, however far they all are from zero."""
+    decimals = 2 - math.floor(math.log10(np.ptp(values) or 1))
+    if not (values % 1).any():
+        decimals = 0
+    if abs(decimals) > 8:
+        return [number(value, 4) for value in values]
+    return [f"{round(value, decimals):z,.{max(decimals, 0)}f}" for value in values.tolist()]
 
 
 def _cautions(review: Review) -> str:

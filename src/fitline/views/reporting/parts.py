@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from matplotlib.axes import Axes
 
@@ -31,8 +31,8 @@ class Folded:
 
 @dataclass(frozen=True)
 class Verdict:
+    kind: Literal["fine", "flagged", "aside"]
     title: str
-    passed: bool
     text: str
 
 

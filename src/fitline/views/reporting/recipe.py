@@ -39,7 +39,7 @@ def recipe(comparison: Comparison) -> Content:
     return [
         f"With fitline {__version__}, run this {place}:",
         Lines([shlex.join([*command, "--report", _REPORT])]),
-        f"{same} Add --save MODEL to keep the model, and fitline predict MODEL NEW_ROWS applies it.",
+        f"{same} With --save MODEL it keeps the model, for use by fitline predict.",
     ]
 
 

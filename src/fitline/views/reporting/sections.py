@@ -6,7 +6,8 @@ from functools import partial
 from fitline.views.bias_variance import verdict_sentences
 from fitline.views.comparison import explanation, introduction, ranking_grid, verdict
 from fitline.views.describe import column_grids
-from fitline.views.document import Bullets, Heading
+from fitline.views.document import Bullets, Document, Grid, Heading
+from fitline.views.model import settings_text
 from fitline.views.plots import curves, drivers, fits, points
 from fitline.views.plots.canvas import MOST_ROWS
 from fitline.views.reporting.answer import CHECK_NAMES, answer, effect_sentence
@@ -46,40 +47,48 @@ def sections(review: Review) -> list[Section]:
 
 def _data(review: Review) -> Content:
     comparison, target = review.comparison, review.comparison.target
-    facts = [
-        column_facts(comparison.profiles[c]) for c in [target, *review.columns][:_FOLDED_COLUMNS]
-    ]
-    content: Content = [introduction(comparison)]
-    if len(facts) > _OPEN_COLUMNS + 2:
+    names = [target, *review.columns]
+    opened = len(names) if len(names) < _OPEN_COLUMNS * 1.5 else _OPEN_COLUMNS + 1
+    content: Content = [introduction(comparison), *_column_grids(review, names[:opened])]
+    if others := names[opened:][:_FOLDED_COLUMNS]:
         content += [
-            f"These are the target and the {_OPEN_COLUMNS} columns that matter most.",
-            *column_grids(facts[: _OPEN_COLUMNS + 1]),
-            Folded(
-                f"{len(facts) - _OPEN_COLUMNS - 1} more columns",
-                column_grids(facts[_OPEN_COLUMNS + 1 :]),
-            ),
+            f"Those are the target and the {_OPEN_COLUMNS} columns that matter most.",
+            Folded(f"The next {len(others)} columns", _column_grids(review, others)),
         ]
-    else:
-        content += column_grids(facts)
-    values = pairs.Variable(target, comparison.dataset.sample.y)
+    values, profile = (
+        pairs.Variable(target, comparison.dataset.sample.y),
+        comparison.profiles[target],
+    )
     content.append(
         Picture(
-            f"How {target} is spread",
-            "Taller bars are more common values. Those far from the rest are the hardest to predict.",
-            f"Histogram of {target}, from {number(facts[0].min, 3)} to {number(facts[0].max, 3)}.",  # type: ignore[arg-type]
+            f"Distribution of {target}",
+            "Taller bars are more common values. Those far from the rest are hard to predict.",
+            f"Histogram of {target}, from {number(profile.min, 3)} to {number(profile.max, 3)}.",
             partial(points.distribution, values=values, total=comparison.rows_used),
         )
     )
     for shown in _target_pairs(review)[:_PLOTTED_COLUMNS]:
         reading = (
-            "Each line covers the rows at one level. The less they overlap, the more the level tells."
+            "Each line covers the rows of one level. The less they overlap, the more it tells."
             if shown.x.levels
-            else "The line follows the average. The closer the rows lie to it, the more this column tells."
+            else "The line follows the average. Where it is flat, the column alone tells little."
         )
         content.append(_against(f"{target} by {shown.x.name}", reading, shown))
     if comparison.notices:
         content += [Heading("Notes on reading and fitting"), Bullets(_notices(review))]
     return content
+
+
+def _column_grids(review: Review, names: list[str]) -> Document:
+    facts = [column_facts(review.comparison.profiles[name]) for name in names]
+    return [_without(p, "Role", "SD") for p in column_grids(facts) if isinstance(p, Grid)]
+
+
+def _without(grid: Grid, *names: str) -> Grid:
+    """Narrow enough for a phone."""
+    kept = [column for column, name in enumerate(grid.header) if name not in names]
+    header, *rows = ([row[column] for column in kept] for row in [grid.header, *grid.rows])
+    return Grid(header, rows, tuple(kept.index(c) for c in grid.left if c in kept))
 
 
 def _notices(review: Review) -> list[str]:
@@ -115,15 +124,18 @@ def _comparison(review: Review) -> Content:
     comparison, target = review.comparison, review.comparison.target
     entries = comparison.entries
     scores = [f"{name} {number(entry.held_out.rmse, 3)}" for name, entry in entries.items()]
-    names = [f"{name} is {entry.predictor.title}" for name, entry in entries.items()]
+    names = [
+        f"{name}: {entry.predictor.title}. {settings_text(entry.predictor.settings)}"
+        for name, entry in entries.items()
+    ]
     content: Content = [
         f"Every model was scored on rows that it had not learned from ({comparison.validation}). "
         + verdict(comparison),
-        ranking_grid(comparison),
+        _without(ranking_grid(comparison), "Settings"),
         f"The star marks the pick. MAE is the average miss and RMSE an average that weighs large "
         f"misses more, both in the units of {target}; Largest is the worst miss. R² is 1 for "
         "perfect predictions and 0 for guessing the average.",
-        Folded("What the models are", [Bullets(names)]),
+        Bullets(names),
         Picture(
             "Error of each model",
             "Shorter is better. A diamond far left of its bar's end marks a model that does much "
@@ -153,9 +165,9 @@ def _tuning(review: Review) -> Content:
         "A setting makes a model smoother or more flexible. These curves show how much it matters. "
         "The comparison chose its settings from training rows alone, so they can differ from the "
         "best here, and its scores are the ones to quote.",
-        *(part for found in review.tunings for part in _tuning_text(found)),
     ]
     for found in review.tunings:
+        content += _tuning_text(review, found)
         content.append(
             Picture(
                 f"{found.model}: error by {SYMBOLS[found.parameter]}",
@@ -170,7 +182,7 @@ def _tuning(review: Review) -> Content:
             content.append(
                 Picture(
                     f"{found.model}: coefficients by λ",
-                    "The penalty pulls every coefficient towards zero. Those that hold out longest "
+                    "The penalty pulls coefficients towards zero. Those that hold out longest "
                     "carry the most signal.",
                     f"Paths of {len(found.coefficients):,} coefficients as the penalty grows.",
                     partial(curves.paths, curve=found),
@@ -181,7 +193,7 @@ def _tuning(review: Review) -> Content:
             content.append(
                 Picture(
                     f"What k does, on {shown.x.name} alone",
-                    "A small k chases every row. A large k is smooth, and flattens towards the mean.",
+                    "A small k chases every row. A large k is smooth, and nears the mean.",
                     f"kNN fits of {shown.y.name} on {shown.x.name}, with a line and the mean.",
                     partial(fits.neighbors, pairs=shown, found=neighbor_curves(shown)),
                 )
@@ -189,11 +201,11 @@ def _tuning(review: Review) -> Content:
     return content
 
 
-def _tuning_text(found: Tuning) -> Content:
-    return [
-        Heading(f"{found.model}: {_MEANINGS[found.parameter]}"),
-        " ".join(tuning_sentences(found)),
-    ]
+def _tuning_text(review: Review, found: Tuning) -> Content:
+    sentences, entry = tuning_sentences(found), review.comparison.entries.get(found.model)
+    if entry and entry.predictor.settings.keys() & {"scales", "weighting"}:
+        sentences.append("This is plain kNN; in the comparison it also weighs columns or rows.")
+    return [Heading(f"{found.model}: {_MEANINGS[found.parameter]}"), " ".join(sentences)]
 
 
 def _drivers(review: Review) -> Content:
@@ -218,8 +230,8 @@ def _drivers(review: Review) -> Content:
             Picture(
                 f"Straight-line effects ({entry.predictor.card.name})",
                 f"Right of zero goes with higher {target}, for a typical step (one standard "
-                "deviation) with the other columns fixed. A line across zero leaves the sign open.",
-                f"The largest standardised coefficients of {entry.predictor.title}, with intervals.",
+                "deviation) with the others fixed. A line across zero leaves the sign open.",
+                f"The largest standardised coefficients of {entry.predictor.title}.",
                 partial(drivers.coefficients, slopes=slopes),
                 min(len(slopes.names), MOST_ROWS),
             )
@@ -227,9 +239,9 @@ def _drivers(review: Review) -> Content:
     content += [
         Picture(
             f"Effect of {effect.label}",
-            f"The average prediction with {effect.label} set to each value and all else as it is. "
-            "A band appears where the effect differs between rows.",
-            effect_sentence(effect, target),
+            f"The average prediction with {effect.label} set to each value and all else as it is."
+            + " A band shows how the slope differs between rows." * drivers.has_band(effect),
+            effect_sentence(effect),
             partial(drivers.effect, found=effect, target=target),
             len(effect.levels or ()),
         )
@@ -245,10 +257,7 @@ def _checks(review: Review) -> Content:
     content: Content = [
         "A residual is the actual value less the predicted one. A sound model leaves residuals "
         "with no pattern.",
-        *(
-            Verdict(CHECK_NAMES[check.kind], not check.material, f"{check.finding} {check.remedy}")
-            for check in sorted(comparison.checks, key=lambda check: not check.material)
-        ),
+        *_verdicts(review),
         Picture(
             "Actual against predicted",
             "Each row was predicted without being seen. Above the line the prediction was too "
@@ -264,7 +273,8 @@ def _checks(review: Review) -> Content:
             residuals=True,
         ),
     ]
-    flagged = [c for check in comparison.checks if check.material for c in check.columns]
+    own = [check for check in comparison.checks if check.model == comparison.best]
+    flagged = [column for check in own if check.material for column in check.columns]
     columns = dict.fromkeys(c for c in [*flagged[:1], *review.columns] if c in comparison.features)
     for column in list(columns)[:2]:
         if len(shown := pairs.residuals_by(comparison, predicted, column)):
@@ -285,14 +295,30 @@ def _checks(review: Review) -> Content:
         content.append(
             Picture(
                 "Rows that pull on a straight-line fit",
-                "A row far to the right is unusual, and one far from zero is badly fitted. One that "
-                "is both can move the line, so check it for errors.",
+                "A row far to the right is unusual, and one far from zero is badly fitted. One "
+                "that is both can move the line, so check it for errors.",
                 "Scatter plot of studentised residuals against leverage, naming the most "
                 "influential rows.",
                 partial(drivers.leverage, found=review.leverage, total=comparison.rows_used),
             )
         )
     return content
+
+
+def _verdicts(review: Review) -> list[Verdict]:
+    """A fault of some other model is no reason to doubt the pick."""
+    verdicts = []
+    for check in review.comparison.checks:
+        name, text = CHECK_NAMES[check.kind], f"{check.finding} {check.remedy}"
+        if not check.material:
+            verdicts.append(Verdict("fine", f"{name}: fine.", text))
+        elif check.model == review.comparison.best:
+            verdicts.append(Verdict("flagged", f"{name}: take care.", text))
+        else:
+            verdicts.append(
+                Verdict("aside", f"{name}: concerns {check.model}, not the pick.", text)
+            )
+    return sorted(verdicts, key=lambda verdict: verdict.kind != "flagged")
 
 
 def _bias_variance(review: Review) -> Content:
@@ -303,7 +329,9 @@ def _bias_variance(review: Review) -> Content:
         "Bias is error from a model too rigid for the pattern. Variance is error from one so "
         "flexible that it follows the accidents of its rows. Noise is what no model can predict."
     )
+    sentences = verdict_sentences(found)
     if found.model != best:
+        sentences.pop()  # The remedy would be to use the model that was picked.
         opening += (
             f" Telling them apart takes many refits, which are slow for {best} on a table of this "
             f"size, so this section examines {registry.method(found.model).title}."
@@ -311,7 +339,7 @@ def _bias_variance(review: Review) -> Content:
     parts, learning, place = found.decomposition, found.learning, found.current
     return [
         opening,
-        " ".join(verdict_sentences(found)),
+        " ".join(sentences),
         Picture(
             f"Where the error of {found.model} comes from",
             "Variance shrinks with more rows or a smoother model. Bias needs a more flexible "
