@@ -201,9 +201,11 @@ class Inference:
 
     def with_sandwich(self, sandwich: Sandwich) -> "Inference":
         """With HC3, given the merged steps of all the training rows."""
-        gap = abs(sandwich.residual_squares - self.residual_squares)
-        allowed = 1e-3 * self.residual_squares + 1e-9 * self.y_squares
-        if sandwich.count != self.count or gap > allowed + 1e-28 * self.weight * self.y_mean**2:
+        root, length = math.sqrt(self.weight), math.sqrt(self.residual_squares)
+        sizes = abs(self.line.coefficients) @ (np.sqrt(self.x_squares) + root * abs(self.x_mean))
+        rounding = 1e-12 * (sizes + root * abs(self.y_mean) + math.sqrt(self.y_squares))
+        gap = abs(math.sqrt(sandwich.residual_squares) - length)
+        if sandwich.count != self.count or gap > 1e-5 * length + rounding:
             raise FitlineError(
                 "These are not the rows that the model was fitted on. Pass the same X, y and "
                 "sample_weight as in fitting, with all the batches after partial_fit."

@@ -81,17 +81,21 @@ def solve_by_iteration(
     """Intercepts, coefficients and whether they converged; nothing if factoring is the better way.
 
     Conjugate gradients from zero reach the shortest solution. Where columns differ much in length
-    that takes too long, so they are scaled, and it is the shortest in the scaled columns.
+    that takes too long, so they are scaled, and it is the shortest in the scaled columns. A wide
+    problem is never scaled, since there the choice decides the predictions.
     """
     equations = NormalEquations(summary, fit_intercept, n_jobs)
     squares, y_means = equations.squares, equations.y_means
-    uneven = squares.max() > 1e3 * squares.min(initial=np.inf, where=squares > 0)
-    if uneven and equations.side <= _QUICKLY_FACTORED:
+    spread = max(squares.max() / squares.min(initial=np.inf, where=squares > 0), 1)
+    scaled = spread > 100 and summary.count > summary.columns
+    if scaled and equations.side <= _QUICKLY_FACTORED:
         return None
-    diagonal = squares if uneven else np.ones(len(squares))
+    diagonal = squares if scaled else np.ones(len(squares))
+    # Unscaled, the longest columns could meet the tolerance on their own.
+    tolerance = tolerance or (1e-11 if scaled else min(1e-11, 1e-7 / spread**0.5))
     coefficients, converged = np.empty((len(y_means), len(squares))), True
     for target, found in enumerate(coefficients):
-        found[:], met = equations.solve(target, diagonal, tolerance or 1e-11, equations.budget())
+        found[:], met = equations.solve(target, diagonal, tolerance, equations.budget())
         if not met and equations.side <= MOST_FACTORED:
             return None
         converged &= met

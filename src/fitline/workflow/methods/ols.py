@@ -1,7 +1,7 @@
 """The mean baseline, and least squares with its inference."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class FittedLeastSquares(FittedLine):
     columns: Ints
     """The design's columns that are terms: all but reference levels and levels with no rows."""
     references: tuple[str, ...] = ()
+    redundant: tuple[str, ...] = ()
     inference: Inference | None = None
     warnings: tuple[str, ...] = ()
 
@@ -48,7 +49,15 @@ class FittedLeastSquares(FittedLine):
         return self.inference
 
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
-        return (f"Levels are measured from {listed(self.references)}.",) if self.references else ()
+        sentences = []
+        if self.references:
+            sentences.append(f"Levels are measured from {listed(self.references)}.")
+        if self.redundant:
+            sentences.append(
+                f"Left at 0 as redundant: {listed(self.redundant)}. The columns involved have no "
+                "p-values."
+            )
+        return tuple(sentences)
 
     def notices(self) -> tuple[str, ...]:
         return self.warnings
@@ -69,11 +78,10 @@ class LeastSquares(Method):
         line, inference = selection.pull_back(solution.fit), None
         if training.final:
             inference = infer(summary, solution, [names[j] for j in columns], columns=columns)
-            inference = inference.with_sandwich(_sandwich(training, inference))
-        redundant = [names[j] for j in columns[solution.redundant]]
-        return FittedLeastSquares(
-            line, {}, columns, tuple(names[j] for j in references), inference, _named(redundant)
-        )
+            inference = replace(inference, sandwich=_sandwich(training, inference))
+        redundant = tuple(names[j] for j in columns[solution.redundant])
+        levels = tuple(names[j] for j in references)
+        return FittedLeastSquares(line, {}, columns, levels, redundant, inference)
 
 
 def _terms(training: Training) -> tuple[Ints, list[int]]:
@@ -109,16 +117,6 @@ def _sandwich(training: Training, inference: Inference) -> Sandwich:
         return inference.sandwich_of(rows.x, rows.y, rows.weights)
 
     return training.source().reduce(step, Sandwich.merge, "Robust standard errors")
-
-
-def _named(redundant: list[str]) -> tuple[str, ...]:
-    if not redundant:
-        return ()
-    verb, pronoun = ("are", "them") if len(redundant) > 1 else ("is", "it")
-    return (
-        f"{listed(redundant)} {verb} redundant: other columns determine {pronoun} exactly. Least "
-        f"squares leaves {pronoun} at 0, and gives no p-values for the columns involved.",
-    )
 
 
 METHODS: dict[str, Method] = {"mean": Mean(), "ols": LeastSquares()}
