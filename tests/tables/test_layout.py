@@ -4,6 +4,9 @@ import lzma
 import pytest
 
 from fitline import FitlineError
+from fitline.tables.chunks import Request
+from fitline.tables.formats.delimited import read_head
+from fitline.tables.options import ReadOptions
 
 CLEAN = "city,size,price\nNew York,1.5,10\nOslo,2.25,20\nNew York,3,35\nOslo,4,41\n"
 ANSWER = {
@@ -53,6 +56,7 @@ SAME = {
     "row count": CLEAN + "(4 rows)\n",
     "totals": CLEAN + "Total,10.75,106\n",
     "totals and mean": CLEAN + "Total,10.75,106\nAverage,2.7,26.5\n",
+    "mean": CLEAN + "Mean,2.7,26.5\n",
     "totals with no label": CLEAN + ",10.75,106\n",
     "code fence": f"```csv\n{CLEAN}```\n",
 }
@@ -141,3 +145,27 @@ def test_encodings(read):
 def test_first_accent_may_come_late(read):
     table = read(("x,kind\n" + "1,tea\n2,milk\n" * 20_000 + "3,café\n").encode("cp1252"))
     assert "café" in table.profile("kind").levels
+
+
+@pytest.mark.parametrize(
+    ("last", "is_kept"),
+    [("Celkem,{},{}", False), ("Total sales,1,2", False), ("Max,25,", True), ("big,9e9,1", True)],
+)
+@pytest.mark.parametrize("rows", [20, 9000])
+def test_last_row_is_left_out_only_if_it_sums_up(last, is_kept, rows, read):
+    body = "".join(f"n{i},{i},{i % 7}\n" for i in range(rows))
+    totals = last.format(sum(range(rows)), sum(i % 7 for i in range(rows)))
+    assert read(f"name,a,b\n{body}{totals}\n").rows == rows + is_kept
+
+
+def test_rows_that_begin_with_a_hash_are_data(read):
+    table = read("order,x\n" + "".join(f"#{i},{i}\n" for i in range(30)) + "#7\n#8,1\n")
+    assert table.rows == 31
+    assert "line 32" in table.notices[0]
+
+
+def test_a_forgiving_parser_survives_any_line():
+    parser = read_head(CLEAN.encode(), "pipe", Request(ReadOptions(), forgiving=True)).parser
+    parsed = parser.parse(b"a\x81,1,2\nb,1," + b"x" * 2**21 + b"\nc,3,4\n")
+    assert parsed.frame["price"].to_list() == [2, 4]
+    assert [line for line, _ in parsed.ragged] == [1]

@@ -17,6 +17,9 @@ from fitline.tables.names import quoted
 from fitline.tables.numbers import spell_number
 from fitline.tables.options import ReadOptions
 
+FEW_CELLS = 200
+"""Python is done with this many before a call of Polars has begun."""
+
 
 @dataclass(frozen=True)
 class Text:
@@ -28,6 +31,12 @@ class Text:
 
     @classmethod
     def of(cls, cells: pl.Series) -> "Text":
+        if len(cells) <= FEW_CELLS:
+            places: dict[str, int] = {}
+            found = [
+                -1 if c is None else places.setdefault(c, len(places)) for c in cells.to_list()
+            ]
+            return cls(pl.Series(list(places), dtype=pl.String), np.array(found, np.int32))
         values = cells.drop_nulls().unique(maintain_order=True)
         if len(values) == len(cells):
             return cls(values, np.arange(len(cells), dtype=np.int32))
@@ -61,10 +70,27 @@ def as_text(column: Column) -> Text:
 
 
 @dataclass(frozen=True)
+class Original:
+    """The cells as they came. Once spilled they stay packed, as only the last pass needs them."""
+
+    cells: pl.DataFrame | Array
+
+    def frame(self) -> pl.DataFrame:
+        if isinstance(self.cells, pl.DataFrame):
+            return self.cells
+        return pl.DataFrame.deserialize(self.cells.tobytes())
+
+    def __reduce__(self) -> tuple[object, ...]:
+        if isinstance(self.cells, pl.DataFrame):
+            return Original, (np.frombuffer(self.cells.serialize(), np.uint8),)
+        return Original, (self.cells,)
+
+
+@dataclass(frozen=True)
 class Chunk:
     rows: int
     columns: Mapping[str, Column]
-    original: pl.DataFrame | None = None
+    original: Original | None = None
 
     def column(self, name: str) -> Column:
         """Lines of JSON need not all have the same keys."""
@@ -92,6 +118,8 @@ class Request:
     """For prediction, the columns of the model. Every row and cell is then kept as it came."""
     labels: Collection[str] = ()
     """Columns whose cells are labels even if they look like numbers."""
+    forgiving: bool = False
+    """No single line is an error: bad bytes are replaced, and a huge line counts as ragged."""
 
 
 @dataclass(frozen=True)

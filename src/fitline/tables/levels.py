@@ -10,7 +10,7 @@ import polars as pl
 
 from fitline.tables import limits
 from fitline.tables.cells import Marks, level_key, level_order
-from fitline.tables.chunks import Column, Text, as_text
+from fitline.tables.chunks import FEW_CELLS, Column, Text, as_text
 from fitline.tables.dates import TIME
 from fitline.tables.names import tidy
 
@@ -58,18 +58,27 @@ class Levels:
 def typed_series(name: str, column: Column, levels: Levels | None, marks: Marks) -> pl.Series:
     """Float64, Datetime, Time, Enum or, past the limit on levels, String; null where missing."""
     if isinstance(column, Text):
-        cells = column.values
         if levels is None:
-            cells = cells.str.strip_chars()
-            hidden = cells.str.to_lowercase().is_in(marks.level_marks())
-            meanings = np.where(hidden.to_numpy(), np.nan, np.arange(len(cells)))
-        else:
-            meanings = np.array(
-                [levels.places.get(cell, np.nan) for cell in cells.to_list()], float
-            )
-        places = pl.Series(name, column.spread(meanings, np.nan), nan_to_null=True).cast(pl.UInt32)
-        return cells.gather(places).alias(name) if levels is None else places.cat.to(levels.dtype)
+            return _strings(column, marks).alias(name)
+        places = [levels.places.get(cell, np.nan) for cell in column.values.to_list()]
+        codes = pl.Series(name, column.spread(np.array(places, float), np.nan), nan_to_null=True)
+        return codes.cast(pl.UInt32).cat.to(levels.dtype)
     if column.dtype == TIME:
         return (pl.Series(name, column).to_physical() * 1000).cast(pl.Time)
     has_gaps = column.dtype.kind == "f" and len(column) > 0 and bool(np.isnan(column.min()))
     return pl.Series(name, column, nan_to_null=has_gaps)
+
+
+def _strings(text: Text, marks: Marks) -> pl.Series:
+    cells = text.values
+    if len(cells) <= FEW_CELLS:
+        kept = [None if marks.hides_level(level_key(cell)) else cell for cell in cells.to_list()]
+        if len(text.codes) <= FEW_CELLS:
+            rows = [None if code < 0 else kept[code] for code in text.codes.tolist()]
+            return pl.Series(rows, dtype=pl.String)
+        cells = pl.Series(kept, dtype=pl.String)
+    elif (hidden := cells.str.strip_chars().str.to_lowercase().is_in(marks.level_marks())).any():
+        cells = cells.set(hidden, None)
+    if len(cells) == len(text.codes) and np.array_equal(text.codes, np.arange(len(cells))):
+        return cells
+    return cells.clone().extend_constant(None, 1).gather(text.codes)

@@ -39,8 +39,9 @@ def check_expansion(name: str, packed: int, unpacked: int) -> None:
 def check_cells(name: str, rows: int, columns: int) -> None:
     if rows * columns > MAX_SHEET_CELLS:
         raise FitlineError(
-            f"{name} spans {rows:,} rows by {columns:,} columns, and the limit for its format is "
-            f"{MAX_SHEET_CELLS:,} cells. Remove what lies outside the table, or save it as CSV."
+            f"{name} spans {rows:,} rows by {columns:,} columns, and the limit is "
+            f"{MAX_SHEET_CELLS:,} cells. Remove what lies outside the table, or save it as CSV "
+            "with every cell in every row."
         )
 
 

@@ -13,9 +13,10 @@ _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#")
 _NO_NAME = re.compile(r"unnamed: ?\d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__|", re.IGNORECASE)
 _ID_WORDS = {"id", "uid", "uuid", "guid", "pid", "identifier", "rownames"}
-_JOINED_ID = re.compile(
-    r"(user|cust|customer|client|order|row|record|item|product|patient|subject|sample|case|"
-    r"employee|emp|student|person|passenger|account|transaction|session|object|member|store)id"
+_THING = (
+    "(user|cust|customer|client|order|row|record|item|product|patient|subject|sample|case|employee"
+    "|emp|student|person|passenger|account|transaction|session|object|member|store|invoice|ticket"
+    "|serial|policy|phone|parcel|reference|ref)"
 )
 _COUNTER_WORDS = {"index", "idx", "row", "order", "instant", "obs", "observation", "record", "case"}
 _SERIAL_WORDS = {"no", "nr", "num", "number", "#", "key", "code", "serial", "sno", "rownum"}
@@ -109,10 +110,10 @@ def name_words(name: str) -> list[str]:
 def id_likeness(name: str) -> Literal["id", "serial", "counter", ""]:
     """An "id" is surely one; a "serial" if its values differ; a "counter" if they also run on."""
     words = name_words(name) or [""]
-    if _ID_WORDS & {words[0], words[-1]} or _JOINED_ID.fullmatch(words[-1]):
+    if _ID_WORDS & {words[0], words[-1]} or re.fullmatch(f"{_THING}id", words[-1]):
         return "id"
     if words[-1] in _SERIAL_WORDS:
-        return "serial"
+        return "serial" if re.match(_THING, " ".join(words[-2:])) else "counter"
     return "counter" if _COUNTER_WORDS.issuperset(words) else ""
 
 

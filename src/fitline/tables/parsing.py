@@ -15,7 +15,7 @@ from fitline.execution.cluster import Cluster, dask_source, is_dask
 from fitline.execution.source import Engine, Source, Threads
 from fitline.tables import limits
 from fitline.tables.cells import Marks
-from fitline.tables.chunks import Chunk, Findings, Input, Parsed, Request, store
+from fitline.tables.chunks import Chunk, Findings, Input, Original, Parsed, Request, store
 from fitline.tables.formats.detect import is_file_like, open_files
 from fitline.tables.frames import memory_input, named, to_frame
 from fitline.tables.names import match_names, quoted, quoted_list, suggestion
@@ -70,7 +70,7 @@ def parse(
         if is_file_like(data):
             files, inputs = open_files(data, request)
         else:
-            inputs = [memory_input(data, request)]
+            inputs = [data if isinstance(data, Input) else memory_input(data, request)]
         parts = [part for one in inputs for part in _aligned(one, inputs[0], request)]
         source = Source(parts, lambda _, part: part(), engine or Threads())
     wanted = (*request.expected, *extra)
@@ -146,7 +146,8 @@ def _store(parsed: Parsed, wanted: Sequence[str], marks: Marks) -> tuple[Chunk, 
     if wanted:
         original = frame if parsed.original is None else parsed.original
     columns = {name: store(frame.get_column(own[name]), name, marks, findings) for name in own}
-    return Chunk(frame.height, columns, original), _Report(
+    chunk = Chunk(frame.height, columns, None if original is None else Original(original))
+    return chunk, _Report(
         frame.height,
         names,
         findings,

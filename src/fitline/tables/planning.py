@@ -171,7 +171,10 @@ def _plan_column(column: ColumnProfile, degree: int) -> Iterator[_Planned]:
         yield _plan_number(column, degree, "days", math.floor(column.min or 0))
         yield from _plan_calendar(column)
     elif kind == "time":
-        yield from list(_plan_calendar(column)) or [_plan_number(column, degree, "hours")]
+        hours = list(_plan_calendar(column))
+        if not hours or any(column.calendar["minute"][1:]):
+            yield _plan_number(column, degree, "hours")
+        yield from hours
     else:
         yield _plan_number(column, degree)
 

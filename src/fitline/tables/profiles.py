@@ -20,7 +20,7 @@ Role: TypeAlias = Literal[
 _MARKERS = frozenset(
     [-9, -99, -99.9, -99.99, -200, -999, -999.9, -999.25, -9999, -9999.9, -99999, -999999, -32768]
 ) | frozenset([99, 999, 999.9, 9999, 9999.9, 99999, 999999, 9999999, 99999999])
-_CALENDAR = ("month", "weekday", "hour", "day")
+_CALENDAR = ("month", "day", "weekday", "hour", "minute")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ColumnProfile:
     levels: Mapping[str, int] | None = None
     """The rows at each level, in order. `None` for numbers, and past the limit on levels."""
     calendar: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    """For dates and times, the rows in each month, weekday, hour and day of the month."""
+    """For dates and times, the rows at each value of each `calendar_part`."""
     marker: tuple[float, int] | None = None
     """A value that looks like a mark for missing, and how often it occurs."""
 
@@ -68,11 +68,11 @@ def measure(series: pl.Series) -> pl.Series:
 
 
 def calendar_part(series: pl.Series, part: str) -> pl.Series:
-    """The month, weekday, hour or day of the month, each counted from 0."""
+    """The month, day of the month, weekday, hour or minute, each counted from 0."""
     if series.dtype == pl.Date:
         series = series.cast(pl.Datetime("us"))
     values: pl.Series = getattr(series.dt, part)()
-    return values if part == "hour" else values - 1
+    return values if part in ("hour", "minute") else values - 1
 
 
 @dataclass(slots=True)
@@ -125,8 +125,8 @@ def tally(series: pl.Series, may_be_id: bool) -> Tally:
     low, high = values.min(), values.max()
     found = Tally(present, values.mean(), values.var(ddof=0) * present, low, high, low, high)
     if kind != pl.Float64:
-        for part in ["hour"] if kind == pl.Time else _CALENDAR:
-            found.counts[part] = _histogram(calendar_part(series, part), 31)
+        for part in _CALENDAR[3:] if kind == pl.Time else _CALENDAR[:4]:
+            found.counts[part] = _histogram(calendar_part(series, part), 60)
     elif low in _MARKERS or high in _MARKERS:
         numbers = series.drop_nulls().to_numpy()
         ends = _MARKERS & {low, high}
@@ -220,7 +220,8 @@ def _is_identifier(column: ColumnProfile, found: Tally) -> bool:
         return False
     likeness = id_likeness(column.name)
     if likeness == "id":
-        return found.high - found.low > 1
+        # A few codes that each stand for many rows are a predictor.
+        return found.high - found.low >= 20 or found.counts["repeats"] < found.present / 2
     if column.is_unnamed and found.low <= 1 and found.high < found.present:
         return found.high - found.low > 1
     all_differ = found.counts["repeats"] <= found.present / 20

@@ -204,7 +204,8 @@ def _typed_table(
         for name in names:
             column = as_text(chunk.column(name)) if name in is_label else chunk.column(name)
             series.append(typed_series(name, column, levels.get(name), marks))
-        return Batch(starts[index], pl.DataFrame(series), _conformed(chunk.original, outline))
+        cells = None if chunk.original is None else chunk.original.frame()
+        return Batch(starts[index], pl.DataFrame(series), _conformed(cells, outline))
 
     batches = chunks.map(typed)
     if len(kept.sizes) == 1 or (isinstance(chunks.engine, Threads) and not kept.is_large):

@@ -206,7 +206,7 @@ def settle(
                     f"if that is wrong, use --decimal '{other}'."
                 )
         # A new file may add or drop a currency sign, but not change the unit.
-        units = ("", *trained.units) if trained.units else _units(evidence)[0]
+        units = trained.units or _units(evidence)[0]
         return Reading(kind, decimal, units=tuple(sorted({*units})) if any(units) else ()), doubt
     if kind == "date":
         order = (
@@ -258,6 +258,8 @@ def convert(column: Column, reading: Reading, marks: Marks) -> tuple[Column, Str
     cells = text.values.to_list()
     if kind == "number":
         values = parse_numbers(cells, reading.decimal or ".", reading.units or ("",))
+        for place in np.flatnonzero(np.isnan(values)):
+            values[place] = {"true": 1, "false": 0}.get(cells[place].lower(), np.nan)
     elif kind == "boolean":
         keys = map(level_key, cells)
         values = np.array([float(key) if key in ("0", "1") else truth(key) for key in keys], float)

@@ -47,7 +47,7 @@ def open_columnar(content: Content, is_parquet: bool) -> Input:
     limits.check_columns(len(header))
     rows, names = reader.scan().select(pl.len()).collect().item(), column_names(header)
     # A constant column takes no room in these formats, so even a real table may pack very well.
-    limits.check_expansion(content.name, 16 * content.size, rows * len(names))
+    limits.check_expansion(content.name, 2 * content.size, rows * len(names))
     step = limits.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
     at_once = max(1, -(-len(names) // (5 if content.size > _LARGE_BYTES else 1)))
     load = partial(reader.load, names, at_once)

@@ -19,21 +19,28 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 
 class Held:
-    """Bytes that cannot be read twice where they come from, in a private file once large."""
+    """Bytes that cannot be read twice where they come from, in one private file once large."""
 
-    def __init__(self, blocks: Iterable[bytes]) -> None:
+    def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(limits.BATCH_BYTES, prefix="fitline-")  # noqa: SIM115
         self._lock = threading.Lock()
+        self._end = 0
         weakref.finalize(self, self._file.close)
-        self.size = 0
+
+    def add(self, name: str, blocks: Iterable[bytes]) -> "Content":
+        start = self._end
         for block in blocks:
             try:
-                self.size += self._file.write(block)
+                with self._lock:
+                    self._file.seek(self._end)
+                    self._end += self._file.write(block)
+                    self._file.flush()
             except OSError as error:
                 raise FitlineError(
                     f"Cannot hold the input in {tempfile.gettempdir()}: {error.strerror}. "
                     "Free some space there, or set TMPDIR to a folder that has room."
                 ) from error
+        return Content(name, self, self._end - start, start)
 
     def read(self, start: int, size: int) -> bytes:
         with self._lock:
@@ -46,16 +53,12 @@ class Content:
     name: str
     place: Path | Held
     size: int
-
-    @classmethod
-    def of(cls, name: str, blocks: Iterable[bytes]) -> "Content":
-        held = Held(blocks)
-        return cls(name, held, held.size)
+    offset: int = 0
 
     def read(self, start: int, end: int) -> bytes:
         size = max(0, min(end, self.size) - start)
         if isinstance(self.place, Held):
-            return self.place.read(start, size)
+            return self.place.read(self.offset + start, size)
         try:
             with self.place.open("rb") as file:
                 file.seek(start)
@@ -101,7 +104,7 @@ def stream_blocks(stream: IO[Any]) -> Iterator[bytes]:
         yield block.encode(errors="replace") if isinstance(block, str) else block
 
 
-def unpacked(content: Content, opener: Callable[[IO[bytes]], Any]) -> Content:
+def unpacked(content: Content, opener: Callable[[IO[bytes]], Any], held: Held) -> Content:
     def blocks() -> Iterator[bytes]:
         size = 0
         with content.open() as file, opener(file) as stream:
@@ -110,7 +113,7 @@ def unpacked(content: Content, opener: Callable[[IO[bytes]], Any]) -> Content:
                 limits.check_expansion(content.name, file.tell(), size)
                 yield block
 
-    return Content.of(content.name, blocks())
+    return held.add(content.name, blocks())
 
 
 def encoding_of(sample: bytes, name: str) -> str | None:
@@ -152,7 +155,18 @@ def as_utf8(data: bytes, encoding: str | None, name: str) -> bytes:
     return data if encoding == "utf_8" else text.encode(errors="replace")
 
 
-def as_lines(content: Content, encoding: str | None) -> tuple[Content, str | None]:
+def forgiven(data: bytes, encoding: str | None, stand_in: bytes) -> bytes:
+    """Whole lines in UTF-8 come what may, with `stand_in` for each that is past the cell limit."""
+    if len(data) > limits.MAX_CELL_BYTES:
+        lines = data.split(b"\n")
+        data = b"\n".join(stand_in if len(one) > limits.MAX_CELL_BYTES else one for one in lines)
+    try:
+        return as_utf8(data, encoding, "")
+    except FitlineError:
+        return data.decode(encoding or "utf_8", "replace").encode(errors="replace")
+
+
+def as_lines(content: Content, encoding: str | None, held: Held) -> tuple[Content, str | None]:
     """The text with lines that end in the byte of a line feed, and the encoding it is then in."""
     head = content.read(0, 2**16)
     if encoding is None:
@@ -178,4 +192,4 @@ def as_lines(content: Content, encoding: str | None) -> tuple[Content, str | Non
         except UnicodeError:
             raise _undecodable(content.name, reading) from None
 
-    return Content.of(content.name, blocks()), encoding if through else "utf_8"
+    return held.add(content.name, blocks()), encoding if through else "utf_8"

@@ -10,9 +10,10 @@ from itertools import pairwise
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.chunks import Input, Request
-from fitline.tables.formats.content import Content, Span, as_utf8
+from fitline.tables.formats.content import Content, Span, as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect, find_dialect
-from fitline.tables.formats.layout import Layout, Row, find_end, find_layout, is_blank_row
+from fitline.tables.formats.footer import find_end
+from fitline.tables.formats.layout import Layout, Row, find_layout, is_blank_row
 from fitline.tables.formats.rows import RowParser, check_line, plain_columns
 from fitline.tables.frames import unnamed
 from fitline.tables.names import column_names, match_names
@@ -39,8 +40,9 @@ class Head:
     unnamed: frozenset[str]
 
 
-def _decoded(lines: Sequence[bytes], encoding: str | None, name: str) -> list[str]:
-    text = as_utf8(b"".join(lines), encoding, name)
+def _decoded(lines: Sequence[bytes], encoding: str | None, name: str, forgiving: bool) -> list[str]:
+    data = b"".join(lines)
+    text = forgiven(data, encoding, b"...") if forgiving else as_utf8(data, encoding, name)
     return [line.decode().lstrip("\ufeff") for line in text.splitlines(keepends=True)]
 
 
@@ -51,7 +53,7 @@ def read_head(head: bytes, name: str, request: Request, encoding: str | None = N
     raw = head.splitlines(keepends=True)[:most]
     if len(head) - len(head.translate(None, _CONTROLS)) > len(head) / 50:
         raise FitlineError(f"{name} is not text, nor a table in a known format. Save it as CSV.")
-    lines = _decoded(raw, encoding, name)
+    lines = _decoded(raw, encoding, name, request.forgiving)
     dialect = find_dialect(
         lines[max(0, (options.header or 0) - 1) :], options.separator, request.expected
     )
@@ -75,7 +77,8 @@ def read_head(head: bytes, name: str, request: Request, encoding: str | None = N
         header.insert(0, "")
     while len(header) > layout.width and not header[-1].strip():
         header.pop()
-    names = column_names(header)
+    in_quotes = all(len(cell) > 2 and cell[0] == cell[-1] == "'" for cell in header)
+    names = column_names(cell[1:-1] if in_quotes else cell for cell in header)
     least = len(header)
     if layout.header:
         least = max((at for at, cell in enumerate(header, 1) if cell.strip()), default=least)
@@ -97,6 +100,7 @@ def read_head(head: bytes, name: str, request: Request, encoding: str | None = N
         numeric=numeric,
         decimal=decimal,
         keeps_cells=bool(request.expected),
+        forgiving=request.forgiving,
     )
     skipped = starts[layout.body] if layout.body < len(rows) else len(raw)
     offset, row_bytes = sum(map(len, raw[:skipped])), sum(map(len, raw)) / len(rows)
@@ -130,7 +134,10 @@ def open_delimited(content: Content, encoding: str | None, request: Request) -> 
     parser, dialect = head.parser, head.parser.dialect
     start = head.offset or len(codecs.BOM_UTF8) * (content.read(0, 3) == codecs.BOM_UTF8)
     end, footnotes = _find_end(content, start, head)
-    step = int(limits.batch_rows(max(head.row_bytes, 8 * len(parser.names))) * head.row_bytes)
+    # A cell that is kept as text takes several times the memory of a number.
+    cell_bytes = 32 if parser.keeps_cells else 8
+    rows = limits.batch_rows(max(head.row_bytes, cell_bytes * len(parser.names)))
+    step = int(rows * head.row_bytes)
     cuts = [start, *row_starts(content, start, end, max(step, 1), dialect), end]
     notices = [*head.layout.notices(name), *footnotes]
     return Input(
@@ -139,7 +146,7 @@ def open_delimited(content: Content, encoding: str | None, request: Request) -> 
         + ", Windows-1252" * (encoding == "cp1252"),
         parser.names,
         [partial(parser.load, Span(content, *cut)) for cut in pairwise(cuts)],
-        size=int((end - start) * max(1, 8 * len(parser.names) / head.row_bytes)),
+        size=int((end - start) * max(1, cell_bytes * len(parser.names) / head.row_bytes)),
         unnamed=head.unnamed,
         notices=tuple(notices),
         decimal=head.decimal,
@@ -156,7 +163,8 @@ def _find_end(content: Content, start: int, head: Head) -> tuple[int, list[str]]
     if content.size - start > size:
         begin = _row_start(content, start, content.size - size, dialect)
     raw = content.read(begin, content.size).splitlines(keepends=True)
-    numbered = list(dialect.split(_decoded(raw, head.parser.encoding, content.name)))
+    lines = _decoded(raw, head.parser.encoding, content.name, head.parser.forgiving)
+    numbered = list(dialect.split(lines))
     rows = [cells for _, cells in numbered]
     kept, notices = find_end(rows, head.layout, content.name, is_whole=begin == start)
     if head.parser.keeps_cells and not notices:

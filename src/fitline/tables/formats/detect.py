@@ -5,12 +5,13 @@ import importlib
 import os
 import re
 import sys
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
@@ -18,11 +19,12 @@ import polars as pl
 from fitline.errors import FitlineError
 from fitline.tables.chunks import Input, Parsed, Request
 from fitline.tables.formats.columnar import damaged, open_arrow_stream, open_columnar
-from fitline.tables.formats.content import Content, as_lines, stream_blocks, unpacked
+from fitline.tables.formats.content import Content, Held, as_lines, stream_blocks, unpacked
 from fitline.tables.formats.delimited import open_delimited
 from fitline.tables.formats.records import is_json, open_json
 from fitline.tables.names import quoted_list
 
+_ZIP = b"PK\x03\x04"
 _PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "lzma"}
 _TABLE_FILE = re.compile(
     r".*\.(csv|tsv|tab|parquet|pq|arrow|feather|ipc|jsonl|ndjson|xlsx|xlsm|xls)(\.(gz|bz2|xz))?",
@@ -39,21 +41,22 @@ def is_file_like(data: Any) -> bool:
 
 def open_files(data: Any, request: Request) -> tuple[tuple[Path, ...], list[Input]]:
     """The files that the paths stand for, and each file or stream opened."""
-    files, inputs = [], []
+    files, inputs, held = [], [], Held()
     for given in data if isinstance(data, list | tuple) else [data]:
         if not isinstance(given, str | os.PathLike):
-            inputs.append(_open(Content.of("The stream", stream_blocks(given)), request))
-        elif given == "-" or given == Path("-"):
+            inputs.append(open_content(held.add("<stream>", stream_blocks(given)), request, held))
+        elif os.fspath(given) == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise FitlineError("Nothing is piped to standard input. Give a file instead of -.")
             blocks = stream_blocks(getattr(sys.stdin, "buffer", sys.stdin))
-            inputs.append(_open(Content.of("standard input", blocks), request))
+            inputs.append(open_content(held.add("standard input", blocks), request, held))
         else:
             root = Path(os.path.expanduser(given))  # noqa: PTH111
             try:
                 for path in _expand(root, os.fspath(given)):
                     files.append(path)
-                    inputs.append(_with_partitions(_open(_content(path), request), path, root))
+                    found = open_content(_content(path, held), request, held)
+                    inputs.append(_with_partitions(found, path, root))
             except OSError as error:
                 raise FitlineError(f"Cannot read {str(root)[:200]}: {error.strerror}.") from error
     return tuple(files), inputs
@@ -84,11 +87,11 @@ def _expand(path: Path, given: str) -> list[Path]:
     raise FitlineError(f"There is no file {given[:200]!r}. {advice}")
 
 
-def _content(path: Path) -> Content:
+def _content(path: Path, held: Held) -> Content:
     if path.is_file():
         return Content(path.name, path.absolute(), path.stat().st_size)
     with path.open("rb") as pipe:
-        return Content.of(path.name, stream_blocks(pipe))
+        return held.add(path.name, stream_blocks(pipe))
 
 
 def _with_partitions(found: Input, path: Path, root: Path) -> Input:
@@ -124,55 +127,40 @@ def _blaming(content: Content) -> Iterator[None]:
         raise damaged(content.name, error) from error
 
 
-def _open(content: Content, request: Request, may_be_packed: bool = True) -> Input:
-    head = content.read(0, 16)
+def open_content(content: Content, request: Request, held: Held) -> Input:
     with _blaming(content):
-        packers = [module for magic, module in _PACKERS.items() if re.match(magic, head)]
-        if packers and may_be_packed:
-            inner = unpacked(content, importlib.import_module(packers[0]).open)
-        elif head.startswith(b"PK\x03\x04"):
-            inner = _from_archive(content, may_be_packed)
-        else:
-            inner = content
-        if inner is content:
-            if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-                from fitline.tables.formats.workbook import open_workbook
+        content = _unpack(content, held)
+        head, tail = content.read(0, 8), content.read(max(0, content.size - 5), content.size)
+        if head.startswith((_ZIP, b"\xd0\xcf\x11\xe0")):
+            from fitline.tables.formats.workbook import open_workbook
 
-                return open_workbook(content, request)
-            if (
-                head.startswith((b"PAR1\x15", b"ARROW1\0"))
-                or content.read(max(0, content.size - 5), content.size) == b"\0PAR1"
-            ):
-                return open_columnar(content, is_parquet=head.startswith(b"PAR1"))
-            if head.startswith(b"\xff\xff\xff\xff"):
-                return open_arrow_stream(content)
-    if inner is not content:
-        return _open(inner, request, may_be_packed=False)
-    content, encoding = as_lines(content, request.options.encoding)
+            return open_workbook(content, request)
+        if head.startswith((b"PAR1\x15", b"ARROW1\0")) or tail == b"\0PAR1":
+            return open_columnar(content, is_parquet=head.startswith(b"PAR1"))
+        if head.startswith(b"\xff\xff\xff\xff"):
+            return open_arrow_stream(content)
+    content, encoding = as_lines(content, request.options.encoding, held)
     head = content.read(0, 4096)
     if is_json(head):
-        return open_json(content, encoding)
+        return open_json(content, encoding, request.forgiving)
     if re.match(rb"\s*<(!doctype|html|\?xml|table)|%PDF", head, re.IGNORECASE):
         raise FitlineError(f"{content.name} is a web page or document. Save the table as CSV.")
     return open_delimited(content, encoding, request)
 
 
-def _from_archive(content: Content, may_be_packed: bool) -> Content:
-    """The one table in a zip file, or the file itself if it is a workbook."""
-    import zipfile
-
-    from fitline.tables.formats.workbook import check_archive
-
+def _unpack(content: Content, held: Held) -> Content:
+    """A compressed file's bytes, or those of the one table in a zip file."""
+    head = content.read(0, 8)
+    for magic, module in _PACKERS.items():
+        if re.match(magic, head):
+            return unpacked(content, importlib.import_module(module).open, held)
+    if not head.startswith(_ZIP):
+        return content
     with content.open() as file, zipfile.ZipFile(file) as archive:
-        if "xl/workbook.xml" in archive.namelist():
-            check_archive(content, archive)
-            return content
-        names = _table_files(archive.namelist())
-    if len(names) != 1 or not may_be_packed:
-        held = f"holds {quoted_list(names)}" if names else "is no xlsx workbook and holds no table"
-        raise FitlineError(f"{content.name} {held}. Unpack it, or save the table as CSV or xlsx.")
-
-    def opener(file: IO[bytes]) -> IO[bytes]:
-        return zipfile.ZipFile(file).open(names[0])
-
-    return unpacked(content, opener)
+        members = archive.namelist()
+    if "xl/workbook.xml" in members:
+        return content
+    if len(names := _table_files(members)) != 1:
+        what = f"holds {quoted_list(names)}" if names else "is no xlsx workbook and holds no table"
+        raise FitlineError(f"{content.name} {what}. Unpack it, or save the table as CSV or xlsx.")
+    return unpacked(content, lambda file: zipfile.ZipFile(file).open(names[0]), held)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import dropwhile
 from typing import TypeAlias
 
 import numpy as np
@@ -12,25 +13,16 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.tables.cells import Marks, shapes
 from fitline.tables.dates import date_fields, time_fields
-from fitline.tables.names import match_names, quoted
+from fitline.tables.names import match_names
 from fitline.tables.numbers import number_form, parse_numbers
 
 Row: TypeAlias = Sequence[str]
 
-_SEEN_COLUMNS = 60
+SEEN_COLUMNS = 60
 _SEEN_ROWS = 12
 _VALUES = ("number", "quantity", "date")
 _RULE = re.compile(r"[-=+:_| ]*+")
 _UNIT = re.compile(r"\(.*\)|\[.*\]|[%$€£]|°.|\w{1,3}/\w{1,3}|[kmc]?[gm]|units?|usd|eur", re.I)
-_NOTE = re.compile(
-    r"[#*©†`]|\(?\d+ (rows?|records?)\b|[^:]{1,40}:( |$)|"
-    r"(sources?|notes?|footnotes?|data from|generated|exported|last updated|copyright|end of)\b",
-    re.IGNORECASE,
-)
-_TOTAL = re.compile(
-    r"(grand |sub-?)?(totals?|totale?|totaal|sum|summe|gesamt\w*)\b.{0,20}|合计|合計", re.I
-)
-_STATISTIC = re.compile(r"(average|avg|mean|median|min|max|count|std|sd|all|overall)\W*", re.I)
 
 
 @lru_cache(maxsize=4096)
@@ -60,7 +52,7 @@ def is_blank_row(row: Row) -> bool:
     )
 
 
-def _fill(row: Row) -> int:
+def filled(row: Row) -> int:
     return len(row) - list(map(str.strip, row)).count("")
 
 
@@ -89,6 +81,10 @@ class Layout:
                 f"{name} has no column names, so they are column_1, column_2 and so on. "
                 "If it has, give their line with --header."
             )
+        elif set(cell_kinds(self.header[:SEEN_COLUMNS])) == {"number"}:
+            notices.append(
+                f"The first row of {name} was taken as column names. If it is data, use --header 0."
+            )
         return notices
 
 
@@ -98,14 +94,14 @@ class _Top:
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = rows
         self.solid = [at for at, row in enumerate(rows) if not is_blank_row(row)]
-        data = [at for at in self.solid if not rows[at][0].startswith("#")] or self.solid
+        data = list(dropwhile(lambda at: rows[at][0].startswith("#"), self.solid)) or self.solid
         self.width = usual_width([rows[at] for at in data]) if data else 0
         fitting = [at for at in data if len(rows[at]) == self.width]
         fitting = fitting[:: len(fitting) // (4 * _SEEN_ROWS) + 1]
-        fills = [_fill(rows[at]) for at in fitting]
+        fills = [filled(rows[at]) for at in fitting]
         self.fill = sorted(fills)[len(fills) * 3 // 4] if fills else 0
         full = [at for at, fill in zip(fitting, fills, strict=True) if 2 * fill > self.fill]
-        self.sample = [rows[at][:_SEEN_COLUMNS] for at in full[len(full) // 2 :][:_SEEN_ROWS]]
+        self.sample = [rows[at][:SEEN_COLUMNS] for at in full[len(full) // 2 :][:_SEEN_ROWS]]
         self.kinds = {}
         for place, cells in enumerate(zip(*map(cell_kinds, self.sample), strict=True)):
             kind = max(_VALUES, key=cells.count)
@@ -113,7 +109,7 @@ class _Top:
                 self.kinds[place] = kind
 
     def is_full(self, row: Row) -> bool:
-        fill = _fill(row) + (len(row) > 1 and not row[0].strip() and bool(row[1].strip()))
+        fill = filled(row) + (len(row) > 1 and not row[0].strip() and bool(row[1].strip()))
         return fill >= min(2, self.fill) and 2 * fill >= self.fill
 
     def find_header(self, expected: Sequence[str]) -> int | None:
@@ -137,7 +133,7 @@ class _Top:
                 fits = abs(len(row) - self.width) <= (len(row) > 2)
                 names = len({cell.strip() for cell in row[1:]} - {""})
                 is_remark = row[0].startswith("#") or row[0].rstrip().endswith(":")
-                rank = (known, fits, not is_remark, names, block, -at)
+                rank = (known, fits, not is_remark, names, 0 if values else block, -at)
                 best = max(best or rank, rank)
             if not is_header or not self.kinds:
                 data_rows += len(row) == self.width
@@ -175,14 +171,14 @@ class _Top:
 
 def tell_cells(row: Row, kinds: dict[int, str]) -> tuple[int, int]:
     """In the columns of values: how many cells are of their column's kind, and how many not."""
-    found = cell_kinds(row[:_SEEN_COLUMNS])
+    found = cell_kinds(row[:SEEN_COLUMNS])
     pairs = [(found[at], kind) for at, kind in kinds.items() if at < len(found) and found[at]]
     values = sum(own == kind or (own, kind) == ("number", "quantity") for own, kind in pairs)
     return values, len(pairs) - values
 
 
 def _has_units(row: Row) -> bool:
-    return 2 * sum(bool(_UNIT.fullmatch(cell.strip())) for cell in row) > _fill(row)
+    return 2 * sum(bool(_UNIT.fullmatch(cell.strip())) for cell in row) > filled(row)
 
 
 def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]) -> Layout:
@@ -214,7 +210,7 @@ def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]
     titles = sum(at < header for at in top.solid)
     if (
         header - 1 in top.solid
-        and _fill(above := rows[header - 1]) > 1
+        and filled(above := rows[header - 1]) > 1
         and len(above) == len(names)
     ):
         names = [name if name.strip() else over for name, over in zip(names, above, strict=True)]
@@ -222,100 +218,8 @@ def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]
     following = [at for at in top.solid if at > header][:2]
     if len(following) == 2:
         values, words = tell_cells(row := rows[following[0]], top.kinds)
-        if words and not values and (words > 1 or _has_units(row) or _fill(row) < top.fill / 2):
+        if words and not values and (words > 1 or _has_units(row) or filled(row) < top.fill / 2):
             body, has_units = following[0] + 1, True
     while body < len(rows) and any(rows[body]) and is_blank_row(rows[body]):
         body += 1
     return Layout(names, top.width, titles, body, has_units, top.kinds)
-
-
-def find_end(
-    rows: Sequence[Row], layout: Layout, name: str, is_whole: bool
-) -> tuple[int, list[str]]:
-    """How many of the last rows of data are left without notes and totals, and a notice if any."""
-    end, dropped = len(rows), []
-    while end > 0:
-        row = rows[end - 1]
-        if not is_blank_row(row):
-            above = rows[max(0, end - 300) : end - 1]
-            if not above or not (
-                _is_note(row, above, layout)
-                or _is_total(row, above, layout)
-                or (is_whole and _adds_up(row, rows[: end - 1], layout))
-            ):
-                break
-            dropped.append(next(cell.strip() for cell in row if cell.strip()))
-        end -= 1
-    if not dropped:
-        return end, []
-    count = f"{len(dropped):,} rows" if len(dropped) > 1 else "a row"
-    return end, [
-        f"Left out {count} of totals or notes at the end of {name}: {quoted(dropped[-1])}."
-    ]
-
-
-def _is_note(row: Row, above: Sequence[Row], layout: Layout) -> bool:
-    place, first = next((at, cell.strip()) for at, cell in enumerate(row) if cell.strip())
-    values, words = tell_cells(row, layout.kinds)
-    is_worded = bool(
-        _NOTE.match(first) or (_NOTE.match(" ".join(row[:3])) and len(row) != layout.width)
-    )
-    if len(row) != layout.width and layout.width > 1:
-        return is_worded or (not values and bool(layout.kinds) and cell_kinds([first]) == ["word"])
-    if is_worded and (
-        first.endswith(":") or (not values and _fill(row) <= max(1, layout.width // 2))
-    ):
-        return place in layout.kinds or not any(
-            _NOTE.match(r[place]) for r in above[:3] if r[place:]
-        )
-    if words and not values and _fill(row) > 2 and cell_kinds([first]) == ["word"]:
-        return first.count(" ") > 3 or (is_worded and place in layout.kinds)
-    if values or _fill(row) > 2 or _fill(row) == layout.width or not layout.kinds:
-        return False
-    is_word = cell_kinds([first]) == ["word"]
-    after_gap = any(map(is_blank_row, above[-4:]))
-    return is_word and (after_gap or (place == 0 and (0 in layout.kinds or first.count(" ") > 4)))
-
-
-def _is_total(row: Row, above: Sequence[Row], layout: Layout) -> bool:
-    kinds = cell_kinds(row[:_SEEN_COLUMNS])
-    labels = [(at, row[at].strip()) for at, kind in enumerate(kinds) if kind == "word"]
-    if not labels:
-        return False
-    place, label = labels[0]
-    if not (_TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)):
-        return False
-    if place in layout.kinds:
-        return True
-    if any(other[place:][:1] == row[place:][:1] for other in above):
-        return False  # It is one of the column's levels.
-    set_apart = is_blank_row(above[-1]) or (_fill(row) < _fill(above[-1]) and len(labels) == 1)
-    in_summary = any(_TOTAL.fullmatch(cell.strip()) for r in above[-3:] for cell in r[place:][:1])
-    is_bare_total = bool(_TOTAL.fullmatch(label)) and len(label.split()) <= 1 + (
-        "grand" in label.lower()
-    )
-    return (
-        set_apart
-        or in_summary
-        or (is_bare_total and all(_TOTAL.fullmatch(text) for _, text in labels))
-    )
-
-
-def _adds_up(row: Row, above: Sequence[Row], layout: Layout) -> bool:
-    """A totals row with no label, or one in another language."""
-    places = [at for at, kind in layout.kinds.items() if kind == "number" and at < len(row)]
-    above = [other for other in above if len(other) == len(row) and not is_blank_row(other)]
-    if len(above) < 3:
-        return False
-    has_gap = _fill(row) < _fill(above[-1])
-    if not has_gap and (len(places) < 2 or len(above) < 6):
-        return False  # The sums could be a coincidence.
-    matches = 0
-    for place in places:
-        if np.isnan(total := parse_numbers([row[place]])[0]):
-            continue
-        cells = np.nan_to_num(parse_numbers([other[place] for other in above]))
-        if np.count_nonzero(cells) < 3 or not np.isclose(sum(cells.tolist()), total, 1e-9, 0):
-            return False
-        matches += 1
-    return matches > (not has_gap)

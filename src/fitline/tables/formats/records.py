@@ -12,7 +12,7 @@ import polars as pl
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.chunks import Input, Parsed
-from fitline.tables.formats.content import Content, Span, as_utf8
+from fitline.tables.formats.content import Content, Span, as_utf8, forgiven
 from fitline.tables.formats.delimited import first_lines, row_starts
 from fitline.tables.frames import frame_input, named, to_frame
 from fitline.tables.names import match_names, name_key
@@ -27,12 +27,13 @@ def is_json(head: bytes) -> bool:
     return bool(_START.match(head))
 
 
-def open_json(content: Content, encoding: str | None) -> Input:
+def open_json(content: Content, encoding: str | None, forgiving: bool = False) -> Input:
     name = content.name
     if _SECOND_OBJECT.match(content.read(0, limits.MAX_CELL_BYTES)):
-        names = tuple(_lines(name, encoding, (), partial(first_lines, content)).frame.columns)
+        read = partial(json_lines, name, encoding, forgiving=forgiving)
+        names = tuple(read((), partial(first_lines, content)).frame.columns)
         cuts = [0, *row_starts(content, 0, content.size, _BATCH_BYTES, None), content.size]
-        parts = [partial(_lines, name, encoding, names, Span(content, *c)) for c in pairwise(cuts)]
+        parts = [partial(read, names, Span(content, *cut)) for cut in pairwise(cuts)]
         return Input(name, "JSON Lines", names, parts, content.size, open_ended=True)
     text = as_utf8(content.read(0, content.size), encoding, name).decode("utf-8-sig")
     try:
@@ -56,11 +57,16 @@ def _document(document: Any, name: str) -> pl.DataFrame:
     return _frame([document], name)
 
 
-def _lines(
-    name: str, encoding: str | None, names: Sequence[str], span: Callable[[], bytes]
+def json_lines(
+    name: str,
+    encoding: str | None,
+    names: Sequence[str],
+    span: Callable[[], bytes],
+    forgiving: bool = False,
 ) -> Parsed:
     """A line that is no JSON object is reported as a ragged row is."""
-    lines = as_utf8(span(), encoding, name).decode("utf-8-sig").split("\n")
+    data = forgiven(span(), encoding, b"...") if forgiving else as_utf8(span(), encoding, name)
+    lines = data.decode("utf-8-sig").split("\n")
     records, broken = [], []
     for number, line in enumerate(lines):
         try:

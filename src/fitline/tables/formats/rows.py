@@ -14,11 +14,12 @@ from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.cells import Marks
 from fitline.tables.chunks import Parsed
-from fitline.tables.formats.content import as_utf8
+from fitline.tables.formats.content import as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect
 from fitline.tables.formats.layout import is_blank_row
 
 _NEWLINE = ord("\n")
+_COMMENT = re.compile(r"#(?![0-9])")
 _POLARS_REFUSALS = (pl.exceptions.PolarsError, OSError)
 
 
@@ -42,13 +43,18 @@ class RowParser:
     decimal: str | None = "."
     """If it is not the point, a cell with a point is not a plain number."""
     keeps_cells: bool = False
+    forgiving: bool = False
 
     def load(self, span: Callable[[], bytes]) -> Parsed:
         return self.parse(span())
 
     def parse(self, data: bytes) -> Parsed:
         """Columns of plain numbers as Float64, the rest as text, and the ragged rows."""
-        data = as_utf8(data, self.encoding, self.file)
+        if self.forgiving:
+            too_long = self.dialect.separator.join("x" * (len(self.names) + 1))
+            data = forgiven(data, self.encoding, too_long.encode())
+        else:
+            data = as_utf8(data, self.encoding, self.file)
         lines = _count(data, "\n")
         frame = self._regular(data, lines + (not data.endswith(b"\n")))
         ragged: list[tuple[int, int]] = []
@@ -66,6 +72,8 @@ class RowParser:
             data = _single_spaced(data)
         elif has_quotes and separator.encode() + b" " + quote in data:
             return None
+        if lines * len(self.names) > 8 * len(data):  # So many blank lines would take much memory.
+            return None
         if not data or (len(self.names) == 1 and data.count(b"\r") > data.count(b"\r\n")):
             return None
         frame = self._read_numbers(data) if self.numeric and not self.keeps_cells else None
@@ -76,8 +84,9 @@ class RowParser:
                 return None
         # Polars fills up a short row with nulls, and says nothing.
         may_be_short = frame.to_series(frame.width - 1).has_nulls()
-        if may_be_short and not has_quotes and frame.width > 1:
-            may_be_short = _count(data, separator) != frame.height * (frame.width - 1)
+        if may_be_short and frame.width > 1 and separator != self.decimal:
+            between = _count(data, separator) - (_in_cells(frame, separator) if has_quotes else 0)
+            may_be_short = between != frame.height * (frame.width - 1)
         if may_be_short or frame.height != lines:
             counts, blank = _cells_per_row(data, ord(separator), quote[0])
             if len(counts) != frame.height or ((counts != frame.width) & ~blank).any():
@@ -111,12 +120,8 @@ class RowParser:
             frame = self._read(data, dialect.separator, dialect.quote, self.spare, self.numeric)
         except _POLARS_REFUSALS:
             return None
-        if self.decimal != "." and b"." in data:
-            texts = (cells for cells in frame.get_columns() if cells.dtype == pl.String)
-            in_text = sum(cells.str.count_matches(".", literal=True).sum() for cells in texts)
-            if in_text != _count(data, "."):
-                return None
-        return frame
+        is_suspect = self.decimal != "." and b"." in data
+        return None if is_suspect and _in_cells(frame, ".") != _count(data, ".") else frame
 
     def _has_odd_rows(self, frame: pl.DataFrame) -> bool:
         """Whether a row may be a repeated header or a drawn line."""
@@ -148,13 +153,15 @@ class RowParser:
                 continue
             is_long = len(cells) > width and any(map(str.strip, cells[width:]))
             if is_long or len(cells) < self.least:
-                if cells[0].startswith("#"):
+                if _COMMENT.match(cells[0]):
                     continue
                 ragged.append((line, len(cells)))
                 if is_long or not self.pads:
                     continue
-            write(cells if len(cells) == width else (cells + [""] * width)[:width])
+            write(cells[:width])  # Polars fills up a short row.
         text = regular.getvalue().encode()
+        if (rows := _count(text, "\n")) * width > len(text):
+            limits.check_cells(self.file, rows, width)
         frame = self._read(text, ",", '"', 0, {})[1:]
         return frame.select(pl.all().replace("", None)), ragged
 
@@ -183,6 +190,11 @@ class RowParser:
 def _count(data: bytes, character: str) -> int:
     """Several times as fast as `bytes.count`, and other threads run meanwhile."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def _in_cells(frame: pl.DataFrame, character: str) -> int:
+    texts = (cells for cells in frame.get_columns() if cells.dtype == pl.String)
+    return int(sum(cells.str.count_matches(character, literal=True).sum() for cells in texts))
 
 
 def _single_spaced(data: bytes) -> bytes:

@@ -12,7 +12,8 @@ from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.chunks import Input, Request
 from fitline.tables.formats.content import Content, stream_blocks
-from fitline.tables.formats.layout import Layout, Row, find_end, find_layout, is_blank_row
+from fitline.tables.formats.footer import find_end
+from fitline.tables.formats.layout import Layout, Row, find_layout, is_blank_row
 from fitline.tables.frames import frame_input
 from fitline.tables.names import match_names, quoted, quoted_list
 
@@ -24,7 +25,7 @@ _MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
 _NUMBER = r"^-?(0|[1-9]\d*)(\.\d*[1-9])?$"
 
 
-def check_archive(content: Content, archive: zipfile.ZipFile) -> None:
+def _check_size(content: Content, archive: zipfile.ZipFile) -> None:
     """A sheet is loaded as a full rectangle, so one far cell could take all memory."""
     members = archive.infolist()
     limits.check_expansion(content.name, content.size, sum(one.file_size for one in members))
@@ -89,6 +90,10 @@ def _sheets(book: Any, name: str, request: Request) -> Iterator[_Sheet]:
 def open_workbook(content: Content, request: Request) -> Input:
     import fastexcel
 
+    if content.read(0, 2) == b"PK":
+        with content.open() as file, zipfile.ZipFile(file) as archive:
+            archive.getinfo("xl/workbook.xml")
+            _check_size(content, archive)
     book, sheet = fastexcel.read_excel(content.whole()), None
     for other in _sheets(book, content.name, request):
         if sheet is None or other.merit(request.expected) > sheet.merit(request.expected):
