@@ -8,7 +8,16 @@ from fitline.kernels.doubled import add_product, add_scaled, divide
 
 
 @kernel
-def eliminate(work: Floats, residuals: Floats, noise: Floats, kept: Bools) -> None:
+def eliminate(
+    work: Floats,
+    residuals: Floats,
+    noise: Floats,
+    kept: Bools,
+    first: int,
+    last: int,
+    start: int,
+    stop: int,
+) -> None:
     """Gauss-Jordan elimination in the columns' own order, so that later ones are the redundant.
 
     Row `i` of `work` comes as the products of column `i` with the predictors, then its mean, and
@@ -17,22 +26,28 @@ def eliminate(work: Floats, residuals: Floats, noise: Floats, kept: Bools) -> No
 
     A residual that errors in the columns could account for becomes exactly 0. The lengths of those
     errors are `noise[0]` when a predictor is regressed, and `noise[1]` when a target is.
+
+    One call takes the predictors from `first` to `last` out of the rows from `start` to `stop`.
     """
     predictors = len(kept)
-    for i in range(len(work)):
+    for i in range(start, stop):
         row, residual = work[i], (residuals[0, i], residuals[1, i])
-        for k in range(min(i, predictors)):
+        for k in range(first, min(i, last)):
             product, factor = (row[0, k], row[1, k]), (0.0, 0.0)
             if kept[k]:
                 factor = divide((-product[0], -product[1]), (residuals[0, k], residuals[1, k]))
                 add_scaled(row, work[k], factor)
                 residual = add_product(residual, factor, product)
             row[0, k], row[1, k] = factor
+        residuals[0, i], residuals[1, i] = residual
+        if last < min(i + 1, predictors):
+            continue
         kind = 0 if i < predictors else 1
         doubt = noise[kind, i]
         for k in range(min(i, predictors)):
             doubt += abs(row[0, k]) * noise[kind, k]
         real = math.sqrt(residual[0]) > doubt
-        residuals[0, i], residuals[1, i] = residual if real else (0.0, 0.0)
+        if not real:
+            residuals[0, i] = residuals[1, i] = 0.0
         if i < predictors:
             kept[i] = real

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -30,7 +31,8 @@ _LARGEST_LOSS = 64.0
 _NO_WEIGHTS, _NO_GROUPS = read_only(np.empty(0)), read_only(np.empty(0, np.int64))
 
 
-class Moments(NamedTuple):
+@dataclass(frozen=True)
+class Moments:
     """The numbers of a summary. All but the probes are double-double, the products if exact."""
 
     count: int
@@ -123,7 +125,7 @@ def _add_dense(
 ) -> None:
     lines = (EXTRA + shifts.shape[1] + 3) * (2 if task.exact else 1)
     # A tile should fit the second-level cache; where it cannot, height spreads the fixed costs.
-    height = _TALLEST_TILE // 2 if lines < 200 else _TALLEST_TILE
+    height = _TALLEST_TILE // 2 if lines < 200 or task.exact else _TALLEST_TILE
     height = min(height, _round_up(run.stop - run.start + 1, 2 * LANES))
     tile = _aligned_zeros(lines, height + LANES)
     queues = np.zeros((task.group_count, height + 1), np.int64)

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fitline.arrays import Bools, Floats, Ints
 from fitline.errors import FitlineError
+from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.doubled import add_outer, add_scaled
 from fitline.kernels.elimination import eliminate
 from fitline.linear.accumulation import Moments
@@ -19,6 +21,7 @@ _SEEN_BY_FLOATS, _SEEN_BY_PROBES, _SEEN_EXACTLY = 1e-7, 3e-13, 3e-14
 # Each factor of ten in these costs float64 products one digit.
 _MOST_INFLATION, _MOST_CANCELLATION = 3e4, 2e7
 _LAPACK_FROM = 64
+_PIVOTS = 16
 _SMALLEST_SQUARES = 1e-280
 
 
@@ -100,7 +103,7 @@ def _about_zero(moments: Moments) -> Moments:
     products, squares, means = moments.products.copy(), moments.squares.copy(), moments.means
     add_outer(products, squares, means, moments.weight)
     probes = moments.probes + math.sqrt(moments.weight[0]) * means[0]
-    return moments._replace(products=products, squares=squares, probes=probes, means=0 * means)
+    return replace(moments, products=products, squares=squares, probes=probes, means=0 * means)
 
 
 def _with_ridge(moments: Moments, ridge: float | Floats) -> Moments:
@@ -109,7 +112,22 @@ def _with_ridge(moments: Moments, ridge: float | Floats) -> Moments:
     added[0, :columns] = ridge
     add_scaled(squares, added, (1.0, 0.0))
     products[np.arange(columns), :, np.arange(columns)] = squares[:parts, :columns].T
-    return moments._replace(products=products, squares=squares)
+    return replace(moments, products=products, squares=squares)
+
+
+def _eliminate(work: Floats, residuals: Floats, noise: Floats, kept: Bools) -> None:
+    """Many columns go a few at a time, which stay in the cache while threads share the others."""
+    lines, columns = len(work), len(kept)
+    run = partial(eliminate, work, residuals, noise, kept)
+    if lines * columns**2 < 10**7:
+        run(0, columns, 0, lines)
+        return
+    for first in range(0, columns, _PIVOTS):
+        last = min(first + _PIVOTS, columns)
+        run(first, last, first, last)
+        parts = even_slices(lines - last, thread_count())
+        spans = [(first, last, last + part.start, last + part.stop) for part in parts]
+        parallel_map(lambda span: run(*span), spans)
 
 
 def _by_kernel(moments: Moments, noise: Floats, *, judged: bool) -> _Elimination:
@@ -117,7 +135,7 @@ def _by_kernel(moments: Moments, noise: Floats, *, judged: bool) -> _Elimination
     work = np.zeros((lines, 2, columns + 1))
     work[:, :parts, :columns], work[:, :, columns] = moments.products, moments.means.T
     residuals, kept = moments.squares.copy(), np.empty(columns, np.bool_)
-    eliminate(work, residuals, noise, kept)
+    _eliminate(work, residuals, noise, kept)
     regressions = work[columns:, 0]
     if not kept.all():
         redundant = np.flatnonzero(~kept)

@@ -89,7 +89,7 @@ class Inference:
     @cached_property
     def identified(self) -> Bools:
         """The terms that are the same in every best fit."""
-        return np.asarray(~self.dependencies.any(axis=0)[self._first :])
+        return np.asarray(~self.dependencies[:, self._first :].any(axis=0))
 
     @cached_property
     def estimates(self) -> Floats:
@@ -158,7 +158,7 @@ class Inference:
     def covariance(self, *, robust: bool = False) -> Floats:
         """Of the terms: classical, or HC3."""
         known = np.where(self._known(robust=robust), 1, np.nan)
-        return self._covariance(self._to_terms, robust) * np.outer(known, known)
+        return np.asarray(self._covariance(self._to_terms, robust) * np.outer(known, known))
 
     @_undefined_is_nan
     def contrast(self, factors: Floats, *, level: float = 0.95, robust: bool = False) -> Contrast:

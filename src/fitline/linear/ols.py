@@ -68,7 +68,7 @@ def solve(
     if not count:
         return Solution(intercepts, coefficients, columns, redundant, factor.kept, True, factor)
     directions, lifts = dependencies(summary, factor)
-    involved = directions.any(axis=0)
+    involved = np.count_nonzero(directions, axis=0) > 0
     if shortest:
         # Constant columns are at 0 already.
         tied = np.count_nonzero(directions, axis=1) > 1

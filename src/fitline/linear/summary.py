@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -51,7 +51,7 @@ class Summary:
 
     @property
     def exact(self) -> bool:
-        return self.stored.products.shape[1] == 2
+        return bool(self.stored.products.shape[1] == 2)
 
     @property
     def x_mean(self) -> Floats:
@@ -206,7 +206,7 @@ def extended(earlier: Summary, later: Summary) -> Summary:
         factor, products = factorize(earlier.stored), earlier.stored.products
         if factor.trusted and factor.kept.all():
             doubled = np.concatenate([products, np.zeros_like(products)], axis=1)
-            earlier = Summary(earlier.stored._replace(products=doubled), earlier.columns)
+            earlier = Summary(replace(earlier.stored, products=doubled), earlier.columns)
     return earlier.merge(later)
 
 
@@ -292,7 +292,7 @@ def _map(moments: Moments, change: LinearMap) -> Moments:
     squares = np.zeros((2, lines))
     squares[: products.shape[1], :outputs] = products.diagonal(axis1=0, axis2=2)
     squares[:, outputs:] = moments.squares[:, change.inputs :]
-    return moments._replace(means=means, squares=squares, probes=probes, products=products)
+    return replace(moments, means=means, squares=squares, probes=probes, products=products)
 
 
 def _kept_rows(x: Any, y: Floats, weights: Floats | None, chosen: Any) -> Rows:
