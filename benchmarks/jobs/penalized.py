@@ -162,7 +162,7 @@ JOBS = [
     _job("lasso cv 200 x 10", tuned_lasso, _shape(200, 10)),
     _job("lasso cv 1k x 1k", tuned_lasso, _shape(1000, 1000, 200)),
     _job("lasso cv spectra", tuned_lasso, spectra),
-    _job("lasso cv sparse 20k x 10k", tuned_lasso, partial(sparse, 20_000, 10_000)),
+    _job("lasso cv sparse 20k x 10k", tuned_lasso, partial(sparse, 20_000, 10_000), 1e-2),
     _job("elastic net cv 20k x 500", tuned_net, _shape(20_000, 500)),
     _job("elastic net cv 200 x 5k", tuned_net, _shape(200, 5000), 1e-2),
     _job("lasso 200 x 10", net, _shape(200, 10), 0.05),

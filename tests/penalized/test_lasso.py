@@ -184,3 +184,10 @@ def test_wide_input_must_be_finite(bad, name):
     x[3, 300] = bad
     with pytest.raises(FitlineError, match=name):
         Lasso().fit(x, y, np.arange(10) != 4)
+
+
+def test_a_path_may_start_from_given_coefficients():
+    x, y = correlated(30, 4)
+    assert_allclose(Lasso.path(x, y, coef_init=[5, -5, 5, 0])[1], Lasso.path(x, y)[1], atol=1e-12)
+    with pytest.raises(FitlineError, match="4 finite numbers"):
+        Lasso.path(x, y, coef_init=[1, 2])

@@ -134,6 +134,16 @@ def test_leave_one_out_equals_refitting(kind):
         assert_allclose(results[row], (y[row] - np.array(fits) @ np.r_[1, x[row]]) ** 2, rtol=1e-7)
 
 
+@pytest.mark.parametrize("cv", [None, model_selection.LeaveOneOut()])
+def test_tiny_alphas_are_judged_rightly_on_ill_conditioned_columns(cv):
+    table = np.genfromtxt(data_file("nist/Filip.csv"), delimiter=",", names=True)[::2]
+    x, y, scoring = table["x"][:, None] ** np.arange(1, 11), table["y"], "neg_mean_squared_error"
+    refits = model_selection.cross_val_score(Ridge(1e-12), x, y, cv=len(y), scoring=scoring)
+    model = RidgeCV([1e-12], cv=cv, scoring=scoring).fit(x, y)
+    assert model.best_score_ == pytest.approx(refits.mean(), rel=1e-4)
+    assert_allclose(line(model), exact_ridge(x, y, 1e-12), rtol=1e-9)
+
+
 def coefficient_size(model, x, y):
     return -abs(np.abs(model.coef_).sum() - 1)
 

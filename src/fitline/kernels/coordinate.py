@@ -1,4 +1,4 @@
-"""Coordinate descent for the elastic net, on columns stored one after another."""
+"""Lays a working set's columns one after another, and runs coordinate descent on them."""
 
 import numpy as np
 

@@ -44,12 +44,12 @@ def _follow(
 def _share_among_twins(gram: Floats, path: Floats, ties: Floats) -> None:
     """The usual tie, as between the dummies of two levels: columns equal but for their sign."""
     squares = gram.diagonal()
-    waiting = np.asarray(ties.any(axis=0))
+    waiting = np.count_nonzero(ties, axis=0)
     for column in np.flatnonzero(waiting):
         if waiting[column]:
             apart = np.maximum(abs(abs(gram[column]) - squares), abs(squares - squares[column]))
             twins = np.flatnonzero(apart <= _SAME * squares[column])
-            waiting[twins] = False
+            waiting[twins] = 0
             signs, values = np.sign(gram[column, twins]), path[:, twins]
             # Under `positive`, a twin of the other sign has neither a value nor a tie.
             sharing = ((values != 0) | (ties[:, twins] != 0)) & values.any(axis=1)[:, None]

@@ -4,7 +4,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.kernels.coordinate import sweep
-from fitline.linear.problem import Block
+from fitline.linear.block import Block
 
 _MEMORY = 6
 

@@ -12,12 +12,12 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.execution.threads import serial_blas
 from fitline.linear import active_set
+from fitline.linear.block import Block
 from fitline.linear.columns import is_sparse
 from fitline.linear.coordinate import Descent, duality_gap
 from fitline.linear.dual import DualNewton
 from fitline.linear.fits import LinearFit
 from fitline.linear.problem import (
-    Block,
     GramProblem,
     Path,
     Problem,
@@ -29,7 +29,7 @@ from fitline.linear.summary import Summary, is_wide
 
 _TOLERANCE = 1e-6
 _SWEEPS = 10_000
-_RUN = 25
+_DENSE_RUN, _SPARSE_RUN = 25, 6
 _SPARE_COLUMNS = 100
 _LARGEST_GRAM = 6000
 
@@ -111,10 +111,11 @@ class LassoSolver:
     def _on_rows(self, problem: RowsProblem, l1: Floats, l2: Floats) -> Path:
         y = problem.y[:, self._target]
         runs: list[tuple[Ints, Floats]] = []
+        run = _SPARSE_RUN if problem.sparse else _DENSE_RUN
         done, kept = 0, np.flatnonzero(self._w)
         while done < len(l1):
-            working = self._working_set(problem, kept, min(_RUN, len(l1) - done))
-            stop = len(l1) if len(working) == problem.columns else min(done + _RUN, len(l1))
+            working = self._working_set(problem, kept, min(run, len(l1) - done))
+            stop = len(l1) if len(working) == problem.columns else min(done + run, len(l1))
             block = problem.block(working)
             values = self._on_block(block, y, l1[done:stop], l2[done:stop], self._w[working])
             checked = values[-1:] if len(working) == problem.columns else values
@@ -140,7 +141,7 @@ class LassoSolver:
                 growth = 20 if nearly_all_used else 1
                 kept = np.union1d(kept, _largest(pull, growth * max(len(kept), _SPARE_COLUMNS)))
             elif done < len(l1) and l1[done - right] > l1[done - 1]:
-                ahead = l1[done - 1] - l1[min(done + _RUN, len(l1)) - 1]
+                ahead = l1[done - 1] - l1[min(done + run, len(l1)) - 1]
                 slope = (gradients[-1] - gradients[0]) / (l1[done - right] - l1[done - 1])
                 self._outlook = gradients[-1] + slope * ahead
         used = np.unique(np.concatenate([columns for columns, _ in runs]))

@@ -5,20 +5,23 @@ the rows, and makes only the parts that are asked for.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import iadd
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
-from fitline.execution.threads import even_slices, parallel_map, thread_count
+from fitline.execution.threads import even_slices, parallel_map
 from fitline.kernels.compiler import read_only
 from fitline.kernels.coordinate import centred_columns
+from fitline.linear.block import Block, vectors_times
 from fitline.linear.columns import check_finite, is_sparse
 from fitline.linear.fits import LinearFit
 from fitline.linear.summary import Rows, Summary
+
+_DENSE_SHARE = 0.2
+"""Sparse columns this full are quicker to treat as dense."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,11 @@ class Path:
             if test.rows is None:
                 return test.squared_errors(self.intercepts, self.coefficients, target) / test.weight
             test = test.rows
-        residuals = self.predict(test.x) - test.y[:, target, None]
-        errors: Floats = np.average(residuals**2, 0, test.weights)
+        weights = np.ones(len(test.y)) if test.weights is None else test.weights
+        held = np.flatnonzero(weights)
+        residuals = _take(test.x, self.used)[held] @ self.values.T + self.intercepts
+        residuals -= test.y[held, target, None]
+        errors: Floats = weights[held] @ residuals**2 / weights.sum()
         return errors
 
 
@@ -71,32 +77,6 @@ def as_matrix(x: Any) -> Any:
         return x.tocsc().astype(np.float64, copy=False)
     x = np.asarray(x, np.float64)
     return x if x.flags.forc else x.copy()
-
-
-def _runs(length: int, work: int) -> list[slice]:
-    """A share of `range(length)` for each thread, if so many values are worth sharing."""
-    return even_slices(length, thread_count() if work > 1e6 else 1)
-
-
-def _times(vectors: Floats, x: Any) -> Floats:
-    """`vectors @ x` on our own threads: those of BLAS spin between calls, and slow the kernels."""
-    if is_sparse(x):
-        return np.asarray(vectors @ x)
-
-    def part(run: slice) -> Floats:
-        with np.errstate(invalid="ignore"):
-            return np.asarray(vectors @ x[:, run])
-
-    parts = parallel_map(part, _runs(x.shape[1], x.size))
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-
-
-def products_of(x: Any) -> Floats:
-    """`x.T @ x`, dense."""
-    if is_sparse(x):
-        return np.asarray((x.T @ x).toarray(order="C"))
-    parts = parallel_map(lambda run: x[run].T @ x[run], _runs(len(x), x.size * x.shape[1] // 50))
-    return np.asarray(reduce(iadd, parts))
 
 
 def _take(x: Any, columns: Ints) -> Any:
@@ -181,7 +161,7 @@ class RowsProblem(Problem):
         y, self.y_mean = self._centre(rows.y)
         self.y = y * self.roots[:, None]
         self.yy = np.einsum("ij,ij->j", self.y, self.y)
-        sums = _times(np.vstack([self.roots, self.y.T]) * self.roots, self.x)
+        sums = vectors_times(np.vstack([self.roots, self.y.T]) * self.roots, self.x)
         if not np.isfinite(sums).all():
             check_finite(self.x, "X")
             raise FitlineError("X or y has values too large to multiply. Use larger units.")
@@ -200,7 +180,7 @@ class RowsProblem(Problem):
     def correlations(self, residuals: Floats) -> Floats:
         """The product of every column with each row of `residuals`."""
         weighted = residuals * self.roots
-        products = _times(weighted, self.x)
+        products = vectors_times(weighted, self.x)
         if self.centred:
             products -= weighted.sum(axis=1)[:, None] * self.x_mean
         products *= self.scale
@@ -210,7 +190,7 @@ class RowsProblem(Problem):
         used = np.flatnonzero(coefficients.any(axis=0))
         return self.correlations(self.y[:, target] - self.block(used).times(coefficients[:, used]))
 
-    def block(self, columns: Ints | None = None) -> "Block":
+    def block(self, columns: Ints | None = None) -> Block:
         """A copy of some sorted columns, or of all."""
         columns = np.arange(self.columns) if columns is None else columns
         scale = self.scale[columns]
@@ -223,7 +203,7 @@ class RowsProblem(Problem):
         x.data *= self.roots[x.indices] * np.repeat(scale, np.diff(x.indptr))
         return Block(x, self.roots, (self.roots @ x) * self.centred)
 
-    def _dense_block(self, x: Floats, columns: Ints, scale: Floats) -> "Block":
+    def _dense_block(self, x: Floats, columns: Ints, scale: Floats) -> Block:
         out = np.empty((len(columns), len(x)))
         origins, shares = x[self._anchor, columns] * self.centred, self.roots**2 * self.centred
 
@@ -251,55 +231,7 @@ class RowsProblem(Problem):
         return np.concatenate([self.block(part).squares() for part in parts])
 
 
-_DENSE_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class Block:
-    """The columns `x − outer(roots, means)`. `x` is CSC, or dense with its means already out."""
-
-    x: Any
-    roots: Floats
-    means: Floats
-
-    @property
-    def sparse(self) -> bool:
-        return is_sparse(self.x)
-
-    def times(self, coefficients: Floats) -> Floats:
-        """Fitted values, a row for each row of coefficients."""
-        fitted = _times(coefficients, self.x.T)
-        return fitted - np.multiply.outer(coefficients @ self.means, self.roots)
-
-    def correlations(self, residuals: Floats) -> Floats:
-        products = _times(residuals, self.x)
-        return products - np.multiply.outer(residuals @ self.roots, self.means)
-
-    def squares(self) -> Floats:
-        if not self.sparse:
-            squares: Floats = np.einsum("ij,ij->j", self.x, self.x)
-            return squares
-        whole = np.asarray(self.x.power(2).sum(axis=0)).ravel()
-        squares = whole - self.means**2
-        return np.where(squares > 1e-14 * whole, squares, 0)
-
-    def gram(self) -> Floats:
-        gram = products_of(self.x)
-        if self.sparse:
-            gram -= np.outer(self.means, self.means)
-            np.fill_diagonal(gram, self.squares())
-        return gram
-
-    def row_products(self) -> Floats:
-        products = products_of(self.x.T)
-        if self.sparse:
-            cross = self.x @ self.means - self.means @ self.means / 2 * self.roots
-            products -= np.outer(cross, self.roots)
-            products -= np.outer(self.roots, cross)
-        return products
-
-
-def standard_scale(summary: Summary) -> Floats:
+def _standard_scale(summary: Summary) -> Floats:
     sd = summary.x_sd
     return 1 / np.where(sd > 0, sd, np.inf)
 
@@ -309,7 +241,7 @@ def problem_of(
 ) -> Problem:
     if not isinstance(data, Summary):
         return RowsProblem(data, fit_intercept=fit_intercept)
-    scale = standard_scale(data) if standardize else None
+    scale = _standard_scale(data) if standardize else None
     if data.rows is None:
         return GramProblem(data, fit_intercept=fit_intercept, scale=scale)
     return RowsProblem(data.rows, fit_intercept=fit_intercept, scale=scale)

@@ -9,8 +9,9 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.execution.threads import serial_blas
 from fitline.linear import ols
+from fitline.linear.block import products_of
 from fitline.linear.columns import is_sparse
-from fitline.linear.problem import Path, RowsProblem, Stopping, problem_of, products_of
+from fitline.linear.problem import Path, RowsProblem, Stopping, problem_of
 from fitline.linear.sparse import MOST_FACTORED, NormalEquations
 from fitline.linear.spectrum import Spectrum, decompose
 from fitline.linear.summary import Rows, Summary, is_wide, summarize
@@ -53,7 +54,7 @@ def ridge_of_summary(
     """`alphas` has an entry for each target."""
     if summary.rows and alphas.any():
         problem = problem_of(summary, fit_intercept=fit_intercept, standardize=standardize)
-        return _each_target(decompose(problem), alphas)
+        return each_target(decompose(problem), alphas)
     intercepts, coefficients = np.empty(len(alphas)), np.empty((len(alphas), summary.columns))
     trusted = True
     for alpha in set(alphas.tolist()):
@@ -76,14 +77,14 @@ def ridge_of_rows(
     """The fit to wide or large sparse rows, or nothing when a summary is the better way."""
     if needs_gradients(rows.x):
         solver = Gradients(rows, fit_intercept, stopping or Stopping())
-        fit = _each_target(solver, alphas)
+        fit = each_target(solver, alphas)
         if solver.converged or not solver.may_give_up:
             return replace(fit, steps=solver.equations.steps, converged=solver.converged)
     if not is_wide(*rows.x.shape):
         return None
     problem = RowsProblem(rows, fit_intercept=fit_intercept)
     with serial_blas():
-        return _by_row_products(problem, alphas) or _each_target(decompose(problem), alphas)
+        return _by_row_products(problem, alphas) or each_target(decompose(problem), alphas)
 
 
 class Gradients:
@@ -121,7 +122,7 @@ def path_solver(data: Summary | Rows, fit_intercept: bool) -> Spectrum | Gradien
     return decompose(problem_of(data, fit_intercept=fit_intercept))
 
 
-def _each_target(solver: Spectrum | Gradients, alphas: Floats) -> RidgeFit:
+def each_target(solver: Spectrum | Gradients, alphas: Floats) -> RidgeFit:
     l2 = alphas[:, None] / solver.weight
     return RidgeFit.of([solver.solve(penalty, target) for target, penalty in enumerate(l2)])
 

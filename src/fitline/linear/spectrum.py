@@ -7,7 +7,8 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.execution.threads import serial_blas
-from fitline.linear.problem import Block, GramProblem, Path, Problem, RowsProblem
+from fitline.linear.block import Block
+from fitline.linear.problem import GramProblem, Path, Problem, RowsProblem
 
 _NOISE = 1e-14
 """Eigenvalues below this share of the largest are rounding error."""
@@ -64,18 +65,28 @@ def _of_gram(problem: GramProblem) -> Spectrum:
 
 def _of_rows(problem: RowsProblem) -> Spectrum:
     block = problem.block()
+    if len(problem.y) > problem.columns and not block.sparse:
+        triangle = np.linalg.qr(np.vstack([block.x.T, problem.y.T]).T, mode="r")[: problem.columns]
+        right, values, left = _singular_parts(triangle[:, : problem.columns])
+        return Spectrum(problem, values, left.T @ triangle[:, problem.columns :], right)
     values, left = np.linalg.eigh(block.row_products())
     trusted = np.count_nonzero(values > _TRUSTED * values[-1])
     if trusted < problem.count - problem.centred and not block.sparse:
-        squares = block.squares()
-        if _is_uneven(squares) or np.count_nonzero(values > _NOISE * values[-1]) > trusted:
-            even = block.x / np.sqrt(np.where(squares > 0, squares, 1))
-            singular = np.linalg.svd(even, compute_uv=False)
-            rank = np.count_nonzero(singular > 10 * _NOISE * singular[0])
-            right, values, left = (side[..., :rank] for side in _graded_svd(block.x.T))
+        doubtful = np.count_nonzero(values > _NOISE * values[-1]) > trusted
+        if doubtful or _is_uneven(block.squares()):
+            right, values, left = _singular_parts(block.x)
             return Spectrum(problem, values, left.T @ problem.y, right, left)
     values, left = _without_noise(values, left)
     return Spectrum(problem, values, left.T @ problem.y, None, left, block)
+
+
+def _singular_parts(x: Floats) -> tuple[Floats, Floats, Floats]:
+    """`right, values, left`, without squaring the condition. Units play no part in the rank."""
+    norms = np.linalg.norm(x, axis=0)
+    even = np.linalg.svd(x / np.where(norms > 0, norms, 1), compute_uv=False)
+    rank = np.count_nonzero(even > 10 * _NOISE * even[0])
+    right, values, left = _graded_svd(x.T)
+    return right[:, :rank], values[:rank], left[:, :rank]
 
 
 def _is_uneven(variances: Floats) -> bool:
@@ -106,5 +117,7 @@ def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     if len(matrix) < matrix.shape[1]:
         v, squares, u = _graded_svd(matrix.T)
         return u, squares, v
-    singular, u, v, work, _, _ = lapack.dgejsv(matrix, joba=2, jobr=0, jobp=0)
-    return u, (singular * (work[0] / work[1])) ** 2, v
+    # The largest rows must come first. LAPACK's own way to sort them takes quadratic time.
+    order = np.argsort(-np.abs(matrix).max(axis=1))
+    singular, u, v, work, _, _ = lapack.dgejsv(matrix[order], joba=0, jobr=0, jobp=0)
+    return u[np.argsort(order)], (singular * (work[0] / work[1])) ** 2, v

@@ -13,7 +13,7 @@ from fitline.api.estimators._folds import Data, folds_of, folds_of_source, split
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
-from fitline.linear import leave_one_out, search
+from fitline.linear import leave_one_out, ols, search
 from fitline.linear.columns import is_sparse
 from fitline.linear.problem import Path, problem_of
 from fitline.linear.ridge import needs_gradients, path_solver
@@ -66,12 +66,33 @@ class _GivenPredictions(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
 
+@dataclass(frozen=True)
+class Request:
+    data: Rows | Source[Rows]
+    fit_intercept: bool
+    alphas: Floats | None
+    scoring: Scoring | None
+
+    def outruns(self, summary: Summary) -> bool:
+        """Whether the rows are at hand, and their products too coarse for the smallest alpha."""
+        if isinstance(self.data, Source) or is_sparse(self.data.x):
+            return False
+        alphas = self.alphas
+        if alphas is None:
+            problem = problem_of(summary, fit_intercept=self.fit_intercept)
+            alphas = search.ridge_grid(problem) * summary.weight
+        # Without a penalty, columns that are merely redundant are trusted.
+        return not any(
+            ols.solve(summary, fit_intercept=self.fit_intercept, ridge=ridge).trusted
+            for ridge in (float(alphas.min()), 0.0)
+        )
+
+
 class LeftOut:
     points = search.POINTS
 
-    def __init__(
-        self, data: Rows | Source[Rows], fit_intercept: bool, scoring: Scoring | None
-    ) -> None:
+    def __init__(self, request: Request) -> None:
+        data = request.data
         self.whole: Data
         if isinstance(data, Source):
             self.whole = data.reduce(lambda rows: summarize(*rows), Summary.merge)
@@ -82,20 +103,26 @@ class LeftOut:
             )
         else:
             self.whole = data if is_wide(*data.x.shape) else summarize(*data)
-        if isinstance(self.whole, Summary) and self.whole.count < 2:
-            raise FitlineError("Leave-one-out needs 2 rows, but there is at most 1 sample.")
-        self.problem = problem_of(self.whole, fit_intercept=fit_intercept)
-        self._spectrum, self._scoring = decompose(self.problem), scoring
+        if (
+            isinstance(self.whole, Summary)
+            and isinstance(data, Rows)
+            and request.outruns(self.whole)
+        ):
+            self.whole = data
+        self.problem = problem_of(self.whole, fit_intercept=request.fit_intercept)
+        if self.problem.count < 2:
+            raise FitlineError("Leave-one-out needs 2 rows of positive weight, not 1 sample.")
+        self.spectrum, self._scoring = decompose(self.problem), request.scoring
         self._source = data if isinstance(data, Source) else Source([data])
 
     def residuals(self, rows: Rows, alphas: Floats) -> Floats:
-        return leave_one_out.residuals(self._spectrum, rows, alphas / self.problem.weight)
+        return leave_one_out.residuals(self.spectrum, rows, alphas / self.problem.weight)
 
     def losses(self, alphas: Floats) -> Floats:
         """A row for each target, or one for them all."""
         if not alphas.all():
             raise FitlineError("For leave-one-out, alphas must be above 0.")
-        spectrum, scoring, l2 = self._spectrum, self._scoring, alphas / self.problem.weight
+        spectrum, scoring, l2 = self.spectrum, self._scoring, alphas / self.problem.weight
         if scoring is None:
             errors, count = self._source.reduce(
                 lambda rows: (leave_one_out.squared_errors(spectrum, rows, l2), len(rows.y)),
@@ -108,20 +135,16 @@ class LeftOut:
 
 
 class HeldOut:
-    def __init__(
-        self,
-        data: Rows | Source[Rows],
-        fit_intercept: bool,
-        scoring: Scoring | None,
-        cv: Any,
-        groups: Any,
-    ) -> None:
+    def __init__(self, request: Request, cv: Any, groups: Any) -> None:
+        data, fit_intercept, scoring = request.data, request.fit_intercept, request.scoring
         iterative = isinstance(data, Rows) and needs_gradients(data.x)
         if isinstance(data, Source):
             folds = folds_of_source(data, cv, groups)
         else:
             splits = splits_of(cv, data.x, data.y, groups)
             folds = folds_of(data, splits, keep_rows=iterative or is_wide(*data.x.shape))
+            if isinstance(folds.whole, Summary) and request.outruns(folds.whole):
+                folds = folds_of(data, splits, keep_rows=True)
             self._held = [test for _, test in splits.weights(data)] if scoring else []
         self.points = _POINTS_BY_GRADIENTS if iterative else search.POINTS
         self.whole, self._tests, self._scoring = folds.whole, folds.tests, scoring

@@ -18,6 +18,7 @@ from fitline.api.estimators._summarized import SummaryRegressor
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
+from fitline.execution.threads import run_serially
 from fitline.linear import search
 from fitline.linear.lasso import LassoSolver, Penalty, prefers_rows
 from fitline.linear.problem import Path, Problem, Stopping, problem_of
@@ -74,7 +75,7 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
 
     The parameters are scikit-learn's. The solution is exact unless there are thousands of non-zero
     coefficients; only then do `tol` (a duality gap relative to the objective, 1e-6 by default) and
-    `max_iter` apply.
+    `max_iter` apply. Of equally good solutions it gives the shortest.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -144,9 +145,13 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
     def path(
         X: Any, y: Any, *, l1_ratio: float = 0.5, eps: float = 1e-3, alphas: Any = None,
         coef_init: Any = None, sample_weight: Any = None, return_n_iter: bool = False,
+        Xy: Any = None, verbose: Any = False, check_input: bool = True,
         **parameters: Any,
     ) -> tuple[Any, ...]:  # fmt: skip
-        """Falling alphas, (columns, alphas) coefficients and duality gaps, with no intercept."""
+        """Falling alphas, (columns, alphas) coefficients and duality gaps, with no intercept.
+
+        `Xy`, `verbose` and `check_input` are scikit-learn's, and change nothing.
+        """
         model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, **parameters)
         data = model._rows_or_source(X, y, sample_weight, reset=True)
         if isinstance(data, Rows) and prefers_rows(data.x, search.POINTS):
@@ -154,8 +159,11 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         else:
             problem = model._problem(model._summarize(data, exact=False, wide=False))
         _check_one_target(problem)
+        start = None if coef_init is None else np.asarray(coef_init, np.float64).ravel()
+        if start is not None and not (len(start) == problem.columns and np.isfinite(start).all()):
+            raise FitlineError(f"coef_init must be {problem.columns} finite numbers.")
         grid = _grid(problem, model._penalty(l1_ratio), alphas, eps)
-        path, gaps, steps = model._follow(problem, l1_ratio, grid, 0, coef_init)
+        path, gaps, steps = model._follow(problem, l1_ratio, grid, 0, start)
         mean_steps = [-(-steps // len(grid))] * len(grid)
         return (grid, path.coefficients.T, gaps, mean_steps)[: 3 + return_n_iter]
 
@@ -178,7 +186,13 @@ def _grid(problem: Problem, penalty: Penalty, alphas: Any, eps: float | None) ->
 
 
 class Lasso(ElasticNet):
-    """Minimises `‖y − Xw‖² / 2n + alpha ‖w‖₁`. See `ElasticNet`."""
+    """Minimises `‖y − Xw‖² / 2n + alpha ‖w‖₁`. See `ElasticNet`.
+
+    Examples
+    --------
+    >>> Lasso(alpha=0.5).fit([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 7]).coef_
+    array([1.6, 0. ])
+    """
 
     def __init__(
         self, alpha: float = 1.0, *, fit_intercept: bool = True, precompute: Any = False,
@@ -235,6 +249,11 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` go to a `cv` that needs them."""
         data = self._rows_or_source(X, y, sample_weight)
+        if self.n_jobs == 1:  # The solvers would otherwise start threads of their own.
+            return run_serially(self._fit, data, groups)
+        return self._fit(data, groups)
+
+    def _fit(self, data: Rows | Source[Rows], groups: Any) -> Self:
         if isinstance(data, Source):
             folds = folds_of_source(data, self.cv, groups)
         else:

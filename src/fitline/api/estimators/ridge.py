@@ -13,7 +13,7 @@ from fitline.api.estimators._penalized import (
     checked_strengths,
     warn_unless,
 )
-from fitline.api.estimators._ridge_losses import HeldOut, LeftOut, Scoring
+from fitline.api.estimators._ridge_losses import HeldOut, LeftOut, Request, Scoring
 from fitline.api.estimators._summarized import SummaryRegressor
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
@@ -24,6 +24,7 @@ from fitline.linear.lasso import LassoSolver, Penalty, prefers_rows
 from fitline.linear.problem import Stopping, problem_of
 from fitline.linear.ridge import (
     RidgeFit,
+    each_target,
     ridge_of_rows,
     ridge_of_summary,
 )
@@ -112,7 +113,7 @@ class RidgeCV(TunedRegressor):
     Examples
     --------
     >>> RidgeCV(alphas=[0.1, 1, 10]).fit([[0], [1], [2], [3]], [1, 4, 3, 7]).alpha_
-    1.0
+    0.1
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -141,35 +142,38 @@ class RidgeCV(TunedRegressor):
             raise FitlineError("store_cv_results and alpha_per_target need cv=None.")
         if self.scoring is not None:
             scoring = Scoring(self.scoring, _in_memory(data), self.alpha_per_target, self._model_of)
+        given = None if self.alphas is None else checked_strengths(self.alphas, "alphas")
+        request = Request(data, self.fit_intercept, given, scoring)
         judge: LeftOut | HeldOut
         if self.cv is None:
             refuse_groups(groups)
-            judge = LeftOut(data, self.fit_intercept, scoring)
+            judge = LeftOut(request)
         else:
-            judge = HeldOut(data, self.fit_intercept, scoring, self.cv, groups)
-        self._choose(judge)
+            judge = HeldOut(request, self.cv, groups)
+        self._choose(judge, given)
         if self.store_cv_results and isinstance(judge, LeftOut):
             rows = _in_memory(data)
             results = judge.residuals(rows, self.alphas_)
             weights = 1 if rows.weights is None else rows.weights[:, None, None]
             results = rows.y[..., None] - results if scoring else weights * results**2
             self.cv_results_ = results[:, 0] if self._flat else results
-        alphas = np.resize(self.alpha_, len(judge.problem.y_mean))
+        alphas, fit = np.resize(self.alpha_, len(judge.problem.y_mean)), None
         if isinstance(judge.whole, Summary):
             fit = ridge_of_summary(judge.whole, alphas, fit_intercept=self.fit_intercept)
-            if fit.trusted:
-                self._set_coefficients(fit.coefficients, fit.intercepts, flat=self._flat)
-                return self
-        model = Ridge(alphas, fit_intercept=self.fit_intercept).fit(X, y, sample_weight)
-        self.coef_, self.intercept_ = model.coef_, model.intercept_
+        elif isinstance(judge, LeftOut) and judge.problem.count <= judge.problem.columns:
+            fit = each_target(judge.spectrum, alphas)
+        if fit and fit.trusted:
+            self._set_coefficients(fit.coefficients, fit.intercepts, flat=self._flat)
+        else:
+            model = Ridge(alphas, fit_intercept=self.fit_intercept).fit(X, y, sample_weight)
+            self.coef_, self.intercept_ = model.coef_, model.intercept_
         return self
 
-    def _choose(self, judge: LeftOut | HeldOut) -> None:
-        if self.alphas is None:
+    def _choose(self, judge: LeftOut | HeldOut, grid: Floats | None) -> None:
+        if grid is None:
             grid = search.ridge_grid(judge.problem, judge.points) * judge.problem.weight
             curve = search.widened(judge.losses, grid, upward=True)
         else:
-            grid = checked_strengths(self.alphas, "alphas")
             curve = search.Curve(grid, judge.losses(grid))
         self.alphas_, best = curve.strengths, curve.best()
         perfect = 1 if self.cv is not None and self.scoring is None else 0
