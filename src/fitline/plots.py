@@ -39,6 +39,12 @@ from fitline.views.plots.saving import save_figure
 from fitline.workflow import effects, influence, one_predictor, pairs
 from fitline.workflow.job import check_whole
 
+__all__ = [
+    "bias_variance", "coefficients", "distribution", "effect", "importance", "learning_curve",
+    "leverage", "line", "loss", "loss_surface", "models", "neighbors", "paths", "predictions",
+    "qq", "residuals", "save", "split", "target", "tuning", "whatif",
+]  # fmt: skip
+
 
 def save(ax: Axes | Figure, path: PathLike, *, dpi: float | None = None) -> None:
     """Write the figure of `ax` to a .png, .svg or .pdf file, which appears whole or not at all."""

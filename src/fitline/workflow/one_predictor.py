@@ -22,6 +22,7 @@ from fitline.workflow.pairs import Pairs
 _USUAL_KS = 1, 10, 70
 _CURVE_POINTS = 600
 _SURFACE_POINTS = 161
+_ASPECT = 1.7
 _GRID_STEPS = 16
 _MOST_TRIED = 5000
 _RATE, _STEPS = 0.1, 100
@@ -121,6 +122,9 @@ def surface(
     margins = np.array([1, 1 / summary.x_sd[0]]) * spread
     lows = np.minimum(path.min(axis=0) - margins / 4, exact - margins)
     highs = np.maximum(path.max(axis=0) + margins / 4, exact + margins)
+    if standardised:  # On about the same scale both ways, the bowl looks as round as it is.
+        extra = max(0, _ASPECT * (highs[0] - lows[0]) - (highs[1] - lows[1])) / 2
+        lows[1], highs[1] = lows[1] - extra, highs[1] + extra
     intercepts, slopes = (
         _round_steps(low, high) if given is None else _tried(given)
         for given, low, high in zip(grid, lows, highs, strict=True)

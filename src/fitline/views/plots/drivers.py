@@ -71,7 +71,7 @@ def coefficients(ax: Axes, slopes: Slopes, most: int = MOST_ROWS) -> Axes:
         key.append((ax.hlines(heights, lower, upper, color=BLUE, linewidth=2), slopes.meaning))
     ax.plot(slopes.estimates[shown], heights, "o", color=INK, markersize=4.5, zorder=3)
     canvas.names_down(ax, [slopes.names[place] for place in shown])
-    label = f"Change in {slopes.target} per {'SD' if slopes.standardised else 'unit'}"
+    label = f"{slopes.target}, per {'SD' if slopes.standardised else 'unit'}"
     return finished(ax, label, "", key, _largest(len(shown), len(slopes.names), "terms"))
 
 

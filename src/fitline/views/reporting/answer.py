@@ -62,12 +62,11 @@ def answer(review: Review) -> Content:
 def _winner(review: Review) -> str:
     entries, best = review.comparison.entries, review.comparison.best
     among = f"the best of {len(entries)} models" if len(entries) > 1 else "one model"
-    sentence = (
-        f"They come from {among}, {review.best.predictor.title} ({best}), tested on rows that it "
-        "had not seen."
-    )
+    title = review.best.predictor.title
+    title += f" ({best})" * (best not in title.lower().split())
+    sentence = f"They come from {among}, {title}, tested on rows that it had not seen."
     if close := [name for name, entry in entries.items() if name != best and not entry.gap.clear]:
-        sentence += f" The data cannot tell it apart from {listed(close, 'or')}."
+        sentence += f" On this data, {listed(close)} may be just as good."
     return sentence
 
 
@@ -116,11 +115,10 @@ def effect_sentence(effect: Effect) -> str:
 def _rounded(values: Floats) -> list[str]:
     """To three digits of their range, however far they all are from zero."""
     decimals = 2 - math.floor(math.log10(np.ptp(values) or 1))
-    if not (values % 1).any():
-        decimals = 0
     if abs(decimals) > 8:
         return [number(value, 4) for value in values]
-    return [f"{round(value, decimals):z,.{max(decimals, 0)}f}" for value in values.tolist()]
+    texts = [f"{round(value, decimals):z,.{max(decimals, 0)}f}" for value in values.tolist()]
+    return [text.rstrip("0").rstrip(".") if decimals > 0 else text for text in texts]
 
 
 def _cautions(review: Review) -> str:
