@@ -1,6 +1,7 @@
 """What `summary()` returns."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from fitline.api.shown import Shown
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.linear.inference import Inference
-from fitline.linear.records import Contrast, RowTable
+from fitline.linear.records import Contrast, ModelStatistics, RowTable
 from fitline.views.document import Document
 from fitline.views.inference import inference_document, inference_record
 from fitline.wording import listed
@@ -22,10 +23,13 @@ class Statistics(Shown):
     """
 
     def __init__(self, inference: Inference, level: float, rows: RowTable | None = None) -> None:
-        self.terms, self.model, self.rows = inference.terms(level), inference.model(), rows
-        self.level = level
+        self.terms, self.rows, self.level = inference.terms(level), rows, level
         self.redundant = tuple(inference.names[column] for column in inference.redundant)
         self._inference = inference
+
+    @cached_property
+    def model(self) -> ModelStatistics:
+        return self._inference.model()
 
     def covariance(self, *, robust: bool = False) -> Floats:
         """Of the estimates, in the order of `terms`: classical, or with `robust` HC3."""

@@ -16,7 +16,7 @@ from fitline.kernels.compiler import kernel
 from fitline.kernels.doubled import Pair, step, two_sum
 from fitline.kernels.reading import copy_square, gather, prefetch, read_run
 from fitline.kernels.simd import fma, load, multiply_add, splat, store, total
-from fitline.kernels.stacks import LANES, STACK, four_lines, one_line, totals
+from fitline.kernels.stacks import LANES, STACK, four_lines, one_line, stacked, totals
 
 EXTRA = 3
 """The lines before the first column."""
@@ -141,20 +141,35 @@ def _add_to(sums: Floats, line: int, place: int, values: Any) -> None:
 
 
 @step
+def _add_three(running: Any, own: Any, other: Any) -> Any:
+    return (
+        multiply_add(own[0], other, running[0]),
+        multiply_add(own[1], other, running[1]),
+        multiply_add(own[2], other, running[2]),
+    )
+
+
+@step
 def _add_block(
     tile: Floats, count: int, i: int, j: int, sums: Floats, place: int, ahead: int, pace: int
 ) -> None:
-    """Three lines by four: twelve running vectors fit the registers of any processor."""
-    first = second = third = splat(0.0, STACK)
+    """Three lines by four: in this order, sixteen vector registers hold all that is needed."""
+    zero = splat(0.0, LANES)
+    a = b = c = d = (zero, zero, zero)
     for r in range(0, count, LANES):
         prefetch(ahead + r * pace)
-        others = four_lines(tile, j, r)
-        first = multiply_add(one_line(tile, i, r), others, first)
-        second = multiply_add(one_line(tile, i + 1, r), others, second)
-        third = multiply_add(one_line(tile, i + 2, r), others, third)
-    _add_to(sums, i, place, totals(first))
-    _add_to(sums, i + 1, place, totals(second))
-    _add_to(sums, i + 2, place, totals(third))
+        own = (
+            load(tile, (i, r), LANES),
+            load(tile, (i + 1, r), LANES),
+            load(tile, (i + 2, r), LANES),
+        )
+        a = _add_three(a, own, load(tile, (j, r), LANES))
+        b = _add_three(b, own, load(tile, (j + 1, r), LANES))
+        c = _add_three(c, own, load(tile, (j + 2, r), LANES))
+        d = _add_three(d, own, load(tile, (j + 3, r), LANES))
+    _add_to(sums, i, place, totals(stacked(a[0], b[0], c[0], d[0])))
+    _add_to(sums, i + 1, place, totals(stacked(a[1], b[1], c[1], d[1])))
+    _add_to(sums, i + 2, place, totals(stacked(a[2], b[2], c[2], d[2])))
 
 
 @step

@@ -50,6 +50,12 @@ one_line = _stacker((0, 0, 0, 0))
 
 
 @instruction
+def stacked(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    signature = Vector(types.float64, STACK)(a, b, c, d)
+    return signature, lambda _, builder, __, values: _joined(builder, *values)
+
+
+@instruction
 def totals(typing: Any, stack: Any) -> Any:
     """The sum of each vector in a stack, as a vector of four."""
 

@@ -237,7 +237,9 @@ class Inference:
             if found is not None:
                 found[0, rows], found[1, rows] = fitted, np.minimum(leverage, 1)
             alone = leverage >= _FULL_LEVERAGE
-            blind = _squared_lengths(self._to_terms @ whitened[alone].T)
+            blind = np.zeros(len(self._to_terms))
+            if alone.any():
+                blind = _squared_lengths(self._to_terms @ whitened[alone].T)
             whitened *= (weight * residual / np.where(alone, np.inf, 1 - leverage))[:, None]
             count = len(fitted) if weights is None else int(np.count_nonzero(weight))
             squares = float((weight * residual) @ residual)
