@@ -19,6 +19,8 @@ from .api.estimators.neighbors import KNeighborsRegressorCV as KNeighborsRegress
 from .api.estimators.ridge import Ridge as Ridge
 from .api.estimators.ridge import RidgeCV as RidgeCV
 from .api.estimators.sgd import SGDRegressor as SGDRegressor
+from .api.learn import OnlineResult as OnlineResult
+from .api.learn import learn as learn
 from .api.predicting import Model as Model
 from .api.predicting import evaluate as evaluate
 from .api.predicting import load as load

@@ -78,13 +78,13 @@ def _given(options: Mapping[str, Any], allowed: Iterable[str]) -> dict[str, Any]
         near = get_close_matches(name, list(allowed), 1)
         raise TypeError(f"There is no option {name}." + "".join(f" Use {n}." for n in near))
     return {
-        name: _names(value) if name in _NAME_LISTS else value
+        name: as_names(value) if name in _NAME_LISTS else value
         for name, value in options.items()
         if value is not None
     }
 
 
-def _names(value: object) -> tuple[str, ...]:
+def as_names(value: object) -> tuple[str, ...]:
     several = isinstance(value, Iterable) and not isinstance(value, str)
     return tuple(map(str, value if several else [value]))  # type: ignore[arg-type]
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import click
 
-from fitline.cli import describe, diagnosis, fit, model
+from fitline.cli import describe, diagnosis, fit, learn, model
 from fitline.cli.console import say
 from fitline.errors import FitlineError, FitlineWarning
 from fitline.version import __version__
@@ -28,6 +28,7 @@ _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
         diagnosis.tune,
         diagnosis.bias_variance,
         diagnosis.whatif,
+        learn.learn,
         fit.demo,
     ],
     invoke_without_command=True,

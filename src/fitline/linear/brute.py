@@ -17,7 +17,7 @@ def loss_surface(
 ) -> Floats:
     """`J + l1 |w| + l2 w² / 2`, with a row for each intercept and a column for each slope."""
     biases = intercepts[:, None] + slopes * summary.x_mean[0] - summary.y_mean[0]
-    flat = summary.yy[0] / summary.weight / 2
+    flat = float(summary.yy[0]) / summary.weight / 2
     return np.maximum(flat + _change(summary, biases, 0.0, slopes, l1, l2), 0)
 
 

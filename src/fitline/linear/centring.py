@@ -16,7 +16,7 @@ def _stored(x: Any) -> Ints:
 
 
 def mostly_filled(x: Any) -> Bools:
-    return _stored(x) > x.shape[0] / 2
+    return np.asarray(_stored(x) > x.shape[0] / 2)
 
 
 def with_columns_stored(x: Any, columns: Bools) -> Any:

@@ -20,7 +20,8 @@ class History:
     weights: Floats
     """A row for each entry: the intercept, then the coefficients."""
     losses: Floats
-    """The loss with its penalty. Online, the mean over the rows since the entry before."""
+    """The loss with its penalty. Online it is NaN at the start, and with a given rate or tolerance
+    it is the mean over the pass, each row taken before its step."""
 
 
 @dataclass(frozen=True)

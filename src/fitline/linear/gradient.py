@@ -60,7 +60,7 @@ def _covariances(summary: Summary, factors: Floats) -> tuple[Callable[[Floats], 
     shares = (1 if weights is None else weights) / summary.weight
 
     def with_columns(values: Floats) -> Floats:
-        return np.concatenate([[0], centred.T @ (shares * values)]) * factors
+        return np.append(0.0, centred.T @ (shares * values)) * factors
 
     def spread(coefficients: Floats) -> Floats:
         scaled = (coefficients * factors)[1:]
@@ -104,7 +104,7 @@ def descend(
 
     def objective(weights: Floats) -> tuple[float, Floats]:
         loss, slope = loss_at(weights)
-        return loss + (penalised and l1s @ abs(weights) + l2s @ weights**2 / 2), slope
+        return loss + float(penalised and l1s @ abs(weights) + l2s @ weights**2 / 2), slope
 
     recorder, (loss, slope) = Recorder(), objective(weights)
     recorder.add(0, weights, loss)

@@ -40,7 +40,7 @@ class Loss:
     """Of the target. Heights are measured from it."""
 
     def on(self, rows: Rows, *, centre: bool) -> Callable[[Floats], Local]:
-        """A function of the point. With `centre` it works on a centred copy, which is more exact."""
+        """A function of the point. With `centre` it uses a centred copy, which is more exact."""
         x, offsets, columns = rows.x, self.centres, None
         count, size = x.shape[0], x.shape[1] + 2
         if centre and count * size**2 < _SMALL and not is_sparse(x):
@@ -75,7 +75,7 @@ class Loss:
             if columns is None:
                 return self._products(x, offsets, clipped, shares)
             columns[-1] = clipped
-            return (columns * shares) @ columns.T
+            return np.asarray((columns * shares) @ columns.T)
 
         return at
 

@@ -36,7 +36,7 @@ class Problem:
             return local
         pull = self.alpha * point[1:-1]
         local.slope[1:-1] += 2 * pull
-        return Local(local.loss + pull @ point[1:-1], local.slope, local.curvature)
+        return Local(local.loss + float(pull @ point[1:-1]), local.slope, local.curvature)
 
 
 def minimise(
@@ -95,7 +95,7 @@ def _factor(curvature: Floats, ridge: float) -> Floats:
     diagonal += 1e-11 * diagonal + (diagonal == 0)
     if ridge:
         diagonal[1:-1] += ridge
-    return np.linalg.cholesky(curvature)
+    return np.asarray(np.linalg.cholesky(curvature))
 
 
 def _corrected_move(
@@ -120,7 +120,7 @@ def _corrected_move(
         move += (amounts.pop() - turn @ move / (step @ turn)) * step
     allowed = min(max(move[-1], bounds[0]), bounds[1])
     if allowed:
-        return move * (allowed / move[-1])
+        return move * float(allowed / move[-1])
     move[-1] = 0
     if move @ pull <= 0 and recent:
         recent.clear()

@@ -12,7 +12,7 @@ from fitline.errors import FitlineError
 from fitline.kernels.compiler import read_only
 from fitline.kernels.online import layout as at
 from fitline.kernels.online.lanes import LANES
-from fitline.kernels.online.steps import has_diverged, learn_rows
+from fitline.kernels.online.steps import has_diverged, learn_rows, mean_loss
 from fitline.kernels.online.upkeep import read_model
 from fitline.linear.centring import mostly_filled, with_columns_stored
 from fitline.linear.descent import divergence
@@ -147,6 +147,9 @@ class Learner:
     def model(self) -> LinearFit:
         coefficients = np.empty(self.columns)
         return LinearFit(read_model(self.state, self.table, coefficients), coefficients)
+
+    def loss(self, errors: Floats, weights: Floats | None) -> float:
+        return mean_loss(self.state, errors, _NO_WEIGHTS if weights is None else _flat(weights))
 
     def penalty(self, coefficients: Floats) -> float:
         l1, l2 = self.state[at.L1], self.state[at.L2]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,20 @@ from fitline.arrays import Floats
 from fitline.linear.descent import Descended, Recorder, as_weights
 from fitline.linear.fits import LinearFit
 from fitline.linear.online import Learner
+from fitline.linear.prediction import predict_rows
 
-Feed: TypeAlias = Callable[[int], float]
-"""Gives a learner that many passes, and returns their mean loss."""
+
+class Feed(NamedTuple):
+    """A learner's rows."""
+
+    rows: int
+    give: Callable[[int], float]
+    """Makes that many passes, and returns the mean loss before each step."""
+    loss_of: Callable[[LinearFit], float]
+
 
 _RELATIVE_TOLERANCE = 1e-4
-_LEAST_ROWS_IN_A_ROUND = 400
+_LEAST_ROWS_IN_A_ROUND, _MOST_FIRST_PASSES = 2000, 30
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,8 @@ class Stopping:
     passes: int = 1000
     tolerance: float | str | None = "auto"
     """In the units of the loss; "auto" for a share of the loss; `None` to make every pass."""
-    patience: int = 5
+    patience: int | None = None
+    """By default 5, or fewer when rounds grow."""
     slows_down: bool = False
     """Divide the rate by 5 instead of stopping, until it is tiny."""
 
@@ -37,51 +46,57 @@ def feed_of(
     """Rows in memory, shuffled for each pass if `random` is given."""
     x = learner.arranged(x)
 
-    def feed(passes: int) -> float:
+    def give(passes: int) -> float:
         if random is None and passes == 1:
             return learner.learn(x, y, weights)
         order = np.tile(np.arange(len(y)), (passes, 1))
         order = order if random is None else random.permuted(order, axis=1, out=order)
         return learner.learn(x, y, weights, order.reshape(-1))
 
-    return feed
+    def loss_of(fit: LinearFit) -> float:
+        return learner.loss(predict_rows(x, fit.coefficients, fit.intercept) - y, weights)
+
+    return Feed(len(y), give, loss_of)
 
 
 def descend_online(
     learner: Learner,
     feed: Feed,
-    rows: int,
     stopping: Stopping,
     held_out_loss: Callable[[LinearFit], float] | None = None,
 ) -> Descended:
-    """Run rounds of one pass each, or with the automatic rate and rule, of ever more passes."""
+    """Run rounds of one pass each, or with the automatic rate and rule, of ever more passes.
+
+    Small gains in a growing round mean that little is left, which in a single pass they need not.
+    """
     recorder, fit = Recorder(), learner.model()
     recorder.add(0, as_weights(fit), math.nan)
-    grows = learner.is_automatic and stopping.tolerance == "auto"
+    grows = learner.is_automatic and stopping.tolerance == "auto" and stopping.passes > 1
+    patience = stopping.patience or (2 if grows else 5)
+    least = max(1, min(_LEAST_ROWS_IN_A_ROUND // feed.rows, _MOST_FIRST_PASSES))
     done = stalls = 0
     first = best = math.inf
     converged = False
     while done < stopping.passes and not converged:
-        passes = max(1, done // 6, min(_LEAST_ROWS_IN_A_ROUND // rows, 10)) if grows else 1
-        passes = min(passes, stopping.passes - done)
-        loss, fit, done = feed(passes), learner.model(), done + passes
+        passes = min(max(least, done // 3) if grows else 1, stopping.passes - done)
+        loss, fit, done = feed.give(passes), learner.model(), done + passes
         if not loss < math.inf:
             break
-        loss += learner.penalty(fit.coefficients)
+        loss = (feed.loss_of(fit) if grows else loss) + learner.penalty(fit.coefficients)
         recorder.add(learner.steps, as_weights(fit), loss)
         loss = held_out_loss(fit) if held_out_loss else loss
         first = loss if first == math.inf else first
         if isinstance(stopping.tolerance, str):
-            converged = loss <= 1e-24 * first
+            converged = loss <= 1e-26 * first
             stalls = stalls + 1 if loss * (1 + _RELATIVE_TOLERANCE) >= best else 0
             best = best if stalls else loss
         elif stopping.tolerance is not None:
             stalls = stalls + 1 if loss > best - stopping.tolerance else 0
             best = min(best, loss)
-        if stalls >= stopping.patience:
+        if stalls >= patience:
             converged = not (stopping.slows_down and learner.rate > 1e-6)
             learner.rate, stalls = learner.rate / (1 if converged else 5), 0
-    learner.check_divergence(rows)
+    learner.check_divergence(feed.rows)
     # An exact fit is approached for ever, so it counts once the loss has all but vanished.
     converged = converged or best <= 1e-8 * first < math.inf
     return Descended(fit, recorder.history(), learner.rate, done, converged)

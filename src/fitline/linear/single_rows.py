@@ -76,7 +76,7 @@ class SingleRows:
         learner.check_divergence(1)
 
     def _entries(self, x: Any, grow: bool) -> tuple[Floats, Array]:
-        """The values and columns of a row that the quick way could not take, or why it is wrong."""
+        """The values and columns of a row that the quick way could not take."""
         places = self.places
         if not hasattr(x, "keys"):
             values = _numbers(x)
@@ -107,8 +107,8 @@ def _numbers(values: Any) -> Floats:
         numbers = np.frombuffer(struct.pack(f"{len(values)}d", *values))
     except (TypeError, struct.error):
         raise FitlineError(
-            "A row and its target must be plain numbers. Give a category as a key with the value 1, "
-            'such as {"city=Oslo": 1}.'
+            "A row and its target must be plain numbers. Give a category as a key with the "
+            'value 1, such as {"city=Oslo": 1}.'
         ) from None
     if not abs(numbers).max(initial=0) <= at.LARGEST:
         raise unusable_value()

@@ -90,7 +90,7 @@ class Predictor:
         return self.calibration
 
 
-def save_predictor(predictor: Predictor, path: PathLike) -> None:
+def save_predictor(predictor: Predictor, path: PathLike, **more: object) -> None:
     content = {
         "card": predictor.card,
         "design": predictor.design,
@@ -99,7 +99,7 @@ def save_predictor(predictor: Predictor, path: PathLike) -> None:
         "calibration": predictor.calibration,
         "jackknife": predictor.jackknife,
     }
-    write_archive(path, content)
+    write_archive(path, content | more)
 
 
 def load_predictor(path: PathLike) -> Predictor:

@@ -56,7 +56,7 @@ class DescentRegressor(LinearRegressor):
         targets: int,
         scaling: tuple[Floats, Floats] | None,
     ) -> list[Any]:
-        """For each target its starting intercept and coefficients in the data's units, or `None`."""
+        """Each target's starting intercept and coefficients in the data's units, or `None`."""
         given = coef_init is not None or intercept_init is not None
         if not given and not (self.warm_start and hasattr(self, "coef_")):
             return [None] * targets

@@ -11,10 +11,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fitline.api.estimators._input import check_finite
 from fitline.api.estimators.descent import AUTO, COUNT, NOT_NEGATIVE, DescentRegressor
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.linear.columns import check_finite
 from fitline.linear.descent import DivergenceError, as_fit, centres_and_scales, in_scaled_units
 from fitline.linear.fits import LinearFit
 from fitline.linear.online import LOSSES, Learner, Rule
@@ -40,6 +40,7 @@ class SGDRegressor(DescentRegressor):
         coefficients of the columns as given.
     learning_rate, eta0 : automatic unless one of them is given.
     tol : "auto" stops when the loss falls by less than 0.01%. A number is in the loss's units.
+    n_iter_no_change : 5, or with the automatic rate and rule 2 rounds of ever more passes.
     random_state : `None` shuffles with a fixed seed.
     standardize : "auto" standardises only with the automatic rate. With `True`, a given rate, the
         start and the history refer to columns standardised by the first rows given.
@@ -63,7 +64,7 @@ class SGDRegressor(DescentRegressor):
         "power_t": [NOT_NEGATIVE],
         "early_stopping": ["boolean"],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
-        "n_iter_no_change": [COUNT],
+        "n_iter_no_change": [COUNT, None],
         "average": [Interval(Integral, 0, None, closed="left"), "boolean"],
         "half_life": [Interval(Real, 1, None, closed="left"), None],
     }
@@ -76,8 +77,9 @@ class SGDRegressor(DescentRegressor):
         max_iter: int = 1000, tol: float | str | None = "auto", shuffle: bool = True,
         verbose: int = 0, epsilon: float = 0.1, random_state: Any = None,
         learning_rate: str = "auto", eta0: float | None = None, power_t: float = 0.25,
-        early_stopping: bool = False, validation_fraction: float = 0.1, n_iter_no_change: int = 5,
-        warm_start: bool = False, average: bool | int = False, standardize: bool | str = "auto",
+        early_stopping: bool = False, validation_fraction: float = 0.1,
+        n_iter_no_change: int | None = None, warm_start: bool = False,
+        average: bool | int = False, standardize: bool | str = "auto",
         half_life: float | None = None,
     ) -> None:  # fmt: skip
         self.loss, self.epsilon = loss, epsilon
@@ -108,7 +110,7 @@ class SGDRegressor(DescentRegressor):
             shares = None if shares is None else learner.relative(shares)
             feed = feed_of(learner, x, column, shares, random if self.shuffle else None)
             try:
-                result = descend_online(learner, feed, len(column), stopping, judge)
+                result = descend_online(learner, feed, stopping, judge)
             except FitlineError:
                 self._forget()
                 raise
@@ -148,9 +150,8 @@ class SGDRegressor(DescentRegressor):
         for learner, column in zip(learners, columns, strict=True):
             learner.follow(self._rule())
             random = self._random(learner.steps) if self.shuffle and len(column) > 1 else None
-            feed_of(
-                learner, x, column, None if weights is None else learner.relative(weights), random
-            )(1)
+            shares = None if weights is None else learner.relative(weights)
+            feed_of(learner, x, column, shares, random).give(1)
             try:
                 learner.check_divergence(len(column))
             except DivergenceError:
@@ -258,7 +259,7 @@ class SGDRegressor(DescentRegressor):
         seed = self.random_state or 0
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
-        return np.random.default_rng([seed, steps])
+        return np.random.default_rng([int(seed), steps])
 
     def _held_out(
         self, x: Any, y: Floats, weights: Floats | None, random: np.random.Generator

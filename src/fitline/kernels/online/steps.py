@@ -206,3 +206,13 @@ def loss_and_slope(kind: float, epsilon: float, error: float) -> tuple[float, fl
     if kind == at.INSENSITIVE:
         return excess, math.copysign(1.0, error) if excess else 0.0
     return excess * excess, math.copysign(2 * excess, error)
+
+
+@kernel
+def mean_loss(state: Floats, errors: Floats, weights: Floats) -> float:
+    loss = weight_sum = 0.0
+    for i in range(len(errors)):
+        weight = weights[i] if len(weights) else 1.0
+        loss += weight * loss_and_slope(state[at.LOSS], state[at.EPSILON], errors[i])[0]
+        weight_sum += weight
+    return loss / weight_sum

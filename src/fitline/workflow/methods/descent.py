@@ -1,4 +1,4 @@
-"""The three iterative ways to the least-squares line: batch descent, online descent, brute force."""
+"""Three more ways to the least-squares line: batch descent, online descent and brute force."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,9 +13,11 @@ from fitline.linear.descent import (
     Descended,
     History,
     as_fit,
+    as_weights,
     centres_and_scales,
     in_data_units,
 )
+from fitline.linear.fits import LinearFit
 from fitline.linear.gradient import MOST_STEPS, TOLERANCE, descend
 from fitline.linear.online import Learner, Rule
 from fitline.linear.passes import Feed, Stopping, descend_online, feed_of
@@ -102,6 +104,10 @@ class OnlineDescent(_Descent):
         l1, l2, chosen = _penalties(settings)
         centres, scales = centres_and_scales(training.summary)
         if settings.raw:
+            if not settings.rate:
+                raise FitlineError(
+                    "Without --rate, sgd always standardises. Add one, or drop --raw."
+                )
             if settings.penalty:
                 raise FitlineError(
                     "λ is for standardised columns, so sgd cannot take it with --raw."
@@ -111,18 +117,17 @@ class OnlineDescent(_Descent):
         rule = Rule("constant" if settings.rate else "auto", settings.rate or 0.0, l1=l1, l2=l2)
         learner = Learner.start(rule, len(scales), None if start is None else as_fit(start))
         stopping = Stopping(settings.steps, None) if settings.steps else Stopping()
-        feed = _feed(learner, training, partial(_standardised, centres, scales))
-        result = descend_online(learner, feed, training.count, stopping)
+        feed = _feed(learner, training, centres, scales)
+        result = descend_online(learner, feed, stopping)
         line = as_fit(in_data_units(result.history.weights[-1:], centres, scales)[0])
         return self._kept(replace(result, fit=line), training, settings, chosen)
 
 
-def _standardised(centres: Floats, scales: Floats, rows: Rows) -> Rows:
-    x = np.subtract(rows.x, centres, order="C")
-    return rows.with_x(np.divide(x, scales, out=x))
+def _feed(learner: Learner, training: Training, centres: Floats, scales: Floats) -> Feed:
+    def standardised(rows: Rows) -> Rows:
+        x = np.subtract(rows.x, centres, order="C")
+        return rows.with_x(np.divide(x, scales, out=x))
 
-
-def _feed(learner: Learner, training: Training, standardised: "partial[Rows]") -> Feed:
     random = np.random.default_rng(training.seed) if learner.is_automatic else None
     mean_weight = training.summary.weight / training.count
 
@@ -141,14 +146,22 @@ def _feed(learner: Learner, training: Training, standardised: "partial[Rows]") -
             yield from source.stream(standardised, "Online descent")
             return
         for run in random.permutation(runs):
-            drawn = source.stream(lambda rows, run=run: rows.take(rows.positions % runs == run))
+            drawn = source.stream(partial(_every, runs, run))
             yield standardised(joined(list(drawn)))
 
-    def feed(passes: int) -> float:
-        parts = [(feed_with(rows)(1), len(rows)) for _ in range(passes) for rows in one_pass()]
+    def give(passes: int) -> float:
+        parts = [(feed_with(rows).give(1), len(rows)) for _ in range(passes) for rows in one_pass()]
         return sum(loss * size for loss, size in parts) / sum(size for _, size in parts)
 
-    return feed
+    def loss_of(fit: LinearFit) -> float:
+        line, summary = in_data_units(as_weights(fit)[None], centres, scales), training.summary
+        return float(summary.squared_errors(line[:, 0], line[:, 1:])[0]) / summary.weight / 2
+
+    return Feed(training.count, give, loss_of)
+
+
+def _every(step: int, first: int, rows: Rows) -> Rows:
+    return rows.take(rows.positions % step == first)
 
 
 class BruteForce(Method):

@@ -1,12 +1,13 @@
 """Huber regression, and the rows that it discounts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.linear import summary
+from fitline.linear.fits import LinearFit
 from fitline.linear.huber import EPSILON, Huber, HuberFit, sample_size
 from fitline.tables.design import Design
 from fitline.wording import counted, listed, number
@@ -72,6 +73,7 @@ class Robust(Method):
             fit = huber.fit_large(
                 training.source().map(_plain), training.summary, _plain(0, sample)
             )
+        fit = replace(fit, line=_about_the_average_level(fit.line, training))
         chosen = {"epsilon": EPSILON, "scale": float(fit.scale)}
         if not training.final:
             return FittedHuber(fit.line, dict(chosen), fit.converged)
@@ -83,6 +85,18 @@ class Robust(Method):
         return FittedHuber(
             fit.line, dict(chosen), fit.converged, count, numbers, tuple(residuals.tolist())
         )
+
+
+def _about_the_average_level(line: LinearFit, training: Training) -> LinearFit:
+    """A constant can move between the intercept and a column's levels. This settles where it is."""
+    intercept, coefficients = line.intercept, line.coefficients.copy()
+    for block in training.design.blocks:
+        if block.kind == "levels":
+            shares = training.summary.x_mean[block.start : block.stop]
+            average = float(shares @ coefficients[block.start : block.stop])
+            coefficients[block.start : block.stop] -= average * (shares > 0)
+            intercept += average
+    return LinearFit(intercept, coefficients)
 
 
 def _plain(index: int, rows: Rows) -> summary.Rows:

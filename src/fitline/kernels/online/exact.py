@@ -1,0 +1,152 @@
+"""Least squares kept up to date row by row.
+
+`products` holds, in its lower triangle, the weighted products of a constant, the target, the
+numbers and then the flags: columns of 0 and 1, of which a row lists those that are 1. The target
+and the numbers are measured from `centres`. Every sum is taken in the order of the rows, so the
+result does not depend on how they are cut into batches.
+"""
+
+import math
+
+import numpy as np
+
+from fitline.arrays import Array, Floats
+from fitline.kernels.compiler import kernel, vector_kernel
+
+(
+    MEMORY,  # Rows over which the past fades by a factor of e.
+    ROW_WEIGHT,  # Rises from row to row, instead of all the sums falling.
+    ROWS_TO_GO,  # Before the next solve.
+    SIZE,  # Columns of `products` in use.
+    ERROR_SQUARES, ERROR_ROWS,  # Of recent predictions.
+    STATE_SIZE,
+) = range(7)  # fmt: skip
+WEIGHT, CENTRE, LIMIT, TABLE_SIZE = range(4)
+FIRST = 2
+"""The place of the first predictor, after the constant and the target."""
+_TILE = 8
+
+
+@kernel
+def learn_rows(
+    state: Floats, table: Floats, products: Floats,
+    numbers: Floats, flags: Array, y: Floats, predictions: Floats,
+) -> None:  # fmt: skip
+    """Predict, then learn, each row. Flags are numbered from 0 as they first appear; -1 is none."""
+    dense = FIRST + numbers.shape[1]
+    tile, weighted, held = np.zeros((_TILE, dense)), np.zeros((_TILE, dense)), 0
+    growth = math.exp(1 / state[MEMORY])
+    for i in range(len(y)):
+        weight = state[ROW_WEIGHT] = state[ROW_WEIGHT] * growth
+        prediction = table[WEIGHT, 0]
+        tile[held, 0], tile[held, 1] = 1, y[i] - table[CENTRE, 1]
+        for j in range(FIRST, dense):
+            distance = tile[held, j] = numbers[i, j - FIRST] - table[CENTRE, j]
+            # A weight learned from tiny changes is noise, and would blow up on a large one.
+            prediction += table[WEIGHT, j] * min(max(distance, -table[LIMIT, j]), table[LIMIT, j])
+        for j in range(dense):
+            weighted[held, j] = weight * tile[held, j]
+        for k in range(flags.shape[1]):
+            if flags[i, k] >= 0:
+                place = dense + flags[i, k]
+                prediction += table[WEIGHT, place]
+                state[SIZE] = max(state[SIZE], place + 1)
+                for j in range(dense):
+                    products[place, j] += weighted[held, j]
+                for other in range(k + 1):
+                    if flags[i, other] >= 0:
+                        second = dense + flags[i, other]
+                        products[max(place, second), min(place, second)] += weight
+        predictions[i] = table[CENTRE, 1] + prediction
+        if products[0, 0] > 0:
+            state[ERROR_SQUARES] += (tile[held, 1] - prediction) ** 2
+            state[ERROR_ROWS] += 1
+        state[ROWS_TO_GO] -= 1
+        held += 1
+        if held == _TILE or state[ROWS_TO_GO] <= 0 or i == len(y) - 1:
+            for row in range(held, _TILE):
+                for j in range(dense):
+                    weighted[row, j] = 0
+            _add_tile(products, tile, weighted)
+            held = 0
+        if state[ROWS_TO_GO] <= 0:
+            refit(state, table, products, dense)
+
+
+@kernel
+def _add_tile(products: Floats, tile: Floats, weighted: Floats) -> None:
+    for i in range(tile.shape[1]):
+        a, b, c, d = weighted[0, i], weighted[1, i], weighted[2, i], weighted[3, i]
+        e, f, g, h = weighted[4, i], weighted[5, i], weighted[6, i], weighted[7, i]
+        for j in range(i + 1):
+            half = (
+                products[i, j] + a * tile[0, j] + b * tile[1, j] + c * tile[2, j] + d * tile[3, j]
+            )
+            products[i, j] = (
+                half + e * tile[4, j] + f * tile[5, j] + g * tile[6, j] + h * tile[7, j]
+            )
+
+
+@kernel
+def refit(state: Floats, table: Floats, products: Floats, dense: int) -> float:
+    """Solve for the weights, and plan the next solve. Returns the ridge's λ."""
+    size, fade = int(state[SIZE]), 1 / state[ROW_WEIGHT]
+    for i in range(size):
+        for j in range(i + 1):
+            products[i, j] *= fade
+    rows, state[ROW_WEIGHT] = products[0, 0], 1.0
+    for j in range(1, dense):
+        shift = (table[CENTRE, j] + products[j, 0] / rows) - table[CENTRE, j]
+        table[CENTRE, j] += shift
+        products[j, j] -= shift * (2 * products[j, 0] - shift * rows)
+        for i in range(j + 1, size):
+            products[i, j] -= shift * products[i, 0]
+        for i in range(j):
+            products[j, i] -= shift * products[i, 0]
+
+    # A ridge keeps the first fits sane. It is as strong as the errors are large, and fades.
+    errors = state[ERROR_SQUARES] / max(state[ERROR_ROWS], 1.0)
+    unexplained = min(errors * rows / max(products[1, 1], 1e-300), 1.0)
+    ridge = unexplained * (size - FIRST) / 2 / (1 + rows / (5 * size)) ** 2
+    lower = np.empty((size, size))
+    for i in range(size):
+        for j in range(i + 1):
+            lower[i, j] = products[i, j]
+        table[WEIGHT, i] = products[max(i, 1), min(i, 1)]
+        if i >= FIRST:
+            lower[i, i] += 1e-12 * lower[i, i] + ridge * (lower[i, i] / rows if i < dense else 1.0)
+        table[LIMIT, i] = 4 * math.sqrt(max(products[i, i], 0.0))
+        if i == 1 or products[i, i] <= rows * (1e-14 * table[CENTRE, i]) ** 2 + 1e-280:
+            lower[i, i] = 0
+    _solve(lower, table[WEIGHT])
+
+    # Solve after every 6% more rows, but spend neither most of the time on it nor next to none.
+    cost = size**3 / 24 + 8 * size**2  # In about nanoseconds, as is a row's.
+    wait = min(
+        max(rows / 16, min(rows / 2, cost / 2e4)), max(32.0, 8 * cost / (200 + dense**2 / 16))
+    )
+    state[ROWS_TO_GO] = wait
+    state[ERROR_SQUARES] *= math.exp(-4 * max(wait, 1.0) / rows)
+    state[ERROR_ROWS] *= math.exp(-4 * max(wait, 1.0) / rows)
+    return float(ridge / rows / 2)
+
+
+@vector_kernel
+def _solve(lower: Floats, values: Floats) -> None:
+    """Cholesky's method in place. An unknown whose pivot vanishes is left at zero."""
+    for i in range(len(lower)):
+        diagonal, value = lower[i, i], values[i]
+        left = diagonal
+        for j in range(i):
+            known = 0.0
+            for k in range(j):
+                known += lower[i, k] * lower[j, k]
+            entry = lower[i, j] = (lower[i, j] - known) * lower[j, j]
+            left -= entry * entry
+            value -= entry * values[j]
+        lower[i, i] = 1 / math.sqrt(left) if left > 1e-13 * diagonal > 0 else 0.0
+        values[i] = value * lower[i, i]
+    for i in range(len(lower) - 1, -1, -1):
+        solved = values[i] = values[i] * lower[i, i]
+        for j in range(i):
+            values[j] -= lower[i, j] * solved
