@@ -109,6 +109,8 @@ def tuned_lasso(data, eps=1e-3, scripts=False):
     options = {"cv": 5, "alphas": 100, "eps": eps, "n_jobs": -1}
     ours, peers = _contenders("LassoCV", x, y, _line, **options)
     if scripts:
+        if x.shape[1] > len(y):
+            del peers["scikit-learn"]  # It takes most of a minute, or longer, and never leads.
         np.vstack([x.T, y]).tofile(file := scratch() / "lasso.bin")
         arguments = file, str(len(y)), str(eps)
         peers["glmnet"] = partial(_script, "Rscript", "-e", _GLMNET, *arguments)
@@ -160,9 +162,9 @@ JOBS = [
     _job("lasso cv 500 x 10k", tuned_lasso, _shape(500, 10_000), 1e-2, True, wide=False),
     _job("ridge leave-one-out 500k x 50", tuned_ridge, _shape(500_000, 50), target=25, wide=False),
     _job("lasso cv 200 x 10", tuned_lasso, _shape(200, 10)),
-    _job("lasso cv 1k x 1k", tuned_lasso, _shape(1000, 1000, 200)),
+    _job("lasso cv 1k x 1k", tuned_lasso, _shape(1000, 1000, 200), 1e-2),
     _job("lasso cv spectra", tuned_lasso, spectra),
-    _job("lasso cv sparse 20k x 10k", tuned_lasso, partial(sparse, 20_000, 10_000), 1e-2),
+    _job("lasso cv sparse 5k x 3k", tuned_lasso, partial(sparse, 5000, 3000), 1e-2),
     _job("elastic net cv 20k x 500", tuned_net, _shape(20_000, 500)),
     _job("elastic net cv 200 x 5k", tuned_net, _shape(200, 5000), 1e-2),
     _job("lasso 200 x 10", net, _shape(200, 10), 0.05),

@@ -52,7 +52,7 @@ def _share_among_twins(gram: Floats, path: Floats, ties: Floats) -> None:
             waiting[twins] = 0
             signs, values = np.sign(gram[column, twins]), path[:, twins]
             # Under `positive`, a twin of the other sign has neither a value nor a tie.
-            sharing = ((values != 0) | (ties[:, twins] != 0)) & values.any(axis=1)[:, None]
+            sharing = ((values != 0) | (ties[:, twins] != 0)) & values.any(axis=1, keepdims=True)
             share = values @ signs / np.maximum(sharing.sum(axis=1), 1)
             path[:, twins] = np.where(sharing, share[:, None] * signs, 0)
             ties[:, twins] *= ~sharing

@@ -66,7 +66,8 @@ def _of_gram(problem: GramProblem) -> Spectrum:
 def _of_rows(problem: RowsProblem) -> Spectrum:
     block = problem.block()
     if len(problem.y) > problem.columns and not block.sparse:
-        triangle = np.linalg.qr(np.vstack([block.x.T, problem.y.T]).T, mode="r")[: problem.columns]
+        both = np.vstack([block.x.T, problem.y.T]).T
+        triangle = np.asarray(np.linalg.qr(both, mode="r"))[: problem.columns]
         right, values, left = _singular_parts(triangle[:, : problem.columns])
         return Spectrum(problem, values, left.T @ triangle[:, problem.columns :], right)
     values, left = np.linalg.eigh(block.row_products())
