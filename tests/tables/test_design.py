@@ -126,3 +126,7 @@ def test_limits(read, monkeypatch):
     assert table.profile("k").role == "identifier"
     with pytest.raises(FitlineError, match="over 10 levels"):
         plan_design(table, ["k"])
+
+
+def test_a_column_that_the_model_ignores_can_settle_the_decimal_mark(design):
+    assert new_rows("x;region;other\n1.234;north;1.000,5\n", design)[0][0][0] == 1234

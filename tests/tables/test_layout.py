@@ -80,7 +80,9 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(data, read, cells):
         ("x,x,X,x_2\n1,2,3,4\n5,6,7,9\n", ["x", "x_3", "X", "x_2"], 2),
         ('"a" "b"\n"1" 5 6\n"2" 7 9\n"3" 1 2\n', ["column_1", "a", "b"], 3),
         ("a,b\nx,y\nz,w\n", ["a", "b"], 2),
-        ("a,b\n1,2\n", ["a", "b"], 1),
+        ("a,b\n1,2\n\x1a", ["a", "b"], 1),
+        ("Exported,2024-01-01\nRows,3\nx,y\n1,2\n3,5\n4,4\n", ["x", "y"], 3),
+        ("k,A,,B,\n,x,y,x,y\np,1,2,3,4\nq,2,3,4,6\n", ["k", "A x", "A y", "B x", "B y"], 2),
         ("a,b\n1,x;y\n2,x;z\n3,y;z\n", ["a", "b"], 3),
         ("a,b\n1,Total\n2,Part\n3,Total\n", ["a", "b"], 3),
         ("a,b\nlow,1\nhigh,2\nAverage,7\n", ["a", "b"], 3),
@@ -169,3 +171,8 @@ def test_a_forgiving_parser_survives_any_line():
     parsed = parser.parse(b"a\x81,1,2\nb,1," + b"x" * 2**21 + b"\nc,3,4\n")
     assert parsed.frame["price"].to_list() == [2, 4]
     assert [line for line, _ in parsed.ragged] == [1]
+
+
+def test_subtotals_within_the_table_are_pointed_out(read):
+    table = read("k,x\na,1\nb,2\nSubtotal,3\nc,4\n")
+    assert "'Subtotal' in 1 row" in table.notices[0]

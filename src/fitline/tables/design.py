@@ -63,8 +63,8 @@ class Block:
 
     def values(self, series: pl.Series) -> Floats:
         """A number's first power, with NaN where it is missing."""
-        values: Floats = measure(series).to_numpy()
-        return values - self.origin if self.origin else values
+        values: Floats = measure(series, self.origin).to_numpy()
+        return values
 
     def places(self, series: pl.Series) -> Ints:
         """Each row's column within a block of levels, or `UNSEEN` or `ABSENT`."""
@@ -215,7 +215,13 @@ def _is_sound(block: Block, reading: Reading | None) -> bool:
     else:
         fits = width <= limits.MAX_DEGREE and block.indicator in (None, block.stop)
         parts = {"number": [""], "boolean": [""], "date": ["days"], "time": ["hours"]}
-    return fits and width > 0 and reading is not None and block.part in parts.get(reading.kind, ())
+    return (
+        fits
+        and width > 0
+        and abs(block.origin) < 1e7
+        and reading is not None
+        and block.part in parts.get(reading.kind, ())
+    )
 
 
 def _halves(values: Floats) -> tuple[Floats, Floats]:

@@ -126,7 +126,7 @@ def _from_pandas(column: Any) -> pl.Series:
     """Through Arrow only if the column is kept in it, since pandas does not require it."""
     kind = column.dtype.kind
     if hasattr(column.dtype, "pyarrow_dtype") or getattr(column.dtype, "storage", "") == "pyarrow":
-        return pl.from_pandas(column)  # type: ignore[no-any-return]
+        return pl.Series(column)
     if kind == "M" and column.dt.tz:
         return _series(column.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy())
     if isinstance(column.dtype, np.dtype) and kind != "O":

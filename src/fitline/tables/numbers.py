@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.tables.cells import by_shape
+from fitline.tables.cells import by_shape, shapes
 
 _CURRENCY = (
     r"(?:US|[ACRS]|AU|CA|NZ|HK)?\$|[€£¥₹₩₽₺₪₫₱฿¢￥]|Rs\.?|kr\.?|zł|Kč|"
@@ -94,6 +94,14 @@ def parse_numbers(
             values[places] = form.sign * np.fromiter(map(float, bodies.split("\0")), float)
     values[np.isinf(values)] = np.nan
     return values
+
+
+def decimals_shown(cells: Sequence[str]) -> set[str]:
+    """The decimal marks that a column's cells settle, if most of them are numbers."""
+    forms = [number_form(shape) for shape in shapes(cells)[1] if shape]
+    if 2 * forms.count(None) >= len(forms):
+        return set()
+    return {form.decimals for form in forms if form and len(form.decimals) == 1}
 
 
 def spell_number(value: float) -> str:

@@ -55,16 +55,17 @@ class ColumnProfile:
         return self.reading.kind in ("number", "boolean")
 
 
-def measure(series: pl.Series) -> pl.Series:
-    """Dates as days since 1970, times as hours since midnight, and the rest as floats."""
+def measure(series: pl.Series, origin: float = 0) -> pl.Series:
+    """Dates as days since the day `origin`, times as hours since midnight, the rest as floats."""
     kind = series.dtype
-    if kind == pl.Float64:
-        return series
+    if not kind.is_temporal():
+        return series if kind == pl.Float64 else series.cast(pl.Float64)
     if kind == pl.Time:
-        return series.to_physical() / 3.6e12
-    if kind.is_temporal():
-        return series.cast(pl.Datetime("us")).to_physical() / DAY
-    return series.cast(pl.Float64)
+        ticks, unit = series.to_physical(), 3.6e12
+    else:
+        ticks, unit = series.cast(pl.Datetime("us")).to_physical() - int(origin) * DAY, DAY
+    # Polars would multiply by the reciprocal, and miss whole numbers.
+    return pl.Series(series.name, ticks.to_numpy() / unit, nan_to_null=True)
 
 
 def calendar_part(series: pl.Series, part: str) -> pl.Series:
@@ -192,7 +193,8 @@ def _role(column: ColumnProfile, found: Tally, rows: int, levels: Mapping[str, i
     if not present:
         return "empty"
     # A label in some rows and nothing in the rest is two levels. So is a tick or a 1.
-    if present == rows and (found.low == found.high or len(levels or ()) == 1):
+    is_one_value = found.low == found.high or len(levels or ()) == 1
+    if is_one_value and (present == rows or (present == 1 and rows >= 10)):
         return "constant"
     if column.is_declared:
         return column.role
@@ -222,8 +224,8 @@ def _is_identifier(column: ColumnProfile, found: Tally) -> bool:
     if likeness == "id":
         # A few codes that each stand for many rows are a predictor.
         return found.high - found.low >= 20 or found.counts["repeats"] < found.present / 2
-    if column.is_unnamed and found.low <= 1 and found.high < found.present:
-        return found.high - found.low > 1
+    if column.is_unnamed and found.low <= 1 and 20 <= found.high < found.present:
+        return True  # Row numbers that start again, as in tables that were stacked.
     all_differ = found.counts["repeats"] <= found.present / 20
     runs_on = found.high - found.low < 2 * found.present
     return all_differ and (runs_on or likeness == "serial" or column.is_unnamed)

@@ -16,7 +16,7 @@ from fitline.tables.levels import Levels, count_spellings, merge_spellings, type
 from fitline.tables.names import find_name, quoted
 from fitline.tables.options import ReadOptions
 from fitline.tables.parsing import Kept, parse
-from fitline.tables.profiles import ColumnProfile, RowHashes
+from fitline.tables.profiles import ColumnProfile
 from fitline.tables.readings import (
     Conventions,
     Evidence,
@@ -29,9 +29,8 @@ from fitline.tables.readings import (
     may_hold_dates,
     settle,
 )
-from fitline.tables.remarks import column_notices
+from fitline.tables.remarks import column_notices, row_notices
 from fitline.tables.table import Batch, Table, profile_columns
-from fitline.wording import counted
 
 R = TypeVar("R")
 
@@ -63,14 +62,8 @@ def open_table(
     ]
     table = _typed_table(kept, columns, options.na, count_levels=True)
     profiles, repeats = profile_columns(table.batches, table.columns, rows, find_repeats=True)
-    if repeats >= max(3, rows / 20) and len(names) > 1:
-        about = "About " if rows - repeats >= RowHashes.SIZE else ""
-        notice = (
-            f"{about}{counted(repeats, 'row')} ({repeats / rows:.0%}) duplicate another row. If "
-            "they are copies, held-out scores look better than they are."
-        )
-        table = replace(table, notices=(*table.notices, notice))
-    return replace(table, columns=profiles)
+    notices = (*table.notices, *row_notices(profiles, rows, repeats))
+    return replace(table, columns=profiles, notices=notices)
 
 
 def open_for_design(

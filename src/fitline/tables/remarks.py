@@ -1,11 +1,13 @@
 """Brief notices about columns that could fool the user."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from fitline.tables.names import quoted, shortened
 from fitline.tables.numbers import spell_number
-from fitline.tables.profiles import ColumnProfile
+from fitline.tables.profiles import ColumnProfile, RowHashes
 from fitline.wording import counted, listed
+
+_TOTALS = ("Total", "TOTAL", "total", "Subtotal", "SUBTOTAL", "subtotal", "Sub-total")
 
 
 def with_counts(counts: Mapping[str, int]) -> str:
@@ -39,3 +41,21 @@ def column_notices(columns: Sequence[ColumnProfile]) -> list[str]:
         for value, counts in markers.items()
     ]
     return notices
+
+
+def row_notices(columns: Sequence[ColumnProfile], rows: int, repeats: int) -> Iterator[str]:
+    """Rows that may not be observations of their own."""
+    if repeats >= max(3, rows / 20) and len(columns) > 1:
+        about = "About " if rows - repeats >= RowHashes.SIZE else ""
+        yield (
+            f"{about}{counted(repeats, 'row')} ({repeats / rows:.0%}) duplicate another row. If "
+            "they are copies, held-out scores look better than they are."
+        )
+    for column in columns:
+        if labels := [label for label in _TOTALS if label in (column.levels or ())]:
+            count = sum((column.levels or {})[label] for label in labels)
+            yield (
+                f"{shortened(column.name)} is {quoted(labels[0])} in {counted(count, 'row')}. "
+                "Rows that add up other rows distort a fit, so remove any from the table."
+            )
+            break

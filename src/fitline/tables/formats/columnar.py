@@ -49,7 +49,10 @@ def open_columnar(content: Content, is_parquet: bool) -> Input:
     # A constant column takes no room in these formats, so even a real table may pack very well.
     limits.check_expansion(content.name, 2 * content.size, rows * len(names))
     step = limits.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
-    at_once = max(1, -(-len(names) // (5 if content.size > _LARGE_BYTES else 1)))
+    at_once = len(names) or 1
+    if content.size > _LARGE_BYTES:
+        # A row group is unpacked again for each run that cuts it, so runs are longer.
+        step, at_once = 2 * step, len(names) // 5 + 1
     load = partial(reader.load, names, at_once)
     parts = [partial(load, start, step) for start in range(0, max(rows, 1), step)]
     kind, size = "Parquet" if is_parquet else "Arrow", max(content.size, 8 * rows * len(names))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import dropwhile
+from itertools import accumulate, dropwhile, zip_longest
 from typing import TypeAlias
 
 import numpy as np
@@ -22,7 +22,7 @@ SEEN_COLUMNS = 60
 _SEEN_ROWS = 12
 _VALUES = ("number", "quantity", "date")
 _RULE = re.compile(r"[-=+:_| ]*+")
-_UNIT = re.compile(r"\(.*\)|\[.*\]|[%$€£]|°.|\w{1,3}/\w{1,3}|[kmc]?[gm]|units?|usd|eur", re.I)
+_UNIT = re.compile(r"\(.*\)|\[.*\]|[-%$€£]|°.|\w{1,3}/\w{1,3}|[kmc]?[gm]|units?|usd|eur", re.I)
 
 
 @lru_cache(maxsize=4096)
@@ -46,7 +46,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def is_blank_row(row: Row) -> bool:
     """Empty, or a line drawn with dashes."""
-    text = "".join(row)
+    text = "".join(row).strip("\x00\x1a")  # Old programs end a file with these.
     return not text.strip() or (
         bool(_RULE.fullmatch(text)) and any(len(c.strip()) > 2 for c in row)
     )
@@ -133,7 +133,8 @@ class _Top:
                 fits = abs(len(row) - self.width) <= (len(row) > 2)
                 names = len({cell.strip() for cell in row[1:]} - {""})
                 is_remark = row[0].startswith("#") or row[0].rstrip().endswith(":")
-                rank = (known, fits, not is_remark, names, 0 if values else block, -at)
+                worded = not values and "word" in cell_kinds(row[1:SEEN_COLUMNS])
+                rank = (known, fits, not is_remark, names, worded, 0 if values else block, -at)
                 best = max(best or rank, rank)
             if not is_header or not self.kinds:
                 data_rows += len(row) == self.width
@@ -181,6 +182,15 @@ def _has_units(row: Row) -> bool:
     return 2 * sum(bool(_UNIT.fullmatch(cell.strip())) for cell in row) > filled(row)
 
 
+def _under_groups(groups: Row, names: Row) -> list[str]:
+    """Two rows of names as one, where each name in the first spans the blanks after it."""
+    spread = accumulate(groups, lambda before, group: group if group.strip() else before)
+    return [
+        f"{group.strip()} {name.strip()}" if name.strip() else own
+        for group, own, name in zip_longest(spread, groups, names, fillvalue="")
+    ]
+
+
 def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]) -> Layout:
     """`header` is the row of names if the user gave it, or -1 if they say there is none."""
     top = _Top(rows)
@@ -220,6 +230,8 @@ def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]
         values, words = tell_cells(row := rows[following[0]], top.kinds)
         if words and not values and (words > 1 or _has_units(row) or filled(row) < top.fill / 2):
             body, has_units = following[0] + 1, True
+            if any(sub.strip() and not name.strip() for name, sub in zip(names, row, strict=False)):
+                names, has_units = _under_groups(names, row), False
     while body < len(rows) and any(rows[body]) and is_blank_row(rows[body]):
         body += 1
     return Layout(names, top.width, titles, body, has_units, top.kinds)

@@ -17,6 +17,7 @@ from fitline.tables.chunks import Parsed
 from fitline.tables.formats.content import as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect
 from fitline.tables.formats.layout import is_blank_row
+from fitline.tables.numbers import decimals_shown
 
 _NEWLINE = ord("\n")
 _COMMENT = re.compile(r"#(?![0-9])")
@@ -236,9 +237,12 @@ def plain_columns(
     with, and the one that they show. Each column is given as its first cells, joined by NUL."""
     plain = {name: _missing_mark(text) for name, text in columns.items()}
     numbers = "\0".join(columns[name] for name, mark in plain.items() if mark is not None)
-    shown = [mark for mark in ".," if mark in numbers and _SURE_DECIMAL[mark].search(numbers)]
-    seen = shown[0] if len(shown) == 1 else None
-    if not shown and separator == "," and not any("," in text for text in columns.values()):
+    shown = {mark for mark in ".," if mark in numbers and _SURE_DECIMAL[mark].search(numbers)}
+    for name, text in columns.items():
+        if plain[name] is None and ("." in text or "," in text):
+            shown |= decimals_shown(text.split("\0"))
+    seen = min(shown) if len(shown) == 1 else None
+    if separator == "," and "," not in shown and "," not in numbers:
         decimal = decimal or "."
     decimal = decimal or seen
     foreign = ".,".replace(decimal or "-", "")

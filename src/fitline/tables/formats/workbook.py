@@ -16,6 +16,7 @@ from fitline.tables.formats.footer import find_end
 from fitline.tables.formats.layout import Layout, Row, find_layout, is_blank_row
 from fitline.tables.frames import frame_input
 from fitline.tables.names import match_names, quoted, quoted_list
+from fitline.tables.numbers import decimals_shown
 
 _HEAD_ROWS = 200
 _TAIL_ROWS = 2000
@@ -117,7 +118,10 @@ def open_workbook(content: Content, request: Request) -> Input:
     found = frame_input(header, frame, content.name, f"sheet {quoted(sheet.name)}")
     notices = [*layout.notices(content.name), *footnotes]
     unnamed = found.unnamed if layout.header else frozenset()
-    return replace(found, notices=tuple(notices), unnamed=unnamed)
+    texts = (column.head(_HEAD_ROWS).drop_nulls() for column in frame if column.dtype == pl.String)
+    has_commas = any("," in decimals_shown(column.to_list()) for column in texts)
+    decimal = "," if has_commas else None
+    return replace(found, notices=tuple(notices), unnamed=unnamed, decimal=decimal)
 
 
 def _typed(text: pl.Series, numbers: pl.Series) -> pl.Series:
