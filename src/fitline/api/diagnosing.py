@@ -17,7 +17,7 @@ from fitline.views.bias_variance import bias_variance_document, bias_variance_re
 from fitline.views.document import Document
 from fitline.views.plots.saving import check_plot, save_plot
 from fitline.views.tuning import tuning_document, tuning_record
-from fitline.wording import counted
+from fitline.wording import counted, listed
 from fitline.workflow import bias_variance as decomposing
 from fitline.workflow import registry, tuning
 from fitline.workflow.dataset import Dataset
@@ -52,10 +52,11 @@ class _Diagnosis(Shown):
         return self._about.notices + (sample,) * (self._rows < used)
 
     def _introduction(self) -> str:
-        about = self._about
+        about, names = self._about, self._about.features
+        inputs = listed(names) if len(names) <= 6 else counted(len(names), "column")
         return (
             f"{about.origin}: {counted(about.rows_used, 'row')}, predicting {about.target} from "
-            f"{counted(len(about.features), 'column')} with {self._model}."
+            f"{inputs} with {self._model}."
         )
 
     def _record(self) -> dict[str, object]:
@@ -196,7 +197,7 @@ def _opened(
     if len(varied) > 1:
         raise FitlineError(f"Only one of --{varied[0]} and --{varied[1]} can have several values.")
     if lone_is_varied and not varied:
-        varied = [parameter for parameter in lists if parameter == own]
+        varied = [parameter for parameter in lists if parameter == (own or "degree")]
     # The job checks that each option applies to the model. A varied one overrides its value there.
     fixed = {
         keywords[p]: float(values[0]) if p == "lambda" else int(values[-1 if p == "degree" else 0])

@@ -43,13 +43,13 @@ def bend(values: Floats, residuals: Floats, chance: float) -> Bend:
     scores = basis * (left / np.sqrt(total))[:, None]
     robust = float(scores.sum(axis=0) @ coefficients_of(scores, np.ones(count)))
     clear = robust > chi_squared_limit(freedom, chance)
-    # ...but it cannot exceed the number of rows, so in a small table a near-perfect curve counts.
+    # ...but it cannot exceed the number of rows. So an F test counts too, if most rows gain much.
     if (
         not clear
-        and explained > 0.8 * total
-        and np.median(np.abs(left - curve)) < 0.4 * np.median(np.abs(left))
+        and np.median(np.abs(left - curve)) < 0.6 * np.median(np.abs(left))
+        and rest < explained
     ):
-        clear = bool(np.sqrt(explained / rest * spare / freedom) > t_limit(spare, chance / 10))
+        clear = bool(np.sqrt(explained / rest * spare) > t_limit(spare, chance / freedom**2))
     return Bend(max(1 - rest / spare / (total / (count - 2)), 0.0), clear, curve)
 
 

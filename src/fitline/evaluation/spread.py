@@ -8,7 +8,7 @@ from fitline.arrays import Floats, Ints
 from fitline.evaluation.chance import chi_squared_limit
 from fitline.evaluation.smoothing import PREDICTION, coefficients_of, hats, knots_of, promising
 
-_FEWEST_ROWS = 40
+FEWEST_ROWS = 40
 _ROWS_FOR_A_TREND = 40
 _MOST_TRENDS = 6
 _CANDIDATES = 10
@@ -57,7 +57,7 @@ def fit_spread(
     """
     sizes = np.abs(residuals)
     size = float(np.median(sizes) or sizes.mean())
-    if not size or len(sizes) < _FEWEST_ROWS:
+    if not size or len(sizes) < FEWEST_ROWS:
         return Spread(size or 1.0)
     sizes = sizes / size + 0.02  # Errors of exactly 0 would take a logarithm down without end.
     chosen: dict[int, Floats] = {}

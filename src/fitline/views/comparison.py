@@ -14,6 +14,7 @@ from fitline.workflow.comparison import Comparison, Entry
 
 _MOST_TERMS = 10
 _MOST_TESTED = 8
+_MOST_CHECKS = 3
 _NO_SKILL = 0.02
 
 
@@ -29,8 +30,13 @@ def comparison_document(comparison: Comparison) -> Document:
 
 
 def problems(comparison: Comparison) -> Document:
-    found = [f"{check.finding} {check.remedy}" for check in comparison.checks if check.material]
-    return [Heading("Checks"), Bullets(found)] if found else []
+    """Those of the best model come first."""
+    found = [check for check in comparison.checks if check.material]
+    found.sort(key=lambda check: check.model != comparison.best)
+    items = [f"{check.finding} {check.remedy}" for check in found[:_MOST_CHECKS]]
+    if rest := [check.kind for check in found[_MOST_CHECKS:]]:
+        items.append(f"Also found: {listed(rest)}. See --report or --json.")
+    return [Heading("Checks"), Bullets(items)] if found else []
 
 
 def introduction(comparison: Comparison) -> str:

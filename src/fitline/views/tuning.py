@@ -13,10 +13,11 @@ from fitline.workflow.tuning import NEAR_BEST, Tuning
 
 SYMBOLS = {"k": "k", "lambda": "λ", "degree": "degree"}
 _MOST_ROWS = 14
+_PLAIN_NEIGHBORS = " Without --k, fit may also weigh neighbours and columns, and pick another k."
 
 
 def value_text(parameter: Parameter, value: float) -> str:
-    return f"{value:.3g}" if parameter == "lambda" else f"{value:.0f}"
+    return f"{float(f'{value:.3g}'):.10g}" if parameter == "lambda" else f"{value:.0f}"
 
 
 def setting_text(parameter: Parameter, value: float) -> str:
@@ -57,7 +58,9 @@ def tuning_document(tuning: Tuning, validation: str) -> Document:
         Grid([f"  {SYMBOLS[parameter]}", "Training MSE", "Held-out MSE"], rows),
         " ".join(tuning_sentences(tuning)),
         "This is a tuning score: the rows that gave it also chose the value, so it flatters. "
-        "For an honest error use fitline fit, which never scores on rows that it tuned on.",
+        "For an honest error use fitline fit, which never scores on rows that it tuned on."
+        + _PLAIN_NEIGHBORS
+        * (parameter == "k"),
     ]
 
 

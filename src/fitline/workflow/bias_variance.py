@@ -7,11 +7,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.execution.progress import tracked
 from fitline.workflow import registry
-from fitline.workflow.columns import degree_of
+from fitline.workflow.columns import degree_of, lowered
 from fitline.workflow.dataset import Dataset
 from fitline.workflow.job import Job
-from fitline.workflow.method import Fitted, Settings
+from fitline.workflow.method import Settings
 from fitline.workflow.refits import (
     Decomposition,
     LearningCurve,
@@ -26,9 +27,11 @@ from fitline.workflow.tuning import cross_validate, lowest, may_shuffle
 
 Verdict: TypeAlias = Literal["underfitting", "overfitting", "about right"]
 
-_YARDSTICKS = "lasso", "ridge", "terms"
+_YARDSTICKS = "lasso", "ridge", "terms", "knn"
 _MATERIAL = 0.1
 """The share of its held-out MSE that a change must save for a model to count as a poor fit."""
+_MOST_FOLDS = 0.7
+"""The share of the folds in which a gain must show, as luck in one of them would not."""
 _ROUNDING = 1e-14
 _SAMPLE_VALUES = 4_000_000
 _SAMPLE_ROWS = 2_000, 50_000
@@ -68,48 +71,49 @@ def bias_variance(
     parameter: Parameter | None = None,
     values: Sequence[float] | Floats | None = None,
     *,
-    current: float | None = None,
     rivals: Mapping[str, float] | None = None,
     truth: Truth | None = None,
     quick: bool = False,
 ) -> BiasVariance:
-    """`current` is the value to judge: by default the job's, or else the best k or λ.
+    """It judges the job's k, λ or degree, or else the best k or λ, or the lowest degree given.
 
-    `rivals` are other models' held-out MSE on this dataset; without them a few are fitted.
+    `rivals` are the models' held-out MSE on this dataset; without them a few are fitted.
     `quick` is for the report: it takes fewer rows and fewer refits.
     """
     size = int(np.clip(_SAMPLE_VALUES // len(dataset.design.names), *_SAMPLE_ROWS))
-    whole, plain = dataset, dataset.detached(max(size // 5, 3_000) if quick else size)
-    family, dataset, current = _family(plain, model, job, parameter, values, current)
-    curve = cross_validate(family, dataset)
-    held_out = curve.held_out
+    plain = dataset.detached(max(size // 5, 3_000) if quick else size)
+    if rivals is None:
+        rivals = _yardsticks(plain, job)
+    family, dataset, current = _family(plain, model, job, parameter, values)
+    if family.parameter is None and model in rivals:
+        folds = np.array([[rivals[model]]])
+        held_out = folds[0]
+    else:
+        curve = cross_validate(family, dataset)
+        folds, held_out = curve.folds, curve.held_out
     best = lowest(family, held_out, dataset)
     place = best if current is None else int(np.searchsorted(family.values, current))
-    shuffle, effort = may_shuffle(job), 0.25 if quick else 1.0
-    parts = (
-        from_truth(family, dataset, truth)
-        if truth
-        else from_halves(family, dataset, shuffle, effort)
-    )
-    if rivals is None or plain.count < whole.count:
-        rivals = _yardsticks(plain, model, job)
-    elif model in rivals and family.parameter == "k":  # As fitted, it may weigh its columns.
-        rivals = {
-            name: mse for name, mse in rivals.items() if mse < rivals[model] * (1 - _MATERIAL)
-        }
+    effort = 0.25 if quick else 1.0
+    if truth:
+        parts = from_truth(family, dataset, truth)
+    else:
+        parts = from_halves(family, dataset, may_shuffle(job), effort)
+
     summary = dataset.summary(dataset.plan.final)
     rounding = _ROUNDING * float(summary.yy[0]) / summary.weight
     verdict: Verdict = "about right"
-    better, reached = [], held_out[place]
-    gains = curve.folds[:, place] - curve.folds[:, best]
-    if held_out[best] < reached * (1 - _MATERIAL) - rounding and _is_steady(gains):
-        reached = held_out[best]
-        better.append(Alternative(model, float(family.values[best]), float(reached)))
+    better, reached = [], float(held_out[place])
+    is_steady = np.mean(folds[:, best] < folds[:, place]) > _MOST_FOLDS
+    if held_out[best] < reached * (1 - _MATERIAL) - rounding and is_steady:
+        reached = float(held_out[best])
+        better.append(Alternative(model, float(family.values[best]), reached))
         more_flexible = (best > place) == (family.parameter == "degree")
         verdict = "underfitting" if more_flexible else "overfitting"
     others = {name: mse for name, mse in rivals.items() if name != model}
     name = min(others, key=others.__getitem__, default="")
-    if name and others[name] < reached * (1 - _MATERIAL) - rounding:
+    # As `fit` runs it, the model may have seen more rows or, for kNN, have weighed its columns.
+    bar = min(reached, rivals.get(model, reached))
+    if name and others[name] < bar * (1 - _MATERIAL) - rounding:
         if not better:
             # The refits had fewer rows than a fold has, and so more variance.
             rows = np.mean([dataset.count_in(split.train) for split in dataset.plan.splits])
@@ -136,43 +140,30 @@ def _family(
     job: Job,
     parameter: Parameter | None,
     values: Sequence[float] | Floats | None,
-    current: float | None,
 ) -> tuple[Family, Dataset, float | None]:
-    method, settings = registry.method(model), replace(job.settings, every_row=True)
-    if not (parameter or method.parameter or _is_a_slope(dataset, model, job)):
-        return Family(method, settings, None, np.zeros(1)), dataset, None
-    varied = parameter or own_parameter(method)
-    if values is None:
-        values = usual_values(dataset, method, settings, varied)
-        degree = degree_of(dataset.design)
-        fixed = {"k": settings.k, "lambda": settings.penalty, "degree": degree}[varied]
-    else:
-        fixed = float(min(values)) if varied == "degree" else None
-    current = fixed if current is None else current
-    values = np.append(values, [] if current is None else [current])
-    return *family_of(dataset, method, settings, varied, values), current
-
-
-def _is_a_slope(dataset: Dataset, model: str, job: Job) -> bool:
-    """Whether the model is a line in several columns, which powers could bend."""
+    """The fits to compare, their dataset, and the value to judge if it is fixed."""
     method = registry.method(model)
-    if method.fitted.as_linear is Fitted.as_linear:
-        return False
-    line = method.fit(Training(dataset, dataset.plan.final), job.settings).as_linear()
-    return bool(line and line.coefficients.any())
+    parameter = parameter or own_parameter(method)
+    if parameter is None:
+        return Family.alone(method, job.settings), dataset, None
+    settings = replace(job.settings, every_row=True)
+    if values is None:
+        values = usual_values(dataset, method, settings, parameter)
+        degree = degree_of(dataset.design)
+        current = {"k": settings.k, "lambda": settings.penalty, "degree": degree}[parameter]
+    else:
+        current = float(min(values)) if parameter == "degree" else None
+    values = np.append(values, [] if current is None else [current])
+    return *family_of(dataset, method, settings, parameter, values), current
 
 
-def _yardsticks(dataset: Dataset, model: str, job: Job) -> dict[str, float]:
+def _yardsticks(dataset: Dataset, job: Job) -> dict[str, float]:
     """Steadier and more flexible models, whose error shows how much of this one's is needless."""
-    training, errors = Training(dataset, dataset.plan.final), {}
-    for name in _YARDSTICKS:
+    plain = lowered(dataset, 1)[0]
+    training, errors = Training(plain, plain.plan.final), {}
+    settings = Settings(terms=job.settings.terms, only_terms=job.settings.only_terms)
+    for name in tracked(_YARDSTICKS, "Trying other models", len(_YARDSTICKS)):
         method = registry.method(name)
-        if name != model and not method.objection(training):
-            family = Family(method, Settings(), None, np.zeros(1))
-            errors[name] = float(cross_validate(family, dataset).held_out[0])
+        if not method.objection(training):
+            errors[name] = float(cross_validate(Family.alone(method, settings), plain).held_out[0])
     return errors
-
-
-def _is_steady(gains: Floats) -> bool:
-    """Whether a gain shows in most folds, as luck in one of them would not."""
-    return bool(np.mean(gains > 0) > 0.7)

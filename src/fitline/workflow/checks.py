@@ -15,11 +15,11 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.evaluation.residuals import bend, evened, far_out
 from fitline.evaluation.smoothing import PREDICTION, promising
-from fitline.evaluation.spread import Spread, fit_spread
+from fitline.evaluation.spread import FEWEST_ROWS, Spread, fit_spread
 from fitline.wording import counted, listed, number
 from fitline.workflow.columns import number_blocks, plain_columns
 from fitline.workflow.dependence import relations
-from fitline.workflow.influence import Leverage, leverage, pulls
+from fitline.workflow.influence import Leverage, Pull, leverage, pulls
 from fitline.workflow.rows import Rows
 from fitline.workflow.sweeps import weights_of
 from fitline.workflow.training import Training
@@ -39,6 +39,8 @@ _BENT_COLUMNS = 24
 _LEAST_GAIN = 0.03
 _LEAST_RATIO = 2.0
 _LEAST_OUTLYING_SHARE = 0.1
+_MANY_OUTLIERS = 0.02
+_DRAGGED = 10.0
 _LEAST_INFLATION = 10.0
 _LEAST_DOUBT = 0.02
 """A standard error, in standard deviations of the target per standard deviation of the column."""
@@ -73,11 +75,11 @@ def checks(comparison: Comparison) -> tuple[Check, ...]:
         for name in sorted(entries, key=lambda name: (name != best, name != "ols"))
         if (line := entries[name].predictor.fitted.as_linear()) and line.coefficients.any()
     ]
-    plain = "ols" if "ols" in lines else None
+    swaying = pulls(comparison) if lines else None
     found: list[Check] = []
     bends: Floats | float = 0.0
     if lines and _has_errors(comparison, lines[0]):
-        curvature, curve = _curvature(comparison, lines[0])
+        curvature, curve = _curvature(comparison, lines[0], swaying or [])
         found.append(curvature)
         bends = curve if lines[0] == best else 0.0
     if _has_errors(comparison, best):
@@ -85,12 +87,14 @@ def checks(comparison: Comparison) -> tuple[Check, ...]:
         residuals = evened(rows.y - predictions - bends, rows.weights)
         columns = plain_columns(comparison.dataset.design)
         spread = fit_spread(rows.x, columns, predictions, residuals - np.median(residuals), _CHANCE)
-        found += [_spread(comparison, spread, rows, predictions), _outliers(comparison, spread)]
+        # A line that one row has dragged away has uneven errors, whatever the noise is like.
+        dragged = best in lines and swaying and swaying[0].standard_errors > _DRAGGED
+        if len(rows) >= FEWEST_ROWS and not dragged:
+            found.append(_spread(comparison, spread, rows, predictions))
+        found.append(_outliers(comparison, spread))
     if lines:
-        found += [
-            *_influence(comparison, plain or lines[0]),
-            *_collinearity(comparison, plain or lines[0]),
-        ]
+        plain = "ols" if "ols" in lines else lines[0]
+        found += [*_influence(plain, swaying), *_collinearity(comparison, plain)]
     return tuple(found)
 
 
@@ -104,21 +108,24 @@ def _pattern_rows(comparison: Comparison) -> int:
     return int(np.clip(_PATTERN_VALUES // len(comparison.dataset.design.names), *_PATTERN_ROWS))
 
 
-def _curvature(comparison: Comparison, model: str) -> tuple[Check, Floats]:
+def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple[Check, Floats]:
+    """The check, and the clearest curve at each row. A few wild rows do not make a curve."""
     rows, predictions = comparison.held_out_sample(model, _pattern_rows(comparison))
+    usual = ~np.isin(rows.positions, [pull.position for pull in swaying])
+    rows, predictions, curve = rows.take(usual), predictions[usual], np.zeros(len(rows))
     residuals = rows.y - predictions
     sources = {block.start: block.source for block in number_blocks(comparison.dataset.design)}
     columns = promising(rows.x, np.array(list(sources), np.int64), residuals, _BENT_COLUMNS)
     chance = _CHANCE / (len(sources) + 1)
     bends = {column: bend(rows.x[:, column], residuals, chance) for column in columns.tolist()}
-    if len(comparison.features) > 1:
+    if len(comparison.features) > 1 and not (swaying and swaying[0].standard_errors > _DRAGGED):
         bends[PREDICTION] = bend(predictions, residuals, chance)
     gains = {c: 1 - math.sqrt(1 - b.share) for c, b in bends.items() if b.clear}
     bent = sorted((c for c in gains if gains[c] >= _LEAST_GAIN), key=lambda c: -gains[c])
     if not bent:
-        finding = f"The errors of {model} show no curve that matters."
+        finding = f"The errors of {model} show no clear curve that matters."
         size = max(gains.values(), default=0.0)
-        return Check("curvature", model, False, size, finding), np.zeros(len(rows))
+        return Check("curvature", model, False, size, finding), curve
     names = tuple(dict.fromkeys(sources[column] for column in bent if column != PREDICTION))
     gain = gains[bent[0]]
     where = f"in {listed(names, most=3)}" if names else "along its predictions"
@@ -133,7 +140,8 @@ def _curvature(comparison: Comparison, model: str) -> tuple[Check, Floats]:
     else:
         degree = f"--degree {comparison.job.degree + 1}"
         remedy = f"Try {degree}{'' if 'terms' in entries else ' or --model terms'}."
-    return Check("curvature", model, True, gain, finding, remedy, names), bends[bent[0]].curve
+    curve[usual] = bends[bent[0]].curve
+    return Check("curvature", model, True, gain, finding, remedy, names), curve
 
 
 def _spread(comparison: Comparison, spread: Spread, rows: Rows, predictions: Floats) -> Check:
@@ -199,15 +207,18 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
     else:
         return Check("outliers", model, False, share, "No few rows dominate the error.")
     remedy = f"Check {'it' if len(found) < 2 else 'them'} for mistakes"
-    if model == "huber":
+    if len(found) > max(_MANY_OUTLIERS * len(rows), 10):
+        remedy = (
+            "So many are a long tail, or a group that no column marks; look at what they share."
+        )
+    elif model == "huber":
         remedy += "; huber already gives such rows less say."
     else:
         remedy += ", and judge by MAE too." if "huber" in entries else ", or try --model huber."
     return Check("outliers", model, True, share, finding, remedy, rows=named)
 
 
-def _influence(comparison: Comparison, model: str) -> Iterator[Check]:
-    found = pulls(comparison)
+def _influence(model: str, found: list[Pull] | None) -> Iterator[Check]:
     if found == []:
         yield Check("influence", model, False, 0.0, "No single row sways the least-squares line.")
     elif found:

@@ -24,6 +24,7 @@ _NEARLY_A_COPY = 1e-3
 _MOST_CULPRITS = 4
 _ORDERED_ROWS = 400
 _FEWEST_ORDERED = 20
+_FEWEST_STEPS = 5
 _PRODUCT_COLUMNS = 60
 _MOST_RELATIONS = 3
 
@@ -62,7 +63,12 @@ def relations(training: Training) -> Relations | None:
 
 def dependence_notices(training: Training, target: str) -> Iterator[str]:
     found = relations(training)
-    if training.summary.yy[0] > 0 and training.count >= _SPARE_ROWS:
+    # With one predictor, a near-perfect fit is what was hoped for, as in a calibration.
+    if (
+        len(training.design.sources) > 1
+        and training.summary.yy[0]
+        and training.count >= _SPARE_ROWS
+    ):
         yield from _giveaway(training, found, target)
     if found and training.count >= found.solution.rank + 4 and (repeats := _repeats(found)):
         told = [f"{name} follows exactly from {listed(others)}" for name, others in repeats.items()]
@@ -103,20 +109,26 @@ def _is_plain(block: Block) -> bool:
     return block.kind != "levels" and not block.part
 
 
+class Giveaway(str):
+    """The notice that some columns give the target away, which a report must not bury."""
+
+
 def _giveaway(training: Training, found: Relations | None, target: str) -> Iterator[str]:
     dataset = training.dataset
     rows = dataset.thinned(dataset.sample, _ORDERED_ROWS)
     rows = rows.take(np.argsort(rows.y, kind="stable"))
     blocks = [block for block in training.design.blocks if not block.part]
     names = _copies(training) or [b.source for b in blocks if _follows_order(b, rows)]
-    how = f"{'it follows' if len(names) == 1 else 'they follow'} {target} almost exactly"
+    how = (
+        f"{'it looks' if len(names) == 1 else 'they look'} like {target} rescaled or put in ranges"
+    )
     if not names:
         names, how = _summands(found), f"{target} is a weighted sum of them, almost exactly"
     if not names:
         names, how = _factors(training, rows), f"{target} is their product or ratio, almost exactly"
     if names:
         verb, pronoun = ("gives", "it") if len(names) == 1 else ("give", "them")
-        yield (
+        yield Giveaway(
             f"{listed(names)} {verb} the target away: {how}. Unless you will know {pronoun} before "
             f"{target}, the scores are too good to be true; leave {pronoun} out with --exclude."
         )
@@ -125,8 +137,6 @@ def _giveaway(training: Training, found: Relations | None, target: str) -> Itera
 def _copies(training: Training) -> list[str]:
     """Columns that are the target in other units, give or take a little noise."""
     summary, blocks = training.summary, [b for b in number_blocks(training.design) if not b.part]
-    if len(training.design.sources) == 1:  # A calibration line is meant to be that close.
-        return []
     if summary.rows:
         x, y, weights = summary.rows
         centred = (y[:, 0] - summary.y_mean[0]) * (1 if weights is None else weights)
@@ -157,9 +167,13 @@ def _follows_order(block: Block, rows: Rows) -> bool:
     runs = np.diff([-1, *changes, len(steps)])
     if not ordered or len(values) - runs.max() < _FEWEST_ORDERED / 2:
         return False
+    # A switch that only holds the target at one value, such as 0 when closed, says no more of it.
+    firsts, lasts = np.append(0, changes + 1), np.append(changes, len(steps))
+    if len(runs) < _FEWEST_STEPS and (rows.y[known][firsts] == rows.y[known][lasts]).any():
+        return bool((rises[steps == 0] == 0).all())
     # A category with a strong effect leaves a gap between its levels; ranges of the target do not.
     gaps = rises[(steps == 0) & (rises > 0)]
-    return not len(gaps) or bool(np.median(rises[changes]) <= np.quantile(gaps, 0.9))
+    return not len(gaps) or bool(rises[changes].min() <= np.quantile(gaps, 0.95))
 
 
 def _summands(found: Relations | None) -> list[str]:

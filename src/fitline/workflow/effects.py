@@ -76,7 +76,7 @@ def importances(comparison: Comparison, model: str | None = None) -> list[Import
         squares[:, places] = part
     shares = weights_of(rows) / weights_of(rows).sum()
     rmse, extra = np.sqrt(squares @ shares), squares[1:] - squares[0]
-    errors = np.linalg.norm(shares * (extra - (extra @ shares)[:, None]), axis=1)
+    errors = np.hypot.reduce(shares * (extra - (extra @ shares)[:, None]), axis=1)
     found = [
         Importance(column, float(after - rmse[0]), float(2 * error / ((after + rmse[0]) or 1)))
         for column, after, error in zip(groups, rmse[1:], errors, strict=True)

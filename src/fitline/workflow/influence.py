@@ -65,10 +65,10 @@ def pulls(comparison: Comparison) -> list[Pull] | None:
         return None
     inference, rows, table = found
     sources = {block.start: block.source for block in number_blocks(comparison.dataset.design)}
-    identified = inference.identified[1:]
-    terms = [t for t, column in enumerate(inference.columns) if column in sources and identified[t]]
+    fitted = np.delete(np.arange(len(inference.columns)), inference.redundant)
+    terms = [term for term in fitted if inference.columns[term] in sources]
     wild = np.abs(table.studentized) > t_limit(inference.df_residual - 1, _CHANCE / len(rows))
-    far = table.leverage > min(max(6 * table.parameters / inference.count, 0.3), 2)
+    far = table.leverage > max(6 * table.parameters / inference.count, 0.3)
     odd = wild | (far & (table.leverage > _ALONE))
     odd |= far & (np.abs(table.studentized) > t_limit(inference.df_residual - 1, _CHANCE))
     suspects = np.flatnonzero(odd & np.isfinite(table.cooks_distance))

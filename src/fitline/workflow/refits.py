@@ -1,8 +1,9 @@
 """A model refitted on many training sets: its bias and variance, and its learning curve."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations, islice
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -21,7 +22,7 @@ _VALUES_FOR_ROUNDS = 200_000
 _SCORED_ROWS = 2_000
 _SIZES = 0.1, 0.18, 0.3, 0.5, 0.75, 1.0
 _FEWEST_ROWS = 4
-_VALUES_FOR_SLOW_CURVES = 1_000_000
+_VALUES_FOR_SLOW_CURVES = 100_000
 
 
 @dataclass(frozen=True)
@@ -64,33 +65,21 @@ def from_halves(family: Family, dataset: Dataset, shuffle: bool, effort: float) 
 
     A bootstrap would not do. Its sets overlap, and its repeated rows are each other's neighbours.
     """
-    random = np.random.default_rng(dataset.seed)
-    slow = 10 if family.method.learns_from_sample and family.parameter != "k" else 1
-    affordable = effort * _VALUES_FOR_ROUNDS / (slow * dataset.sample.x.size)
+    affordable = effort * _VALUES_FOR_ROUNDS / dataset.sample.x.size / (20 if family.is_slow else 1)
     rounds = int(np.clip(affordable, 1, _MOST_ROUNDS)) if shuffle else 1
+    pairings = 1 if family.is_slow and affordable < 5 else _PAIRINGS
     sums, weight, sizes = np.zeros((3, len(family.values))), 0.0, []
     for step in tracked(range(rounds), "Refitting", rounds):
         part = _shuffled(dataset, step) if shuffle else dataset
         triples = [
             (one, other, split.test)
             for split in part.plan.splits[-_MOST_SPLITS:]
-            for one, other in _halves(part, split, random)
+            for one, other in islice(_halves(part, split), pairings)
         ]
         sets = list(dict.fromkeys(cells for triple in triples for cells in triple[:2]))
         fans = dict(zip(sets, over(_where_possible(family, part), sets, part), strict=True))
         sizes += map(part.count_in, sets)
-
-        def score(triple: tuple[Cells, Cells, Cells]) -> tuple[Floats, float]:
-            rows = part.thinned(rows_in(part, triple[2]), _SCORED_ROWS)  # noqa: B023
-            one, other = (fans[c].predict(rows.x) - rows.y[:, None] for c in triple[:2])  # noqa: B023
-            weights = weights_of(rows)
-            shared = weights[:, None] * one * other
-            variance = weights @ (one - other) ** 2 / 2
-            return np.array(
-                [shared.sum(0), variance, np.abs(shared).max(0, initial=0)]
-            ), weights.sum()
-
-        for total, counted in over(score, triples, part):
+        for total, counted in over(partial(_pair_sums, part, fans), triples, part):
             sums, weight = sums + total, weight + counted
     if not weight:
         raise FitlineError(
@@ -111,18 +100,31 @@ def _shuffled(dataset: Dataset, step: int) -> Dataset:
     return dealt(dataset, rule.between(0, dataset.count), plan)
 
 
-def _halves(dataset: Dataset, split: Split, random: np.random.Generator) -> list[list[Cells]]:
-    """Ways to part a training set's cells in two, so that groups stay whole."""
+def _halves(dataset: Dataset, split: Split) -> Iterator[tuple[Cells, Cells]]:
+    """Ways to part a training set's cells in two, so that groups stay whole.
+
+    Counting on from the held-out cell lets five folds share five fits, or ten for all three ways.
+    """
     cells = [cell for cell in split.train if dataset.summaries[cell].count]
+    cells.sort(key=lambda cell: (cell - split.test[0]) % dataset.plan.cells)
     size = len(cells) // 2
-    if len(cells) == 4:  # Every way; five such folds need only ten fits between them.
-        orders = [
-            [cells[0], *two, *(set(cells[1:]) - set(two))] for two in combinations(cells[1:], 1)
-        ]
-    else:
-        orders = [random.permutation(cells).tolist() for _ in range(_PAIRINGS)]
-    pairs = ([tuple(sorted(o[:size])), tuple(sorted(o[size : 2 * size]))] for o in orders)
-    return list(islice((p for p in pairs if min(map(dataset.count_in, p)) > 1), _PAIRINGS))
+    orders = cells, cells[::2] + cells[1::2], cells[size // 2 :] + cells[: size // 2]
+    for order in orders[:: -1 if dataset.plan.in_time_order else 1]:
+        one, other = tuple(sorted(order[:size])), tuple(sorted(order[size : 2 * size]))
+        if min(dataset.count_in(one), dataset.count_in(other)) > 1:
+            yield one, other
+
+
+def _pair_sums(
+    dataset: Dataset, fans: Mapping[Cells, Fan], triple: tuple[Cells, Cells, Cells]
+) -> tuple[Floats, float]:
+    """The summed products of two fits' errors, their variance, the largest product; the weight."""
+    rows = dataset.thinned(rows_in(dataset, triple[2]), _SCORED_ROWS)
+    one, other = (fans[cells].predict(rows.x) - rows.y[:, None] for cells in triple[:2])
+    weights = weights_of(rows)
+    products, variance = weights[:, None] * one * other, weights @ (one - other) ** 2 / 2
+    sums = np.array([products.sum(axis=0), variance, np.abs(products).max(axis=0, initial=0)])
+    return sums, float(weights.sum())
 
 
 def _where_possible(family: Family, dataset: Dataset) -> Callable[[Cells], Fan]:
@@ -169,23 +171,25 @@ def from_truth(family: Family, dataset: Dataset, truth: Truth) -> Decomposition:
 def learning_curve(member: Family, dataset: Dataset, effort: float) -> LearningCurve:
     """Each training fold is thinned, and the held-out rows stay the same."""
     splits = dataset.plan.splits[-_MOST_SPLITS:]
-    if member.method.learns_from_sample and member.parameter != "k":
-        affordable = effort * _VALUES_FOR_SLOW_CURVES / dataset.sample.x.size
+    if member.is_slow:
+        affordable = effort**3 * _VALUES_FOR_SLOW_CURVES / dataset.sample.x.size
         splits = splits[-max(2, int(affordable)) :]
     fewest = max(_FEWEST_ROWS, member.values[0] if member.parameter == "k" else 0)
-    weights = [dataset.summary(split.test).weight for split in splits]
+    weights = [sum(dataset.summaries[cell].weight for cell in split.test) for split in splits]
+
+    def errors(part: Dataset) -> Floats:
+        fit = _where_possible(member, part)
+
+        def score(split: Split) -> list[float]:
+            fan, sets = fit(split.train), ((part, split.train), (dataset, split.test))
+            return [fan.mean_squares(rows, cells, _SCORED_ROWS)[0] for rows, cells in sets]
+
+        return np.asarray(np.average(over(score, splits, part), 0, weights))
+
     points = {}
     for share in tracked(_SIZES, "Learning curve", len(_SIZES)):
         part = dataset.detached(max(1, round(share * dataset.count)))
         sizes = [part.count_in(split.train) for split in splits]
-        if share < 1 and min(sizes) < fewest:
-            continue
-        fit = _where_possible(member, part)
-
-        def score(split: Split) -> list[float]:
-            fan = fit(split.train)  # noqa: B023
-            sets = (part, split.train), (dataset, split.test)  # noqa: B023
-            return [fan.mean_squares(rows, cells, _SCORED_ROWS)[0] for rows, cells in sets]
-
-        points[round(np.mean(sizes))] = np.average(over(score, splits, part), 0, weights)
+        if share == 1 or min(sizes) >= fewest:
+            points[round(np.mean(sizes))] = errors(part)
     return LearningCurve(np.array(list(points)), *np.array(list(points.values())).T)

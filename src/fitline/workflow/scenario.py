@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 
 import polars as pl
@@ -125,18 +125,21 @@ def _cell(column: str, written: str, design: Design, reading: ReadOptions) -> pl
     kind = design.readings[column].kind
     if kind == "number" and (value := _number(written)) is not None:
         return pl.Series([value])
-    blocks = tuple(block for block in design.blocks if block.source == column)
-    alone = replace(design, blocks=blocks, readings={column: design.readings[column]})
+    block = next(block for block in design.blocks if block.source == column)
+    row = {name: [written if name == column else ""] for name in design.sources}
     options = ReadOptions(decimal=reading.decimal, date_order=reading.date_order)
     wanted = {"boolean": "yes or no", "label": "one of its levels"}.get(kind, f"a {kind}")
     refusal = f"{quoted(column)} can be set to {wanted}, not {quoted(written)}."
     try:
-        table = open_for_design({column: [written]}, alone, options)
+        table = open_for_design(row, design, options)
     except FitlineError:
         raise FitlineError(refusal) from None
     cell = table.head(1)[column]
-    if kind == "label" and blocks[0].places(cell)[0] < 0:
-        raise FitlineError(f"{refusal} They are {quoted_list(blocks[0].levels, 12)}.")
-    if kind != "label" and (cell.has_nulls() or table.columns[0].doubt):
-        raise FitlineError(f"{refusal} {table.columns[0].doubt}".strip())
+    if kind == "label" and block.places(cell)[0] < 0:
+        raise FitlineError(f"{refusal} They are {quoted_list(block.levels, 12)}.")
+    if table.profile(column).doubt:
+        plain = "2024-03-31" if kind == "date" else "1200 or 1.2"
+        raise FitlineError(f"{quoted(written)} can be read in two ways. Write it like {plain}.")
+    if kind != "label" and cell.has_nulls():
+        raise FitlineError(refusal)
     return cell

@@ -11,10 +11,9 @@ from fitline.errors import FitlineError
 from fitline.evaluation.folds import Cells, Plan
 from fitline.execution.threads import parallel_map
 from fitline.linear.maps import LinearMap
-from fitline.tables.design import LARGEST
 from fitline.workflow.columns import curvable, degree_of, lowered, raised
 from fitline.workflow.dataset import Dataset
-from fitline.workflow.method import Method, Settings
+from fitline.workflow.method import Fitted, Method, Settings
 from fitline.workflow.rows import Rows
 from fitline.workflow.scoring import Panel
 from fitline.workflow.training import Training
@@ -26,6 +25,7 @@ Parameter: TypeAlias = Literal["k", "lambda", "degree"]
 
 _USUAL_DEGREE = 8
 _USUAL_POWERS = 80
+_USUAL_DIGITS = 120
 _VALUES_WORTH_THREADS = 30_000
 _VALUES_AT_ONCE = 4_000_000
 
@@ -66,6 +66,17 @@ class Family:
     settings: Settings
     parameter: Parameter | None
     values: Floats
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether a fit may search or iterate, so that refits should be few."""
+        return own_parameter(self.method) is None or (
+            self.parameter == "degree" and self.method.learns_from_sample
+        )
+
+    @classmethod
+    def alone(cls, method: Method, settings: Settings) -> "Family":
+        return cls(method, settings, None, np.zeros(1))
 
     def at(self, value: float) -> "Family":
         return replace(self, values=np.array([value]))
@@ -113,6 +124,11 @@ def family_of(
 ) -> tuple[Family, Dataset]:
     """By default the method's own parameter or else the degree, over values from the data."""
     parameter = parameter or own_parameter(method)
+    if parameter is None:
+        raise FitlineError(
+            f"There is no k or λ to tune in {method.title}. Give degrees to try, such as "
+            "--degree 1:3, or choose --model knn, ridge, lasso, elasticnet or ols."
+        )
     if values is None:
         values = usual_values(dataset, method, settings, parameter)
     chosen = np.unique(np.asarray(values, float))
@@ -126,8 +142,10 @@ def family_of(
     return Family(method, settings, parameter, chosen), dataset
 
 
-def own_parameter(method: Method) -> Parameter:
-    return cast(Parameter, method.parameter or "degree")
+def own_parameter(method: Method) -> Parameter | None:
+    """Least squares varies its degree. Other methods would crawl on a stack of raw powers."""
+    is_least_squares = method.fitted.statistics is not Fitted.statistics
+    return cast(Parameter | None, method.parameter or ("degree" if is_least_squares else None))
 
 
 def usual_values(
@@ -148,8 +166,8 @@ def _usual_degree(dataset: Dataset) -> int:
     added = min(
         (rows // 2 - len(design.names)) // len(blocks), max(_USUAL_POWERS // len(blocks), 1)
     )
-    size = max(2.0, *(max(-block.low, block.high) for block in blocks))
-    finite = int(np.log(LARGEST) / np.log(size))
+    digits = max(1.0, *(abs(np.log10(max(-block.low, block.high))) for block in blocks))
+    finite = int(_USUAL_DIGITS / digits)
     return max(degree_of(design), min(_USUAL_DEGREE, 1 + added, finite))
 
 

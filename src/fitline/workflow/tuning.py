@@ -60,6 +60,11 @@ class Curve:
         mean: Floats = self.weights @ self.folds / self.weights.sum()
         return mean
 
+    @property
+    def standard_error(self) -> Floats | None:
+        count, deviations = len(self.folds), self.folds - self.folds.mean(axis=0)
+        return np.hypot.reduce(deviations) / np.sqrt(count * (count - 1)) if count > 1 else None
+
 
 def tune(
     dataset: Dataset,
@@ -92,7 +97,7 @@ def tune(
         parameter=family.parameter,
         values=grid,
         held_out_mse=held_out,
-        standard_error=curve.folds.std(axis=0, ddof=1) / np.sqrt(splits) if splits > 1 else None,
+        standard_error=curve.standard_error,
         training_mse=curve.training,
         best=float(grid[best]),
         near_best=(float(grid[near[0]]), float(grid[near[1]])),

@@ -1,0 +1,170 @@
+import numpy as np
+import polars as pl
+import pytest
+from reference import data_file
+from scipy import stats
+
+import fitline
+from fitline.evaluation.chance import chi_squared_limit, t_limit
+
+
+def clean(count, seed=0):
+    random = np.random.default_rng(seed)
+    a, b = random.random((2, count))
+    shop = random.choice(["x", "y", "z"], count)
+    return {"a": a, "b": b, "shop": shop, "y": 5 * a + 5 * b + random.standard_normal(count)}
+
+
+def problems(data, models=("ols",), **options):
+    checks = fitline.fit(data, "y", models=models, **options).checks
+    return {check.kind: check for check in checks if check.material}
+
+
+def notices(data, target="y", **options):
+    found = fitline.fit(data, target, models=["mean"], **options).notices
+    return " ".join(notice for notice in found if "away" in notice or "Redundant" in notice)
+
+
+@pytest.mark.parametrize(("count", "tables"), [(15, 60), (50, 60), (400, 40), (200_000, 1)])
+def test_clean_tables_are_left_in_peace(count, tables):
+    results = [fitline.fit(clean(count, seed), "y", models=["ols"]) for seed in range(tables)]
+    assert (
+        sum("Checks" in repr(result) or bool(result.notices) for result in results) <= tables / 20
+    )
+
+
+def test_what_is_certain_but_slight_is_not_mentioned():
+    data = clean(200_000)
+    noise = data["y"] - 5 * data["a"] - 5 * data["b"]
+    data["y"] += 2 * data["a"] ** 2 + 0.3 * data["a"] * noise
+    data["like_a"] = data["a"] + 0.05 * np.random.default_rng(1).standard_normal(200_000)
+    assert not problems(data)
+
+
+def test_curvature_is_sized_and_its_fix_is_recognised():
+    data = clean(1000)
+    curve = 15 * (data["b"] - 0.5) ** 2
+    data["y"] += curve
+    (found,) = problems(data).values()
+    assert (found.kind, found.columns) == ("curvature", ("b",))
+    assert found.size == pytest.approx(1 - 1 / np.sqrt(1 + curve.var()), abs=0.03)
+    assert "--degree 2" in found.remedy
+    assert "terms already" in problems(data, ["ols", "terms"])["curvature"].remedy
+    assert not problems(data, degree=2)
+
+
+def test_a_curve_shows_in_eleven_rows():
+    x = np.arange(4.0, 15)
+    assert "curvature" in problems({"x": x, "y": np.round(9 - (x - 11) ** 2 / 8, 1)})
+
+
+def test_uneven_spread_is_placed_unless_weights_allow_for_it():
+    data = clean(2000)
+    sizes = np.where(data["shop"] == "z", 4.0, 1)
+    data["y"] = 5 * data["a"] + sizes * np.random.default_rng(1).standard_normal(2000)
+    (found,) = problems(data).values()
+    assert found.size == pytest.approx(4, rel=0.15)
+    assert "with shop=z" in found.finding
+    assert not problems(data | {"w": sizes**-2}, weights="w")
+
+
+def test_outliers_are_named_by_their_row_in_the_input():
+    data = clean(300)
+    data["y"][[40, 7]] += [30, -20]
+    data["y"][2] = np.nan
+    found = problems(data)["outliers"]
+    assert found.rows == (41, 8)
+    assert found.size == pytest.approx(1300 / 1600, abs=0.05)
+    assert "--model huber" in found.remedy
+    assert "already" in problems(data, ["huber"])["outliers"].remedy
+
+
+def test_a_wild_row_outside_the_sample_still_shows():
+    data = clean(300_000)
+    data["y"][123_456] += 1000
+    assert problems(data)["outliers"].size == pytest.approx(1 / 1.3, abs=0.02)
+
+
+@pytest.mark.parametrize("model", ["ols", "ridge"])
+def test_an_influential_row_comes_with_the_slope_without_it(model):
+    data = clean(100)
+    data["a"][30] = 20
+    found = problems(data, [model], features="a")
+    without = np.polyfit(np.delete(data["a"], 30), np.delete(data["y"], 30), 1)[0]
+    assert found["influence"].rows == (31,)
+    assert f"to {without:.2f}" in found["influence"].finding
+    assert not {"curvature", "spread"} & found.keys()
+
+
+def test_collinearity_gives_the_inflation_factor():
+    data = clean(200)
+    data["c"] = data["a"] + 0.02 * np.random.default_rng(1).standard_normal(200)
+    columns = ["a", "b", "c"]
+    (found,) = problems(data, features=columns).values()
+    inflation = np.linalg.inv(np.corrcoef([data[name] for name in columns])).diagonal()
+    assert set(found.columns) == {"a", "c"}
+    assert found.size == pytest.approx(inflation.max())
+    assert "collinearity" not in problems(clean(200), degree=4)
+
+
+def test_the_json_has_every_check():
+    checks = fitline.fit(clean(100), "y", models=["ols"]).to_dict()["checks"]
+    kinds = ["curvature", "spread", "outliers", "influence", "collinearity"]
+    assert [check["kind"] for check in checks] == kinds
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        lambda y: y,
+        lambda y: np.round(1.8 * y + 32, 1),
+        lambda y: np.exp(-y),
+        lambda y: pl.Series(y**3).scatter(range(0, 300, 3), None),
+        lambda y: np.round(y),
+        lambda y: np.array(["low", "mid", "high"])[np.digitize(y, [4, 6])],
+    ],
+)
+def test_a_column_made_from_the_target_gives_it_away(leak):
+    data = clean(300)
+    assert notices(data | {"leak": leak(data["y"])}).startswith("leak gives the target away")
+
+
+def test_a_price_per_unit_gives_the_price_away():
+    data = clean(300)
+    data |= {"y": data["y"] + 9, "a": data["a"] + 1}
+    assert "a and rate give" in notices(data | {"rate": np.round(data["y"] / data["a"], 2)})
+
+
+def test_strong_effects_are_not_giveaways():
+    data = clean(300)
+    assert not notices(data | {"y": data["y"] + 100 * (data["shop"] == "x")})
+    is_open = data["b"] > 0.2
+    assert not notices(data | {"open": is_open, "y": np.abs(data["y"]) * is_open})
+    assert not notices({"a": data["a"], "y": 2 * data["a"]})
+
+
+def test_a_code_for_a_category_is_redundant():
+    data = clean(300)
+    twin = {"code": np.char.upper(np.char.add(data["shop"], "!"))}
+    assert "code follows exactly from shop" in notices(data | twin)
+
+
+def test_columns_that_are_missing_together_are_not_redundant():
+    data = clean(300)
+    data["a"][:20] = data["b"][:20] = np.nan
+    assert not notices(data)
+
+
+def test_real_files():
+    assert "casual and registered give" in notices(data_file("wild/bike_day.csv"), "cnt")
+    assert "X4 follows exactly from X2 and X3" in notices(data_file("wild/ENB2012_data.xlsx"), "Y1")
+    assert "away" not in notices(data_file("wild/SeoulBikeData.csv"), "Rented Bike Count")
+    assert not notices(data_file("wild/peach_spectra_brix.csv"), "Brix")
+
+
+@pytest.mark.parametrize("freedom", [4, 9, 100])
+def test_the_approximate_limits_are_close(freedom):
+    assert chi_squared_limit(freedom, 1e-4) == pytest.approx(
+        stats.chi2.isf(1e-4, freedom), rel=0.04
+    )
+    assert t_limit(freedom, 1e-3) == pytest.approx(stats.t.isf(5e-4, freedom), rel=0.06)
