@@ -55,9 +55,7 @@ _FORMS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _fits(
-    x: Any, y: Any, weights: Any = None, *, every_peer: bool = True, **settings: Any
-) -> Contest:
+def _fits(x: Any, y: Any, weights: Any = None, **settings: Any) -> Contest:
     """Answers are compared as predictions, which are the same in every best fit."""
     first = x[:50]
 
@@ -68,8 +66,12 @@ def _fits(
         close(1e-3)(ours.predict(first), theirs.predict(first))
 
     rows, columns = x.shape
-    # On the largest inputs scikit-learn takes many seconds, and is far behind intelex.
-    peers = _PEERS if every_peer else {"intelex": _intelex}
+    # Either peer takes many seconds on the shapes where it is far behind the other.
+    peers = dict(_PEERS)
+    if isinstance(x, np.ndarray) and columns > rows:
+        del peers["intelex"]
+    elif isinstance(x, np.ndarray) and x.size * columns > 1e11:
+        del peers["scikit-learn"]
     dense = isinstance(x, np.ndarray)
     return Contest(
         contender(fitline.LinearRegression),
@@ -82,7 +84,7 @@ def _fits(
 
 def fit(rows: int, columns: int, form: str = "", correlation: float = 0) -> Contest:
     x, y = linear_data(rows, columns, correlation=correlation)
-    return _fits(_FORMS[form](x) if form else x, y, every_peer=x.size * (columns + 500) < 1e11)
+    return _fits(_FORMS[form](x) if form else x, y)
 
 
 def weighted(rows: int, columns: int) -> Contest:

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from statsmodels.regression.linear_model import OLS, WLS
 from statsmodels.stats.outliers_influence import variance_inflation_factor
+from threadpoolctl import threadpool_limits
 
 from fitline import FitlineError, LinearRegression
 
@@ -27,6 +28,7 @@ def with_ones(x):
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("weighted", [True, False])
 @pytest.mark.parametrize("shape", [(60, 3), (2500, 70)])
+@threadpool_limits.wrap(1)  # On a busy machine, threads make small decompositions slow.
 def test_terms_and_model_agree_with_statsmodels(intercept, weighted, shape):
     x, y, weights = sample(*shape)
     weights = weights if weighted else None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.compiler import kernel
+from fitline.kernels.compiler import kernel, vector_kernel
 from fitline.kernels.doubled import add_product, step, two_sum
 from fitline.kernels.products import EXTRA, NOISE, exact_root, next_seed, place_of_square
 
@@ -99,3 +99,34 @@ def add_normal_product(
             result[np.uint32(indices[k])] += fitted * data[k]
         total += fitted
     return total
+
+
+@vector_kernel
+def conjugate_step(
+    parts: Floats, total: float, means: Floats, ridge: float, scales: Floats, state: Floats
+) -> float:
+    """One step of preconditioned conjugate gradients. Returns the residual's scaled square.
+
+    `state` holds the solution, the residual and the direction. `parts` and `total` are what
+    `add_normal_product` gave for that direction on each thread; the parts are left at 0.
+    """
+    solution, residual, direction, product = state[0], state[1], state[2], parts[0]
+    for part in range(1, len(parts)):
+        for j in range(len(means)):
+            product[j] += parts[part, j]
+            parts[part, j] = 0.0
+    before = after = curvature = 0.0
+    for j in range(len(means)):
+        product[j] += ridge * direction[j] - total * means[j]
+        curvature += product[j] * direction[j]
+        before += scales[j] * residual[j] ** 2
+    length = before / curvature
+    for j in range(len(means)):
+        residual[j] -= length * product[j]
+        after += scales[j] * residual[j] ** 2
+        product[j] = 0.0
+    turn = after / before
+    for j in range(len(means)):
+        solution[j] += length * direction[j]
+        direction[j] = scales[j] * residual[j] + turn * direction[j]
+    return after

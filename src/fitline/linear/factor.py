@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from fitline.arrays import Bools, Floats, Ints
 from fitline.errors import FitlineError
-from fitline.execution.threads import even_slices, parallel_map, thread_count
+from fitline.execution.threads import even_slices, parallel_map, serial_blas, thread_count
 from fitline.kernels.doubled import add_outer, add_scaled
 from fitline.kernels.elimination import eliminate
 from fitline.linear.accumulation import Moments
@@ -20,7 +21,7 @@ _EPSILON = 2.0**-52
 _SEEN_BY_FLOATS, _SEEN_BY_PROBES, _SEEN_EXACTLY = 1e-7, 3e-13, 3e-14
 # Each factor of ten in these costs float64 products one digit.
 _MOST_INFLATION, _MOST_CANCELLATION = 3e4, 2e7
-_LAPACK_FROM = 64
+_LAPACK_FROM, _THREADED_FROM = 64, 400
 _PIVOTS = 16
 _SMALLEST_SQUARES = 1e-280
 
@@ -84,7 +85,8 @@ def factorize(
     noise[0] += _EPSILON * magnitudes
     found = None
     if parts == 1 and columns >= _LAPACK_FROM:
-        found = _by_lapack(moments, lengths, noise)
+        with serial_blas() if columns < _THREADED_FROM else nullcontext():
+            found = _by_lapack(moments, lengths, noise)
     found = found or _by_kernel(moments, noise, judged=parts == 1)
     trust = (True, True) if parts == 2 else _trust(found, moments, lengths, magnitudes, penalised)
     return Factor(*found[:4], lengths, *trust, found.inverse)

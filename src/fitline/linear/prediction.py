@@ -51,7 +51,8 @@ def _in_runs(
             line = read_only(np.ascontiguousarray(coefficients, np.float64).ravel())
             table, start = block_table(blocks_of(x[run])), float(np.asarray(intercept).item())
             return predict_blocks(table, line, start, predicted[run].ravel())
-        np.matmul(dense_rows(x, run), coefficients.T, out=predicted[run])
+        with np.errstate(invalid="ignore"):
+            np.matmul(dense_rows(x, run), coefficients.T, out=predicted[run])
         predicted[run] += intercept
         return bool(np.isfinite(predicted[run]).all())
 

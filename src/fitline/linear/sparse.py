@@ -7,7 +7,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.execution.threads import even_slices, parallel_map, serial_blas, thread_count
 from fitline.kernels.compiler import read_only
-from fitline.kernels.sparse_products import add_normal_product
+from fitline.kernels.sparse_products import add_normal_product, conjugate_step
 from fitline.linear.summary import Summary
 
 ITERATE_FROM = 700
@@ -15,7 +15,7 @@ ITERATE_FROM = 700
 MOST_FACTORED = 10_000
 """The longest side of a matrix of products that may be made in its place."""
 _QUICKLY_FACTORED = 2500
-_VALUES_FOR_A_THREAD = 150_000
+_VALUES_FOR_A_THREAD = 400_000
 
 
 class NormalEquations:
@@ -28,7 +28,8 @@ class NormalEquations:
         self.squares = summary.x_squares + summary.weight * (summary.x_mean - self.means) ** 2
         far = summary.weight * self.means**2 > 1e3 * self.squares
         self._x, self._left = _without_offsets(x, self.means, far)
-        threads = min(thread_count(n_jobs), x.nnz // _VALUES_FOR_A_THREAD)
+        # Each thread fills a vector of its own, which must be worth merging.
+        threads = min(thread_count(n_jobs), x.nnz // max(_VALUES_FOR_A_THREAD, 8 * x.shape[1]))
         self._runs, self._n_jobs = even_slices(len(self._y), threads), n_jobs
         self.side: int = min(x.shape) if x.shape[0] * x.shape[1] <= MOST_FACTORED**2 else x.shape[1]
         """Of the matrix that would be factored instead."""
@@ -45,34 +46,37 @@ class NormalEquations:
         start: Floats | None = None,
     ) -> tuple[Floats, bool]:  # fmt: skip
         """The coefficients, and whether they converged. `diagonal` is the preconditioner."""
-        from scipy.sparse.linalg import LinearOperator, cg
-
-        x, left, weights = self._x, self._left, self._weights
+        x, left, weights, runs = self._x, self._left, self._weights, self._runs
         matrix = read_only(x.indptr), read_only(x.indices), read_only(x.data)
         row_weights = read_only(np.empty(0) if weights is None else weights)
-        scales = np.where(self.squares > 0, diagonal, np.inf) ** -0.5
+        scales = 1 / np.where(self.squares > 0, diagonal, np.inf)
+        state, parts = np.zeros((3, len(left))), np.zeros((len(runs), len(left)))
+        solution, residual, direction = state
 
-        def product(scaled: Floats) -> Floats:
-            vector = scales * scaled
+        def multiply(vector: Floats) -> float:
             offset = float(left @ vector)
-            self.steps += 1
 
-            def part(run: slice) -> Floats:
-                result = np.zeros(len(vector))
-                total = add_normal_product(
-                    matrix, row_weights, run.start, run.stop, vector, offset, result
+            def add(i: int) -> float:
+                return add_normal_product(
+                    matrix, row_weights, runs[i].start, runs[i].stop, vector, offset, parts[i]
                 )
-                return result - total * left
 
-            return scales * sum(parallel_map(part, self._runs, self._n_jobs), ridge * vector)
+            return sum(parallel_map(add, range(len(runs)), self._n_jobs))
 
-        operator = LinearOperator((len(left),) * 2, product, dtype=np.float64)
         y = (self._y[:, target] - self.y_means[target]) * (1 if weights is None else weights)
-        first = None if start is None else start * np.sqrt(diagonal)
         with serial_blas():
-            pull = scales * (y @ x - y.sum() * left)
-            scaled, failed = cg(operator, pull, first, rtol=tolerance, maxiter=steps)
-        return scales * scaled, not failed
+            residual[:] = y @ x - y.sum() * left
+            enough = tolerance**2 * (scales * residual) @ residual
+            if start is not None and enough:
+                solution[:] = start
+                residual += multiply(solution) * left - ridge * solution - parts.sum(axis=0)
+                parts[:] = 0
+            direction[:] = scales * residual
+            size, limit = float(direction @ residual), self.steps + steps
+            while size > enough and self.steps < limit:
+                size = conjugate_step(parts, multiply(direction), left, ridge, scales, state)
+                self.steps += 1
+        return solution.copy(), bool(size <= enough)
 
 
 def solve_by_iteration(
@@ -92,7 +96,7 @@ def solve_by_iteration(
         return None
     diagonal = squares if scaled else np.ones(len(squares))
     # Unscaled, the longest columns could meet the tolerance on their own.
-    tolerance = tolerance or (1e-11 if scaled else min(1e-11, 1e-7 / spread**0.5))
+    tolerance = tolerance or (1e-11 if scaled else min(1e-10, 1e-7 / spread**0.5))
     coefficients, converged = np.empty((len(y_means), len(squares))), True
     for target, found in enumerate(coefficients):
         found[:], met = equations.solve(target, diagonal, tolerance, equations.budget())
