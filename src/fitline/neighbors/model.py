@@ -123,7 +123,11 @@ class Neighbors:
         return firsts[kept]
 
     def predict(self, queries: Any, question: Question) -> Answer:
-        if question.ks[0] >= self.weight and question.falloffs == (0,) and not question.radii:
+        if (
+            question.ks[0] >= self.weight - 1e-6
+            and question.falloffs == (0,)
+            and not question.radii
+        ):
             answer = question.blank(queries.shape[0], self.targets.shape[1])
             answer.means[:] = np.average(self._y, axis=0, weights=self._row_weights)
             return answer

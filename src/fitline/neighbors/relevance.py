@@ -57,8 +57,9 @@ def improved(
         pull /= pull.sum(axis=1, keepdims=True)
         errors = np.einsum("ij,ij->i", pull, misses)
         pull *= (misses - errors[:, None]) * (decay * (shares * errors)[:, None])
-        slope: Floats = np.exp(logs) * (pull.ravel() @ gaps)
-        return slope * (len(rows) / float(shares @ errors**2 + 1e-20))
+        slope: Floats = len(rows) * np.exp(logs) * (pull.ravel() @ gaps)
+        slope /= shares @ errors**2 + 1e-20
+        return slope
 
     # Among very many groups, even one that matters starts with a tiny share of the distance.
     gain = max(1, len(logs) / _FEW_GROUPS)

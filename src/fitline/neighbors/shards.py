@@ -93,7 +93,7 @@ def predict_from_shards(
     step = max(1, int(_TRAVELLING_ENTRIES / (k + 4 + queries.shape[1] / 4)))
     for start in range(0, queries.shape[0], step):
         search = partial(_shortlists, queries[start : start + step], k)
-        found = shards.reduce(search, _merged, "Searching")
+        found = shards.reduce(search, _merged)
         assert found is not None
         answers.append(found.answer(question))
     means = np.concatenate([answer.means for answer in answers], axis=1)

@@ -150,8 +150,8 @@ def _take_hits(
         )
         if not hits:
             continue
-        query, norm = np.int64(group.members[place]), group.norms[place]
-        limit = lists.bounds[query, LIMIT]
+        query: Any = np.int64(group.members[place])  # Another type would compile `tighten` again.
+        norm, limit = group.norms[place], lists.bounds[query, LIMIT]
         trusted = _error(cells, node, norm, limit * unit) / lists.margin
         trusted *= 1.25 if metric.norm == 2 else 2.5
         while hits:
@@ -234,7 +234,7 @@ def search_cells(
     stack: Places,
 ) -> None:
     """Each query visits its own cell, then all go down the tree together while boxes allow."""
-    visitors = np.int64(0)
+    visitors: Any = np.int64(0)  # A plain 0 would compile `_visit` twice.
     for query in range(len(queries)):
         active[query] = group.members[visitors] = query
         visitors += 1

@@ -92,6 +92,12 @@ class FittedNeighbors(Fitted):
         ):
             raise ValueError("the parts of the kNN model do not match")
 
+    @property
+    def is_mean(self) -> bool:
+        """Whether every row is a neighbour, as when validation finds no pattern."""
+        weight = len(self.y) if self.weights is None else float(self.weights.sum())
+        return self.k >= weight - 1e-6
+
     @cached_property
     def _neighbors(self) -> Neighbors:
         return neighbors_of(self.x, self.y, self.weights)
@@ -136,7 +142,7 @@ class FittedNeighbors(Fitted):
 
     def _query_cost(self) -> float:
         """Roughly, in nanoseconds. With few columns the tree spares most of the rows."""
-        columns = self.x.shape[1]
+        columns: int = self.x.shape[1]
         measured = min(self.stored_rows(), 300 << min(columns, 40))
         return 500 + 100 * min(self.k, 300) + measured * (columns + 8) / 100
 
@@ -197,11 +203,11 @@ class NearestNeighbors(Method):
         elif splits := training.row_splits(rows):
             groups = column_groups(training.design)[0]
             choice = choose(rows.x * factors, rows.y, rows.weights, groups, splits, training.seed)
-            k, falloff = choice.k or math.ceil(_weight(rows) * (1 - 1e-12)), int(choice.falloff)
+            # With k of all the rows, kNN is the mean. Shards could not send so many candidates.
+            most = min(4 * LARGEST_K, largest_k(weight)) if sharded else math.ceil(weight - 1e-6)
+            k, falloff = choice.k or max(most, 1), int(choice.falloff)
             if choice.scales is not None:
                 factors, scales = factors * choice.scales[groups], tuple(choice.scales.tolist())
-            # The mean of a large sample is as good as that of every row, and needs no search.
-            sharded &= choice.k is not None
         else:
             k = max(1, math.isqrt(largest_k(weight)))
         x = scaled(rows.x, factors)
