@@ -79,10 +79,12 @@ def test_outliers_are_named_by_their_row_in_the_input():
     assert "already" in problems(data, ["huber"])["outliers"].remedy
 
 
-def test_a_wild_row_outside_the_sample_still_shows():
+def test_wild_rows_outside_the_sample_are_still_named():
     data = clean(300_000)
-    data["y"][123_456] += 1000
-    assert problems(data)["outliers"].size == pytest.approx(1 / 1.3, abs=0.02)
+    data["y"][[123_456, 9]] += [800, -600]
+    found = problems(data)["outliers"]
+    assert found.rows == (123_457, 10)
+    assert found.size == pytest.approx(1 / 1.3, abs=0.02)
 
 
 @pytest.mark.parametrize("model", ["ols", "ridge"])

@@ -130,7 +130,8 @@ def _reach(scores: Floats, level: float) -> Floats:
     count = len(scores)
     ranks, width = np.arange(1, count + 1), level * (count + 1)
     if not _has_both_tails(scores, level):
-        return np.array([-1.0, 1.0]) * np.interp(width, ranks, np.sort(np.abs(scores)))
+        size = np.interp(width, ranks, np.sort(np.abs(scores)))
+        return np.array([-size, size])
     # The tails are equal, unless that would leave the prediction outside its own interval.
     zero = float(np.interp(0, scores, ranks))
     first = np.clip((count + 1 - width) / 2, zero - width, zero)

@@ -22,7 +22,8 @@ def knots_of(values: Floats) -> Floats:
 def hats(values: Floats, knots: Floats) -> Floats:
     """A column for each knot, such that `hats @ heights` is `np.interp(values, knots, heights)`."""
     places = np.interp(values, knots, np.arange(len(knots)))
-    return np.maximum(1 - np.abs(places - np.arange(len(knots))[:, None]), 0).T
+    heights: Floats = np.maximum(1 - np.abs(places - np.arange(len(knots))[:, None]), 0)
+    return heights.T
 
 
 def coefficients_of(basis: Floats, targets: Floats) -> Floats:

@@ -75,12 +75,13 @@ def _span(change: Change) -> str:
 
 def whatif_record(answer: WhatIf) -> dict[str, object]:
     def described(change: Change) -> dict[str, object]:
-        bounds = {"lower": change.lower, "upper": change.upper}
         return {
             "rows": change.rows,
             "baseline": change.baseline,
             "mean_change": change.mean,
-        } | bounds
+            "lower": change.lower,
+            "upper": change.upper,
+        }
 
     return {
         "model": answer.model,

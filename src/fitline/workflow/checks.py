@@ -184,28 +184,21 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
     model, entries = comparison.best, comparison.entries
     limit = max(_OUTLIER_VALUES // len(comparison.dataset.design.names), _PATTERN_ROWS[1])
     rows, predictions = comparison.held_out_sample(model, limit)
-    residuals, metrics = rows.y - predictions, entries[model].held_out
-    found = far_out(evened(residuals, rows.weights) / spread.at(rows.x, predictions), _CHANCE)
-    found = found[np.argsort(-np.abs(residuals[found]), kind="stable")]
+    residuals = rows.y - predictions
+    far = far_out(evened(residuals, rows.weights) / spread.at(rows.x, predictions), _CHANCE)
+    far = far[np.argsort(-np.abs(residuals[far]), kind="stable")]
     squares = weights_of(rows) * residuals**2
-    share, named = (
-        float(squares[found].sum() / (squares.sum() or 1)),
-        _numbered(rows.positions[found]),
-    )
-    sampled = len(rows) < comparison.rows_scored
-    worst = metrics.max_error**2 / (metrics.mse * comparison.rows_scored)
-    if share >= _LEAST_OUTLYING_SHARE:
-        verb = "causes" if len(found) == 1 else "cause"
-        who = f"{counted(len(found), 'far-off row')}{f' in a sample of {len(rows):,}' * sampled}"
-        finding = f"{who} ({_listed(named, len(found))}) {verb} {share:.0%} of the squared error."
-    elif sampled and rows.weights is None and worst >= _LEAST_OUTLYING_SHARE:
-        share, named = worst, ()
-        finding = (
-            f"One row, off by {number(metrics.max_error, 3)}, causes {share:.0%} of the "
-            "squared error."
-        )
-    else:
+    found, share = rows.positions[far], float(squares[far].sum() / (squares.sum() or 1))
+    where = f" in a sample of {len(rows):,}" * (len(rows) < comparison.rows_scored)
+    if (wild := comparison.wild_rows) and wild.share >= _LEAST_OUTLYING_SHARE:
+        found, share, where = wild.positions, wild.share, ""
+    if share < _LEAST_OUTLYING_SHARE:
         return Check("outliers", model, False, share, "No few rows dominate the error.")
+    named = _numbered(found)
+    finding = (
+        f"{counted(len(found), 'far-off row')}{where} ({_listed(named, len(found))}) "
+        f"{'causes' if len(found) == 1 else 'cause'} {share:.0%} of the squared error."
+    )
     remedy = f"Check {'it' if len(found) < 2 else 'them'} for mistakes"
     if len(found) > max(_MANY_OUTLIERS * len(rows), 10):
         remedy = (
@@ -228,8 +221,7 @@ def _influence(model: str, found: list[Pull] | None) -> Iterator[Check]:
             f"{number(worst.before, 3)} to {number(worst.after, 3)}"
         )
         if len(found) > 1:
-            others = _listed(named[1:], len(found) - 1)
-            finding += f"; {'row' if len(found) == 2 else 'rows'} {others} can sway it too"
+            finding += f"; {_listed(named[1:], len(found) - 1)} can sway a slope too"
         remedy = f"Check {'that row' if len(found) == 1 else 'those rows'} before quoting slopes."
         columns = tuple(dict.fromkeys(pull.source for pull in found))
         size = worst.standard_errors
@@ -272,4 +264,4 @@ def _numbered(positions: Ints) -> tuple[int, ...]:
 
 def _listed(rows: Sequence[int], count: int) -> str:
     names = [str(row) for row in rows[:3]]
-    return listed(names) if count <= 3 else f"{', '.join(names)}, …"
+    return f"row{'s' * (count > 1)} {listed(names) if count <= 3 else ', '.join([*names, '…'])}"

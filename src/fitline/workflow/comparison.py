@@ -26,6 +26,7 @@ from fitline.workflow.rows import Rows
 from fitline.workflow.scoring import Panel, score_source
 from fitline.workflow.study import Study
 from fitline.workflow.training import Training
+from fitline.workflow.wild_rows import WildRows, wild_rows
 
 _VALUES_WORTH_THREADS = 10_000
 
@@ -66,6 +67,7 @@ class Comparison:
     """Every row or a sample, in memory, for what is asked later."""
     scored: Rows
     """The held-out rows, or a sample of them."""
+    wild_rows: WildRows | None
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:
@@ -141,6 +143,7 @@ def compare(study: Study) -> Comparison:
             f"To keep kNN quick, every model was scored on the same sample of "
             f"{ranking.total.count:,} of the {held_out:,} held-out rows.",
         )
+    entries = {names[model]: entry(model) for model in ranking.order(shown)}
     return Comparison(
         job=job,
         origin=study.table.origin,
@@ -152,11 +155,12 @@ def compare(study: Study) -> Comparison:
         rows_used=dataset.count,
         rows_scored=ranking.total.count,
         validation=study.splitting.description,
-        entries={names[model]: entry(model) for model in ranking.order(shown)},
+        entries=entries,
         best=names[best],
         notices=tuple(dict.fromkeys(notices)),
         dataset=dataset.detached(),
         scored=scores.rows,
+        wild_rows=wild_rows(dataset, entries.values(), ranking.total.count),
     )
 
 

@@ -163,7 +163,7 @@ def _follows_order(block: Block, rows: Rows) -> bool:
     if block.kind == "levels":
         ordered = len(changes) == len(np.unique(values)) - 1
     else:
-        ordered = min(np.mean(steps[changes] > 0), np.mean(steps[changes] < 0)) <= 0.01
+        ordered = not 0.01 < float(np.mean(steps[changes] > 0)) < 0.99
     runs = np.diff([-1, *changes, len(steps)])
     if not ordered or len(values) - runs.max() < _FEWEST_ORDERED / 2:
         return False

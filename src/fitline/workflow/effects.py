@@ -143,4 +143,6 @@ def _grid(seen: Floats) -> Floats:
     if len(distinct) <= _CURVE_POINTS:
         return distinct
     low, high = np.quantile(seen, [0.01, 0.99])
-    return np.linspace(*((low, high) if low < high else distinct[[0, -1]]), _CURVE_POINTS)
+    if low == high:
+        low, high = distinct[[0, -1]]
+    return np.linspace(float(low), float(high), _CURVE_POINTS)

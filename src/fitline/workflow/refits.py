@@ -68,7 +68,7 @@ def from_halves(family: Family, dataset: Dataset, shuffle: bool, effort: float) 
     affordable = effort * _VALUES_FOR_ROUNDS / dataset.sample.x.size / (20 if family.is_slow else 1)
     rounds = int(np.clip(affordable, 1, _MOST_ROUNDS)) if shuffle else 1
     pairings = 1 if family.is_slow and affordable < 5 else _PAIRINGS
-    sums, weight, sizes = np.zeros((3, len(family.values))), 0.0, []
+    sums, weight, sizes = np.zeros((3, len(family.values))), 0.0, list[int]()
     for step in tracked(range(rounds), "Refitting", rounds):
         part = _shuffled(dataset, step) if shuffle else dataset
         triples = [
