@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, dropwhile, zip_longest
@@ -184,7 +184,9 @@ def _has_units(row: Row) -> bool:
 
 def _under_groups(groups: Row, names: Row) -> list[str]:
     """Two rows of names as one, where each name in the first spans the blanks after it."""
-    spread = accumulate(groups, lambda before, group: group if group.strip() else before)
+    spread: Iterator[str] = accumulate(
+        groups, lambda before, group: group if group.strip() else before
+    )
     return [
         f"{group.strip()} {name.strip()}" if name.strip() else own
         for group, own, name in zip_longest(spread, groups, names, fillvalue="")
