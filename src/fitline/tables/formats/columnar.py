@@ -51,8 +51,7 @@ def open_columnar(content: Content, is_parquet: bool) -> Input:
     step = limits.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
     at_once = len(names) or 1
     if content.size > _LARGE_BYTES:
-        # A row group is unpacked again for each run that cuts it, so runs are longer.
-        step, at_once = 2 * step, len(names) // 5 + 1
+        at_once = len(names) // 5 + 1
     load = partial(reader.load, names, at_once)
     parts = [partial(load, start, step) for start in range(0, max(rows, 1), step)]
     kind, size = "Parquet" if is_parquet else "Arrow", max(content.size, 8 * rows * len(names))
