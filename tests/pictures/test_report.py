@@ -104,6 +104,23 @@ def test_noise_is_not_sold_as_a_finding(tmp_path):
     assert "matters most" not in words(page, "The answer")
 
 
+def test_a_column_that_gives_the_target_away_is_in_the_answer(tmp_path):
+    page = report_of(LINE | {"tax": 0.2 * LINE["y"]}, "y", tmp_path, models=["ols"])
+    assert "Too good to be true? tax gives the target away" in words(page, "The answer")
+
+
+def test_a_folder_of_files_is_not_named(tmp_path):
+    folder = tmp_path / "secret-client"
+    (folder / "inner").mkdir(parents=True)
+    for name in "a.csv", "inner/b.csv":
+        pl.DataFrame(LINE).write_csv(folder / name)
+    with (folder / "a.csv").open("a") as file:
+        file.write("1,2,3\n")
+    (folder / "notes.docx").write_bytes(b"\0")
+    page = report_of(folder, "y", tmp_path, models=["ols"])
+    assert "secret-client" not in page and "a.csv" in page
+
+
 def test_many_rows_give_a_small_file_that_says_where_it_sampled(tmp_path):
     x = np.random.default_rng(1).normal(size=(3, 300_000))
     page = report_of({"a": x[0], "b": x[1], "y": x.sum(axis=0)}, "y", tmp_path, models=["ols"])

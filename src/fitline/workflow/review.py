@@ -26,6 +26,8 @@ class Review:
     importances: list[Importance]
     drivers: list[str]
     """The columns whose importance is both beyond doubt and large enough to matter."""
+    idle: list[str]
+    """Those that add too little to matter."""
     effects: list[Effect]
     usual_miss: float
     """Nine in ten held-out predictions are within this of the truth."""
@@ -54,6 +56,7 @@ def review(comparison: Comparison) -> Review:
         comparison,
         ranked,
         drivers,
+        [each.column for each in ranked if each.increase <= least],
         effects(comparison, (drivers or [each.column for each in ranked[:1]])[:_MOST_EFFECTS]),
         float(np.quantile(misses, 0.9, weights=scored.weights, method="inverted_cdf")),
         _tunings(comparison),

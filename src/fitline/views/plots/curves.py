@@ -24,7 +24,7 @@ _AXIS_LABELS = {
     "degree": "Degree (higher is more flexible)",
 }
 _MOST_MARKERS = 25
-_WIDE_RANGE = 30
+_WIDE_RANGE = 12
 _NAMED_PATHS = 6
 _STYLES = "-", "--", "-.", ":"
 

@@ -7,8 +7,9 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.views.comparison import beats_the_mean
 from fitline.views.document import Bullets
-from fitline.views.reporting.parts import Content, Headline
+from fitline.views.reporting.parts import Content, Headline, Verdict
 from fitline.wording import counted, listed, number
+from fitline.workflow.dependence import Giveaway
 from fitline.workflow.effects import Effect
 from fitline.workflow.review import Review
 
@@ -46,6 +47,11 @@ def answer(review: Review) -> Content:
         guess = f", against {number(baseline.held_out.mae, 3)} for always guessing the average"
     content: Content = [
         f"Predictions of {target} are {miss}{guess}.",
+        *(
+            Verdict("flagged", "Too good to be true?", notice)
+            for notice in comparison.notices
+            if isinstance(notice, Giveaway)
+        ),
         _winner(review),
         Headline(number(score.mae, 3), "the average miss"),
         Headline(f"± {number(review.usual_miss, 3)}", "covers 9 in 10 misses"),
@@ -80,12 +86,9 @@ def _drivers(review: Review) -> str:
         return f"The only predictor is {first}."
     sentence = f"The column that matters most is {first}"
     sentence += f", followed by {listed(others[:3])}." if others else "."
-    if idle := [column for column in review.columns if column not in review.drivers]:
-        names = listed(idle) if len(idle) <= 3 else f"the other {len(idle):,} columns"
-        if len(idle) <= 3 or len(others) <= 3:
-            sentence += (
-                f" Given {'these' if others else 'that'}, the model gains little from {names}."
-            )
+    if idle := review.idle:
+        names = listed(idle) if len(idle) <= 3 else f"{len(idle):,} of the columns"
+        sentence += f" Given the rest, the model gains little from {names}."
     return sentence
 
 

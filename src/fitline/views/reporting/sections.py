@@ -1,6 +1,5 @@
 """The body of the report, section by section."""
 
-import os
 from functools import partial
 
 from fitline.views.bias_variance import verdict_sentences
@@ -23,6 +22,7 @@ from fitline.workflow.slopes import best_line, entry_slopes
 from fitline.workflow.tuning import Tuning
 
 _OPEN_COLUMNS, _FOLDED_COLUMNS = 10, 500
+_OPEN_TERMS = 25
 _PLOTTED_COLUMNS = 3
 _NEIGHBOR_ROWS = 1000
 _MEANINGS = {
@@ -75,7 +75,7 @@ def _data(review: Review) -> Content:
         )
         content.append(_against(f"{target} by {shown.x.name}", reading, shown))
     if comparison.notices:
-        content += [Heading("Notes on reading and fitting"), Bullets(_notices(review))]
+        content += [Heading("Notes on reading and fitting"), Bullets(comparison.notices)]
     return content
 
 
@@ -89,19 +89,6 @@ def _without(grid: Grid, *names: str) -> Grid:
     kept = [column for column, name in enumerate(grid.header) if name not in names]
     header, *rows = ([row[column] for column in kept] for row in [grid.header, *grid.rows])
     return Grid(header, rows, tuple(kept.index(c) for c in grid.left if c in kept))
-
-
-def _notices(review: Review) -> list[str]:
-    """Without the folders of the files that they name."""
-    folders = {
-        f"{folder}"
-        for file in review.comparison.files
-        for folder in (file.parent, file.resolve().parent)
-    }
-    notices = list(review.comparison.notices)
-    for folder in sorted(folders - {"."}, key=len, reverse=True):
-        notices = [notice.replace(folder + os.sep, "") for notice in notices]
-    return notices
 
 
 def _target_pairs(review: Review) -> list[pairs.Pairs]:
@@ -247,6 +234,9 @@ def _drivers(review: Review) -> Content:
         )
         for effect in review.effects
     ]
+    equation = review.best.predictor.equation
+    if equation and sum(map(bool, equation.coefficients.values())) > _OPEN_TERMS:
+        return [*content, Folded("The equation, and what it says", explanation(comparison))]
     return [*content, *explanation(comparison)]
 
 
