@@ -4,16 +4,18 @@ import numpy as np
 
 import fitline
 from benchmarks.job import Contest, Job, close, linear_data
+from fitline.evaluation.folds import RowCells
 
 
 def table_of(x, y):
     return {f"x{j}": column for j, column in enumerate(np.asfortranarray(x).T)} | {"y": y}
 
 
-def folds():
-    from sklearn.model_selection import KFold
+def folds(rows):
+    """The same five that fitline deals."""
+    from sklearn.model_selection import PredefinedSplit
 
-    return KFold(5, shuffle=True, random_state=0)
+    return PredefinedSplit(RowCells(rows, 5, None, 0).between(0, rows))
 
 
 def pipeline(model, keyword):
@@ -30,7 +32,7 @@ def pipeline(model, keyword):
 
 
 def tuning_curve(rows, columns, model, keyword, values):
-    """Ours also repeats the curve on other splits. The folds differ, so the curves nearly agree."""
+    """Ours also repeats the curve on other splits."""
     x, y = linear_data(rows, columns)
     table = table_of(x, y)
 
@@ -38,14 +40,14 @@ def tuning_curve(rows, columns, model, keyword, values):
         from sklearn.model_selection import validation_curve
 
         estimator, name = pipeline(model, keyword)
-        options = {"cv": folds(), "scoring": "neg_mean_squared_error", "n_jobs": -1}
+        options = {"cv": folds(rows), "scoring": "neg_mean_squared_error"}
         curve = validation_curve(estimator, x, y, param_name=name, param_range=values, **options)
         return -curve[1].mean(axis=1)
 
     return Contest(
         ours=lambda: fitline.tune(table, "y", model, **{keyword: values}).held_out_mse,
         peers={"scikit-learn": scikit_learn},
-        check=close(0.08),
+        check=close(1e-3),
     )
 
 
@@ -58,7 +60,7 @@ def learning_curve(rows, columns):
         from sklearn.model_selection import learning_curve
 
         sizes = [0.1, 0.18, 0.3, 0.5, 0.75, 1.0]
-        options = {"cv": folds(), "scoring": "neg_mean_squared_error", "n_jobs": -1}
+        options = {"cv": folds(rows), "scoring": "neg_mean_squared_error"}
         curve = learning_curve(pipeline("knn", "k")[0], x, y, train_sizes=sizes, **options)
         return -curve[2].mean(axis=1)
 

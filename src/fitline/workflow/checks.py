@@ -138,8 +138,10 @@ def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple
     if fix := next((name for name in flexible if entries[name].held_out.rmse < enough), None):
         remedy = f"{fix} already allows for it."
     else:
-        degree = f"--degree {comparison.job.degree + 1}"
-        remedy = f"Try {degree}{'' if 'terms' in entries else ' or --model terms'}."
+        # A curve along the predictions alone is an interaction, which powers do not give.
+        ways = [f"--degree {comparison.job.degree + 1}"] * bool(names)
+        ways.append("a --term of your own" if "terms" in entries else "--model terms")
+        remedy = f"Try {listed(ways, 'or')}."
     curve[usual] = bends[bent[0]].curve
     return Check("curvature", model, True, gain, finding, remedy, names), curve
 
