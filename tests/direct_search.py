@@ -5,9 +5,7 @@ from scipy.spatial.distance import cdist
 
 
 def distances_between(queries, x, power=2):
-    if power == np.inf:
-        return cdist(queries, x, "chebyshev")
-    return (np.abs(queries[:, None] - x) ** power).sum(axis=2) ** (1 / power)
+    return cdist(queries, x, "minkowski", p=power)
 
 
 def direct_mean(distances, y, k, weights=None, falloff=0):

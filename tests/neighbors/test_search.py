@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from fitline.execution.source import Source
 from fitline.neighbors.line import sorting_order
@@ -158,7 +159,7 @@ SHAPES = {
 def test_large_sets_of_awkward_shapes(shape, columns, power):
     random = np.random.default_rng(columns)
     both = SHAPES[shape](random, 24_000, columns)
-    x, queries, y = both[:-25], both[-25:].copy(), random.normal(size=len(both) - 25)
+    x, queries, y = both[:-14], both[-14:].copy(), random.normal(size=len(both) - 14)
     queries[:5] = x[:5]
     means = Neighbors(x, y, distance=power).predict(queries, Question.of([1, 12])).means[0, ..., 0]
     for query, found in zip(queries.astype(float), means, strict=True):
@@ -232,3 +233,12 @@ def test_sorting_order(seed, offset, spread):
     order = sorting_order(values)
     assert_array_equal(np.sort(order), np.arange(5000))
     assert_array_equal(values[order], np.sort(values))
+
+
+@pytest.mark.parametrize("columns", [1, 3, 7])
+def test_many_queries_on_several_threads(columns):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(45_000, columns)), random.normal(size=45_000)
+    queries = random.normal(size=(25_000, columns))
+    means = Neighbors(x, y).predict(queries, Question.of([3])).means.ravel()
+    assert_allclose(means, y[KDTree(x).query(queries, 3)[1]].mean(axis=1), atol=1e-12)

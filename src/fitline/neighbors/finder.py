@@ -41,7 +41,7 @@ class Finder(ABC):
         dense = queries if isinstance(queries, np.ndarray) else queries.toarray()
         return np.ascontiguousarray(dense, np.float64)
 
-    def order(self, queries: Any) -> Ints:
+    def order(self, queries: Any, n_jobs: int | None) -> Ints:
         """An order of the queries in which each finds the last one's points still in the cache."""
         return np.arange(queries.shape[0])
 

@@ -128,7 +128,7 @@ class _Search:
 
     def run(self, wanted: int, n_jobs: int | None) -> None:
         count, room = self.queries.shape[0], 2 * wanted + 28
-        order = self.finder.order(self.queries) if count > 100 else np.arange(count)
+        order = self.finder.order(self.queries, n_jobs) if count > 100 else np.arange(count)
         shares = int(count * (self.finder.cost() + 15 * wanted) / _THREAD_NANOSECONDS)
         threads = min(shares, thread_count(n_jobs)) if shares > 1 else 1
         parts = -(-count // (self._batch(room) * threads)) * threads

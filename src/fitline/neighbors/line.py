@@ -42,7 +42,7 @@ class Line(Scan):
     def cost(self) -> float:
         return 20
 
-    def order(self, queries: Floats) -> Ints:
+    def order(self, queries: Floats, n_jobs: int | None) -> Ints:
         return sorting_order(queries[:, 0])
 
     def fill(self, lists: Lists, queries: Floats) -> None:

@@ -83,13 +83,17 @@ class Partitioned(Scan):
         tree.find_homes(self.nodes, read_only(queries), homes)
         return homes
 
-    def order(self, queries: Floats) -> Ints:
-        bits = len(queries).bit_length()
-        keys = self.nodes.links[:, START].take(self.homes(queries)).astype(np.int64) << bits
-        keys |= np.arange(len(queries))
+    def order(self, queries: Floats, n_jobs: int | None) -> Ints:
+        bits, starts = len(queries).bit_length(), self.nodes.links[:, START].astype(np.int64)
+        keys = np.arange(len(queries))
+
+        def add_homes(run: slice) -> None:
+            keys[run] |= starts.take(self.homes(queries[run])) << bits
+
+        parallel_map(add_homes, even_slices(len(keys), len(keys) // _THREAD_POINTS), n_jobs)
         keys.sort()
-        order: Ints = keys & ((1 << bits) - 1)
-        return order
+        keys &= (1 << bits) - 1
+        return keys
 
 
 class Tree(Partitioned):
