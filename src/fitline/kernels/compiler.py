@@ -67,6 +67,11 @@ def inlined(function: F) -> F:
     return _compiler(**_BARE, no_cpython_wrapper=True, forceinline=True)(function)
 
 
+def strict_helper(function: F) -> F:
+    """A `helper` with the arithmetic of a `kernel`."""
+    return _compiler(no_cfunc_wrapper=True, no_cpython_wrapper=True, _nrt=False)(function)
+
+
 def read_only(array: A) -> A:
     """A read-only view, so that writable and read-only input share one compilation."""
     view = array.view()
