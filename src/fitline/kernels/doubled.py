@@ -4,25 +4,16 @@ A vector holds its high parts in `[0]` and its low parts in `[1]`; a matrix does
 Where a length of 1 stands in place of that 2, there are no low parts and arithmetic is plain.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
-
-from numba.extending import register_jitable
+from typing import Any, TypeAlias
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.compiler import kernel
+from fitline.kernels.compiler import kernel, strict_helper
 from fitline.kernels.simd import fma
 
-F = TypeVar("F", bound=Callable[..., Any])
 Pair: TypeAlias = tuple[float, float]
 
 
-def step(function: F) -> F:
-    """For a part of a kernel that allocates nothing: it compiles sooner and is cheaper to call."""
-    return cast(F, register_jitable(error_model="numpy", _nrt=False)(function))
-
-
-@step
+@strict_helper
 def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
     """The rounded sum and its exact error (Knuth), of numbers or vectors."""
     high = a + b

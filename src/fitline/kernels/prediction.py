@@ -3,8 +3,7 @@
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.compiler import kernel
-from fitline.kernels.doubled import step
+from fitline.kernels.compiler import kernel, strict_helper
 from fitline.kernels.reading import gather, prefetch, read_run
 from fitline.kernels.simd import load, multiply_add, splat, store, total
 from fitline.kernels.stacks import LANES
@@ -13,7 +12,7 @@ _HEIGHT = 256
 _AHEAD = 4096  # Bytes.
 
 
-@step
+@strict_helper
 def _add_block(
     block: Ints, coefficients: Floats, rows: Ints, count: int, sums: Floats, tail: Floats
 ) -> None:

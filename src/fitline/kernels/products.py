@@ -12,8 +12,8 @@ import math
 from typing import Any
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.compiler import kernel
-from fitline.kernels.doubled import Pair, step, two_sum
+from fitline.kernels.compiler import kernel, strict_helper
+from fitline.kernels.doubled import Pair, two_sum
 from fitline.kernels.reading import copy_square, gather, prefetch, read_run
 from fitline.kernels.simd import fma, load, multiply_add, splat, store, total
 from fitline.kernels.stacks import LANES, STACK, four_lines, one_line, stacked, totals
@@ -25,24 +25,24 @@ NOISE = 4099
 _PANEL = 96  # Lines that stay in the second-level cache while all the others pass.
 
 
-@step
+@strict_helper
 def exact_root(weight: float) -> Pair:
     root = math.sqrt(weight)
     return root, fma(-root, root, weight) / (2.0 * root) if root > 0.0 else 0.0
 
 
-@step
+@strict_helper
 def place_of_square(sums: Floats, line: int) -> int:
     spare: int = sums.shape[2] - 4
     return line if line < spare else spare + line % 3
 
 
-@step
+@strict_helper
 def next_seed(seed: int) -> int:
     return (seed * 48271 + 11) & 0x7FFFFFFF
 
 
-@step
+@strict_helper
 def _weigh(weights: Floats, rows: Ints, count: int, tile: Floats, lows: int) -> int:
     """Write the roots, pad the rows to whole vectors, and count those of positive weight."""
     positive = count
@@ -63,7 +63,7 @@ def _weigh(weights: Floats, rows: Ints, count: int, tile: Floats, lows: int) -> 
     return positive
 
 
-@step
+@strict_helper
 def _copy_rows(blocks: Ints, rows: Ints, count: int, stop: int, tile: Floats) -> None:
     line, last = EXTRA, rows[count - 1]
     for b in range(len(blocks)):
@@ -86,7 +86,7 @@ def _copy_rows(blocks: Ints, rows: Ints, count: int, stop: int, tile: Floats) ->
         line += width
 
 
-@step
+@strict_helper
 def _choose_shifts(tile: Floats, count: int, shifts: Floats) -> None:
     """Near each mean, but few digits from a value: a constant gives 0, and integers stay exact."""
     heaviest, weight = 0, 0.0
@@ -104,7 +104,7 @@ def _choose_shifts(tile: Floats, count: int, shifts: Floats) -> None:
         shifts[j] = origin + ((large + mean) - large)
 
 
-@step
+@strict_helper
 def _shift(tile: Floats, count: int, shifts: Floats) -> None:
     for j in range(len(shifts)):
         shift = splat(shifts[j], LANES)
@@ -113,7 +113,7 @@ def _shift(tile: Floats, count: int, shifts: Floats) -> None:
             store(tile, (EXTRA + j, r), values * load(tile, (0, r), LANES))
 
 
-@step
+@strict_helper
 def _shift_exactly(tile: Floats, count: int, shifts: Floats, lows: int) -> None:
     """Keeps the low parts `lows` lines further on, and ends each line with twice its length."""
     zero = splat(0.0, LANES)
@@ -132,7 +132,7 @@ def _shift_exactly(tile: Floats, count: int, shifts: Floats, lows: int) -> None:
         store(tile, (line, tile.shape[1] - LANES), splat(2.0 * math.sqrt(total(squares)), LANES))
 
 
-@step
+@strict_helper
 def _add_to(sums: Floats, line: int, place: int, values: Any) -> None:
     high, low = two_sum(load(sums, (line, 0, place), 4), values)
     store(sums, (line, 0, place), high)
@@ -140,7 +140,7 @@ def _add_to(sums: Floats, line: int, place: int, values: Any) -> None:
         store(sums, (line, 1, place), low + load(sums, (line, 1, place), 4))
 
 
-@step
+@strict_helper
 def _add_three(running: Any, own: Any, other: Any) -> Any:
     return (
         multiply_add(own[0], other, running[0]),
@@ -149,7 +149,7 @@ def _add_three(running: Any, own: Any, other: Any) -> Any:
     )
 
 
-@step
+@strict_helper
 def _add_block(
     tile: Floats, count: int, i: int, j: int, sums: Floats, place: int, ahead: int, pace: int
 ) -> None:
@@ -172,7 +172,7 @@ def _add_block(
     _add_to(sums, i + 2, place, totals(stacked(a[2], b[2], c[2], d[2])))
 
 
-@step
+@strict_helper
 def _add_block_exactly(tile: Floats, count: int, i: int, j: int, sums: Floats, place: int) -> None:
     """Each sum starts at four times its bound, so a step's rounding error takes one subtraction."""
     lows, end = len(tile) // 2, tile.shape[1] - LANES
@@ -191,7 +191,7 @@ def _add_block_exactly(tile: Floats, count: int, i: int, j: int, sums: Floats, p
         store(sums, (line, 1, place), low)
 
 
-@step
+@strict_helper
 def _add_tile(
     tile: Floats, count: int, lows: int, lines: int, sums: Floats, ahead: int, row_bytes: int
 ) -> None:
@@ -208,7 +208,7 @@ def _add_tile(
                     ahead += count * pace
 
 
-@step
+@strict_helper
 def _fill_queue(groups: Ints, row: int, stop: int, queues: Ints) -> tuple[int, int]:
     """Queue rows until one group has a tile's worth. Returns that group and the next row."""
     height, group = queues.shape[1] - 1, 0

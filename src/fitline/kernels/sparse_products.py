@@ -3,12 +3,12 @@
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.compiler import kernel, vector_kernel
-from fitline.kernels.doubled import add_product, step, two_sum
+from fitline.kernels.compiler import kernel, strict_helper, vector_kernel
+from fitline.kernels.doubled import add_product, two_sum
 from fitline.kernels.products import EXTRA, NOISE, exact_root, next_seed, place_of_square
 
 
-@step
+@strict_helper
 def _add_pair(sums: Floats, i: int, j: int, values: Floats, a: int, b: int) -> None:
     # Unsigned, so that no index is tested for being negative.
     line, place, left, right = np.uint64(i), np.uint64(j), np.uint64(a), np.uint64(b)

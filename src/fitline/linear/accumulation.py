@@ -78,7 +78,8 @@ def accumulate(task: Task, n_jobs: int | None) -> list[list[Moments]]:
     runs = 1
     if work > _WORK_FOR_A_THREAD:
         # Each run has its own sums, which should stay smaller than the rows.
-        most = max(2, rows * lines // (task.group_count * task.paired**2 + 1))
+        size = task.group_count * (columns + 1) * (task.paired + 8)
+        most = max(2 if task.paired else 1, rows * lines // size)
         threads = min(thread_count(n_jobs), most, math.ceil(work / _WORK_FOR_A_THREAD))
         runs = threads * math.ceil(rows / threads / _LONGEST_RUN)
     return parallel_map(lambda run: _moments(task, run), even_slices(rows, runs), n_jobs)

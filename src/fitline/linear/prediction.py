@@ -16,6 +16,7 @@ _FEW_VALUES = 1 << 15
 _VALUES_IN_A_RUN = 1 << 20
 
 
+@np.errstate(invalid="ignore")  # An infinity times 0 is reported below, by name.
 def predict_rows(x: Any, coefficients: Floats, intercept: Any, n_jobs: int | None = None) -> Floats:
     """`x @ coefficients.T + intercept` in float64, for any kind of matrix."""
     rows, columns = x.shape
