@@ -66,10 +66,11 @@ class Candidates:
         inner, outside, left = self._inner, self._outside, fit.unexplained
         if without is not None:
             inner, outside = self._moved(without, fit, -1)
-            left += (without @ fit.target) ** 2
-        shares = inner**2 / (np.where(outside > self._least, outside, np.inf) * left)
-        shares[~np.isfinite(shares)] = 0  # Powers of extreme numbers overflow.
-        return -fit.freedom * np.log1p(-np.minimum(shares, 1 - 1e-9))
+            left += float(without @ fit.target) ** 2
+        shares = inner**2 / (np.maximum(outside, self._least) * left)
+        promises = -fit.freedom * np.log1p(-np.minimum(shares, 1 - 1e-9))
+        # Powers of extreme numbers overflow.
+        return np.where((outside > self._least) & np.isfinite(shares), promises, -np.inf)
 
     def _moved(self, direction: Floats, fit: Projection, sign: int) -> tuple[Floats, Floats]:
         along = self._catalogue.products(direction, self._values)

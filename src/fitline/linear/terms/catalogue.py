@@ -11,16 +11,14 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.kernels.terms import add_by_bin
+from fitline.linear.terms import prices
 from fitline.linear.terms.factors import HINGES, STEPS, Factor
 
 _CUTS = np.r_[0.01, 0.03, np.arange(1, 12) / 12, 0.97, 0.99]
 _CUT_AT_EVERY_VALUE = 24
 _END_ROWS = 8
-_NEAR_KNOTS = 10
-SMOOTH = 1.0
-HINGE = 4.0
-STEP = 7.0
-CENTRE = 2.0
+_FEWEST_ROWS = 12
+NEAR_KNOTS = 10
 
 
 class _Column:
@@ -57,7 +55,7 @@ class _Column:
                 self.factors += self._knotted(shape, cuts)
 
     def near(self, factor: Factor, reach: float) -> list[Factor]:
-        offsets = np.linspace(-reach, reach, _NEAR_KNOTS) * len(self.ordered)
+        offsets = np.linspace(-reach, reach, NEAR_KNOTS)
         cuts = self._cuts_at(np.searchsorted(self.ordered, factor.at) + offsets)
         return self._knotted(factor.shape, cuts)
 
@@ -124,6 +122,11 @@ class Catalogue:
     def __init__(self, x: Floats) -> None:
         self.x = x
         self._columns = [_Column(index, x[:, index]) for index in range(x.shape[1])]
+        self.two_valued = [column.two_valued for column in self._columns]
+        self.fewest_rows = min(_FEWEST_ROWS, len(x) // 8)
+        """That a product must rest on."""
+        self.varied = np.count_nonzero(x != np.median(x, axis=0), axis=0) >= self.fewest_rows
+        """The columns that differ from their usual value often enough to be in a product."""
         self.lines = [column.line for column in self._columns]
         self.partners = [column.partner for column in self._columns]
         self._groups: list[_Group] = []
@@ -143,6 +146,7 @@ class Catalogue:
         self._entries = np.r_[0, np.cumsum(needed.sum(axis=1))], bins[needed], places[needed]
         self.columns = np.array([factor.column for factor in self.factors])
         self.prices = np.array([self.price(factor) for factor in self.factors])
+        self.is_step = np.array([factor.shape in STEPS for factor in self.factors])
         self.is_line = np.array([factor == self.lines[factor.column] for factor in self.factors])
 
     def price(self, factor: Factor) -> float:
@@ -152,8 +156,8 @@ class Catalogue:
         if column.two_valued or factor == column.line:
             return extra
         if factor.shape in HINGES + STEPS:
-            return extra + (HINGE if factor.shape in HINGES else STEP)
-        return extra + (CENTRE if factor.at == column.partner.at else SMOOTH)
+            return extra + (prices.HINGE if factor.shape in HINGES else prices.STEP)
+        return extra + (prices.CENTRED if factor.at == column.partner.at else prices.SMOOTH)
 
     def products(self, vector: Floats, matrix: Floats, power: int = 1) -> Floats:
         """`sum(factor**power * vector * column)`, by factor and by column of `matrix`."""
@@ -163,7 +167,7 @@ class Catalogue:
         return np.concatenate([group.products(sums, totals) for group in self._groups])
 
     def near(self, factor: Factor, reach: float) -> list[Factor]:
-        """The same hinge or step at other knots, within the share `reach` of the rows."""
+        """The same hinge or step at other knots, up to `reach` rows away."""
         column = self._columns[factor.column]
         if factor.shape not in HINGES + STEPS or column.two_valued:
             return []

@@ -4,8 +4,8 @@ Every figure is an average over real rows of what the whole formula predicts, so
 however the terms share the work.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -37,21 +37,10 @@ class Effect:
     conditions: Term = ()
 
 
-def by_strength(terms: Sequence[Term], coefficients: Floats, values: Floats) -> list[int]:
-    """The order of the terms, from the one whose loss would hurt the fit most."""
-    centred = values - values.mean(axis=0)
-    spreads = np.linalg.norm(centred, axis=0)
-    centred /= np.where(spreads > 0, spreads, 1)
-    inflations = np.linalg.inv(centred.T @ centred + 1e-9 * np.eye(len(terms))).diagonal()
-    strengths = np.abs(coefficients) * spreads / np.sqrt(inflations)
-    return list(np.argsort(-strengths, kind="stable").tolist())
-
-
 def main_effects(formula: Formula, x: Floats, is_level: Bools, most: int) -> tuple[Effect, ...]:
-    """An effect for each set of columns that is not a straight line, strongest first."""
-    order = by_strength(formula.terms, formula.line.coefficients, formula.expansion.apply(x))
+    """An effect for each set of columns that is not a straight line, in the formula's order."""
     leaders: dict[frozenset[int], Term] = {}
-    for term in (formula.terms[index] for index in order if formula.line.coefficients[index]):
+    for term in compress(formula.terms, formula.line.coefficients):
         if not is_linear(term) and (len(term) > 1 or not is_level[term[0].column]):
             leaders.setdefault(frozenset(factor.column for factor in term), term)
     return tuple(_effect(formula, term, x, is_level) for term in list(leaders.values())[:most])

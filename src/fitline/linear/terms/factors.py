@@ -24,6 +24,11 @@ class Factor(NamedTuple):
     def is_line(self) -> bool:
         return self.shape == "line" and self.power == 1
 
+    @property
+    def has_pole(self) -> bool:
+        """Whether the factor is undefined at `at`, or below it."""
+        return self.shape == "log" or self.power < 0 or self.power % 1 != 0
+
 
 Term: TypeAlias = tuple[Factor, ...]
 

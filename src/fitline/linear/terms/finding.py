@@ -13,11 +13,11 @@ from fitline.linear.terms.screening import shortlist
 from fitline.linear.terms.search import Search
 
 _FEWEST_ROWS = 4
-TRIAL_CURVES = 8
-MOST_CURVES = 48
-ROUNDS = 2
-SCALE_PRICE = 6.0
-SCALE_SHARE = 0.01
+_FEWEST_UNUSUAL = 5
+_TRIAL_CURVES = 8
+_MOST_CURVES = 48
+_SECOND_ROUND = 150_000
+"""The rows times curves up to which one more round is quick."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class _Contender:
         # Leaving a row out has charged 2 for each coefficient already.
         price = self.search.price - 2 * len(self.search.best)
         if self.response.scale != "own":
-            price += max(SCALE_PRICE, SCALE_SHARE * len(y))
+            price += max(6, 0.01 * len(y))  # Significant, and at least 1% of the squared error.
         return float(len(y) * np.log(share) + price)
 
 
@@ -44,7 +44,9 @@ def find_terms(
 
     With given columns the target stays in its own units, in which the user chose them.
     """
-    usable = usable[np.ptp(x, axis=0)[usable] > 0]
+    # A rare level would only fit its own few rows.
+    least = np.clip(len(y) // 20, 1, _FEWEST_UNUSUAL)
+    usable = usable[_unusual_rows(x)[usable] >= least]
     if len(y) < _FEWEST_ROWS or not len(usable) or not np.ptp(y):
         return [], "own"
     shares = np.ones(len(y)) if weights is None else weights / weights.mean()
@@ -54,28 +56,41 @@ def find_terms(
         columns = usable[kept]
         catalogue = Catalogue(np.asfortranarray(x[:, columns]))
 
-        def tried(scale: Scale) -> _Contender:
-            response = Response(scale, float(y.min()), float(y.max()))
+        def tried(scale: Scale, *, curves_first: bool = True) -> _Contender:
+            response = Response.of(scale, y)
             search = Search(catalogue, response.forward(y), shares, count, given)
-            search.extend(TRIAL_CURVES, polish=False)
+            if curves_first:
+                search.extend(_TRIAL_CURVES // 2, products=False)
+            search.extend(_TRIAL_CURVES)
             return _Contender(response, search)
 
         def best(contenders: list[_Contender]) -> _Contender:
             return min(contenders, key=lambda contender: contender.criterion(y, shares))
 
-        trials = [tried(scale) for scale in (["own"] if given.size else _scales(y))]
-        finalists = trials[:1] + [leader for leader in [best(trials)] if leader is not trials[0]]
+        # A greedy search can go astray, so it gets two starts.
+        own = best([tried("own"), tried("own", curves_first=False)])
+        others = [] if given.size else [tried(scale) for scale in _other_scales(y)]
+        # Scales race on equal effort. The target's own stays in unless it is far behind.
+        leader = best([own, *others])
+        lead = own.criterion(y, shares) - leader.criterion(y, shares)
+        finalists = [own, leader] if 0 < lead < 20 + 0.1 * len(y) else [leader]
         for finalist in finalists:
-            for _ in range(ROUNDS):
-                if not finalist.search.extend(MOST_CURVES, polish=True):
-                    break
+            finalist.search.extend(_MOST_CURVES, polish=True)
         winner = best(finalists)
+        if 0 < len(y) * sum(not is_linear(term) for term in winner.search.best) < _SECOND_ROUND:
+            winner.search.extend(_MOST_CURVES, polish=True)
     terms = renumbered(winner.search.best, columns.tolist())
     # The intercept takes up the origin of a straight line.
     terms = [(Factor(term[0].column),) if is_linear(term) else term for term in terms]
     return terms, winner.response.scale
 
 
-def _scales(y: Floats) -> list[Scale]:
-    lowest = y.min()
-    return ["own", "sqrt", "log"] if lowest > 0 else ["own", "sqrt"] if lowest == 0 else ["own"]
+def _unusual_rows(x: Floats) -> Ints:
+    """For each column, the rows that are not at its commoner extreme."""
+    at_ends = [np.count_nonzero(x == end, axis=0) for end in (x.min(axis=0), x.max(axis=0))]
+    counts: Ints = len(x) - np.maximum(*at_ends)
+    return counts
+
+
+def _other_scales(y: Floats) -> list[Scale]:
+    return ["sqrt", "log"] if y.min() > 0 else ["sqrt"] if y.min() == 0 else []

@@ -14,6 +14,8 @@ from fitline.arrays import Floats
 
 INDEPENDENT = 1e-9
 """The least share of a column's sum of squares that must lie outside the other columns."""
+_DISTINCT = 3e-4
+"""The same, for each unit of the share unexplained: near twins would cancel and swing wildly."""
 EXACT = 1e-14
 """The share of the target's variance that rounding alone may leave unexplained."""
 
@@ -67,8 +69,9 @@ class Projection:
         local = directions**2 @ _row_noise(self.residuals, self.leverages, noise)
         return _evidence(directions @ self.target, np.maximum(local, noise), self.freedom)
 
-    def gains(self, candidates: Floats, without: Floats | None = None) -> Floats:
-        """The evidence for adding each row of `candidates`; -inf if it adds nothing new.
+    def gains(self, candidates: Floats, without: Floats | None = None) -> tuple[Floats, Floats]:
+        """The evidence for adding each row of `candidates`, and what it would be were the noise
+        even. Both are -inf for a row that adds nothing new.
 
         `without` is the own direction of a column that the candidate would replace.
         """
@@ -79,7 +82,7 @@ class Projection:
             residuals = residuals + (without @ self.target) * without
             leverages = leverages - without**2
         outside = _squares(new)
-        enough = outside > INDEPENDENT * _squares(candidates)
+        enough = outside > max(INDEPENDENT, _DISTINCT * self.unexplained) * _squares(candidates)
         new /= np.sqrt(np.where(enough, outside, np.inf))[:, None]
         effects = new @ residuals
         after = residuals - effects[:, None] * new
@@ -87,7 +90,9 @@ class Projection:
         noise = (_squares(after) + EXACT) / freedom
         new *= new
         local = np.vecdot(new, _row_noise(after, leverages + new, noise[:, None]))
-        return np.where(enough, _evidence(effects, np.maximum(local, noise), freedom), -np.inf)
+        noises = np.stack([np.maximum(local, noise), noise])
+        evidence, even = np.where(enough, _evidence(effects, noises, freedom), -np.inf)
+        return evidence, even
 
     def add(self, column: Floats) -> tuple["Projection", Floats]:
         """The projection with one more column, and the direction that it gained."""

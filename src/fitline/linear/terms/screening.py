@@ -8,11 +8,11 @@ from fitline.linear.terms.projection import INDEPENDENT, Projection
 
 _MOST_LINEAR = 150
 _SPARE = 24
-_MOST_PAIRED = 200
+_PAIRING_WORK = 5e8
 
 
 def standardized(x: Floats, weights: Floats) -> Floats:
-    centred = x - weights @ x / weights.sum()
+    centred: Floats = x - weights @ x / weights.sum()
     centred /= np.abs(centred).max(axis=0)  # So that squares neither overflow nor vanish.
     centred /= np.sqrt(np.einsum("i,ij,ij->j", weights, centred, centred))
     return centred
@@ -66,7 +66,7 @@ def _promising(z: Floats, root: Floats, fit: Projection) -> Ints:
     bends -= bends.mean(axis=0)
     scores = np.maximum(_alone(z, residuals), _alone(bends, residuals))
     scores[chosen] = np.inf
-    paired = np.argsort(-scores, kind="stable")[:_MOST_PAIRED]
+    paired = np.argsort(-scores, kind="stable")[: min(1500, int(np.sqrt(_PAIRING_WORK / len(z))))]
     in_pairs = pair_scores(z[:, paired], residuals).max(axis=0) - 2 * np.log(len(paired))
     scores[paired] = np.maximum(scores[paired], in_pairs)
     return np.sort(np.argsort(-scores, kind="stable")[: len(chosen) + _SPARE])

@@ -7,30 +7,31 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.execution.source import Source
 from fitline.linear.fits import LinearFit
 from fitline.linear.ols import solve
 from fitline.linear.summary import Summary, care_is_free, needs_care, summarize
 from fitline.linear.terms.effects import Effect, main_effects
-from fitline.linear.terms.factors import Factor, Term, evaluate, is_linear
+from fitline.linear.terms.factors import Term, evaluate
 from fitline.linear.terms.finding import find_terms
 from fitline.linear.terms.formula import Expansion, Formula, Response, columns_of
 from fitline.tables.design import Design
 from fitline.wording import counted
 from fitline.workflow.method import Chosen, Equation, Fitted, Method, Settings
 from fitline.workflow.methods.knn import FittedNeighbors, NearestNeighbors
-from fitline.workflow.rows import Rows
+from fitline.workflow.rows import Rows, joined
 from fitline.workflow.terms.naming import Names
 from fitline.workflow.terms.parsing import parse_terms
 from fitline.workflow.terms.sentences import sentences
 from fitline.workflow.training import Training
 
-_SEARCHED_ROWS = 2_000, 8_000
+_SEARCHED_ROWS = 2_000, 7_000
+_WORTH_SAMPLING = 1.3
 _SEARCHED_VALUES = 4_000_000
-_ALONE = 4
-"""How many times more rows are searched when the model is asked for alone."""
-_RANGE_ROWS = 50_000
+_WATCHED_ROWS = 20_000
+_WATCHED_COLUMNS = 200
 _DESCRIBED_ROWS = 2_000
-_MOST_FINDINGS = 5
+_MOST_EFFECTS = 10
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class FittedTerms(Fitted):
         chosen: Chosen = {"terms": len(self.formula.terms)}
         response = self.formula.response
         if response.scale != "own":
-            chosen |= {"target scale": response.scale, "correction": response.correction}
+            chosen |= {"target scale": response.scale, "back": {"correction": response.correction}}
         return chosen
 
     def equation(self, design: Design) -> Equation:
@@ -87,58 +88,41 @@ def _fit(training: Training, settings: Settings) -> FittedTerms:
     named = parse_terms(settings.terms, names)
     if settings.only_terms and not named:
         raise FitlineError("--only-terms needs at least one --term.")
-    limit = int(np.clip(_SEARCHED_VALUES // max(len(names.columns), 1), *_SEARCHED_ROWS))
-    searched = training.sample(limit * (_ALONE if settings.every_row else 1))
+    rows = _searched_rows(training, list(named))
     usable = names.plain[:0] if settings.only_terms else names.plain
-    given = evaluate(list(named), searched.x)
-    found, scale = find_terms(searched.x, searched.y, searched.weights, usable, given)
-    terms = [*named, *sorted(found, key=_reading_order)]
-
-    # The search saw only its own rows, and a log that it chose may be undefined beyond them.
-    rows = training.sample(_RANGE_ROWS)
-    x = _defined(rows.x, searched.x, found)
-    if named and len(rows) < training.count:
-        x = np.vstack([x, _defined(_extreme_rows(training, list(named)), searched.x, found)])
-    expansion = Expansion.within(terms, x, scale)
-    response = Response(scale, float(searched.y.min()), float(rows.y.max()))
-    formula = Formula(expansion, _coefficients(training, expansion, response), response)
-    if scale != "own":
-        response = response.corrected(formula.fitted(rows.x), rows.y, rows.weights)
-        formula = replace(formula, response=response)
+    found, scale = find_terms(rows.x, rows.y, rows.weights, usable, evaluate(list(named), rows.x))
+    expansion = Expansion.within([*named, *found], rows.x, scale)
+    response = Response.of(scale, rows.y)
+    line = _coefficients(training, expansion, response)
+    formula = Formula.calibrated(expansion, line, response, rows.x, rows.y, rows.weights)
     effects: tuple[Effect, ...] = ()
     if training.final:
+        formula = formula.by_importance(rows.x, len(named))
         described = training.sample(_DESCRIBED_ROWS).x
-        effects = main_effects(formula, described, names.is_level, _MOST_FINDINGS)
-    searched_rows = 0 if settings.only_terms else len(searched)
+        effects = main_effects(formula, described, names.is_level, _MOST_EFFECTS)
+    searched_rows = 0 if settings.only_terms else len(rows)
     return FittedTerms(formula, tuple(named.values()), effects, searched_rows, training.count)
 
 
-def _reading_order(term: Term) -> tuple[int, list[int], bool]:
-    return len(term), columns_of([term]), not is_linear(term)
+def _searched_rows(training: Training, named: list[Term]) -> Rows:
+    """Every row, or a sample with the extreme rows, which show how far the formula must reach."""
+    columns = len(training.design.names)
+    limit = int(np.clip(_SEARCHED_VALUES // max(columns, 1), *_SEARCHED_ROWS))
+    sample = training.sample(limit if training.count > _WORTH_SAMPLING * limit else None)
+    if len(sample) == training.count:
+        return sample
+    watched = sorted({*range(min(columns, _WATCHED_COLUMNS)), *columns_of(named)})
 
+    def extremes(rows: Rows) -> Rows:
+        if not len(rows):
+            return rows
+        values = [*(rows.x[:, column] for column in watched), *evaluate(named, rows.x).T, rows.y]
+        return rows.take(np.unique([(column.argmin(), column.argmax()) for column in values]))
 
-def _defined(x: Floats, searched: Floats, found: Sequence[Term]) -> Floats:
-    """`x`, with no value below those searched in a column that has a log, root or reciprocal."""
-    columns = columns_of([(f,) for term in found for f in term if f.shape == "log" or f.power < 1])
-    if len(x) == len(searched) or not columns:
-        return x
-    held = x.copy(order="F")
-    held[:, columns] = np.maximum(x[:, columns], searched[:, columns].min(axis=0))
-    return held
-
-
-def _extreme_rows(training: Training, terms: list[Term]) -> Floats:
-    """The rows on which each term, and each of its columns, is lowest and highest."""
-    watched = [*terms, *((Factor(column),) for column in columns_of(terms))]
-
-    def extremes(x: Floats) -> Floats:
-        if not len(x):
-            return x
-        values = evaluate(watched, x)
-        return x[np.union1d(values.argmin(axis=0), values.argmax(axis=0))]
-
-    source = training.source()
-    return source.reduce(lambda rows: extremes(rows.x), lambda a, b: extremes(np.vstack([a, b])))
+    # The user's own terms are worth a pass, so that no training row meets a limit.
+    source = training.source() if named else Source([training.sample(_WATCHED_ROWS)])
+    extreme = source.reduce(extremes, lambda earlier, later: extremes(joined([earlier, later])))
+    return joined([sample, extreme.take(~np.isin(extreme.positions, sample.positions))])
 
 
 def _coefficients(training: Training, expansion: Expansion, response: Response) -> LinearFit:

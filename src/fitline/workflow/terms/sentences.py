@@ -1,6 +1,7 @@
 """Says what a formula found, and in how many folds the same thing was found."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from fitline.linear.terms.effects import Effect
 from fitline.linear.terms.factors import STEPS, Term, is_linear
@@ -11,6 +12,7 @@ from fitline.workflow.terms.naming import Names
 _SAME_THRESHOLD = 0.1
 """Steps this close, as a share of the column's range, are the same finding."""
 _CLEAR_BEND = 1.15
+_MOST_FINDINGS = 4
 
 
 def sentences(
@@ -21,29 +23,42 @@ def sentences(
     names: Names,
     target: str,
 ) -> tuple[str, ...]:
-    def recurrence(holds: Callable[[Formula], bool]) -> str:
-        return f" (in {sum(map(holds, folds))} of {len(folds)} folds)" if len(folds) > 1 else ""
+    def recurrence(holds: Callable[[Sequence[Term]], bool]) -> str:
+        return _in_folds(sum(holds(fold.terms) for fold in folds), len(folds))
 
-    def origin(effect: Effect) -> str:
-        if any(_shows(term, effect, names) for term in named):
-            return " (your term)"
-        return recurrence(lambda fold: any(_shows(term, effect, names) for term in fold.terms))
-
-    said = [f"{_sentence(effect, names, target)}{origin(effect)}." for effect in effects]
+    said = []
+    for effect in effects:
+        shows = partial(_shows, effect, names)
+        if shows(named):
+            said.append(f"{_sentence(effect, names, target)} (your term).")
+        elif 2 * sum(shows(fold.terms) for fold in folds) >= len(folds):
+            said.append(f"{_sentence(effect, names, target)}{recurrence(shows)}.")
+    del said[_MOST_FINDINGS:]
+    if effects and not said:
+        said.append("No curve, step or product recurred in half of the folds: read none as a fact.")
     scale = formula.response.scale
     if scale != "own":
-        said.append(f"{_scale(formula, target)}{recurrence(lambda f: f.response.scale == scale)}.")
+        alike = sum(fold.response.scale == scale for fold in folds)
+        said.append(f"{_scale(formula, target)}{_in_folds(alike, len(folds))}.")
     if said:
-        return (*said, "Outside the training range, curves and products stay at their edge values.")
+        return (*said, "Curves and products level off a little outside the training range.")
     if named:
         return ()
     if formula.terms:
-        straight = recurrence(lambda fold: all(map(is_linear, fold.terms)))
+        straight = recurrence(lambda terms: all(map(is_linear, terms)))
         return (f"No curve, step or product improves on straight lines{straight}.",)
-    return (f"No term predicts {target} better than its mean{recurrence(lambda f: not f.terms)}.",)
+    return (f"No term predicts {target} better than its mean{recurrence(lambda ts: not ts)}.",)
 
 
-def _shows(term: Term, effect: Effect, names: Names) -> bool:
+def _in_folds(count: int, folds: int) -> str:
+    return f" (in {count} of {folds} folds)" if folds > 1 else ""
+
+
+def _shows(effect: Effect, names: Names, terms: Sequence[Term]) -> bool:
+    return any(_is_same(term, effect, names) for term in terms)
+
+
+def _is_same(term: Term, effect: Effect, names: Names) -> bool:
     """Whether a term is the same finding. Any level of a category stands for the category."""
     sources = {names.blocks[factor.column].source for factor in term}
     if is_linear(term) or sources != {names.blocks[column].source for column in effect.columns}:
@@ -72,7 +87,8 @@ def _sentence(effect: Effect, names: Names, target: str) -> str:
     if effect.kind == "jump":
         conditions = listed([names.condition(factor) for factor in effect.conditions])
         verb = "jumps" if effect.sizes[0] > 0 else "drops"
-        jump = f"{target} {verb} by about {_rough(abs(effect.sizes[0]))} as {subject} passes {places[0]}"
+        size = _rough(abs(effect.sizes[0]))
+        jump = f"{target} {verb} by about {size} as {subject} passes {places[0]}"
         return f"Where {conditions}, {jump}" if conditions else jump
     if effect.kind in ("peak", "trough"):
         extreme = "highest" if effect.kind == "peak" else "lowest"
