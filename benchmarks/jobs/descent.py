@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 import fitline
 from benchmarks.job import (
@@ -101,6 +102,12 @@ def huber(rows, columns, form="", correlation=0.0, units=False):
     x = x * np.geomspace(0.1, 100, columns) + 10 if units else x
     y[::20] += 50
 
+    pools = ThreadpoolController()
+
+    def serial():
+        with pools.limit(limits=1):
+            return HuberRegressor().fit(x, y)
+
     def objective(model):
         sizes = abs(y - model.predict(x)) / model.scale_
         losses = np.where(sizes <= 1.35, sizes**2, 2.7 * sizes - 1.35**2)
@@ -111,7 +118,10 @@ def huber(rows, columns, form="", correlation=0.0, units=False):
 
     return Contest(
         ours=lambda: fitline.HuberRegressor(alpha=1e-4).fit(x, y),
-        peers={"scikit-learn": lambda: HuberRegressor().fit(x, y)},
+        peers={
+            "scikit-learn": lambda: HuberRegressor().fit(x, y),
+            "scikit-learn, one thread": serial,
+        },
         check=check,
     )
 
@@ -194,6 +204,23 @@ JOBS = [
         20,
         eta0=0.01,
         penalty="l1",
+    ),
+    wide(
+        "Online descent, one pass at a given rate, sparse",
+        one_pass,
+        300_000,
+        10_000,
+        "sparse",
+        fit_intercept=False,
+        **CONSTANT,
+    ),
+    wide(
+        "Online descent to convergence, 100k × 10k sparse",
+        to_convergence,
+        SGD,
+        100_000,
+        10_000,
+        "sparse",
     ),
     wide("Online descent to convergence, 200 × 3", to_convergence, SGD, 200, 3),
     wide("Online descent to convergence, 500k × 20", to_convergence, SGD, 500_000, 20),

@@ -8,37 +8,33 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats, Ints
-
-
-def _stored(x: Any) -> Ints:
-    return np.bincount(x.indices, minlength=x.shape[1]) if x.format == "csr" else np.diff(x.indptr)
+from fitline.arrays import Bools, Floats
 
 
 def mostly_filled(x: Any) -> Bools:
-    return np.asarray(_stored(x) > x.shape[0] / 2)
+    """Judged from rows spread through the matrix; a column near the line does well either way."""
+    if x.format == "csc":
+        return np.asarray(np.diff(x.indptr) > x.shape[0] / 2)
+    sample = x if x.shape[0] < 4000 else x[np.random.default_rng(0).integers(x.shape[0], size=2000)]
+    return np.asarray(np.bincount(sample.indices, minlength=x.shape[1]) > sample.shape[0] / 2)
 
 
 def with_columns_stored(x: Any, columns: Bools) -> Any:
     """`x` as CSR without duplicates, in which every row has an entry for each of `columns`."""
-    from scipy import sparse
-
-    x = sparse.csr_array(x)
+    x = x.tocsr()
     if not x.has_canonical_format:
         x = x.copy()
         x.sum_duplicates()
-    if not columns.any():
+    rows = x.shape[0]
+    if not columns.any() or np.count_nonzero(columns[x.indices]) == rows * columns.sum():
         return x
-    rows, short = x.shape[0], np.flatnonzero(columns & (_stored(x) < x.shape[0]))
-    if not len(short):
-        return x
-    entries = x.tocoo()
+    entries, filled = x.tocoo(), np.flatnonzero(columns)
     places = (
-        np.concatenate([entries.row, np.repeat(np.arange(rows), len(short))]),
-        np.concatenate([entries.col, np.tile(short, rows)]),
+        np.concatenate([entries.row, np.repeat(np.arange(rows), len(filled))]),
+        np.concatenate([entries.col, np.tile(filled, rows)]),
     )
-    values = np.concatenate([entries.data, np.zeros(rows * len(short))])
-    return sparse.csr_array((values, places), shape=x.shape)
+    values = np.concatenate([entries.data, np.zeros(rows * len(filled))])
+    return type(x)((values, places), shape=x.shape)
 
 
 def centred_where_filled(x: Any, means: Floats) -> tuple[Any, Floats]:

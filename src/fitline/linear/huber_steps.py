@@ -80,7 +80,7 @@ def minimise(
                 return point, step, share > 0
         point = point + share * move
         if problem.curvature_cost:
-            setbacks += 1 + (share < 1) if gain > gain_before / 2 else 0
+            setbacks += 1 + (share < 1) if gain > gain_before / 5 else 0
             turn = (there.slope - here.slope) * (math.sqrt(scale * point[-1]) / 2)
             if turn @ move > 1e-10 * gain * scale:
                 recent.append((share * move, turn))

@@ -187,8 +187,13 @@ class Learner:
             size = _BLOCK_ROWS
         for first in range(0, len(y) if order is None else len(order), size):
             rows = slice(first, first + size) if order is None else order[first : first + size]
-            block = x.take(rows, axis=0) if by_rows and order is not None else x[rows]
             shares = None if weights is None else weights[rows]
+            if stays_sparse and order is None:
+                starts = x.indptr[first : first + size + 1]
+                held = slice(starts[0], starts[-1])
+                self.learn_flat(x.data[held], starts - starts[0], x.indices[held], y[rows], shares)
+                continue
+            block = x.take(rows, axis=0) if by_rows and order is not None else x[rows]
             if stays_sparse:
                 self.learn_flat(block.data, block.indptr, block.indices, y[rows], shares)
             else:
@@ -203,7 +208,7 @@ class Learner:
         is_simple = not (
             self.state[at.LOSS] or self.state[at.L1] or len(predictions) or weights is not None
         )
-        rule = self.state[at.RULE] if is_simple and columns is None else None
+        rule = self.state[at.RULE] if is_simple else None
         done = learn_rows(
             self.state,
             self.table,

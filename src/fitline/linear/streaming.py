@@ -1,6 +1,7 @@
 """The two learners for a stream whose rows are some numbers and some flags.
 
-A flag is a column of 0 and 1, such as a level. A row lists those that are 1, with -1 for none.
+`numbers` is laid out by column, (columns, rows). A flag is a column of 0 and 1, such as a
+level. A row lists those that are 1, with -1 for none.
 Each learner's fields are all of its state, and how rows are cut into batches changes nothing.
 """
 
@@ -87,9 +88,9 @@ class DescentStream:
         learner.follow(Rule(half_life=half_life))
         learner.add_columns(max(0, self.numbers + int(flags.max(initial=-1)) + 1 - self.columns))
         self.table, self.columns = learner.table, learner.columns
-        places = np.broadcast_to(np.arange(self.numbers, dtype=np.int32), numbers.shape)
+        places = np.broadcast_to(np.arange(self.numbers, dtype=np.int32), numbers.T.shape)
         columns = np.hstack([places, np.where(flags < 0, -1, flags + self.numbers)])
-        values, is_there = np.hstack([numbers, np.ones(flags.shape)]), columns >= 0
+        values, is_there = np.hstack([numbers.T, np.ones(flags.shape)]), columns >= 0
         starts = np.append(0, is_there.sum(axis=1).cumsum())
         learner.learn_flat(values[is_there], starts, columns[is_there], y, None, predictions)
         return predictions

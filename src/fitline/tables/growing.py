@@ -139,7 +139,12 @@ class GrowingDesign:
         values, strays = convert(cells, self.readings[name], marks)
         if isinstance(values, Text):
             return values, None
-        faults = [abs(values) > _LARGEST] if values.dtype == float else []
+        faults = []
+        if (
+            values.dtype == float
+            and not -_LARGEST <= values.min(initial=0) <= values.max(initial=0) <= _LARGEST
+        ):
+            faults.append(abs(values) > _LARGEST)
         if strays.count:
             text = as_text(cells)
             is_mark = np.array([marks.hides_value(cell) for cell in text.values.to_list()])
@@ -184,13 +189,13 @@ class GrowingDesign:
                 found.append((feature, [_MISSING, None], ["", ""], gaps.astype(np.int32) - 1))
         self._add_flags(found)
         flags = np.empty((rows, len(found)), np.int32)
-        for place, (feature, keys, _, codes) in enumerate(found):
+        for place, (feature, levels, _, codes) in enumerate(found):
             other = feature.flags.get(_OTHER, -1)
-            known = [-1 if key is None else feature.flags.get(key, other) for key in keys]
+            known = [-1 if key is None else feature.flags.get(key, other) for key in levels]
             flags[:, place] = np.array(known, np.int32)[codes]
         seen = np.bincount(flags.ravel() + 1, minlength=len(self.counts) + 1)[1:]
         self.counts = (seen + np.array(self.counts, int)).tolist()
-        return np.ascontiguousarray(numbers.T), flags
+        return numbers, flags
 
     def _add_flags(self, found: list[_Found]) -> None:
         """Number new flags in the order of their first rows, which batches cannot change."""
@@ -332,15 +337,17 @@ def _calendar(series: pl.Series, part: str) -> Text:
 
 def _fill_numbers(feature: Feature, values: Floats, out: Floats) -> Bools | None:
     """Returns the rows that have no value, if there are any."""
-    gaps = np.isnan(values)
-    present = values[~gaps] if gaps.any() else values
+    low, gaps, present = values.min(), None, values
+    if np.isnan(low):
+        gaps = np.isnan(values)
+        present = values[~gaps]
+        low = present.min(initial=np.inf)
     if len(present):
         if feature.first is None:
             feature.first = feature.low = feature.high = float(present[0])
-        feature.low = min(feature.low, float(present.min()))
+        feature.low = min(feature.low, float(low))
         feature.high = max(feature.high, float(present.max()))
         np.subtract(values, feature.first, out=out)
-    if len(present) == len(values):
-        return None
-    out[gaps] = 0
+    if gaps is not None:
+        out[gaps] = 0
     return gaps

@@ -28,9 +28,9 @@ def learned_document(learned: Learned, predictor: Predictor) -> Document:
     if learned.used_before:
         rows += f" ({learning.used - learned.used_before:,} of them new)"
     fading = f" A row counts half after {learning.half_life:,g} more." if learning.half_life else ""
+    sources = listed(predictor.design.sources) or "no column yet"
     document: Document = [
-        f"Learned {target} from {listed(predictor.design.sources)} on {rows}, by "
-        f"{predictor.title}.{fading}"
+        f"Learned {target} from {sources} on {rows}, by {predictor.title}.{fading}"
     ]
     lately = learning.recent_scores()
     if lately.count:

@@ -33,7 +33,7 @@ def learn_rows(
     numbers: Floats, flags: Array, y: Floats, predictions: Floats,
 ) -> None:  # fmt: skip
     """Predict, then learn, each row. Flags are numbered from 0 as they first appear; -1 is none."""
-    dense = FIRST + numbers.shape[1]
+    dense = FIRST + len(numbers)
     tile, weighted, held = np.zeros((_TILE, dense)), np.zeros((_TILE, dense)), 0
     growth = math.exp(1 / state[MEMORY])
     for i in range(len(y)):
@@ -41,7 +41,7 @@ def learn_rows(
         prediction = table[WEIGHT, 0]
         tile[held, 0], tile[held, 1] = 1, y[i] - table[CENTRE, 1]
         for j in range(FIRST, dense):
-            distance = tile[held, j] = numbers[i, j - FIRST] - table[CENTRE, j]
+            distance = tile[held, j] = numbers[j - FIRST, i] - table[CENTRE, j]
             # A weight learned from tiny changes is noise, and would blow up on a large one.
             prediction += table[WEIGHT, j] * min(max(distance, -table[LIMIT, j]), table[LIMIT, j])
         for j in range(dense):

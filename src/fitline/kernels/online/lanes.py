@@ -127,3 +127,21 @@ def exceeds(typing: Any, vector: Any, bounds: Any) -> Any:
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(vector, vector), code
+
+
+@instruction
+def floats_in(typing: Any, packed: Any) -> Any:
+    """`np.frombuffer` for a kernel that counts no references."""
+    kind = types.Array(types.float64, 1, "C", readonly=True)
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = context.make_array(packed)(context, builder, values[0])
+        array, size = context.make_array(kind)(context, builder), _WORD(8)
+        data = builder.bitcast(source.data, array.data.type)
+        count = builder.udiv(source.nitems, size)
+        context.populate_array(
+            array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(packed), code

@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.compiler import kernel
+from fitline.kernels.compiler import bare_kernel, kernel
 from fitline.kernels.online import layout as at
 from fitline.kernels.online.lanes import (
     add,
@@ -15,6 +13,7 @@ from fitline.kernels.online.lanes import (
     each,
     entries,
     exceeds,
+    floats_in,
     get,
     lanes,
 )
@@ -31,7 +30,7 @@ def learn_rows(
     """Predict, then learn, each row of a flat dense or a CSR matrix. Returns the rows done.
 
     It stops before a row with an unusable value. `weights` and `predictions` may be empty. Either
-    of the last two arguments, unless `None`, promises that rule with the squared loss and no at.L1,
+    of the last two arguments, unless `None`, promises that rule with the squared loss and no L1,
     weights or predictions; the loop is then compiled without the rest.
     """
     general = only_automatic is None and only_scheduled is None
@@ -59,7 +58,7 @@ def learn_rows(
 
         cautious = math.nan
         while True:
-            lags, lengths, outside = zero, zero, False
+            fits, lags, lengths, outside = zero, zero, zero, False
             for k in range(0, width, lanes(columns)):
                 j, x = column_of(columns, start, k), entries(columns, values, start + k, width - k)
                 if plain:
@@ -69,6 +68,8 @@ def learn_rows(
                     lags = multiply_add(get(columns, table, at.LAG, j), x, lags)
                     lengths = multiply_add(get(columns, table, at.GAIN, j) * x, x, lengths)
                     outside |= exceeds(x, get(columns, table, at.REACH, j))
+                if columns is not None:
+                    fits = multiply_add(get(columns, table, at.WEIGHT, j), x, fits)
             length = total(lengths) + has_intercept
             if length <= at.LARGEST and not outside:
                 break
@@ -80,7 +81,9 @@ def learn_rows(
             cautious, fitted_row = admit(state, table, values, columns, start, width, y[i]), -1
         if weight == 0:
             continue
-        if fitted_row != i:
+        if columns is not None:
+            fitted = total(fits)
+        elif fitted_row != i:
             fits = zero
             for k in range(0, width, lanes(columns)):
                 j, x = column_of(columns, start, k), entries(columns, values, start + k, width - k)
@@ -179,17 +182,17 @@ def learn_rows(
     return len(y)
 
 
-@kernel
+@bare_kernel
 def learn_row(state: Floats, table: Floats, packed: bytes) -> bool:
     """Learn a dense row that is followed by its target and its weight. Returns whether it did."""
     state[at.REBOUND] = 0
-    row = np.frombuffer(packed, np.float64)
+    row = floats_in(packed)
     x, y, weight = row[:-2], row[-2:-1], row[-1:]
     done = learn_rows(state, table, x, None, None, y, weight, state[:0], None, None)
     return done == 1 and not has_diverged(state, 1)
 
 
-@kernel
+@bare_kernel
 def has_diverged(state: Floats, rows: int) -> bool:
     """Whether overshooting in the last `rows` made errors far larger than the targets."""
     limit = 10 * max(rows, 10) * state[at.TARGET_SQUARES] / max(state[at.STEPS], 1.0)
@@ -208,7 +211,7 @@ def loss_and_slope(kind: float, epsilon: float, error: float) -> tuple[float, fl
     return excess * excess, math.copysign(2 * excess, error)
 
 
-@kernel
+@bare_kernel
 def mean_loss(state: Floats, errors: Floats, weights: Floats) -> float:
     loss = weight_sum = 0.0
     for i in range(len(errors)):

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.compiler import kernel
+from fitline.kernels.compiler import bare_kernel, helper, inlined
 from fitline.kernels.online import layout as at
-from fitline.kernels.online.lanes import column_of
+from fitline.kernels.online.lanes import column_of, floats_in
 
 _FAR = 4.0
 """A weight is not trusted at more than this many times the reach at which it was learned."""
 
 
-@kernel
+@bare_kernel
 def predict_row(state: Floats, table: Floats, packed: bytes) -> float:
     """For a dense row that is followed by two other values."""
-    return predict_sparse_row(state, table, np.frombuffer(packed, np.float64)[:-2], None)
+    return predict_sparse_row(state, table, floats_in(packed)[:-2], None)
 
 
-@kernel
+@bare_kernel
 def predict_sparse_row(
     state: Floats, table: Floats, values: Floats, columns: Array | None
 ) -> float:
@@ -32,7 +32,7 @@ def predict_sparse_row(
     return float(prediction)
 
 
-@kernel
+@bare_kernel
 def read_model(state: Floats, table: Floats, coefficients: Floats) -> float:
     """Fill in the coefficients, and return the intercept."""
     intercept = state[at.INTERCEPT] - state[at.INTERCEPT_LAG] * lag_share(state)
@@ -42,7 +42,7 @@ def read_model(state: Floats, table: Floats, coefficients: Floats) -> float:
     return float(intercept)
 
 
-@kernel
+@inlined
 def weight_in_use(state: Floats, table: Floats, j: Any) -> float:
     weight = table[at.WEIGHT, j]
     if (
@@ -56,12 +56,12 @@ def weight_in_use(state: Floats, table: Floats, j: Any) -> float:
     return float(weight if state[at.L2_KEPT] == 1 else weight - _missed(state, table, j))
 
 
-@kernel
+@inlined
 def lag_share(state: Floats) -> float:
     return float(state[at.USE_AVERAGE] / max(state[at.AVERAGED], 1.0))
 
 
-@kernel
+@helper
 def settle(state: Floats, table: Floats) -> None:
     """Apply the L2 shrinkage that columns missed while sparse rows left them out."""
     if state[at.L2_KEPT] != 1:
@@ -71,13 +71,13 @@ def settle(state: Floats, table: Floats) -> None:
         state[at.L2_KEPT] = 1
 
 
-@kernel
+@inlined
 def _missed(state: Floats, table: Floats, j: Any) -> float:
     behind = table[at.GAIN, j] * (table[at.L2_SETTLED, j] - state[at.L2_KEPT])
     return float(table[at.WEIGHT, j] * behind / (state[at.L2_KEPT] + behind))
 
 
-@kernel
+@inlined
 def settle_column(state: Floats, table: Floats, j: Any) -> None:
     change = _missed(state, table, j)
     table[at.WEIGHT, j] -= change
@@ -85,7 +85,7 @@ def settle_column(state: Floats, table: Floats, j: Any) -> None:
     table[at.L2_SETTLED, j] = state[at.L2_KEPT]
 
 
-@kernel
+@helper
 def admit(
     state: Floats, table: Floats, values: Floats, columns: Array | None,
     start: int, width: int, y: float,
@@ -117,7 +117,7 @@ def admit(
     return float(cautious)
 
 
-@kernel
+@helper
 def end_window(state: Floats, table: Floats) -> None:
     """Fold the last rows into the statistics, and set the rate and the reach of the average."""
     settle(state, table)
@@ -156,7 +156,7 @@ def end_window(state: Floats, table: Floats) -> None:
     state[at.WINDOW_END] = steps + min(state[at.WINDOW], 1 + seen // 8)
 
 
-@kernel
+@inlined
 def _move_centre(state: Floats, table: Floats, j: Any, centre: float) -> None:
     shift = centre - table[at.CENTRE, j]
     state[at.INTERCEPT] += table[at.WEIGHT, j] * shift
@@ -164,7 +164,7 @@ def _move_centre(state: Floats, table: Floats, j: Any, centre: float) -> None:
     table[at.CENTRE, j] = centre
 
 
-@kernel
+@inlined
 def _spread(table: Floats, j: Any) -> float:
     """The variance; for a sparse column something larger, or rare ones would set the rate."""
     if table[at.IS_CENTRED, j]:
@@ -172,7 +172,7 @@ def _spread(table: Floats, j: Any) -> float:
     return float(math.sqrt(table[at.VARIANCE, j]) * table[at.REACH, j])
 
 
-@kernel
+@inlined
 def _set_gain(state: Floats, table: Floats, j: Any) -> None:
     # However small its variance, no column takes more than half of a row's error.
     spread = max(_spread(table, j), 2 * state[at.RATE] * table[at.REACH, j] ** 2)

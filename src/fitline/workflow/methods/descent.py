@@ -26,7 +26,7 @@ from fitline.workflow.method import Chosen, Fitted, FittedLine, Method, Settings
 from fitline.workflow.rows import Rows, joined
 from fitline.workflow.training import Training
 
-_DRAWN_VALUES = 8_000_000
+_DRAWN_VALUES, _MOST_DRAWS = 8_000_000, 4
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class _Descent(Method):
 
     def _kept(
         self, result: Descended, training: Training, settings: Settings, chosen: Chosen
-    ) -> Fitted:
+    ) -> FittedDescent:
         warning = None
         if not result.converged and settings.steps is None:
             warning = (
@@ -120,7 +120,11 @@ class OnlineDescent(_Descent):
         feed = _feed(learner, training, centres, scales)
         result = descend_online(learner, feed, stopping)
         line = as_fit(in_data_units(result.history.weights[-1:], centres, scales)[0])
-        return self._kept(replace(result, fit=line), training, settings, chosen)
+        kept = self._kept(replace(result, fit=line), training, settings, chosen)
+        if (seen := learner.steps // result.passes) < training.count and not kept.warning:
+            sample = counted(seen, "row")
+            return replace(kept, warning=f"Each pass of online descent drew about {sample}.")
+        return kept
 
 
 def _feed(learner: Learner, training: Training, centres: Floats, scales: Floats) -> Feed:
@@ -138,14 +142,15 @@ def _feed(learner: Learner, training: Training, centres: Floats, scales: Floats)
     if len(training.sample()) == training.count:
         return feed_with(standardised(training.sample()))
     source = training.source()
-    # A file may be sorted, so each shuffled run is drawn from the whole of it.
+    # A file may be sorted, so each shuffled run is drawn from the whole of it. As each draw reads
+    # the file, a pass over a very large one is a sample.
     runs = 1 + training.count * training.summary.columns // _DRAWN_VALUES
 
     def one_pass() -> Iterator[Rows]:
         if random is None:
             yield from source.stream(standardised, "Online descent")
             return
-        for run in random.permutation(runs):
+        for run in random.permutation(runs)[:_MOST_DRAWS]:
             drawn = source.stream(partial(_every, runs, run))
             yield standardised(joined(list(drawn)))
 
