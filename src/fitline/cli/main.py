@@ -1,7 +1,6 @@
 """The `fitline` command. Commands import their work only when run, so that help is instant."""
 
 import gc
-import logging
 import os
 import signal
 import sys
@@ -74,7 +73,6 @@ def main(arguments: Sequence[str]) -> int:
 
 def run() -> None:
     gc.set_threshold(200_000)  # Imports make many objects and little garbage.
-    logging.basicConfig(format="%(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unfinished files are removed.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
