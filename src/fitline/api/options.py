@@ -85,8 +85,9 @@ def _given(options: Mapping[str, Any], allowed: Iterable[str]) -> dict[str, Any]
 
 
 def as_names(value: object) -> tuple[str, ...]:
-    several = isinstance(value, Iterable) and not isinstance(value, str)
-    return tuple(map(str, value if several else [value]))  # type: ignore[arg-type]
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return tuple(map(str, value))
+    return (str(value),)
 
 
 def _take(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

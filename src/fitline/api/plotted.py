@@ -147,7 +147,7 @@ def slopes_of(fitted: Any, model: str | None, standardise: bool) -> slopes.Slope
     summary = fitted.summary() if hasattr(fitted, "predict_interval") else fitted
     if isinstance(summary, Statistics):
         return slopes.inferred_slopes(summary._inference, "y", standardise)
-    if np.ndim(getattr(fitted, "coef_", None)) != 1:
+    if np.ndim(getattr(fitted, "coef_", 0)) != 1:
         raise _refusal("a result, a model or a linear estimator fitted to one y", fitted)
     names = getattr(fitted, "feature_names_in_", [f"x{j}" for j in range(len(fitted.coef_))])
     return slopes.Slopes("y", tuple(map(str, names)), fitted.coef_)

@@ -133,8 +133,8 @@ class Model(Shown):
     def _record(self) -> dict[str, object]:
         card = self.predictor.card
         about = {"model": card.name, "target": card.target, "features": self.features}
-        about |= {"rows": {"used": card.rows}, "validation": card.validation}
-        return {**about, **view.model_record(self.predictor)}
+        learned = {"rows": {"used": card.rows}, "validation": card.validation}
+        return {**about, **learned, **view.model_record(self.predictor)}
 
 
 class Evaluation(Shown):

@@ -31,7 +31,7 @@ _OUTPUTS = taking(
     CLUSTER,
 )
 @click.pass_obj
-def fit(arguments: list[str], json: bool, **options: Any) -> None:
+def fit(arguments: list[str], /, json: bool, **options: Any) -> None:
     """Compare the models on rows they have not seen, and explain the best.
 
     DATA is one or more files, a folder, or - for standard input.

@@ -30,7 +30,7 @@ def _roles(context: click.Context, parameter: click.Parameter, pairs: list[str])
 
 
 def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
-    return text and [click.FLOAT.convert(item, parameter, context) for item in text.split(",")]
+    return text and [click.FLOAT(item, parameter, context) for item in text.split(",")]
 
 
 DATA = click.argument("data", nargs=-1, required=True)

@@ -83,7 +83,7 @@ def draws(keys: Array, seed: int) -> Floats:
         state *= np.uint64(multiplier)
         state ^= state >> np.uint64(shift)
     state *= np.uint64(0x94D049BB133111EB)
-    return (state >> np.uint64(11)).view(np.int64) * 2.0**-53
+    return np.asarray((state >> np.uint64(11)).view(np.int64) * 2.0**-53, np.float64)
 
 
 def drawn_cells(keys: Array, cells: int, holdout: float | None, seed: int) -> Ints:

@@ -60,7 +60,7 @@ def _covariances(summary: Summary, factors: Floats) -> tuple[Callable[[Floats], 
     shares = (1 if weights is None else weights) / summary.weight
 
     def with_columns(values: Floats) -> Floats:
-        return np.append(0.0, centred.T @ (shares * values)) * factors
+        return np.asarray(np.append(0.0, centred.T @ (shares * values)) * factors)
 
     def spread(coefficients: Floats) -> Floats:
         scaled = (coefficients * factors)[1:]

@@ -70,7 +70,7 @@ def improved(
         velocity += (slope - velocity) / 2
         energy += (slope**2 - energy) / step
         logs = logs - _RATE * velocity / (np.sqrt(energy) + 1)
-    return logs
+    return np.asarray(logs)
 
 
 def _median(values: Floats) -> float:

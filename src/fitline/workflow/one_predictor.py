@@ -135,7 +135,8 @@ def surface(
         np.linspace(min(low, values.min()), max(high, values.max()), _SURFACE_POINTS)
         for values, low, high in zip((intercepts, slopes), lows, highs, strict=True)
     ]
-    brute, losses = np.array([intercepts[row], slopes[column]]), loss_surface(summary, *fine[:2])
+    brute = np.array([intercepts[row], slopes[column]])
+    losses = loss_surface(summary, fine[0], fine[1])
     return Surface(fine[0], fine[1], losses, (intercepts, slopes), brute, exact, path, standardised)
 
 
@@ -151,5 +152,4 @@ def _round_steps(low: float, high: float) -> Floats:
     wanted = (high - low) / _GRID_STEPS
     unit = 10.0 ** math.floor(math.log10(wanted))
     step = max(factor * unit for factor in (1, 2, 5) if factor == 1 or factor * unit <= wanted)
-    steps: Floats = np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
-    return steps
+    return np.asarray(np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step, float)

@@ -59,7 +59,8 @@ def letters(ax: Axes) -> tuple[int, int]:
     cell = ax.get_subplotspec()
     rows, columns = cell.get_gridspec().get_geometry() if cell else (1, 1)
     letter = _LETTER_WIDTH * float(ax.xaxis.label.get_fontsize())
-    width, height = ax.figure.bbox.size / ax.figure.dpi * 72 / letter
+    per_pixel = 72 / ax.figure.dpi / letter
+    width, height = ax.figure.bbox.width * per_pixel, ax.figure.bbox.height * per_pixel
     return max(int(width / columns), 24), max(int(height / rows), 24)
 
 

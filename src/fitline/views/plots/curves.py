@@ -11,6 +11,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.views.plots import canvas
 from fitline.views.plots.canvas import BLUE, INK, PALE, RED, SERIES, Key, finished, guide
+from fitline.views.plots.lettering import fitted
 from fitline.views.tuning import setting_text
 from fitline.workflow.bias_variance import BiasVariance
 from fitline.workflow.refits import LearningCurve
@@ -99,7 +100,7 @@ def paths(ax: Axes, curve: Tuning) -> Axes:
     key: Key = []
     for place, name in enumerate(named):
         (path,) = ax.plot(values, terms[name], _STYLES[place % 4], color=SERIES[place], lw=1.8)
-        key.append((path, canvas.fitted(name, canvas.letters(ax)[0] // 2 - 5)))
+        key.append((path, fitted(name, canvas.letters(ax)[0] // 2 - 5)))
     if rest:
         lines = [np.column_stack([values, terms[name]]) for name in rest]
         others = LineCollection(lines, color=PALE, lw=0.6, zorder=1, rasterized=len(rest) > 30)

@@ -108,16 +108,14 @@ def _level_effect(ax: Axes, found: Effect, levels: Sequence[str], predicted: str
         notes.append(f"the highest and lowest of {len(levels)} common levels")
     ax.grid(axis="y", color=PALE, linewidth=0.5)
     ax.plot(found.mean[shown], range(len(shown)), "o", color=BLUE, markersize=7, zorder=3)
-    canvas.names_down(ax, [levels[place] for place in shown])
+    canvas.names_down(ax, [levels[place] for place in shown.tolist()])
     return finished(ax, predicted, found.label, notes=notes)
 
 
 def leverage(ax: Axes, found: Leverage, total: int) -> Axes:
     known = np.isfinite(found.studentized) & np.isfinite(found.cooks_distance)
-    pulls, misses, distances, positions = (
-        values[known]
-        for values in (found.leverage, found.studentized, found.cooks_distance, found.positions)
-    )
+    pulls, misses = found.leverage[known], found.studentized[known]
+    distances, positions = found.cooks_distance[known], found.positions[known]
     key = cloud(ax, pulls, misses)
     guide(ax, y=0)
     worst = np.argsort(-distances)[:_NAMED_ROWS]

@@ -55,7 +55,7 @@ def cloud(ax: Axes, x: Floats, y: Floats) -> Key:
     ax.pcolormesh(
         x_edges,
         y_edges,
-        np.ma.masked_equal(counts, 0),  # type: ignore[no-untyped-call]
+        np.ma.masked_equal(counts, 0),
         cmap=_DENSITY_COLOURS,
         norm=LogNorm(1, max(counts.max(), 2)),
         rasterized=True,
@@ -132,8 +132,8 @@ def distribution(ax: Axes, values: Variable, total: int) -> Axes:
 
 
 def split(ax: Axes, pairs: Pairs, note: str = "") -> Axes:
-    assert pairs.held_out is not None
     pairs = pairs.sampled(MOST_POINTS)
+    assert pairs.held_out is not None
     key = []
     for held_out, name, colour, marker in (0, "training", BLUE, "o"), (1, "held out", RED, "^"):
         part = pairs.take(np.equal(pairs.held_out, held_out))

@@ -42,7 +42,7 @@ def text_as_text(settings: dict[str, Any] | None = None) -> Iterator[list[str]]:
     """In SVG the viewer's fonts draw the letters. Gives Matplotlib's reports of those it lacks."""
     import matplotlib
 
-    svg = {"svg.fonttype": "none", "svg.hashsalt": "fitline", "svg.image_inline": True}
+    svg: Any = {"svg.fonttype": "none", "svg.hashsalt": "fitline", "svg.image_inline": True}
     lacking: list[str] = []
     with _settings_lock, matplotlib.rc_context((settings or {}) | svg), warnings.catch_warnings():
         show = warnings.showwarning

@@ -208,8 +208,7 @@ class TermsWithNeighbors(Method):
     def fit(self, training: Training, settings: Settings) -> FittedTermsWithNeighbors:
         terms = Terms().fit(training, settings)
         neighbors = NearestNeighbors().fit(_Errors(training, terms), Settings())
-        is_mean = neighbors.k >= neighbors.stored_rows() or neighbors.k >= training.summary.weight
-        return FittedTermsWithNeighbors(terms, None if is_mean else neighbors)
+        return FittedTermsWithNeighbors(terms, None if neighbors.is_mean else neighbors)
 
 
 METHODS: dict[str, Method] = {"terms": Terms(), "terms_knn": TermsWithNeighbors()}
