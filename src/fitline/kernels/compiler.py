@@ -4,8 +4,11 @@ Kernels are serial because Numba's own threading does not survive a fork or two 
 `fitline.execution.threads` runs them side by side.
 """
 
+import hashlib
 import logging
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,8 +22,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 A = TypeVar("A", bound=Array)
 
 
+@cache
+def _source_of_all_kernels() -> str:
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
 class _QuickCache(FunctionCache):  # type: ignore[misc]
     """Loads machine code without first importing all that compiling needs, which takes 0.3 s."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba looks only at a kernel's own file, and would keep old code for those it calls.
+        self._cache_file._source_stamp = _source_of_all_kernels()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
