@@ -182,6 +182,21 @@ def test_bad_lines_are_counted_and_change_nothing(piped, tmp_path):
     assert found["coefficients"] == record(tmp_path / "clean.csv")["coefficients"]
 
 
+def test_a_bad_byte_in_a_pipe_does_not_garble_the_levels_near_it():
+    text = table(20_000).with_columns(pl.col("city") + "ü").write_csv().encode()
+    lines = text.splitlines(keepends=True)
+    rows = iter([b"".join(lines[:3000]), b"\xe9\n" + b"".join(lines[3000:]), b""])
+
+    class Pipe(io.RawIOBase):
+        def read(self, _=-1):
+            time.sleep(0.3)  # The first rows arrive on their own.
+            return next(rows)
+
+    found = record(Pipe())
+    assert found["rows"]["bad"] == 1
+    assert found["coefficients"].keys() == record(io.BytesIO(text))["coefficients"].keys()
+
+
 def test_levels_past_the_limit_are_pooled(monkeypatch):
     monkeypatch.setattr(growing, "MOST_LEVELS", 2)
     result = fitline.learn(table(), "y")

@@ -25,6 +25,8 @@ def column(read):
         (["1,234,567", "1,234"], [1234567, 1234]),
         (["1\u202f234,5", "1'234", "12,34,567"], [1234.5, 1234, 1234567]),
         (["$1,200.50 ", "-$3", "($4.00)", "$-5"], [1200.5, -3, -4, -5]),
+        ([" $ 12.50 ", " $ -   ", "$-", " $ (3.00)", "-"], [12.5, 0, 0, -3, None]),
+        (["12,5 €", " -   € "], [12.5, 0]),
         (["12,5 €", "3 €"], [12.5, 3]),
         (["58.10%", "3 %"], [58.1, 3]),
         (["−2", "3-", "１２", "+1e3", "1,5E-1"], [-2, -3, 12, 1000, 0.15]),
@@ -139,3 +141,8 @@ def test_only_values_far_from_the_rest_look_like_marks(column):
     assert column([-999, -999, 3, 5, 8]).profile("v").marker == (-999, 2)
     assert column([-200, -180, -50, 3, 150]).profile("v").marker is None
     assert column([20, 55, 80, 99]).profile("v").marker is None
+
+
+def test_percent_signs_in_only_some_cells_are_pointed_out(column):
+    assert "only some cells" in column_notices(column(["58%", "0.4", "12%"]).columns)[0]
+    assert not column_notices(column(["58%", "-", "12%"]).columns)

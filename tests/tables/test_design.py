@@ -130,3 +130,22 @@ def test_limits(read, monkeypatch):
 
 def test_a_column_that_the_model_ignores_can_settle_the_decimal_mark(design):
     assert new_rows("x;region;other\n1.234;north;1.000,5\n", design)[0][0][0] == 1234
+
+
+def test_fractions_where_the_model_learned_percent_are_pointed_out(read):
+    design = plan_design(read("share,y\n10%,1\n58%,2\n90%,3\n"), ["share"])[0]
+    assert "multiply them by 100" in new_rows(pd.DataFrame({"share": [0.58, None]}), design)[1]
+    assert "multiply them by 100" in new_rows("share\n0.58\n0.1\n", design)[1]
+    for sure in "share\n58\n0.5\n", "share\n0.5%\n", "share\n0\n":
+        assert not new_rows(sure, design)[1]
+
+
+def test_a_count_in_one_column_is_given_once(design):
+    assert new_rows("x,region\n,north\n,south\n", design)[1].endswith(": 2 values in x.")
+
+
+@pytest.mark.parametrize("top", ["x,region\nyears,", "x,region\n(kg),-"])
+def test_units_of_two_columns_are_no_row_to_predict(top, design):
+    x, notices = new_rows(f"{top}\n1,north\n2,south\n3,north\n", design)
+    assert [row[0] for row in x] == [1, 2, 3]
+    assert "row of units" in notices

@@ -16,7 +16,7 @@ _MISSING = frozenset(
 # Among words these may be real levels: a house with no garage has the garage type "None".
 _NO_VALUE = _MISSING | frozenset(
     {"none", "nil", "missing", "unknown", "n.a", "n.d", "nd", "n/d", "k.a", "(null)", "(blank)"}
-    | {"-", "--", "---", "–", "—", ".", "..", "...", "*", ":", "??", "$-", "$ -", "-nan"}
+    | {"-", "--", "---", "–", "—", ".", "..", "...", "*", ":", "??", "-nan"}
 )
 _TRUTH = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero"], 1.0)
 _TRUTH |= dict.fromkeys(["false", "f", "no", "n", "falsch", "faux", "falso"], 0.0)

@@ -129,7 +129,8 @@ class Surprises:
             (self.far, "Values far outside the training range make predictions less sure"),
         )
         return [
-            f"{what}: {counted(sum(counts.values()), 'value')} in {with_counts(counts)}."
+            f"{what}: {counted(sum(counts.values()), 'value')} in "
+            f"{with_counts(counts, after_total=True)}."
             for counts, what in kinds
             if counts
         ]

@@ -100,6 +100,8 @@ def suggestion(name: str, present: Sequence[str]) -> str:
     keys = {name_key(other)[:80]: other for other in present[:5000]}
     near = difflib.get_close_matches(name_key(name)[:80], keys, n=1)
     guess = f"Did you mean {quoted(keys[near[0]])}? " if near else ""
+    if len(match_names(name.split(","), present)) > 1:
+        guess = "Name one column at a time, and repeat the option for more. "
     return f"{guess}The columns are {quoted_list(present, 12)}."
 
 

@@ -27,6 +27,8 @@ _NUMBER = re.compile(
     (?P<after>[-)])?\ *+(?:(?P<symbol>[%‰]|{_CURRENCY})|(?P<word>{_UNIT}))?(?P<close>\))?\ *+""",
     re.VERBOSE,
 )
+# How a spreadsheet's accounting format shows zero.
+_ZERO = re.compile(rf" *+(?:(?P<before>{_CURRENCY}) *+-|- *+(?P<after>{_CURRENCY})) *+")
 _BODIES = {
     decimal: re.compile(
         rf"(?:[09]*|9[09]{{0,2}}(?:{group}[09]{{3}})+|9[09]?(?:,[09]{{2}})+{group}[09]{{3}})"
@@ -45,6 +47,7 @@ class NumberForm:
 
     body: slice
     sign: float
+    """Or 0 for a zero that is written without digits."""
     unit: str
     is_word: bool
     """The unit is a word, not a currency or a percent sign."""
@@ -56,6 +59,9 @@ class NumberForm:
 
 @lru_cache(maxsize=4096)
 def _number_form(shape: str) -> NumberForm | None:
+    if zero := _ZERO.fullmatch(shape):
+        unit = (zero["before"] or zero["after"]).lower()
+        return NumberForm(slice(0), 0.0, unit, False, ".,", False)
     found = _NUMBER.fullmatch(shape)
     if not found:
         return None
@@ -88,7 +94,11 @@ def parse_numbers(
     values = np.full(len(cells), np.nan)
     for shape, places, alike in by_shape(cells):
         form = number_form(shape)
-        if form and (not form.is_word if units is None else form.unit in units):
+        if not form or (form.is_word if units is None else form.unit not in units):
+            continue
+        if not form.sign:
+            values[places] = 0
+        else:
             mark = decimal if decimal in form.decimals else form.decimals
             bodies = "\0".join(map(itemgetter(form.body), alike)).translate(_FOR_FLOAT[mark])
             values[places] = form.sign * np.fromiter(map(float, bodies.split("\0")), float)

@@ -40,10 +40,11 @@ def require_numbers(table: Table, name: str, purpose: str = "target") -> str:
     if not column.is_numeric:
         kind = column.reading.kind
         examples = f", such as {quoted_list(list(column.levels)[-3:])}" if column.levels else ""
+        remedy = f"read what numbers it has with --as {quoted(column.name + '=number')}"
         raise FitlineError(
             f"The {purpose} {quoted(column.name)} must hold numbers, but holds "
             f"{'text' if kind == 'label' else kind + 's'}{examples}. Choose another column, or "
-            f"read what numbers it has with --as {quoted(column.name + '=number')}."
+            f"{remedy if kind != 'time' else 'write it as a number of seconds'}."
         )
     _check_size(column, 1)
     return column.name
@@ -134,7 +135,7 @@ def _design_notices(columns: Sequence[ColumnProfile], blocks: Sequence[Block]) -
     if filled := {c.name: c.missing for c in gappy if c.reading.kind != "label"}:
         yield (
             f"Filled {counted(sum(filled.values()), 'missing value')} with the training mean, "
-            f"and marked them, in {with_counts(filled)}."
+            f"and marked them, in {with_counts(filled, after_total=True)}."
         )
     if labels := {c.name: c.missing for c in gappy if c.reading.kind == "label"}:
         yield f"Missing text is a level of its own in {with_counts(labels)}."

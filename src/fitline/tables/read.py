@@ -5,15 +5,16 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.execution.source import Engine, Source, Threads
 from fitline.tables.cells import Marks
-from fitline.tables.chunks import Chunk, Column, Request, as_strings, as_text
+from fitline.tables.chunks import Chunk, Column, Request, Text, as_strings, as_text
 from fitline.tables.design import Design
 from fitline.tables.levels import Levels, count_spellings, merge_spellings, typed_series
-from fitline.tables.names import find_name, quoted
+from fitline.tables.names import find_name, quoted, shortened
 from fitline.tables.options import ReadOptions
 from fitline.tables.parsing import Kept, parse
 from fitline.tables.profiles import ColumnProfile
@@ -31,6 +32,7 @@ from fitline.tables.readings import (
 )
 from fitline.tables.remarks import column_notices, row_notices
 from fitline.tables.table import Batch, Table, profile_columns
+from fitline.wording import listed
 
 R = TypeVar("R")
 
@@ -92,7 +94,30 @@ def open_for_design(
                 f"none, only the likes of {quoted(column.strays.example)}. Mend the column or, if "
                 "that marks a missing value, use --na."
             )
-    return replace(table, notices=(*table.notices, *column_notices(table.columns)))
+    notices = *table.notices, *column_notices(table.columns), *_fraction_notices(kept, design)
+    return replace(table, notices=notices)
+
+
+def _fraction_notices(kept: Kept, design: Design) -> list[str]:
+    """A spreadsheet stores 58% as 0.58, which the training range would not give away."""
+    names = [
+        block.source
+        for block in design.blocks
+        if "%" in design.readings[block.source].units
+        and block.high > 1
+        and block.source not in kept.findings.not_numbers
+    ]
+    largest = _by_column(kept.chunks, names, _largest, max)
+    if not (small := [shortened(name) for name, size in largest.items() if 0 < size <= 1]):
+        return []
+    return [
+        f"The model learned {listed(small)} in percent, with 58% as 58, but no value here is "
+        "above 1. If these are fractions, multiply them by 100, or the predictions are wrong."
+    ]
+
+
+def _largest(column: Column) -> float:
+    return 0.0 if isinstance(column, Text) else float(np.fmax.reduce(np.abs(column), initial=0))
 
 
 def _by_column(

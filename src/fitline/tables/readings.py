@@ -205,6 +205,8 @@ def settle(
                     f"{parse_numbers([example], decimal, _all_units(evidence))[0]:g}; "
                     f"if that is wrong, use --decimal '{other}'."
                 )
+        if not doubt and evidence.units["%", False] and evidence.units["", False]:
+            doubt = "only some cells have a % sign. 58% was read as 58, and 0.58 as 0.58."
         # A new file may add or drop a currency sign, but not change the unit.
         units = trained.units or _units(evidence)[0]
         return Reading(kind, decimal, units=tuple(sorted({*units})) if any(units) else ()), doubt

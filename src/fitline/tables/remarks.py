@@ -10,8 +10,10 @@ from fitline.wording import counted, listed
 _TOTALS = ("Total", "TOTAL", "total", "Subtotal", "SUBTOTAL", "subtotal", "Sub-total")
 
 
-def with_counts(counts: Mapping[str, int]) -> str:
-    """ "a (12) and b (3)", the largest first."""
+def with_counts(counts: Mapping[str, int], *, after_total: bool = False) -> str:
+    """ "a (12) and b (3)", the largest first. After their total, a lone name needs no count."""
+    if after_total and len(counts) == 1:
+        return shortened(*counts)
     names = sorted(counts, key=counts.__getitem__, reverse=True)
     return listed([f"{shortened(name)} ({counts[name]:,})" for name in names], most=5)
 
@@ -33,7 +35,7 @@ def column_notices(columns: Sequence[ColumnProfile]) -> list[str]:
         notices.append(
             f"Counted as missing: {counted(sum(counts.values()), 'cell')} that could not be read "
             f"like the rest of the column, such as {quoted(odd[0].strays.example)}, in "
-            f"{with_counts(counts)}."
+            f"{with_counts(counts, after_total=True)}."
         )
     notices += [
         f"{spell_number(value)} looks like a mark for a missing value in {with_counts(counts)}, "

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -20,7 +21,7 @@ from fitline.errors import FitlineError
 from fitline.execution.threads import parallel_stream
 from fitline.tables import limits
 from fitline.tables.chunks import Input, Parsed, Request
-from fitline.tables.formats.content import Held
+from fitline.tables.formats.content import Held, encoding_of
 from fitline.tables.formats.delimited import open_delimited, read_head
 from fitline.tables.formats.detect import is_file_like, open_content, open_files
 from fitline.tables.formats.records import json_lines, open_json
@@ -128,6 +129,9 @@ def _open_pipe(name: str, pipe: IO[Any], request: Request) -> Stream:
         # Only lines of text can be read before their end.
         return _stored(open_content(held.add(name, chain([head], arrivals)), request, held))
     so_far = head[: head.rfind(b"\n") + 1]
+    # Once and for all: else one bad byte would change how the good lines around it are read.
+    with suppress(FitlineError):
+        encoding = encoding or encoding_of(so_far, name)
     parse: Callable[[Callable[[], bytes]], Parsed]
     if is_json:
         about, offset, quote = open_json(held.add(name, [so_far]), encoding, True), 0, b""

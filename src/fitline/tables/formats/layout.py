@@ -230,7 +230,8 @@ def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]
     following = [at for at in top.solid if at > header][:2]
     if len(following) == 2:
         values, words = tell_cells(row := rows[following[0]], top.kinds)
-        if words and not values and (words > 1 or _has_units(row) or filled(row) < top.fill / 2):
+        is_sparse = filled(row) < top.fill / 2 or filled(row) == 1 < top.fill
+        if words and not values and (words > 1 or _has_units(row) or is_sparse):
             body, has_units = following[0] + 1, True
             if any(sub.strip() and not name.strip() for name, sub in zip(names, row, strict=False)):
                 names, has_units = _under_groups(names, row), False
