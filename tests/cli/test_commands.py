@@ -101,6 +101,27 @@ def test_the_next_commands_work(houses):
     assert "price = " in run("show", "price.fitline").out
 
 
+def test_models_may_be_listed_with_commas_and_weights_are_named(houses):
+    command = ["fit", houses, "--target", "price", "--model", "ols,mean", "--weights", "area"]
+    assert run(*command, "--json").json["models"].keys() == {"ols", "mean"}
+    assert "60 rows weighted by area" in run(*command).out
+
+
+def test_rounding_in_an_exact_fit_is_not_shown_as_a_finding():
+    screen = run("fit", data_file("wild/bike_day.csv"), "--target", "cnt").out
+    assert "within its uncertainty" not in " ".join(screen.split())
+    assert screen.count(" × ") == 2
+
+
+def test_predict_cannot_steer_a_terminal(houses, tmp_path, monkeypatch, capsys):
+    run("fit", houses, "--target", "price", "--model", "ols", "--save", "m")
+    (tmp_path / "new.csv").write_text("area,town,note\n50,Ash,a\x1b[2J\n")
+    assert "\x1b" in run("predict", "m", "new.csv").out
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    fitline.predict("m", "new.csv", output="-")
+    assert "\n50,Ash,a\\x1b[2J," in capsys.readouterr().out
+
+
 def test_an_earlier_prediction_is_kept(houses):
     run("fit", houses, "--target", "price", "--model", "ols", "--save", "m")
     assert run("predict", "m", houses, "--output", "once.csv").code == 0
@@ -137,6 +158,8 @@ def test_an_earlier_prediction_is_kept(houses):
         ("fit houses.csv --target price --save houses.csv", "is an input"),
         ("fit houses.csv --target price --save no/folder", "does not exist"),
         ("fit houses.csv --target price --save a.html --report a.html", "both"),
+        ("fit houses.csv --target price --report a.pdf", ".html"),
+        ("fit houses.csv --target price --feature area,town", "one column at a time"),
         ("show houses.csv", "not a fitline model"),
         ("predict nothing houses.csv", "Cannot read the model"),
     ],

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Unpack
 
 from fitline.api.options import Modelling, Names, job_from
 from fitline.api.predicting import Model
 from fitline.api.shown import Shown
+from fitline.errors import FitlineError
 from fitline.execution.files import PathLike, check_output, check_outputs_differ
 from fitline.views import comparison as view
 from fitline.views.document import Document
@@ -50,6 +52,7 @@ class Result(Shown):
         """Write one HTML file that explains the result, with figures, and works offline."""
         from fitline.views.report import write_report
 
+        _check_report(path)
         check_output(path, self.comparison.files)
         write_report(self.comparison, path)
 
@@ -84,6 +87,7 @@ def fit(
     job = job_from(target, {**options, "models": models, "k": k, "lambda_": lambda_})
     outputs = [path for path in (save, report) if path is not None]
     check_outputs_differ(outputs)
+    _check_report(report)
     with open_study(data, job, cluster) as study:
         for path in outputs:
             check_output(path, study.table.files)
@@ -101,6 +105,14 @@ def demo(*, save: PathLike | None = None, report: PathLike | None = None) -> Res
     comparison = fit(diabetes_table(), "progression").comparison
     origin = "The diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004)"
     return _written(Result(replace(comparison, origin=origin)), save, report)
+
+
+def _check_report(path: PathLike | None) -> None:
+    if path is not None and Path(path).suffix.lower() not in ("", ".html", ".htm"):
+        raise FitlineError(
+            f"The report is a web page, so end the name {path} in .html. "
+            "A browser can print it to PDF."
+        )
 
 
 def _written(result: Result, save: PathLike | None, report: PathLike | None) -> Result:

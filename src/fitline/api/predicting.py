@@ -1,5 +1,6 @@
 """Using a model: `Model`, `load`, `predict`, `evaluate` and `show`."""
 
+import sys
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -18,7 +19,7 @@ from fitline.execution.cluster import engine_for
 from fitline.execution.files import PathLike, check_output
 from fitline.tables.write import check_format, write_table
 from fitline.views import model as view
-from fitline.views.document import Document
+from fitline.views.document import Document, printable
 from fitline.wording import counted
 from fitline.workflow.job import check_share
 from fitline.workflow.method import Chosen
@@ -192,9 +193,17 @@ def predict(
             check_output(path, [*predictions.table.files, *models])
         rows = pl.concat(predictions.frames()) if output is None else None
         if rows is None:
-            write_table(predictions.frames(), path, from_text=predictions.table.is_text)
+            frames = predictions.frames()
+            if path is None and sys.stdout.isatty():
+                frames = map(_for_terminal, frames)
+            write_table(frames, path, from_text=predictions.table.is_text)
     warn(predictions.notices)
     return rows
+
+
+def _for_terminal(frame: pl.DataFrame) -> pl.DataFrame:
+    cells = pl.col(pl.String, pl.Categorical).cast(pl.String).map_elements(printable, pl.String)
+    return frame.with_columns(cells).rename(printable)
 
 
 def evaluate(

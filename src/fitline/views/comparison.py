@@ -44,6 +44,8 @@ def introduction(comparison: Comparison) -> str:
     rows = counted(read, "row") if used == read else f"{used:,} of {read:,} rows"
     features = comparison.features
     inputs = listed(features) if len(features) <= 6 else counted(len(features), "column")
+    if weights := comparison.entries[comparison.best].predictor.card.weights:
+        rows += f" weighted by {weights}"
     return f"{comparison.origin}: {rows}, predicting {comparison.target} from {inputs}."
 
 
@@ -72,7 +74,9 @@ def verdict(comparison: Comparison) -> str:
     if rival := next((name for name in entries if name != best), None):
         gap = entries[rival].gap
         size = f"{number(abs(gap.rmse), 2)} ± {number(gap.uncertainty, 2)} in RMSE"
-        if gap.rmse < 0:
+        if not gap.clear and abs(gap.rmse) > gap.uncertainty:
+            sentences.append(f"{rival} scores all but the same, and the simpler is preferred.")
+        elif gap.rmse < 0:
             sentences.append(
                 f"{rival} scores a little better, but the gap ({size}) is within its uncertainty "
                 "and too small to matter, so the simpler model is preferred."

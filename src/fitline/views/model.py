@@ -12,6 +12,7 @@ from fitline.workflow.prediction import Score
 
 METRIC_NAMES = ("RMSE", "MAE", "Largest", "R²")
 _LINE_WIDTH = 90
+_ROUNDING = 1e-10
 _SYMBOLS = {"lambda": "λ"}
 
 
@@ -41,7 +42,9 @@ def equation_lines(
     terms = {name: value for name, value in equation.coefficients.items() if value}
     shown = list(terms)
     if most is not None and len(terms) > most + 1:
-        shown = sorted(terms, key=lambda name: -(sizes or {}).get(name, 0))[:most]
+        size = {name: (sizes or {}).get(name, 0) for name in terms}
+        least = _ROUNDING * max(size.values())  # An exact fit leaves crumbs in the other terms.
+        shown = sorted((n for n in terms if size[n] >= least), key=lambda n: -size[n])[:most]
     start = f"{equation.response.replace('{}', target)} = {number(equation.intercept, digits)}"
     parts = [
         f"{'-' if terms[name] < 0 else '+'} {number(abs(terms[name]), digits)} × {name}"

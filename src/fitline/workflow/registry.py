@@ -36,7 +36,7 @@ def method(name: str) -> "Method":
 
 def model_names(asked: Iterable[str]) -> tuple[str, ...]:
     """The names as the registry spells them, each once, simplest first."""
-    wanted = {name.strip().lower() for name in asked}
+    wanted = {name.strip().lower() for names in asked for name in names.split(",")}
     for name in sorted(wanted - set(NAMES)):
         near = get_close_matches(name, NAMES, 1)
         hint = f" Did you mean {near[0]}?" if near else ""
