@@ -8,6 +8,7 @@ lasso and kNN; R's earth at degree 2; and scikit-learn's histogram boosting at i
 import argparse
 import statistics
 import time
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -71,6 +72,7 @@ def main() -> int:
     names = parser.parse_args().tables or list(CASES)
     if unknown := set(names) - set(CASES):
         parser.error(f"no such table: {', '.join(sorted(unknown))}")
+    warnings.simplefilter("ignore", fitline.FitlineWarning)
     headings = "Table", "fitline", "Plain", "earth", "Boosting", "Ratio", "Fit (s)", "Picked"
     shown, ratios = Table(*headings, box=None), []
     for name in names:

@@ -1,11 +1,13 @@
 """The terms model through `fitline.fit`."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import data_file
+from statsmodels.formula.api import ols
 
 import fitline
 
@@ -45,8 +47,13 @@ def test_advertising_has_a_product_and_a_flattening_curve():
 
 
 def test_insurance_has_a_jump_for_smokers_near_bmi_30():
-    first = findings(fit(data_file("wild/insurance.csv"), "charges"))[0]
-    assert first.startswith("Where smoker=yes, charges jumps by about 15,")
+    table = pd.read_csv(data_file("wild/insurance.csv"))
+    first = findings(fit(table, "charges"))[0]
+    lead = "Where smoker=yes, charges jumps by about "
+    assert first.startswith(lead)
+    by_hand = ols("charges ~ I(1 * (bmi > 30)) + age + bmi", table[table.smoker == "yes"]).fit()
+    size = float(first.removeprefix(lead).split()[0].replace(",", ""))
+    assert size == pytest.approx(by_hand.params.iloc[1], abs=by_hand.bse.iloc[1])
     assert float(first.split("passes ")[1].split()[0]) == pytest.approx(30, abs=0.2)
     assert first.endswith("(in 5 of 5 folds).")
 

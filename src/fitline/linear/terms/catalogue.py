@@ -173,6 +173,9 @@ class Catalogue:
             return []
         return [other for other in column.near(factor, reach) if other != factor]
 
+    def smooth(self, column: int) -> list[Factor]:
+        return [f for f in self._columns[column].factors if f.shape not in HINGES + STEPS]
+
     def opposite(self, factor: Factor) -> Factor | None:
         """The hinge or step that faces the other way, or the other level."""
         column = self._columns[factor.column]

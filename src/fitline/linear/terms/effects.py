@@ -5,14 +5,13 @@ however the terms share the work.
 """
 
 from dataclasses import dataclass
-from itertools import compress
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from fitline.arrays import Bools, Floats
 from fitline.linear.terms.factors import STEPS, Factor, Term, evaluate, is_linear
-from fitline.linear.terms.formula import Formula
+from fitline.linear.terms.formula import Formula, columns_of
 
 Kind: TypeAlias = Literal["jump", "peak", "trough", "curve", "product", "joint"]
 
@@ -38,9 +37,10 @@ class Effect:
 
 
 def main_effects(formula: Formula, x: Floats, is_level: Bools, most: int) -> tuple[Effect, ...]:
-    """An effect for each set of columns that is not a straight line, in the formula's order."""
+    """An effect for each set of columns that is not a straight line, the least like one first."""
+    losses = formula.losses(x, columns_of(formula.terms))
     leaders: dict[frozenset[int], Term] = {}
-    for term in compress(formula.terms, formula.line.coefficients):
+    for term in (formula.terms[i] for i in np.argsort(-losses, kind="stable") if losses[i]):
         if not is_linear(term) and (len(term) > 1 or not is_level[term[0].column]):
             leaders.setdefault(frozenset(factor.column for factor in term), term)
     return tuple(_effect(formula, term, x, is_level) for term in list(leaders.values())[:most])

@@ -147,14 +147,20 @@ class Formula:
     def terms(self) -> tuple[Term, ...]:
         return self.expansion.terms
 
-    def by_importance(self, x: Floats, fixed: int) -> "Formula":
-        """After the first `fixed` terms come those whose loss would hurt most on the rows `x`."""
-        values = self.expansion.apply(x)
+    def losses(self, x: Floats, lines: Sequence[int] = ()) -> Floats:
+        """How much losing each term would hurt on the rows `x`, with the other terms and the
+        columns `lines` to stand in for it."""
+        values = np.hstack([self.expansion.apply(x), x[:, list(lines)]])
         values -= values.mean(axis=0)
         spreads = np.linalg.norm(values, axis=0)
         values /= np.where(spreads > 0, spreads, 1)
         inflations = np.linalg.inv(values.T @ values + 1e-9 * np.eye(len(spreads))).diagonal()
-        losses = np.abs(self.line.coefficients) * spreads / np.sqrt(inflations)
+        alone = (spreads / np.sqrt(inflations))[: len(self.terms)]
+        return np.asarray(np.abs(self.line.coefficients) * alone)
+
+    def by_importance(self, x: Floats, fixed: int) -> "Formula":
+        """After the first `fixed` terms come those whose loss would hurt most on the rows `x`."""
+        losses = self.losses(x)
         losses[:fixed] = np.inf
         order = np.argsort(-losses, kind="stable")
         terms = tuple(self.terms[index] for index in order)

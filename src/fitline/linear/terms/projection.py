@@ -76,13 +76,16 @@ class Projection:
         `without` is the own direction of a column that the candidate would replace.
         """
         residuals, leverages = self.residuals, self.leverages
-        new = candidates - (candidates @ self.basis.T) @ self.basis
+        inside = candidates @ self.basis.T
+        new = candidates - inside @ self.basis
         if without is not None:
             new += np.outer(candidates @ without, without)
             residuals = residuals + (without @ self.target) * without
             leverages = leverages - without**2
         outside = _squares(new)
-        enough = outside > max(INDEPENDENT, _DISTINCT * self.unexplained) * _squares(candidates)
+        whole = _squares(candidates)
+        centred = whole - inside[:, 0] ** 2  # A change of units shifts a log.
+        enough = outside > np.maximum(INDEPENDENT * whole, _DISTINCT * self.unexplained * centred)
         new /= np.sqrt(np.where(enough, outside, np.inf))[:, None]
         effects = new @ residuals
         after = residuals - effects[:, None] * new

@@ -70,6 +70,7 @@ class Search:
         if polish:
             self._exchange()
             self._prune()
+            self._simplify()
         self._turn_round()
         self._record()
 
@@ -163,6 +164,29 @@ class Search:
             if extra <= _WORTH_MOVING or _evidence(self._fit, self._values([new])[0]) > extra:
                 self._drop(index)
                 self._add(new)
+
+    def _simplify(self) -> None:
+        """Put one plain term in place of a curve and a line that stand in for it together."""
+        for old in [term for term in self._terms if not is_linear(term)]:
+            for line in [(self._catalogue.lines[factor.column],) for factor in old]:
+                if not {old, line} <= set(self._terms):
+                    continue
+                smooth = self._catalogue.smooth(old[0].column) if len(old) == 1 else []
+                plainer = [*self._simpler(old), *((factor,) for factor in smooth)]
+                places = sorted(map(self._terms.index, (old, line)), reverse=True)
+                fit = self._fit.drop(self._given + places[0])[0].drop(self._given + places[1])[0]
+                prices = self._prices([term for term in self._terms if term not in (old, line)])
+                costs = np.array([self._price(term, prices) for term in plainer])
+                values = self._values(plainer)
+                worths = fit.gains(values)[1] - costs
+                best = int(worths.argmax())
+                if worths[best] == -np.inf:
+                    continue
+                lost = math.log(fit.add(values[best])[0].unexplained / self._fit.unexplained)
+                if fit.freedom * lost < self._price(old, prices) + prices.linear - costs[best]:
+                    for place in places:
+                        self._drop(place)
+                    self._add(plainer[best])
 
     def _turn_round(self) -> None:
         """Face a hinge, step or level the other way where that makes another term needless."""
