@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -225,3 +226,12 @@ def test_ctrl_c_is_clean(tmp_path):
         assert process.wait(60) == 130
         assert process.stderr.read().decode().strip() == "Interrupted."
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_behind_standard_output_gets_one_message(houses):
+    with Path("/dev/full").open("wb") as full:
+        command = [*FITLINE, "describe", houses]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 2
+    assert done.stderr == "Error: [Errno 28] No space left on device.\n"

@@ -144,6 +144,15 @@ def test_files_are_known_by_their_rows(tmp_path):
         record(one, save=save)
 
 
+def test_a_file_with_a_new_first_row_is_learned_whole_with_a_notice(tmp_path):
+    log, save = tmp_path / "log.csv", tmp_path / "m"
+    for seed in 0, 1:
+        table(100, seed).write_csv(log)
+        found = record(log, save=save)
+        assert found["rows"]["new"] == 100
+        assert ("taken as new" in "".join(found["notices"])) == bool(seed)
+
+
 def test_no_other_file_is_overwritten(tmp_path):
     data, save = tmp_path / "a.csv", tmp_path / "m"
     table(100).write_csv(data)

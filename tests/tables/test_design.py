@@ -149,3 +149,13 @@ def test_units_of_two_columns_are_no_row_to_predict(top, design):
     x, notices = new_rows(f"{top}\n1,north\n2,south\n3,north\n", design)
     assert [row[0] for row in x] == [1, 2, 3]
     assert "row of units" in notices
+
+
+@pytest.mark.parametrize(
+    ("values", "remedy"),
+    [("yes No", "y=boolean"), ("2:05:33 3:10:00", "seconds"), ("low high", "y=number")],
+)
+def test_a_target_that_is_no_number_gets_a_remedy_that_fits(values, remedy, read):
+    rows = "".join(f"{row},{value}\n" for row, value in enumerate(values.split() * 3))
+    with pytest.raises(FitlineError, match=remedy):
+        choose_predictors(read(f"x,y\n{rows}"), "y")

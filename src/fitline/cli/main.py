@@ -83,5 +83,8 @@ def run() -> None:
         code = _INTERRUPTED
     except BrokenPipeError:
         code = _PIPE_CLOSED
+    except OSError as error:  # Such as a full disk behind standard output.
+        say(f"Error: {error}.")
+        code = _MISTAKE
     # Every file is closed. Unloading Numba and Polars would take a tenth of a small job's time.
     os._exit(code)

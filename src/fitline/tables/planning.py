@@ -9,6 +9,7 @@ import numpy as np
 
 from fitline.errors import FitlineError
 from fitline.tables import limits
+from fitline.tables.cells import level_key, truth
 from fitline.tables.design import CALENDAR_LABELS, LARGEST, Block, Design
 from fitline.tables.names import distinct, quoted, quoted_list, shortened
 from fitline.tables.profiles import ColumnProfile
@@ -40,14 +41,21 @@ def require_numbers(table: Table, name: str, purpose: str = "target") -> str:
     if not column.is_numeric:
         kind = column.reading.kind
         examples = f", such as {quoted_list(list(column.levels)[-3:])}" if column.levels else ""
-        remedy = f"read what numbers it has with --as {quoted(column.name + '=number')}"
         raise FitlineError(
             f"The {purpose} {quoted(column.name)} must hold numbers, but holds "
             f"{'text' if kind == 'label' else kind + 's'}{examples}. Choose another column, or "
-            f"{remedy if kind != 'time' else 'write it as a number of seconds'}."
+            f"{_way_to_numbers(column)}."
         )
     _check_size(column, 1)
     return column.name
+
+
+def _way_to_numbers(column: ColumnProfile) -> str:
+    if column.reading.kind != "label":
+        return "write it as a number of days or seconds"
+    if column.levels and all(truth(level_key(level)) is not None for level in column.levels):
+        return f"read it as 0 and 1 with --as {quoted(column.name + '=boolean')}"
+    return f"read what numbers it has with --as {quoted(column.name + '=number')}"
 
 
 def choose_predictors(

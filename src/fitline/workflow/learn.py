@@ -226,6 +226,11 @@ class _Run:
                     "if all its rows are new."
                 )
             batches = stream.batches()
+        if any(mark.path == path and mark.rows for mark in self.learning.bookmarks):
+            self.notices.append(
+                f"{stream.about.name} begins with another row than before, so all its rows were "
+                "taken as new. If it was only edited or sorted, run again with --restart."
+            )
         self.learning.bookmarks.append(Bookmark(path, first))
         return self.learning.bookmarks[-1], batches
 
