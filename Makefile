@@ -18,7 +18,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 # The peers get an environment of their own. ARGS names jobs: make bench ARGS="ols --wide"
-bench: .venv-bench/.peers
+bench: .venv-bench/.peers .venv-adelie/.peers
 	.venv-bench/bin/python -m benchmarks $(ARGS)
 
 $(VENV)/.package: pyproject.toml constraints.txt
@@ -33,4 +33,10 @@ $(VENV)/.dev: $(VENV)/.package
 .venv-bench/.peers: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python -m pip install --quiet -e ".[cluster]" -r benchmarks/requirements.txt
+	touch $@
+
+# adelie needs NumPy 1. Where it does not install, the benchmarks go on without it.
+.venv-adelie/.peers:
+	$(PYTHON) -m venv .venv-adelie
+	-.venv-adelie/bin/python -m pip install --quiet adelie==1.1.52
 	touch $@

@@ -38,6 +38,7 @@ def main() -> None:
         return
     _print_row(*_HEADINGS)
     _print_row(*["---"] * len(_HEADINGS))
+    failures = []
     for job in chosen:
         try:
             contest = job.prepare()
@@ -46,8 +47,9 @@ def main() -> None:
         except (ImportError, Unavailable) as reason:
             print(f"  skipped {job.name}: {reason}", file=sys.stderr)
         except AssertionError as error:
-            sys.exit(f"FAILED {job.name}: {error}")
+            failures.append(f"FAILED {job.name}: {error}")
     print(f"\n{machine.description()}")
+    sys.exit("\n".join(failures) or 0)
 
 
 def _find_jobs(names: list[str], wide: bool) -> Iterator[Job]:
@@ -63,7 +65,9 @@ def _cells(job: Job, contest: Contest, timings: dict[str, Timing]) -> list[str]:
     ours = timings.pop(OURS)
     ranked = sorted(timings, key=lambda name: timings[name].seconds)
     peers = [f"{name} {_time(timings[name].seconds)}" for name in ranked] or ["none"]
-    ratio, memory = "", _size(ours.peak_bytes)
+    ratio, target, memory = "", f"{job.target:g}×", _size(ours.peak_bytes)
+    if job.budget:
+        ratio, target = "(missed)" * (ours.seconds > job.budget), _time(job.budget)
     if ranked:
         times = timings[ranked[0]].seconds / ours.seconds
         ratio = f"{times:.{2 if times < 10 else 0}f}×" + (" (missed)" if times < job.target else "")
@@ -75,7 +79,7 @@ def _cells(job: Job, contest: Contest, timings: dict[str, Timing]) -> list[str]:
         _time(ours.seconds),
         peers[0],
         ratio,
-        f"{job.target:g}×",
+        target,
         memory,
         limits,
         others,

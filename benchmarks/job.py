@@ -82,6 +82,8 @@ class Job:
     """The fastest peer's time over ours."""
     wide: bool = False
     """One of the further shapes that only `--wide` runs."""
+    budget: float | None = None
+    """For a job with no peer, the seconds that it may take."""
 
 
 # A child's peak memory starts from its parent's, so a bare interpreter stands between the two.
