@@ -235,6 +235,18 @@ def test_a_given_tol_drops_the_directions_that_scikit_learn_drops(shape):
     assert_allclose(line(ours), line(theirs), atol=1e-10)
 
 
+def test_numbered_columns_are_matched_by_their_numbers():
+    x, y, _ = sample(30, 3)
+    model, frame = LinearRegression().fit(pd.DataFrame(x), y), pd.DataFrame(x)[[2, 0, 1]]
+    assert_allclose(model.predict(frame), model.predict(x))
+    assert_allclose(model.fit(x, y).predict(frame), model.predict(frame.to_numpy()))
+
+
+def test_positive_coefficients_stay_so_with_a_dummy_for_both_levels():
+    model = LinearRegression(positive=True).fit(np.eye(2)[[0, 1, 1, 0, 1]], [1, 4, 6, 3, 5])
+    assert_allclose([model.intercept_, *model.coef_], [2, 0, 3])
+
+
 def test_positive_coefficients_are_those_of_nnls():
     x, y, _ = sample(columns=12)
     wanted = optimize.nnls(x - x.mean(axis=0), y - y.mean())[0]

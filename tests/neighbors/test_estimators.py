@@ -232,3 +232,8 @@ def test_shards_stay_on_worker_processes():
         assert sum(map(len, client.has_what().values())) >= 5
         found = model.predict(queries)
     assert_allclose(found, direct_predictions(np.round(X), Y, np.round(QUERIES), 9))
+
+
+def test_leave_one_out_does_not_ignore_groups():
+    with pytest.raises(FitlineError, match="groups needs a cv"):
+        KNeighborsRegressorCV(cv="loo").fit(np.eye(4), np.arange(4), groups=[0, 0, 1, 1])

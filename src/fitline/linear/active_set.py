@@ -21,7 +21,7 @@ def solve(
     """A row of coefficients for each pair of falling penalties, and the steps that it took."""
     path, ties, steps = _follow(gram, xy, l1, l2, start, positive)
     if ties.any():
-        _share_among_twins(gram, path, ties)
+        _share_among_twins(gram, path, ties, positive)
         with serial_blas():
             _share_among_dependents(gram, path, ties)
     return path, steps
@@ -41,7 +41,7 @@ def _follow(
     return path, ties, steps
 
 
-def _share_among_twins(gram: Floats, path: Floats, ties: Floats) -> None:
+def _share_among_twins(gram: Floats, path: Floats, ties: Floats, positive: bool) -> None:
     """The usual tie, as between the dummies of two levels: columns equal but for their sign."""
     squares = gram.diagonal()
     waiting = np.count_nonzero(ties, axis=0)
@@ -51,8 +51,9 @@ def _share_among_twins(gram: Floats, path: Floats, ties: Floats) -> None:
             twins = np.flatnonzero(apart <= _SAME * squares[column])
             waiting[twins] = 0
             signs, values = np.sign(gram[column, twins]), path[:, twins]
-            # Under `positive`, a twin of the other sign has neither a value nor a tie.
             sharing = ((values != 0) | (ties[:, twins] != 0)) & values.any(axis=1, keepdims=True)
+            if positive:  # Without a penalty, a twin of the other sign ties too.
+                sharing &= np.outer(values @ signs, signs) > 0
             share = values @ signs / np.maximum(sharing.sum(axis=1), 1)
             path[:, twins] = np.where(sharing, share[:, None] * signs, 0)
             ties[:, twins] *= ~sharing

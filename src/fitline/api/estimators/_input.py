@@ -20,6 +20,8 @@ def checked_features(
 ) -> Any:
     """`X` as numbers, its columns recorded on the estimator or checked against that record."""
     state = estimator.__dict__
+    if reset:
+        state.pop("_labels", None)
     if (
         type(X) is np.ndarray
         and X.ndim == 2
@@ -40,6 +42,8 @@ def checked_features(
             dtype=_FLOATS,
             ensure_all_finite=False,
         )
+        if reset and hasattr(X, "columns") and "feature_names_in_" not in state:
+            state["_labels"] = list(X.columns)  # scikit-learn records only names that are text.
     if finite:
         check_finite(x, "X")
     return x
@@ -77,9 +81,10 @@ def _plain_frame(estimator: Any, X: Any, reset: bool, in_place: bool) -> Any:
 
 def in_fitted_order(estimator: Any, X: Any) -> Any:
     """A data frame with the fitted columns in another order is put back in theirs."""
-    if not (hasattr(estimator, "feature_names_in_") and hasattr(X, "columns")):
+    labels = getattr(estimator, "feature_names_in_", getattr(estimator, "_labels", None))
+    if labels is None or not hasattr(X, "columns"):
         return X
-    given, fitted = list(getattr(X, "column_names", X.columns)), list(estimator.feature_names_in_)
+    given, fitted = list(getattr(X, "column_names", X.columns)), list(labels)
     if given == fitted or len(given) != len(fitted) or set(given) != set(fitted):
         return X
     return X.select(fitted) if hasattr(X, "column_names") else X[fitted]

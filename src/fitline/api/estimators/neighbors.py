@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from fitline.api.estimators._base import Regressor
 from fitline.api.estimators._distances import distance_of, is_precomputed
-from fitline.api.estimators._folds import splits_of
+from fitline.api.estimators._folds import refuse_groups, splits_of
 from fitline.api.estimators._input import checked_target, checked_weights
 from fitline.arrays import Array, Floats, Ints
 from fitline.errors import FitlineError
@@ -279,6 +279,7 @@ class KNeighborsRegressorCV(_Neighbors):
             return errors(lambda rows, question: part.predict(x[rows], question), test)
 
         if isinstance(self.cv, str) or type(self.cv) is LeaveOneOut:
+            refuse_groups(groups)
             ks = self._candidates(model.available - 1, model.weight_of_others)
             path = [errors(model.leave_out, np.flatnonzero(counted))]
         else:
