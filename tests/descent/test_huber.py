@@ -86,6 +86,24 @@ def test_an_exact_line_is_found_among_outliers(rows):
     assert_array_equal(np.flatnonzero(model.outliers_), np.arange(rows // 20))
 
 
+@pytest.mark.parametrize(
+    ("rows", "columns", "alpha"), [(2000, 300, 0), (2000, 300, 1), (200, 40_000, 0), (60, 300, 1)]
+)
+def test_many_columns_do_not_stick_short_of_an_exact_fit(rows, columns, alpha):
+    random = np.random.default_rng(0)
+    x = sparse.random_array((rows, columns), density=max(3 / columns, 10 / rows**2), rng=random)
+    x.data += 0.5
+    x = random.standard_normal(x.shape) if rows < 100 else x
+    y = x @ random.standard_normal(columns)
+    assert_allclose(HuberRegressor(alpha=alpha / 10).fit(x, y).predict(x), y, atol=1e-6)
+
+
+def test_a_warm_start_from_an_exact_fit_finds_the_new_scale():
+    x, y = problem(40, 20)
+    model = HuberRegressor(warm_start=True, epsilon=2).fit(x, x.sum(axis=1))
+    assert_optimal(model.fit(x, y), x, y)
+
+
 def test_epsilon_one_is_least_absolute_deviations():
     x, y = problem()
     constraints = np.column_stack([np.ones(len(y)), x]).T

@@ -8,6 +8,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from fitline.kernels.huber import solve_within
 from fitline.linear.huber_loss import Local
 
 _LEAST_DAMPING = 1e-8
+_LEAST_SCALE = 1e-12  # Of the spread, like the next.
+_CORNER, _STEPS_IN_A_CORNER = 1e-5, 50
+"""With so small a σ the loss is all corners, and steps can stick in one."""
 
 
 @dataclass(frozen=True)
@@ -39,23 +43,72 @@ class Problem:
         return Local(local.loss + float(pull @ point[1:-1]), local.slope, local.curvature)
 
 
+class _Reached(NamedTuple):
+    point: Floats
+    local: Local
+    """At that point, or a negligible step before it."""
+    steps: int
+    converged: bool
+
+
 def minimise(
     problem: Problem, point: Floats, damping: float, tolerance: float, steps: int
 ) -> tuple[Floats, int, bool]:
     """The best point, the steps taken, and whether they converged."""
-    weight, least_scale = problem.squares[-1], 1e-12 * problem.spread
-    point[-1] = max(point[-1], least_scale)
+    weight, least = problem.squares[-1], _LEAST_SCALE * problem.spread
+    end = _descend(problem, point, damping, tolerance, steps, least)
+    # Without the curvature at each step, progress can cease while σ is still wrong.
+    doubtful = (
+        problem.curvature_cost and abs(end.local.slope[-1]) > max(10 * tolerance, 1e-3) * weight
+    )
+    if end.local.loss <= 1000 * least * weight:  # No loss is below 0.
+        return end.point, end.steps, True
+    if end.steps == steps or (end.converged and not doubtful):
+        return end.point, end.steps, end.converged
+    point = np.append(np.zeros(len(point) - 1), problem.spread)
+    again = _follow_scale(problem, point, tolerance, steps - end.steps)
+    best = again if again.local.loss <= end.local.loss else end
+    return best.point, end.steps + again.steps, again.converged
+
+
+def _follow_scale(problem: Problem, point: Floats, tolerance: float, steps: int) -> _Reached:
+    """The slow, sure way: σ falls tenfold only once the coefficients are the best for it."""
+    taken, before = 0, None
+    while True:
+        end = _descend(problem, point, 0.1, max(tolerance, 1e-3), steps - taken, None)
+        taken, scale = taken + end.steps, end.point[-1]
+        if not end.converged or scale < 2000 * _LEAST_SCALE * problem.spread:
+            return end._replace(steps=taken)
+        if end.local.slope[-1] <= 0:  # The best σ is no smaller.
+            end = _descend(problem, end.point, 0.1, tolerance, steps - taken, scale / 2)
+            return end._replace(steps=taken + end.steps)
+        # While the same rows are outliers, the best coefficients are linear in σ.
+        point = end.point + (0 if before is None else (end.point - before) / 10)
+        point[-1], before = scale / 10, end.point
+
+
+def _descend(
+    problem: Problem, point: Floats, damping: float, tolerance: float, steps: int,
+    least_scale: float | None,
+) -> _Reached:  # fmt: skip
+    """Without a `least_scale`, σ stays as it is."""
+    weight, is_free = problem.squares[-1], least_scale is not None
+    point[-1] = max(point[-1], least_scale or 0)
     here, lower, share = problem.at(point, damping), None, 1.0
     recent: deque[tuple[Floats, Floats]] = deque(maxlen=10)
-    setbacks, gain = 0, math.inf
+    setbacks, gain, cornered = 0, math.inf, 0
     for step in range(1, steps + 1):
         scale, gain_before = float(point[-1]), gain
+        cornered += is_free and scale < _CORNER * problem.spread
+        if cornered > _STEPS_IN_A_CORNER:
+            return _Reached(point, here, step, False)
         if setbacks >= problem.curvature_cost:
             lower, setbacks = _factor(here.curvature(damping), problem.alpha * scale), 0
             recent.clear()
         # An exact fit drives σ to 0. The coefficients must keep up, or they stick at a corner.
-        bounds = max(-0.9 * scale * (share == 1), least_scale - scale), 10 * scale
-        move = here.slope * (-scale / 2)
+        fall = min(0.9 * scale * (share == 1), scale - (least_scale or scale))
+        bounds, move = (-fall, 10 * scale * is_free), here.slope * (-scale / 2)
+        move[-1] *= is_free
         if lower is None or recent:
             move = _corrected_move(problem, move, scale, lower, recent, bounds)
         else:
@@ -65,7 +118,7 @@ def minimise(
         wanted = tolerance**2 * scale * (1 if lower is not None else 1e-3)
         if gain <= weight * (wanted + 1e-15 * problem.spread):
             if share == 1:
-                return point + move, step, True
+                return _Reached(point + move, here, step, True)
             share = 1.0
             continue
         share = 1.0
@@ -77,16 +130,17 @@ def minimise(
                 break
             share *= min(max(gain / (gain + rise), 0.1), 0.6)
             if not share > 1e-12:
-                return point, step, share > 0
+                return _Reached(point, here, step, share > 0)
         point = point + share * move
         if problem.curvature_cost:
             setbacks += 1 + (share < 1) if gain > gain_before / 5 else 0
             turn = (there.slope - here.slope) * (math.sqrt(scale * point[-1]) / 2)
+            turn[-1] *= is_free
             if turn @ move > 1e-10 * gain * scale:
                 recent.append((share * move, turn))
         here = there
         damping = max(damping / 10, _LEAST_DAMPING) if share == 1 else min(damping / share, 1)
-    return point, steps, False
+    return _Reached(point, here, steps, False)
 
 
 def _factor(curvature: Floats, ridge: float) -> Floats:
@@ -115,7 +169,7 @@ def _corrected_move(
             diagonal *= turn @ (turn / diagonal) / (step @ turn)
         move /= diagonal
     else:
-        solve_within(lower, move, -math.inf, math.inf)
+        solve_within(lower, move, *((-math.inf, math.inf) if any(bounds) else bounds))
     for step, turn in recent:
         move += (amounts.pop() - turn @ move / (step @ turn)) * step
     allowed = min(max(move[-1], bounds[0]), bounds[1])
