@@ -126,6 +126,7 @@ def test_penalties_apply_to_the_columns_as_given(kind, error, ratio, intercept):
     "options",
     [
         {"learning_rate": "invscaling"},
+        {"power_t": 0.4},
         {"learning_rate": "invscaling", "power_t": 0.5, "fit_intercept": False},
         {"learning_rate": "constant", "penalty": "l1", "alpha": 0.1},
         {"learning_rate": "constant", "penalty": "elasticnet", "alpha": 0.1},
@@ -243,6 +244,54 @@ def test_several_targets_warm_starts_and_a_limit_on_passes(kind):
     assert_allclose(model.fit(x, y).history_.weights[0], start)
     with pytest.warns(ConvergenceWarning):
         kind(max_iter=2).fit(x, y)
+
+
+@pytest.mark.parametrize("kind", [GradientDescentRegressor, SGDRegressor, HuberRegressor])
+def test_one_column_of_y_is_one_target(kind):
+    x, y = problem()
+    assert_array_equal(
+        kind().fit(x, y[:, None]).predict(x), kind().fit(x, y).predict(x), strict=True
+    )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [300, 5000])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])
+def test_online_defaults_tell_nearly_equal_columns_apart(rows, store):
+    noise, time = problem(rows, 1)[0][:, 0], np.linspace(-1, 1, rows)
+    x = np.column_stack([2010 + 10 * time, (2010 + 10 * time) ** 2, np.ones(rows)])
+    y = time**2 + noise / 20
+    best = least_squares(np.column_stack([time, time**2]), y)
+    model = SGDRegressor().fit(store(x), y)
+    assert_allclose(model.predict(x), best, atol=0.005)
+    assert_allclose(model.partial_fit(x, y).predict(x), best, atol=0.02)
+
+
+def test_very_heavy_rows_count_in_full():
+    x, y = problem(noise=2)
+    weights = np.exp(3 * np.random.default_rng(1).standard_normal(len(y)))
+    exact = linear_model.LinearRegression().fit(x, y, weights)
+    found = SGDRegressor().fit(x, y, sample_weight=weights)
+    assert found.score(x, y, weights) == pytest.approx(exact.score(x, y, weights), abs=1e-3)
+
+
+def test_rows_without_a_weight_count_once_among_rows_with_one():
+    single, batches = SGDRegressor(), SGDRegressor()
+    for y, weight in [(0, None), (10, 9)] * 500:
+        single.learn_one([1], y, weight)
+        batches.partial_fit(np.ones((1, 1)), np.array([y]), weight)
+    assert_allclose([single.predict_one([1]), batches.predict_one([1])], 9, atol=0.2)
+
+
+def test_partial_fit_goes_on_from_assigned_coefficients():
+    x, y = problem()
+    options = {"eta0": 0.01, "alpha": 0.01, "shuffle": False}
+    models = SGDRegressor(**options), linear_model.SGDRegressor(**options)
+    for model in models:
+        model.partial_fit(x, y)
+        model.coef_, model.intercept_ = np.ones(4), np.zeros(1)
+        model.partial_fit(x[:9], y[:9])
+    assert_allclose(models[0].predict(x), models[1].predict(x))
 
 
 def test_early_stopping_learns_nothing_from_the_rows_it_judges_by():

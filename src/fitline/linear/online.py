@@ -59,7 +59,7 @@ class Learner:
         if not (fits and 0 <= columns <= table.shape[1] and state.shape == (at.STATE_SIZE,)):
             raise FitlineError("The learner's state is damaged.")
         self.state, self.table, self.columns = state, table, columns
-        self._given_weight, self._weighted_rows = 0.0, 0
+        self._given_weight, self.weighted_rows = 0.0, 0
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         # The arrays may be another learner's, or come read-only from joblib.
@@ -82,6 +82,21 @@ class Learner:
             learner.state[at.INTERCEPT] = start.intercept
             learner.table[at.WEIGHT, :columns] = start.coefficients
         return learner
+
+    def twin(self, columns: int) -> "Learner":
+        """Before any step, a learner with the same rule that starts from 0 on other columns."""
+        twin = Learner(self.state.copy(), np.empty((at.TABLE_SIZE, 0)), 0)
+        twin.state[at.INTERCEPT] = 0
+        twin.add_columns(columns, centred=self.has_intercept)
+        return twin
+
+    def move_to(self, fit: LinearFit, steps: int) -> None:
+        """Go on from this model, as if it had taken so many steps."""
+        state, table = self.state, self.table[:, : self.columns]
+        table[at.WEIGHT], table[at.LAG], table[at.L2_SETTLED] = fit.coefficients, 0, 1
+        state[at.INTERCEPT], state[at.INTERCEPT_LAG] = fit.predict(self.centres), 0
+        state[at.L2_KEPT] = 1
+        state[[at.STEPS, at.WINDOW_START, at.WINDOW_END]] += steps - self.steps
 
     def follow(self, rule: Rule) -> None:
         """Take the next steps by this rule."""
@@ -108,6 +123,14 @@ class Learner:
     @property
     def is_automatic(self) -> bool:
         return bool(self.state[at.RULE] == at.AUTOMATIC)
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.state[at.HAS_INTERCEPT])
+
+    @property
+    def is_penalised(self) -> bool:
+        return bool(self.state[at.L1] or self.state[at.L2])
 
     @property
     def rate(self) -> float:
@@ -160,9 +183,11 @@ class Learner:
     def relative(self, weights: Any) -> Any:
         """Weights over the mean of all those given so far, so that their unit does not matter."""
         is_array = isinstance(weights, np.ndarray)
+        if not self.weighted_rows:  # Earlier rows had a weight of 1.
+            self._given_weight = self.weighted_rows = self.steps
         self._given_weight += weights.sum() if is_array else weights
-        self._weighted_rows += int(np.count_nonzero(weights) if is_array else weights > 0)
-        return weights * (self._weighted_rows / (self._given_weight or 1))
+        self.weighted_rows += int(np.count_nonzero(weights) if is_array else weights > 0)
+        return weights * (self.weighted_rows / (self._given_weight or 1))
 
     def arranged(self, x: Any) -> Any:
         """An array as it is, or a sparse matrix in the form that `learn` takes."""

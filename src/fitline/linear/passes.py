@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Ints
+from fitline.linear.decorrelation import helpful_axes
 from fitline.linear.descent import Descended, Recorder, as_weights
 from fitline.linear.fits import LinearFit
 from fitline.linear.online import Learner
@@ -21,10 +22,14 @@ class Feed(NamedTuple):
     give: Callable[[int], float]
     """Makes that many passes, and returns the mean loss before each step."""
     loss_of: Callable[[LinearFit], float]
+    decorrelated: "Callable[[], Feed | None] | None" = None
+    """The same rows along uncorrelated axes, if that helps."""
 
 
 _RELATIVE_TOLERANCE = 1e-4
 _LEAST_ROWS_IN_A_ROUND, _MOST_FIRST_PASSES = 2000, 30
+_TURNED_ROWS = 4096
+_HEAVY = 4  # Times the mean weight.
 
 
 @dataclass(frozen=True)
@@ -44,19 +49,47 @@ def feed_of(
     learner: Learner, x: Any, y: Floats, weights: Floats | None, random: np.random.Generator | None
 ) -> Feed:
     """Rows in memory, shuffled for each pass if `random` is given."""
-    x = learner.arranged(x)
+    x, visits, shares = learner.arranged(x), np.arange(len(y)), weights
+    if weights is not None and random is not None and learner.is_automatic:
+        # A step stops at an exact fit, which would cap a heavy row. So that row comes more often.
+        heavy = _HEAVY * weights.sum() / np.count_nonzero(weights)
+        times = np.maximum(np.ceil(weights / heavy), 1).astype(np.int64)
+        visits, shares = visits.repeat(times), weights / times
 
     def give(passes: int) -> float:
         if random is None and passes == 1:
             return learner.learn(x, y, weights)
-        order = np.tile(np.arange(len(y)), (passes, 1))
-        order = order if random is None else random.permuted(order, axis=1, out=order)
-        return learner.learn(x, y, weights, order.reshape(-1))
+        return learner.learn(x, y, shares, _order(visits, passes, random))
 
     def loss_of(fit: LinearFit) -> float:
         return learner.loss(predict_rows(x, fit.coefficients, fit.intercept) - y, weights)
 
-    return Feed(len(y), give, loss_of)
+    def decorrelated() -> Feed | None:
+        axes = helpful_axes(x, weights, learner.has_intercept)
+        if axes is None:
+            return None
+        start, twin = learner.model(), learner.twin(axes.directions.shape[1])
+        residuals = y - predict_rows(x, start.coefficients, start.intercept)
+
+        def give_turned(passes: int) -> float:
+            if not learner.steps:  # It needs the columns' statistics to go on with other rows.
+                give(1)
+            order, total = _order(visits, passes, random), 0.0
+            for first in range(0, len(order), _TURNED_ROWS):
+                rows = order[first : first + _TURNED_ROWS]
+                some = None if shares is None else shares[rows]
+                total += len(rows) * twin.learn(axes.coordinates(x, rows), residuals[rows], some)
+            learner.move_to(axes.added(start, twin.model()), twin.steps)
+            return total / len(order)
+
+        return Feed(len(y), give_turned, loss_of)
+
+    return Feed(len(y), give, loss_of, decorrelated)
+
+
+def _order(visits: Ints, passes: int, random: np.random.Generator | None) -> Ints:
+    order = np.tile(visits, (passes, 1))
+    return (order if random is None else random.permuted(order, axis=1, out=order)).reshape(-1)
 
 
 def descend_online(
@@ -72,6 +105,8 @@ def descend_online(
     recorder, fit = Recorder(), learner.model()
     recorder.add(0, as_weights(fit), math.nan)
     grows = learner.is_automatic and stopping.tolerance == "auto" and stopping.passes > 1
+    if grows and feed.decorrelated and not learner.is_penalised:  # A penalty is tied to columns.
+        feed = feed.decorrelated() or feed
     patience = stopping.patience or (2 if grows else 5)
     least = max(1, min(_LEAST_ROWS_IN_A_ROUND // feed.rows, _MOST_FIRST_PASSES))
     done = stalls = 0

@@ -73,7 +73,8 @@ class DescentRegressor(LinearRegressor):
         starts[:, 0] *= self.fit_intercept
         return list(in_data_units(starts, *scaling) if given and scaling else starts)
 
-    def _keep(self, results: list[Descended], flat: bool) -> None:
+    def _keep(self, results: list[Descended]) -> None:
+        flat = len(results) == 1
         coefficients = np.array([result.fit.coefficients for result in results])
         intercepts = np.array([result.fit.intercept for result in results])
         self._set_coefficients(coefficients, intercepts, flat=flat)
@@ -85,7 +86,7 @@ class DescentRegressor(LinearRegressor):
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.startswith("_") or name.endswith("_")]:
-            if name in ("_learners", "_single") or not name.startswith("_"):
+            if name in ("_learners", "_single", "_published") or not name.startswith("_"):
                 delattr(self, name)
 
 
@@ -167,6 +168,6 @@ class GradientDescentRegressor(DescentRegressor):
                 path = in_data_units(result.history.weights, centres, scales)
                 result = replace(result, history=replace(result.history, weights=path))
             results.append(result)
-        self._keep(results, target.ndim == 1)
+        self._keep(results)
         self.eta_ = results[0].rate
         return self

@@ -54,6 +54,7 @@ class HuberRegressor(LinearRegressor):
         x, target, weights = self._fit_input(X, y, sample_weight, finite=False)
         huber = Huber(self.epsilon, self.alpha, self.fit_intercept, self.tol, self.max_iter)
         columns = target.reshape(len(target), -1).T
+        target = columns[0] if len(columns) == 1 else target
         fits = [
             huber.fit_arrays(Rows(x, np.ascontiguousarray(column), weights), start)
             for column, start in zip(columns, self._starts(len(columns)), strict=True)

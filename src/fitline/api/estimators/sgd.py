@@ -29,8 +29,8 @@ class SGDRegressor(DescentRegressor):
     """Online descent: `w ← w - η (w·x - y) x`, one row at a time.
 
     By default it standardises as it goes, picks a rate that cannot diverge and averages its
-    weights when that predicts better, so it works on raw data in any units. Given `learning_rate`
-    or `eta0` it takes scikit-learn's steps, and a rate that diverges is an error.
+    weights when that predicts better, so it works on raw data in any units. Given a rate it
+    takes scikit-learn's steps, and one that diverges is an error.
 
     Parameters are scikit-learn's, with these defaults and additions:
 
@@ -38,7 +38,7 @@ class SGDRegressor(DescentRegressor):
     ----------
     penalty, alpha : there is no penalty unless one of them is given. It applies to the
         coefficients of the columns as given.
-    learning_rate, eta0 : automatic unless one of them is given.
+    learning_rate, eta0, power_t : automatic unless one of them is given.
     tol : "auto" stops when the loss falls by less than 0.01%. A number is in the loss's units.
     n_iter_no_change : 5, or with the automatic rate and rule 2 rounds of ever more passes.
     random_state : `None` shuffles with a fixed seed.
@@ -61,7 +61,7 @@ class SGDRegressor(DescentRegressor):
         "epsilon": [NOT_NEGATIVE],
         "random_state": ["random_state"],
         "learning_rate": [StrOptions(_SCHEDULES)],
-        "power_t": [NOT_NEGATIVE],
+        "power_t": [NOT_NEGATIVE, None],
         "early_stopping": ["boolean"],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "n_iter_no_change": [COUNT, None],
@@ -70,13 +70,14 @@ class SGDRegressor(DescentRegressor):
     }
     _learners: list[Learner]
     _single: SingleRows | None = None
+    _published: tuple[Any, Any] = (None, None)
 
     def __init__(
         self, loss: str = "squared_error", *, penalty: str | None = "auto",
         alpha: float | None = None, l1_ratio: float | None = 0.15, fit_intercept: bool = True,
         max_iter: int = 1000, tol: float | str | None = "auto", shuffle: bool = True,
         verbose: int = 0, epsilon: float = 0.1, random_state: Any = None,
-        learning_rate: str = "auto", eta0: float | None = None, power_t: float = 0.25,
+        learning_rate: str = "auto", eta0: float | None = None, power_t: float | None = None,
         early_stopping: bool = False, validation_fraction: float = 0.1,
         n_iter_no_change: int | None = None, warm_start: bool = False,
         average: bool | int = False, standardize: bool | str = "auto",
@@ -123,8 +124,8 @@ class SGDRegressor(DescentRegressor):
                     result.history.steps[1:], result.history.losses[1:], strict=True
                 ):
                     print(f"{steps} steps, mean loss {loss:.6g}")
-        self._learners, self._single, self._flat = learners, None, target.ndim == 1
-        self._keep(results, self._flat)
+        self._learners, self._single = learners, None
+        self._keep(results)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -147,10 +148,13 @@ class SGDRegressor(DescentRegressor):
             check_finite(x.data, "X")
             check_finite(target, "y")
             learners = self._learners
-        for learner, column in zip(learners, columns, strict=True):
+        for learner, column, start in zip(learners, columns, self._assigned(learners), strict=True):
+            if start is not None:
+                learner.move_to(as_fit(start), learner.steps)
             learner.follow(self._rule())
             random = self._random(learner.steps) if self.shuffle and len(column) > 1 else None
-            shares = None if weights is None else learner.relative(weights)
+            shares = np.ones(len(column)) if weights is None and learner.weighted_rows else weights
+            shares = None if shares is None else learner.relative(shares)
             feed_of(learner, x, column, shares, random).give(1)
             try:
                 learner.check_divergence(len(column))
@@ -159,7 +163,7 @@ class SGDRegressor(DescentRegressor):
                 raise
         if self._single:
             self._single.learner = learners[0]
-        self._learners, self._flat, self.n_iter_ = learners, target.ndim == 1, 1
+        self._learners, self.n_iter_ = learners, 1
         self._publish()
         return self
 
@@ -169,7 +173,9 @@ class SGDRegressor(DescentRegressor):
         If the first row is a dict, later ones may bring new keys, and a key left out counts as 0.
         """
         single = self._single or self._single_rows(x)
-        if w is not None and not 0 <= w < math.inf:
+        if w is None:
+            w = 1.0 if single.learner.weighted_rows else None
+        elif not 0 <= w < math.inf:
             raise FitlineError(f"A weight cannot be {w}. Use 0 to leave a row out.")
         try:
             single.learn(x, y, 1.0 if w is None else single.learner.relative(w))
@@ -214,18 +220,28 @@ class SGDRegressor(DescentRegressor):
         fits = [learner.model() for learner in self._learners]
         coefficients = np.array([fit.coefficients for fit in fits])
         self._set_coefficients(
-            coefficients, np.array([fit.intercept for fit in fits]), flat=self._flat
+            coefficients, np.array([fit.intercept for fit in fits]), flat=len(fits) == 1
         )
         return self
 
     def _set_coefficients(self, coefficients: Floats, intercepts: Floats, *, flat: bool) -> None:
         # scikit-learn's intercept is an array here, even for one target.
         self.coef_, self.intercept_ = coefficients[0] if flat else coefficients, intercepts
+        self._published = self.coef_, self.intercept_
+
+    def _assigned(self, learners: list[Learner]) -> list[Any]:
+        """The starts in `coef_` and `intercept_` if the user has replaced either, else `None`s."""
+        shown = vars(self).get("coef_"), vars(self).get("intercept_")
+        for now, before in zip(shown, self._published, strict=True):
+            if not (now is None or now is before or np.array_equal(now, before)):
+                return self._starts(*shown, len(learners), None)
+        return [None] * len(learners)
 
     def _rule(self) -> Rule:
         l1, l2 = self._penalties()
-        schedule, rate, power, delay = self.learning_rate, self.eta0 or 0.01, self.power_t, 0.0
-        if schedule == "auto" and (self.eta0 is not None or not self.standardize):
+        schedule, rate, delay = self.learning_rate, self.eta0 or 0.01, 0.0
+        power = 0.25 if self.power_t is None else self.power_t
+        if schedule == "auto" and (self.eta0 or self.power_t is not None or not self.standardize):
             schedule = "invscaling"
         elif schedule == "optimal":  # Bottou's 1 / (alpha (t0 + t)), with his choice of t0.
             alpha = 1e-4 if self.alpha is None else self.alpha
@@ -286,7 +302,7 @@ class SGDRegressor(DescentRegressor):
                     "One row cannot be standardised. Call partial_fit first, or give no rate."
                 )
             names = list(x.keys()) if hasattr(x, "keys") else None
-            self._learners, self._flat = [self._start(len(x), None, None)], True
+            self._learners = [self._start(len(x), None, None)]
             self.n_features_in_ = len(x)
             if names and all(isinstance(name, str) for name in names):
                 self.feature_names_in_ = np.array(names, dtype=object)
