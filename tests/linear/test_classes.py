@@ -62,13 +62,14 @@ def test_fits_match_rational_arithmetic_in_any_units_offsets_and_order(seed, clo
     ("blur", "noise", "offset"),
     [(1, 1, 1.7e9), (1e-3, 1, 0), (1e-9, 1, 0), (1, 1e-5, 0), (1, 1e-11, 0), (1, 1e-5, 1.7e9)],
 )
-def test_many_rows_keep_nine_digits(blur, noise, offset):
+@pytest.mark.parametrize("n_jobs", [1, None])
+def test_many_rows_keep_nine_digits(blur, noise, offset, n_jobs):
     x, _, errors = sample(30, 3)
     x[:, 1] = x[:, 0] + blur * x[:, 1]
     y = x @ [1, 2, 3] + noise * errors
     x[:, 2] += offset
     wanted, squares = least_squares(x, y)
-    model = LinearRegression().fit(np.tile(x, (5000, 1)), np.tile(y, 5000))
+    model = LinearRegression(n_jobs=n_jobs).fit(np.tile(x, (5000, 1)), np.tile(y, 5000))
     assert_allclose(line(model), wanted, rtol=1e-9)
     variance = model.summary().model.residual_std_error ** 2
     tolerance = max(1e-9, 1e-26 / noise**2)  # Past that, even 32 digits cancel.

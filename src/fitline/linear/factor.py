@@ -218,7 +218,10 @@ def _trust(
     def vanish(lines: Ints, coefficients: Floats) -> bool:
         """What the products took for no residual at all, the probes must confirm."""
         residuals = moments.probes[:, lines] - moments.probes[:, :columns] @ coefficients.T
-        noise = _SEEN_BY_PROBES * lengths + 4 * _EPSILON * magnitudes * (lines[0] < columns)
+        if lines[0] < columns:
+            noise = _SEEN_BY_PROBES * lengths + 4 * _EPSILON * magnitudes
+        else:  # Two probes can both be small by chance, so allow little more than rounding.
+            noise = min(_SEEN_BY_PROBES, 50 * _EPSILON * found.inflation) * lengths
         return bool((abs(residuals) <= noise[lines] + abs(coefficients) @ noise[:columns]).all())
 
     if len(repeats) and not vanish(np.flatnonzero(~found.kept), repeats):
