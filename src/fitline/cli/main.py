@@ -86,5 +86,7 @@ def run() -> None:
     except OSError as error:  # Such as a full disk behind standard output.
         say(f"Error: {error}.")
         code = _MISTAKE
+    if "distributed" in sys.modules:  # Its locks are released only by an orderly exit.
+        sys.exit(code)
     # Every file is closed. Unloading Numba and Polars would take a tenth of a small job's time.
     os._exit(code)

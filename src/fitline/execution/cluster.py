@@ -15,6 +15,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CONNECT_SECONDS = 10
+# A terminal sends Ctrl-C to local workers too. Their parent stops them, without tracebacks.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 
 
 def is_dask(data: object) -> bool:
@@ -157,7 +159,8 @@ def engine_for(cluster: Any) -> Iterator[Engine]:
                     host="127.0.0.1",
                     dashboard_address=None,
                     scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                    silence_logs=logging.ERROR,
+                    silence_logs=logging.CRITICAL,  # A task's error comes with its result.
+                    preload=_IGNORE_CTRL_C,
                 )
             )
         try:
