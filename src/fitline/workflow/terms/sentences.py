@@ -39,7 +39,7 @@ def sentences(
     scale = formula.response.scale
     if scale != "own":
         alike = sum(fold.response.scale == scale for fold in folds)
-        said.append(f"{_scale(formula, target)}{_in_folds(alike, len(folds))}.")
+        said.append(_scale(formula, target, _in_folds(alike, len(folds), "also chosen ")))
     if said:
         return (*said, "Curves and products level off a little outside the training range.")
     if named:
@@ -50,8 +50,8 @@ def sentences(
     return (f"No term predicts {target} better than its mean{recurrence(lambda ts: not ts)}.",)
 
 
-def _in_folds(count: int, folds: int) -> str:
-    return f" (in {count} of {folds} folds)" if folds > 1 else ""
+def _in_folds(count: int, folds: int, lead: str = "") -> str:
+    return f" ({lead}in {count} of {folds} folds)" if folds > 1 else ""
 
 
 def _shows(effect: Effect, names: Names, terms: Sequence[Term]) -> bool:
@@ -114,11 +114,14 @@ def _bend(low: float, high: float) -> str:
     return "steepens" if abs(high) > _CLEAR_BEND * abs(low) else "bends"
 
 
-def _scale(formula: Formula, target: str) -> str:
+def _scale(formula: Formula, target: str, recurrence: str) -> str:
     scale, correction = formula.response.scale, formula.response.correction
     shift = f"{'-' if correction < 0 else '+'} {number(abs(correction))}"
     back = f"exp(formula {shift})" if scale == "log" else f"formula^2 {shift}"
-    return f"Fitting {scale}({target}) predicts {target} itself better; the prediction is {back}"
+    return (
+        f"The formula is for {scale}({target}), which here predicts {target} itself better"
+        f"{recurrence}. The prediction is {back}."
+    )
 
 
 def _rough(value: float) -> str:
