@@ -1,6 +1,8 @@
 """Runs one contest fairly: warmed up, in turns, on a quiet process, with the answers compared."""
 
+import ctypes
 import gc
+import platform
 import re
 import sys
 import time
@@ -45,7 +47,7 @@ def race(contest: Contest) -> dict[str, Timing]:
         for name, taken in turns.items():
             least = 2 if name == OURS else 1
             if len(taken) < least or sum(turn.seconds for turn in taken) < _SECONDS_EACH:
-                turn = _turn(contenders[name])
+                turn = _turn(contenders[name], afresh=not taken)
                 taken.append(Timing(turn.seconds, turn.peak_bytes))
     return {
         name: Timing(
@@ -56,8 +58,11 @@ def race(contest: Contest) -> dict[str, Timing]:
     }
 
 
-def _turn(contender: Contender) -> Measured:
+def _turn(contender: Contender, afresh: bool = True) -> Measured:
+    """`afresh` first gives back freed memory, whose reuse would not show in the peak."""
     gc.collect(1)
+    if afresh and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
     _wait_until_quiet()
     before = _peak_memory(reset=True)
     quickest, end = float("inf"), time.perf_counter() + _SHORTEST_TURN

@@ -109,6 +109,8 @@ def tuned_lasso(data, eps=1e-3, scripts=False):
     options = {"cv": 5, "alphas": 100, "eps": eps, "n_jobs": -1}
     ours, peers = _contenders("LassoCV", x, y, _line, **options)
     if scripts:
+        if x.shape[1] > len(y):
+            del peers["scikit-learn"]  # It takes minutes, where the others take seconds.
         np.vstack([x.T, y]).tofile(file := scratch() / "lasso.bin")
         arguments = file, str(len(y)), str(eps)
         peers["glmnet"] = partial(_script, "Rscript", "-e", _GLMNET, *arguments)

@@ -2,9 +2,11 @@
 
 import atexit
 import json
+import os
 import sys
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 
@@ -99,7 +101,8 @@ def on_dask(rows, columns):
     import dask.array
     from distributed import Client, wait
 
-    client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with patch.dict(os.environ):  # Dask leaves its workers' thread limits there.
+        client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     atexit.register(client.shutdown)
     random = dask.array.random.default_rng(0)
     x = random.standard_normal((rows, columns), chunks=(250_000, columns))

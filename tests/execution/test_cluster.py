@@ -120,9 +120,10 @@ def test_a_killed_worker_changes_nothing(client, path):
 
 def test_a_local_cluster_of_one_is_stopped_afterwards(path, monkeypatch):
     monkeypatch.setenv("FITLINE_NUM_THREADS", "1")
-    before = set(multiprocessing.active_children())
+    before, environment = set(multiprocessing.active_children()), dict(os.environ)
     remote = fitline.fit(path, "y", models=["ols"], cluster="local")
     assert set(multiprocessing.active_children()) <= before
+    assert dict(os.environ) == environment
     assert_same_models(remote, fitline.fit(path, "y", models=["ols"]))
 
 

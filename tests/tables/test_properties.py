@@ -34,9 +34,10 @@ def test_any_bytes_give_a_table_or_a_clear_error(read, data):
         assert repr(fitline.describe(io.BytesIO(data)))
         table = read(data)
         design, _ = plan_design(table, table.names, 2)
-        for rows in table, open_for_design(io.BytesIO(data), design):
-            for x in rows.batches.stream(lambda batch: design.encode(batch.frame)):
-                assert np.isfinite(x).all()
+        for rows in table, open_for_design(io.BytesIO(data), design, with_cells=True):
+            for batch in rows.batches.stream(lambda batch: batch):
+                assert np.isfinite(design.encode(batch.frame)).all()
+                assert rows is table or batch.original.height == batch.frame.height
 
 
 @given(

@@ -39,7 +39,7 @@ def test_wild_file_is_encoded_alike_for_training_and_prediction(name):
     path, target = data_file(f"wild/{name}"), expected("wild")[name]["ols"]["target"]
     table = open_table(path)
     design, _ = plan_design(table, choose_predictors(table, target)[0])
-    again = open_for_design(path, design)
+    again = open_for_design(path, design, with_cells=True)
     np.testing.assert_array_equal(encoded(again, design), encoded(table, design))
     assert pl.concat(again.batches.stream(lambda batch: batch.original)).height == table.rows
 

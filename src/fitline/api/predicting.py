@@ -187,7 +187,9 @@ def predict(
     check_format(path)
     predictor = show(model).predictor if interval is None else show(model).with_intervals
     with engine_for(cluster) as engine:
-        predictions = Predictions(predictor, data, read_options(reading), engine, interval)
+        predictions = Predictions(
+            predictor, data, read_options(reading), engine, interval, with_input=True
+        )
         if path is not None:
             models = [] if isinstance(model, Model) else [model]
             check_output(path, [*predictions.table.files, *models])

@@ -1,6 +1,7 @@
 """The engine that runs batches on Dask. Only this module imports Dask, and only when it is used."""
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from operator import itemgetter
@@ -135,6 +136,17 @@ class _Opaque:
 
 
 @contextmanager
+def _environment_kept() -> Iterator[None]:
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
 def engine_for(cluster: Any) -> Iterator[Engine]:
     """Threads for `None`; else Dask, given "local", a scheduler's address or a client."""
     if cluster is None:
@@ -152,6 +164,8 @@ def engine_for(cluster: Any) -> Iterator[Engine]:
         return
     with ExitStack() as stack:
         if cluster == "local":
+            # Dask leaves its workers' thread limits in this process's environment.
+            stack.enter_context(_environment_kept())
             cluster = stack.enter_context(
                 distributed.LocalCluster(
                     n_workers=thread_count(),

@@ -74,16 +74,17 @@ class Original:
     """The cells as they came. Once spilled they stay packed, as only the last pass needs them."""
 
     cells: pl.DataFrame | Array
+    unpack: Callable[[bytes], pl.DataFrame] = pl.DataFrame.deserialize
 
     def frame(self) -> pl.DataFrame:
         if isinstance(self.cells, pl.DataFrame):
             return self.cells
-        return pl.DataFrame.deserialize(self.cells.tobytes())
+        return self.unpack(self.cells.tobytes())
 
     def __reduce__(self) -> tuple[object, ...]:
         if isinstance(self.cells, pl.DataFrame):
             return Original, (np.frombuffer(self.cells.serialize(), np.uint8),)
-        return Original, (self.cells,)
+        return Original, (self.cells, self.unpack)
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,8 @@ class Parsed:
     """One run of rows as its format gives them."""
 
     frame: pl.DataFrame
-    original: pl.DataFrame | None = None
-    """The cells as they came, where `frame` has changed them."""
+    original: Original | None = None
+    """The cells as text, where `frame` has changed them."""
     lines: int = 0
     ragged: Sequence[tuple[int, int]] = ()
     """Each row of the wrong length: its line, counted from 0 in this run, and its cells."""

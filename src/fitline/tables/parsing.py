@@ -135,19 +135,19 @@ def _aligned(one: Input, first: Input, request: Request) -> Sequence[Callable[[]
 def _renamed(part: Callable[[], Parsed], renames: dict[str, str]) -> Parsed:
     parsed = part()
     names = [renames.get(name, name) for name in parsed.frame.columns]
-    original = None if parsed.original is None else named(parsed.original, names)
+    original = parsed.original and Original(named(parsed.original.frame(), names))
     return replace(parsed, frame=named(parsed.frame, names), original=original)
 
 
 def _store(parsed: Parsed, wanted: Sequence[str], marks: Marks) -> tuple[Chunk, _Report]:
-    frame, findings, original = parsed.frame, Findings(), None
+    frame, findings, original, outline = parsed.frame, Findings(), None, None
     names = frame.columns
     own = match_names(wanted or names, names)
     if wanted:
-        original = frame if parsed.original is None else parsed.original
+        original = parsed.original or Original(frame)
+        outline = frame.clear().cast(pl.String) if parsed.original else frame.clear()
     columns = {name: store(frame.get_column(own[name]), name, marks, findings) for name in own}
-    chunk = Chunk(frame.height, columns, None if original is None else Original(original))
-    return chunk, _Report(
+    return Chunk(frame.height, columns, original), _Report(
         frame.height,
         names,
         findings,
@@ -155,7 +155,7 @@ def _store(parsed: Parsed, wanted: Sequence[str], marks: Marks) -> tuple[Chunk, 
         parsed.ragged[:_SHOWN_LINES],
         len(parsed.ragged),
         sum(cells < frame.width for _, cells in parsed.ragged),
-        None if original is None else original.clear(),
+        outline,
     )
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from fitline.errors import FitlineError
 from fitline.execution.source import Engine, Source, Threads
 from fitline.tables.cells import Marks
-from fitline.tables.chunks import Chunk, Column, Request, Text, as_strings, as_text
+from fitline.tables.chunks import Chunk, Column, Original, Request, Text, as_strings, as_text
 from fitline.tables.design import Design
 from fitline.tables.levels import Levels, count_spellings, merge_spellings, typed_series
 from fitline.tables.names import find_name, quoted, shortened
@@ -75,16 +75,19 @@ def open_for_design(
     *,
     numbers: Sequence[str] = (),
     engine: Engine | None = None,
+    with_cells: bool = False,
 ) -> Table:
     """Read new rows as the design's were read, with the `numbers` columns as well.
 
     Every row is kept, and the frames' columns have the names that they had in training.
+    `with_cells` gives each batch its `original`.
     """
     na = (*design.na, *options.na)
     marks, trained = Marks.of(na), dict.fromkeys(numbers, _NUMBERS) | dict(design.readings)
     labels = [name for name, reading in trained.items() if reading.kind == "label"]
     extra = [name for name in dict.fromkeys(numbers) if name not in design.readings]
     kept = parse(data, Request(options, design.sources, labels), marks, engine, extra)
+    kept = kept if with_cells else replace(kept, original=None)
     columns = _settle_columns(kept, kept.names, trained, options, marks)
     table = _typed_table(kept, columns, na, count_levels=False)
     for column in table.columns:
@@ -222,8 +225,7 @@ def _typed_table(
         for name in names:
             column = as_text(chunk.column(name)) if name in is_label else chunk.column(name)
             series.append(typed_series(name, column, levels.get(name), marks))
-        cells = None if chunk.original is None else chunk.original.frame()
-        return Batch(starts[index], pl.DataFrame(series), _conformed(cells, outline))
+        return Batch(starts[index], pl.DataFrame(series), _conformed(chunk.original, outline))
 
     batches = chunks.map(typed)
     if len(kept.sizes) == 1 or (isinstance(chunks.engine, Threads) and not kept.is_large):
@@ -236,9 +238,12 @@ def _typed_table(
     )
 
 
-def _conformed(cells: pl.DataFrame | None, outline: pl.DataFrame | None) -> pl.DataFrame | None:
+def _conformed(original: Original | None, outline: pl.DataFrame | None) -> pl.DataFrame | None:
     """The cells with the columns and types that all batches share."""
-    if cells is None or outline is None or cells.schema == outline.schema:
+    if original is None or outline is None:
+        return None
+    cells = original.frame()
+    if cells.schema == outline.schema:
         return cells
     absent = pl.Series([None] * cells.height)
     found = {name: cells.get_column(name, default=absent) for name in outline.columns}

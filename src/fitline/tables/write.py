@@ -14,6 +14,7 @@ from polars.io.plugins import register_io_source
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike, atomic_write
 from fitline.execution.spill import Spill
+from fitline.execution.threads import parallel_stream
 from fitline.tables.chunks import as_strings
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
@@ -74,6 +75,8 @@ def _defused(cells: pl.Series) -> pl.Series:
     """An apostrophe before any text that a spreadsheet would run."""
     if cells.dtype != pl.String:
         return cells
+    if cells.cast(pl.Float64, strict=False).is_finite().sum() == cells.count():
+        return cells  # Quicker than the patterns, and no plain number is a formula.
     risky = cells.str.contains(_FORMULA)
     if risky.any():
         risky &= ~cells.str.contains(_HARMLESS)
@@ -81,12 +84,17 @@ def _defused(cells: pl.Series) -> pl.Series:
 
 
 def _delimited(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[str]:
-    for index, frame in enumerate(frames):
-        if not index:
-            names = _defused(pl.Series(frame.columns)).to_frame().transpose()
-            yield names.write_csv(separator=separator, include_header=False)
+    def with_names() -> Iterator[pl.DataFrame]:
+        for index, frame in enumerate(frames):
+            if not index:
+                yield pl.Series(frame.columns).to_frame().transpose()
+            yield frame
+
+    def written(frame: pl.DataFrame) -> str:
         safe = pl.DataFrame([_defused(_plain(series)) for series in frame.get_columns()])
-        yield safe.write_csv(separator=separator, include_header=False)
+        return safe.write_csv(separator=separator, include_header=False)
+
+    return parallel_stream(written, with_names())
 
 
 def _typed(

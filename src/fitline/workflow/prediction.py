@@ -30,10 +30,14 @@ class Predictions:
         reading: ReadOptions,
         engine: Engine | None = None,
         interval: float | None = None,
+        with_input: bool = False,
     ) -> None:
+        """`frames` needs `with_input`."""
         if interval is not None:
             predictor.calibrated(interval)  # Refused before a row is read or written.
-        self.table = open_for_design(data, predictor.design, reading, engine=engine)
+        self.table = open_for_design(
+            data, predictor.design, reading, engine=engine, with_cells=with_input
+        )
         self._predictor, self._interval = predictor, interval
         self._surprises = Surprises()
 
@@ -43,22 +47,22 @@ class Predictions:
 
     def columns(self) -> Iterator[dict[str, Floats]]:
         """For each batch, `prediction` and with an interval `lower` and `upper`."""
-        return (columns for columns, _ in self._batches(with_input=False))
+        return (columns for columns, _ in self._batches())
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """For each batch, the input's cells followed by the new columns."""
-        for columns, original in self._batches(with_input=True):
+        for columns, original in self._batches():
             # An earlier prediction is kept, under another name.
             names = (f"{n} (input)" if name_key(n) in columns else n for n in original.columns)
             renamed = original.rename(dict(zip(original.columns, distinct(names), strict=True)))
             yield renamed.hstack(pl.DataFrame(columns))
 
-    def _batches(self, with_input: bool) -> Iterator[tuple[dict[str, Floats], Any]]:
+    def _batches(self) -> Iterator[tuple[dict[str, Floats], Any]]:
         predictor, interval, design = self._predictor, self._interval, self._predictor.design
 
         def step(batch: Batch) -> tuple[dict[str, Floats], Any, Surprises]:
             columns = predictor.columns(design.encode(batch.frame), interval)
-            return columns, batch.original if with_input else None, design.surprises(batch.frame)
+            return columns, batch.original, design.surprises(batch.frame)
 
         for columns, original, surprises in in_pieces(self.table, design).stream(
             step, "Predicting"

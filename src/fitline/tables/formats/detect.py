@@ -17,7 +17,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from fitline.errors import FitlineError
-from fitline.tables.chunks import Input, Parsed, Request
+from fitline.tables.chunks import Input, Original, Parsed, Request
 from fitline.tables.formats.columnar import damaged, open_arrow_stream, open_columnar
 from fitline.tables.formats.content import Content, Held, as_lines, stream_blocks, unpacked
 from fitline.tables.formats.delimited import open_delimited
@@ -112,7 +112,7 @@ def _with_constants(part: Callable[[], Parsed], values: dict[str, str]) -> Parse
         pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(name)
         for name, value in values.items()
     ]
-    original = None if parsed.original is None else parsed.original.with_columns(constants)
+    original = parsed.original and Original(parsed.original.frame().with_columns(constants))
     return replace(parsed, frame=parsed.frame.with_columns(constants), original=original)
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from fitline.arrays import Array
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.cells import Marks
-from fitline.tables.chunks import Parsed
+from fitline.tables.chunks import Original, Parsed
 from fitline.tables.formats.content import as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect
 from fitline.tables.formats.layout import is_blank_row
@@ -57,14 +58,25 @@ class RowParser:
         else:
             data = as_utf8(data, self.encoding, self.file)
         lines = _count(data, "\n")
-        frame = self._regular(data, lines + (not data.endswith(b"\n")))
+        frame = self._regular(data, lines, numbers=bool(self.numeric))
         ragged: list[tuple[int, int]] = []
-        if frame is None:
+        if frame is None or self._has_odd_rows(frame):
             frame, ragged = self._irregular(data)
-        return Parsed(self._with_numbers(frame), frame if self.keeps_cells else None, lines, ragged)
+            original = Original(frame)
+        else:  # Parsing the text again at the end is quicker than keeping its cells.
+            original = Original(np.frombuffer(data, np.uint8), partial(self._cells, lines))
+        return Parsed(
+            self._with_numbers(frame), original if self.keeps_cells else None, lines, ragged
+        )
 
-    def _regular(self, data: bytes, lines: int) -> pl.DataFrame | None:
+    def _cells(self, lines: int, data: bytes) -> pl.DataFrame:
+        frame = self._regular(data, lines, numbers=False)
+        assert frame is not None
+        return frame
+
+    def _regular(self, data: bytes, line_ends: int, numbers: bool) -> pl.DataFrame | None:
         """The rows, unless one of them needs a closer look."""
+        lines = line_ends + (not data.endswith(b"\n"))
         separator, quote = self.dialect.separator, self.dialect.quote.encode()
         has_quotes = quote in data
         if separator == " ":
@@ -77,7 +89,7 @@ class RowParser:
             return None
         if not data or (len(self.names) == 1 and data.count(b"\r") > data.count(b"\r\n")):
             return None
-        frame = self._read_numbers(data) if self.numeric and not self.keeps_cells else None
+        frame = self._read_numbers(data) if numbers else None
         if frame is None:
             try:
                 frame = self._read(data, separator, self.dialect.quote, self.spare, {})
@@ -98,7 +110,7 @@ class RowParser:
             if any(cells.null_count() < len(cells) for cells in frame[:, -self.spare :]):
                 return None
             frame = frame[:, : -self.spare]
-        return None if self._has_odd_rows(frame) else self._without_empty(frame)
+        return self._without_empty(frame)
 
     def _read(
         self, data: bytes, separator: str, quote: str, spare: int, numeric: Mapping[str, str]
@@ -167,7 +179,7 @@ class RowParser:
         return frame.select(pl.all().replace("", None)), ragged
 
     def _with_numbers(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Plain numbers that were read as text, because of another column or to keep the cells."""
+        """Plain numbers that were read as text, because of another column."""
         texts = [c for c in frame.get_columns() if c.name in self.numeric and c.dtype == pl.String]
         numbers = [self._numbers(cells) for cells in texts]
         return frame.with_columns(numbers) if numbers else frame
