@@ -158,3 +158,14 @@ def test_extreme_units_do_not_break_the_search(size):
     y = 4 * x[:, 0] + 3 * (x[:, 1] > 1.5) + random.normal(0, 0.1, 200)
     terms, _ = find(x * size, y - 10)
     assert sorted(map(shapes, terms)) == [[(0, "line", 1)], [(1, ">", 1)]]
+
+
+def test_two_odd_rows_that_share_two_levels_get_no_term_of_their_own():
+    random = np.random.default_rng(0)
+    x = np.column_stack([random.random((1000, 2)) < (0.3, 0.05), random.normal(size=1000)])
+    x[x[:, 0] == 1, 1] = 0
+    x[:2, :2] = 1
+    y = 3 * x[:, 0] + x[:, 2] + random.normal(0, 0.3, 1000)
+    y[:2] -= 40
+    terms, _ = find(x, y)
+    assert not curves(terms)

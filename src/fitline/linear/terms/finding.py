@@ -16,6 +16,8 @@ _FEWEST_ROWS = 4
 _FEWEST_UNUSUAL = 5
 _TRIAL_CURVES = 8
 _MOST_CURVES = 48
+_THOROUGH = 100_000
+"""The rows times columns up to which every start is tried."""
 _SECOND_ROUND = 150_000
 """The rows times curves up to which one more round is quick."""
 
@@ -56,20 +58,27 @@ def find_terms(
         columns = usable[kept]
         catalogue = Catalogue(np.asfortranarray(x[:, columns]))
 
-        def tried(scale: Scale, *, curves_first: bool = True) -> _Contender:
+        def straight(scale: Scale) -> _Contender:
             response = Response.of(scale, y)
             search = Search(catalogue, response.forward(y), shares, count, given)
-            if curves_first:
-                search.extend(_TRIAL_CURVES // 2, products=False)
-            search.extend(_TRIAL_CURVES)
             return _Contender(response, search)
+
+        def tried(contender: _Contender, *, curves_first: bool = True) -> _Contender:
+            if curves_first:
+                contender.search.extend(_TRIAL_CURVES // 2, products=False)
+            contender.search.extend(_TRIAL_CURVES)
+            return contender
 
         def best(contenders: list[_Contender]) -> _Contender:
             return min(contenders, key=lambda contender: contender.criterion(y, shares))
 
-        # A greedy search can go astray, so it gets two starts.
-        own = best([tried("own"), tried("own", curves_first=False)])
-        others = [] if given.size else [tried(scale) for scale in _other_scales(y)]
+        own = tried(straight("own"))
+        others = [] if given.size else list(map(straight, _other_scales(y)))
+        if catalogue.x.size < _THOROUGH:  # A greedy search can go astray, so it gets two starts.
+            own = best([own, tried(straight("own"), curves_first=False)])
+        elif others:
+            others = [best(others)]
+        others = list(map(tried, others))
         # Scales race on equal effort. The target's own stays in unless it is far behind.
         leader = best([own, *others])
         lead = own.criterion(y, shares) - leader.criterion(y, shares)

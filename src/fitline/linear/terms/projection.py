@@ -6,7 +6,7 @@ neither an outlier nor an uneven spread passes for structure.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ _DISTINCT = 3e-4
 """The same, for each unit of the share unexplained: near twins would cancel and swing wildly."""
 EXACT = 1e-14
 """The share of the target's variance that rounding alone may leave unexplained."""
+
+
+class Gains(NamedTuple):
+    evidence: Floats
+    even: Floats
+    """The evidence, were the noise even. Both are -inf for a column that adds nothing new."""
+    support: Floats
+    """About how many rows the new part of the column rests on."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +77,8 @@ class Projection:
         local = directions**2 @ _row_noise(self.residuals, self.leverages, noise)
         return _evidence(directions @ self.target, np.maximum(local, noise), self.freedom)
 
-    def gains(self, candidates: Floats, without: Floats | None = None) -> tuple[Floats, Floats]:
-        """The evidence for adding each row of `candidates`, and what it would be were the noise
-        even. Both are -inf for a row that adds nothing new.
+    def gains(self, candidates: Floats, without: Floats | None = None) -> Gains:
+        """For adding each row of `candidates`.
 
         `without` is the own direction of a column that the candidate would replace.
         """
@@ -95,7 +102,7 @@ class Projection:
         local = np.vecdot(new, _row_noise(after, leverages + new, noise[:, None]))
         noises = np.stack([np.maximum(local, noise), noise])
         evidence, even = np.where(enough, _evidence(effects, noises, freedom), -np.inf)
-        return evidence, even
+        return Gains(evidence, even, 1 / np.maximum(_squares(new), 1e-300))
 
     def add(self, column: Floats) -> tuple["Projection", Floats]:
         """The projection with one more column, and the direction that it gained."""

@@ -178,7 +178,7 @@ class Search:
                 prices = self._prices([term for term in self._terms if term not in (old, line)])
                 costs = np.array([self._price(term, prices) for term in plainer])
                 values = self._values(plainer)
-                worths = fit.gains(values)[1] - costs
+                worths = fit.gains(values).even - costs
                 best = int(worths.argmax())
                 if worths[best] == -np.inf:
                     continue
@@ -277,8 +277,11 @@ class Search:
     ) -> tuple[Floats, Floats]:
         """Each term's worth, and what that would be were the noise even."""
         values = self._values(terms)
-        evidence, even = self._fit.gains(values, without)
-        rare = np.count_nonzero(values, axis=1) < self._catalogue.fewest_rows
+        evidence, even, support = self._fit.gains(values, without)
+        # A common product may still differ from the other terms in only a few rows.
+        rare = (
+            np.minimum(np.count_nonzero(values, axis=1), 3 * support) < self._catalogue.fewest_rows
+        )
         costs = np.array([self._price(term, prices) for term in terms])
         costs[rare & [len(term) > 1 for term in terms]] = np.inf
         return evidence - costs, even - costs

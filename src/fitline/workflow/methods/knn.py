@@ -191,6 +191,9 @@ class NearestNeighbors(Method):
     parameter = "k"
     learns_from_sample = True
 
+    def __init__(self, learns_scales: bool = True) -> None:
+        self._learns_scales = learns_scales
+
     def fit(self, training: Training, settings: Settings) -> FittedNeighbors:
         rows, factors = _sample(training, settings), _standardising(training)
         sharded = settings.every_row and len(rows) < training.count
@@ -201,7 +204,7 @@ class NearestNeighbors(Method):
         if k is not None:
             check_k(k, count, weight)
         elif splits := training.row_splits(rows):
-            groups = column_groups(training.design)[0]
+            groups = column_groups(training.design)[0] * self._learns_scales
             choice = choose(rows.x * factors, rows.y, rows.weights, groups, splits, training.seed)
             # With k of all the rows, kNN is the mean. Shards could not send so many candidates.
             most = min(4 * LARGEST_K, largest_k(weight)) if sharded else math.ceil(weight - 1e-6)

@@ -32,6 +32,8 @@ _WATCHED_ROWS = 20_000
 _WATCHED_COLUMNS = 200
 _DESCRIBED_ROWS = 2_000
 _MOST_EFFECTS = 10
+_MOST_SCALED = 30
+"""Columns. A formula's errors hold too little pattern to be worth learning more scales from."""
 
 
 @dataclass(frozen=True)
@@ -207,7 +209,8 @@ class TermsWithNeighbors(Method):
 
     def fit(self, training: Training, settings: Settings) -> FittedTermsWithNeighbors:
         terms = Terms().fit(training, settings)
-        neighbors = NearestNeighbors().fit(_Errors(training, terms), Settings())
+        method = NearestNeighbors(learns_scales=len(training.design.blocks) <= _MOST_SCALED)
+        neighbors = method.fit(_Errors(training, terms), Settings())
         return FittedTermsWithNeighbors(terms, None if neighbors.is_mean else neighbors)
 
 
