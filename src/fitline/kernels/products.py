@@ -173,6 +173,15 @@ def _add_block(
 
 
 @strict_helper
+def _add_last_line(tile: Floats, count: int, i: int, j: int, sums: Floats, place: int) -> None:
+    """A block whose other two lines would be padding."""
+    running = splat(0.0, STACK)
+    for r in range(0, count, LANES):
+        running = multiply_add(one_line(tile, i, r), four_lines(tile, j, r), running)
+    _add_to(sums, i, place, totals(running))
+
+
+@strict_helper
 def _add_block_exactly(tile: Floats, count: int, i: int, j: int, sums: Floats, place: int) -> None:
     """Each sum starts at four times its bound, so a step's rounding error takes one subtraction."""
     lows, end = len(tile) // 2, tile.shape[1] - LANES
@@ -203,6 +212,8 @@ def _add_tile(
                 j = i if place == spare else place
                 if lows:
                     _add_block_exactly(tile, count, i, j, sums, place)
+                elif i == lines - 1:
+                    _add_last_line(tile, count, i, j, sums, place)
                 else:
                     _add_block(tile, count, i, j, sums, place, ahead, pace)
                     ahead += count * pace

@@ -126,7 +126,7 @@ def _add_dense(
 ) -> None:
     lines = (EXTRA + shifts.shape[1] + 3) * (2 if task.exact else 1)
     # A tile should fit the second-level cache; where it cannot, height spreads the fixed costs.
-    height = _TALLEST_TILE // 2 if lines < 200 else _TALLEST_TILE
+    height = _TALLEST_TILE // 2 if 10 < lines < 200 else _TALLEST_TILE
     height = min(height, _round_up(run.stop - run.start + 1, 2 * LANES))
     tile = _aligned_zeros(lines, height + LANES)
     queues = np.zeros((task.group_count, height + 1), np.int64)

@@ -28,6 +28,7 @@ _RULES = {"auto": at.AUTOMATIC, "pa1": at.PASSIVE_1, "pa2": at.PASSIVE_2}
 _BLOCK_VALUES = 32_768  # A block that has to be copied stays in the cache.
 _BLOCK_ROWS = 16_384
 _FEW_COLUMNS = 32
+_WORTH_COMPILING = 50_000  # Steps, after which short rows get a loop of their own.
 _NO_WEIGHTS, _NO_PREDICTIONS = read_only(np.empty(0)), np.empty(0)
 
 
@@ -234,6 +235,8 @@ class Learner:
             self.state[at.LOSS] or self.state[at.L1] or len(predictions) or weights is not None
         )
         rule = self.state[at.RULE] if is_simple else None
+        is_short = starts is None and 0 < self.columns <= _FEW_COLUMNS
+        is_unrolled = is_simple and is_short and self.steps > _WORTH_COMPILING
         done = learn_rows(
             self.state,
             self.table,
@@ -245,6 +248,7 @@ class Learner:
             predictions,
             True if rule == at.AUTOMATIC else None,
             True if rule == at.SCHEDULED else None,
+            (0,) * -(-self.columns // LANES) if is_unrolled else None,
         )
         if done < len(y):
             raise unusable_value()

@@ -20,7 +20,7 @@ from fitline.linear import sparse
 from fitline.linear.columns import is_sparse
 from fitline.linear.fits import LinearFit
 from fitline.linear.inference import Inference, Sandwich, infer
-from fitline.linear.ols import measured_squares, singular_directions, solve, truncated
+from fitline.linear.ols import Solution, measured_squares, singular_directions, solve, truncated
 from fitline.linear.records import IntervalTable
 from fitline.linear.summary import Rows, Summary, summarize
 
@@ -70,6 +70,8 @@ class LinearRegression(SummaryRegressor):
         "positive": ["boolean"],
     }
 
+    _solution: Solution | None = None
+
     def __init__(
         self,
         *,
@@ -82,6 +84,10 @@ class LinearRegression(SummaryRegressor):
         self.fit_intercept, self.copy_X, self.tol = fit_intercept, copy_X, tol
         self.n_jobs, self.positive = n_jobs, positive
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The solution is larger than the summary, from which it is soon found again.
+        return {key: value for key, value in super().__getstate__().items() if key != "_solution"}
+
     def _solve(self, summary: Summary) -> bool:
         centred = self._centred = self.fit_intercept
         self._inferences: dict[int, Inference] = {}
@@ -90,7 +96,7 @@ class LinearRegression(SummaryRegressor):
         self.__dict__.pop("rank_", None)
         if self.positive:
             return self._solve_positive(summary)
-        solution = solve(summary, fit_intercept=centred)
+        solution = self._solution = solve(summary, fit_intercept=centred)
         intercepts, coefficients, rank = solution.intercepts, solution.coefficients, solution.rank
         if self.tol:
             intercepts, coefficients, rank = truncated(summary, solution, self.tol, centred)
@@ -206,7 +212,7 @@ class LinearRegression(SummaryRegressor):
             raise FitlineError(f"Choose one target, by a number from target=0 to {targets - 1}.")
         if target not in self._inferences:
             numbered = [f"x{column}" for column in range(summary.columns)]
-            solution = solve(summary, fit_intercept=self._centred)
+            solution = self._solution or solve(summary, fit_intercept=self._centred)
             names = getattr(self, "feature_names_in_", numbered)
             found = infer(summary, solution, names, fit_intercept=self._centred, target=target)
             if self._residual_squares is not None:

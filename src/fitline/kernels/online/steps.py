@@ -25,13 +25,14 @@ from fitline.kernels.simd import larger, multiply_add, smaller, total
 def learn_rows(
     state: Floats, table: Floats, values: Floats, starts: Ints | None, columns: Array | None,
     y: Floats, weights: Floats, predictions: Floats,
-    only_automatic: bool | None, only_scheduled: bool | None,
+    only_automatic: bool | None, only_scheduled: bool | None, vectors: tuple[int, ...] | None,
 ) -> int:  # fmt: skip
     """Predict, then learn, each row of a flat dense or a CSR matrix. Returns the rows done.
 
-    It stops before a row with an unusable value. `weights` and `predictions` may be empty. Either
-    of the last two arguments, unless `None`, promises that rule with the squared loss and no L1,
-    weights or predictions; the loop is then compiled without the rest.
+    It stops before a row with an unusable value. `weights` and `predictions` may be empty. The
+    last three arguments, unless `None`, make the compiled loop shorter. Each `only` promises that
+    rule with the squared loss and no L1, weights or predictions. `vectors` has an entry for each
+    vector of a dense row.
     """
     general = only_automatic is None and only_scheduled is None
     rule = state[at.RULE] if general else at.SCHEDULED if only_automatic is None else at.AUTOMATIC
@@ -49,6 +50,7 @@ def learn_rows(
         start = i * width
         if starts is not None:
             start, width = starts[i], starts[i + 1] - starts[i]
+        span = width if vectors is None else len(vectors) * lanes(columns)
         weight = weights[i] if general and len(weights) else 1.0
         if not abs(y[i]) <= at.LARGEST:
             return i
@@ -59,7 +61,7 @@ def learn_rows(
         cautious = math.nan
         while True:
             fits, lags, lengths, outside = zero, zero, zero, False
-            for k in range(0, width, lanes(columns)):
+            for k in range(0, span, lanes(columns)):
                 j, x = column_of(columns, start, k), entries(columns, values, start + k, width - k)
                 if plain:
                     lengths = multiply_add(x, x, lengths)
@@ -85,7 +87,7 @@ def learn_rows(
             fitted = total(fits)
         elif fitted_row != i:
             fits = zero
-            for k in range(0, width, lanes(columns)):
+            for k in range(0, span, lanes(columns)):
                 j, x = column_of(columns, start, k), entries(columns, values, start + k, width - k)
                 x = x if plain else x - get(columns, table, at.CENTRE, j)
                 fits = multiply_add(get(columns, table, at.WEIGHT, j), x, fits)
@@ -138,7 +140,7 @@ def learn_rows(
         # summed now, in two parts that do not depend on this step.
         ahead = columns is None and l1 == 0 and i + 1 < len(y)
         fits, overlaps = zero, zero
-        for k in range(0, width, lanes(columns)):
+        for k in range(0, span, lanes(columns)):
             j, x = column_of(columns, start, k), entries(columns, values, start + k, width - k)
             before, gain, centre = get(columns, table, at.WEIGHT, j), one, zero
             if not plain:
@@ -188,7 +190,7 @@ def learn_row(state: Floats, table: Floats, packed: bytes) -> bool:
     state[at.REBOUND] = 0
     row = floats_in(packed)
     x, y, weight = row[:-2], row[-2:-1], row[-1:]
-    done = learn_rows(state, table, x, None, None, y, weight, state[:0], None, None)
+    done = learn_rows(state, table, x, None, None, y, weight, state[:0], None, None, None)
     return done == 1 and not has_diverged(state, 1)
 
 
