@@ -37,7 +37,7 @@ def report(file, target):
     return public(file, target, "--report", scratch() / "report.html")
 
 
-def generated(rows, columns, *options):
+def generated_file(rows, columns):
     """A CSV file whose target has a line, a curve and a product."""
     path = scratch() / "generated.csv"
     with path.open("wb") as file:
@@ -46,7 +46,11 @@ def generated(rows, columns, *options):
             x[:, -1] += x[:, :-1].sum(axis=1) + np.abs(x[:, 0]) + x[:, 1] * x[:, 2]
             table = pl.DataFrame(x, [*(f"x{column}" for column in range(columns)), "y"])
             table.write_csv(file, float_precision=5, include_header=not start)
-    return command("fit", path, "--target", "y", *options)
+    return path
+
+
+def generated(rows, columns, *options):
+    return command("fit", generated_file(rows, columns), "--target", "y", *options)
 
 
 JOBS = [

@@ -88,6 +88,14 @@ def test_sharded_neighbours_keep_their_ties(client, tmp_path, monkeypatch):
     assert sharded.predict(table[:200]) == pytest.approx(whole.predict(table[:200]))
 
 
+def test_dask_knows_the_size_of_kept_rows(client):
+    source = Source(list(range(8)), lambda _, part: np.full(200_000, part), Cluster(client))
+    kept, _ = source.keep(lambda rows: (rows, None), spill=False)
+    assert kept.reduce(np.sum, np.add) == 200_000 * 28
+    sizes = client.nbytes(summary=False)
+    assert all(sizes[part.key] >= 1_600_000 for part in kept.parts)
+
+
 def test_a_task_uses_one_thread(client):
     def threads(batch):
         blas = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]

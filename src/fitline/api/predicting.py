@@ -186,7 +186,7 @@ def predict(
     path = None if output == "-" else output
     check_format(path)
     predictor = show(model).predictor if interval is None else show(model).with_intervals
-    with engine_for(cluster) as engine:
+    with engine_for(cluster, in_runs=False) as engine:
         predictions = Predictions(
             predictor, data, read_options(reading), engine, interval, with_input=True
         )

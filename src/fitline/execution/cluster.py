@@ -2,8 +2,10 @@
 
 import logging
 import os
+import pickle
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -77,8 +79,10 @@ class Cluster:
     Every result can be recomputed from its parts, so a lost worker costs only time.
     """
 
-    def __init__(self, client: Any = None) -> None:
-        self._client = client
+    def __init__(self, client: Any = None, in_runs: bool = True) -> None:
+        """Workers get runs of parts, so that most merges are local. For a job that streams its
+        results in order, `in_runs` would leave all but one of them idle."""
+        self._client, self._in_runs = client, in_runs
 
     def stream(self, parts: Sequence[Any], task: Task[R]) -> Iterator[R]:
         tasks = self._tasks(parts, task)
@@ -102,21 +106,34 @@ class Cluster:
         import dask
 
         # Workers move what they keep to their own disks as memory fills.
-        done = self._tasks(parts, task)
+        done = self._tasks(parts, partial(_weighed, task))
         halves = [dask.delayed(itemgetter(half))(pair) for half in (0, 1) for pair in done]
         kept = dask.persist(*halves, scheduler=self._client)
-        return Source(kept[: len(done)], engine=self), self._compute(kept[len(done) :], label)
+        source = Source(kept[: len(done)], lambda _, held: held.batch, self)
+        return source, self._compute(kept[len(done) :], label)
 
     def _tasks(self, parts: Sequence[Any], task: Task[R]) -> list[Any]:
         import dask
 
         # Wrapped, so that Dask neither looks inside them nor sends the task once for each part.
         shared = dask.delayed(_Opaque(task), traverse=False)
-        run = dask.delayed(_on_worker)
-        return [
-            run(shared, index, part if is_dask(part) else dask.delayed(part, traverse=False))
-            for index, part in enumerate(parts)
-        ]
+        run, tasks = dask.delayed(_on_worker), []
+        for index, (part, home) in enumerate(zip(parts, self._homes(parts), strict=True)):
+            with dask.annotate(workers=home, allow_other_workers=True) if home else nullcontext():
+                given = part if is_dask(part) else dask.delayed(part, traverse=False)
+                tasks.append(run(shared, index, given))
+        return tasks
+
+    def _homes(self, parts: Sequence[Any]) -> list[Sequence[str]]:
+        """Where each part should run. Left to itself, Dask moves rows to even out its queues."""
+        if self._client is None:
+            return [()] * len(parts)
+        if is_dask(parts[0]):
+            holders = self._client.who_has()
+            return [holders.get(part.key, ()) for part in parts]
+        threads = self._client.nthreads() if self._in_runs else {}
+        places = [[worker] for worker, count in threads.items() for _ in range(count)] or [[]]
+        return [places[index * len(places) // len(parts)] for index in range(len(parts))]
 
     def _compute(self, tasks: Sequence[Any], label: str = "") -> list[Any]:
         import dask
@@ -125,6 +142,23 @@ class Cluster:
             return list(dask.compute(*tasks))
         futures = self._client.compute(list(tasks))
         return list(tracked((future.result() for future in futures), label, len(futures)))
+
+
+class _Held:
+    """A kept batch. Dask would take it for a few bytes, move it freely and never spill it."""
+
+    def __init__(self, batch: Any) -> None:
+        self.batch, buffers = batch, list[pickle.PickleBuffer]()
+        header = pickle.dumps(batch, protocol=5, buffer_callback=buffers.append)
+        self._size = len(header) + sum(memoryview(buffer).nbytes for buffer in buffers)
+
+    def __sizeof__(self) -> int:
+        return self._size
+
+
+def _weighed(task: Task[tuple[T, R]], index: int, part: Any) -> tuple[_Held, R]:
+    batch, result = task(index, part)
+    return _Held(batch), result
 
 
 class _Opaque:
@@ -147,12 +181,13 @@ def _environment_kept() -> Iterator[None]:
 
 
 @contextmanager
-def engine_for(cluster: Any) -> Iterator[Engine]:
+def engine_for(cluster: Any, in_runs: bool = True) -> Iterator[Engine]:
     """Threads for `None`; else Dask, given "local", a scheduler's address or a client."""
     if cluster is None:
         yield Threads()
         return
     try:
+        import dask
         import distributed
     except ImportError:
         raise FitlineError(
@@ -160,12 +195,13 @@ def engine_for(cluster: Any) -> Iterator[Engine]:
             'folder, or pip install "dask[array,dataframe,distributed]".'
         ) from None
     if isinstance(cluster, distributed.Client):
-        yield Cluster(cluster)
+        yield Cluster(cluster, in_runs)
         return
     with ExitStack() as stack:
         if cluster == "local":
             # Dask leaves its workers' thread limits in this process's environment.
             stack.enter_context(_environment_kept())
+            stack.enter_context(dask.config.set({"distributed.scheduler.work-stealing": False}))
             cluster = stack.enter_context(
                 distributed.LocalCluster(
                     n_workers=thread_count(),
@@ -184,4 +220,4 @@ def engine_for(cluster: Any) -> Iterator[Engine]:
                 f"No Dask scheduler answers at {cluster}. Give an address such as "
                 "tcp://HOST:8786, or use --cluster local."
             ) from error
-        yield Cluster(stack.enter_context(client))
+        yield Cluster(stack.enter_context(client), in_runs)
