@@ -1,5 +1,6 @@
 """Write rows as CSV, Parquet or a workbook, batch by batch. No text becomes a formula."""
 
+import io
 import math
 import sys
 import tempfile
@@ -43,17 +44,17 @@ def write_table(
     check_format(path)
     if path is None:
         sys.stdout.flush()
-        for text in _delimited(frames, ","):
+        for data in _delimited(frames, ","):
             if hasattr(sys.stdout, "buffer"):
-                sys.stdout.buffer.write(text.encode())
+                sys.stdout.buffer.write(data)
             else:
-                sys.stdout.write(text)
+                sys.stdout.write(data.decode())
         sys.stdout.flush()
         return
     suffix = Path(path).suffix.lower()
     with atomic_write(path) as file:
         if suffix in _SEPARATORS:
-            file.writelines(text.encode() for text in _delimited(frames, _SEPARATORS[suffix]))
+            file.writelines(_delimited(frames, _SEPARATORS[suffix]))
         elif suffix in _PARQUET:
             _write_parquet(*_typed(frames, from_text), file)
         else:
@@ -83,16 +84,18 @@ def _defused(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(risky, cells).alias(cells.name) if risky.any() else cells
 
 
-def _delimited(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[str]:
+def _delimited(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
     def with_names() -> Iterator[pl.DataFrame]:
         for index, frame in enumerate(frames):
             if not index:
                 yield pl.Series(frame.columns).to_frame().transpose()
             yield frame
 
-    def written(frame: pl.DataFrame) -> str:
+    def written(frame: pl.DataFrame) -> bytes:
         safe = pl.DataFrame([_defused(_plain(series)) for series in frame.get_columns()])
-        return safe.write_csv(separator=separator, include_header=False)
+        data = io.BytesIO()
+        safe.write_csv(data, separator=separator, include_header=False)
+        return data.getvalue()
 
     return parallel_stream(written, with_names())
 

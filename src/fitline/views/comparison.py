@@ -1,6 +1,6 @@
 """The screen that `fit` prints, and its JSON."""
 
-from fitline.views.document import Bullets, Document, Grid, Heading
+from fitline.views.document import WIDEST_CELL, Bullets, Document, Grid, Heading
 from fitline.views.inference import brief_document
 from fitline.views.model import (
     METRIC_NAMES,
@@ -54,7 +54,7 @@ def ranking_grid(comparison: Comparison) -> Grid:
         [
             f"{'*' if name == comparison.best else ' '} {name}",
             *metric_cells(entry.held_out),
-            settings_text(entry.predictor.settings),
+            settings_text(entry.predictor.settings, WIDEST_CELL),
         ]
         for name, entry in comparison.entries.items()
     ]

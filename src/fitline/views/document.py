@@ -14,7 +14,7 @@ from typing import TypeAlias
 from rich.cells import cell_len, set_cell_size
 
 _WIDEST_PAGE = 100
-_WIDEST_CELL = 44
+WIDEST_CELL = 44
 # Control characters, and those that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -91,7 +91,7 @@ def _wrapped(text: str, width: int, mark: str = "") -> list[str]:
 
 def _grid_lines(grid: Grid) -> list[str]:
     rows = [
-        [shortened(printable(cell), _WIDEST_CELL) for cell in row]
+        [shortened(printable(cell), WIDEST_CELL) for cell in row]
         for row in [grid.header, *grid.rows]
     ]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]

@@ -22,13 +22,16 @@ def metric_cells(metrics: Metrics) -> list[str]:
     return [number(metrics.rmse), number(metrics.mae), number(metrics.max_error), share]
 
 
-def settings_text(settings: Chosen) -> str:
-    """Those that fit on a line; the JSON has them all."""
-    return ", ".join(
+def settings_text(settings: Chosen, width: int = 100) -> str:
+    """Those that fit in `width`; the JSON has them all."""
+    shown = [
         f"{_SYMBOLS.get(name, name)} = {f'{value:.3g}' if isinstance(value, float) else value}"
         for name, value in settings.items()
         if value is not None and not isinstance(value, dict)
-    )
+    ]
+    while len(", ".join(shown)) > width and len(shown) > 2:
+        shown[-2:] = ["…"]
+    return ", ".join(shown)
 
 
 def equation_lines(
