@@ -4,11 +4,13 @@ import argparse
 import importlib
 import pkgutil
 import sys
+import warnings
 from collections.abc import Iterator
 
 from benchmarks import jobs, machine
 from benchmarks.job import Contest, Job, Unavailable
 from benchmarks.timing import OURS, Timing, race
+from fitline import FitlineWarning
 
 _HEADINGS = (
     "Job",
@@ -38,6 +40,7 @@ def main() -> None:
         return
     _print_row(*_HEADINGS)
     _print_row(*["---"] * len(_HEADINGS))
+    warnings.simplefilter("ignore", FitlineWarning)
     failures = []
     for job in chosen:
         try:

@@ -104,6 +104,15 @@ def spectra():
     return table[:, 1:].copy(), table[:, 0].copy()
 
 
+def houses():
+    """Ames with a column for every level. Some columns are exact sums of others."""
+    import pandas as pd
+
+    table = pd.read_csv(reference_file("wild/AmesHousing.csv")).drop(columns=["Order", "PID"])
+    y, x = table.pop("SalePrice").to_numpy(float), pd.get_dummies(table).astype(float)
+    return np.ascontiguousarray(x.fillna(x.mean())), y
+
+
 def tuned_lasso(data, eps=1e-3, scripts=False):
     x, y = data()
     options = {"cv": 5, "alphas": 100, "eps": eps, "n_jobs": -1}
@@ -175,6 +184,9 @@ JOBS = [
     _job("lasso sparse 100k x 50k", net, _WORDS, 3e-5),
     _job("elastic net 500 x 10k", net, _shape(500, 10_000), 0.1, 0.1),
     _job("ridge 200 x 10", ridge, _shape(200, 10)),
+    _job("lasso Ames", net, houses, 100),
+    _job("ridge Ames", ridge, houses),
+    _job("ridge leave-one-out Ames", tuned_ridge, houses),
     _job("ridge 1M x 50", ridge, _shape(1_000_000, 50)),
     _job("ridge 500 x 10k", ridge, _shape(500, 10_000)),
     _job("ridge sparse 100k x 50k", ridge, _WORDS),

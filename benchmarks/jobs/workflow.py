@@ -97,6 +97,28 @@ def predict_file(rows, columns):
     )
 
 
+def save_and_load(rows, columns):
+    import joblib
+    from sklearn.neighbors import KNeighborsRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    table, path = _table(rows, columns), scratch() / "neighbours"
+    x = table.drop("y").to_numpy()
+    ours = fitline.fit(table, "y", models=["knn"], k=5).best
+    theirs = make_pipeline(StandardScaler(), KNeighborsRegressor(5)).fit(x, table["y"])
+
+    def with_fitline():
+        ours.save(path)
+        return fitline.load(path).predict(table.head(10))
+
+    def with_joblib():
+        joblib.dump(theirs, path)
+        return joblib.load(path).predict(x[:10])
+
+    return Contest(with_fitline, {"joblib": with_joblib})
+
+
 def on_dask(rows, columns):
     import dask.array
     from distributed import Client, wait
@@ -148,5 +170,6 @@ JOBS = [
     Job("fitline.fit, ols in 5 folds, 1M x 30", partial(in_memory, 1_000_000, 30), wide=True),
     Job("predict command, 200 rows", partial(predict_file, 200, 3), wide=True),
     Job("predict command, 1M x 20 CSV", partial(predict_file, 1_000_000, 20), wide=True),
+    Job("save, load and predict, knn 100k x 20", partial(save_and_load, 100_000, 20), wide=True),
     Job("ols on Dask, 8M x 20", partial(on_dask, 8_000_000, 20), 3),
 ]

@@ -27,7 +27,6 @@ class Solution:
     """The columns that the intercept and earlier columns explain."""
     identified: Bools
     """The coefficients that are the same in every best fit."""
-    intercept_identified: bool
     factor: Factor | None
     """A wide problem, solved from its rows, has none, and no column is singled out as redundant."""
 
@@ -60,13 +59,13 @@ def solve(
     if summary.rows and summary.count <= columns and not np.any(ridge):
         intercepts, coefficients, rank = shortest_solution(summary, fit_intercept)
         nothing = np.zeros(columns, np.bool_)
-        return Solution(intercepts, coefficients, rank, nothing, nothing, False, None)
+        return Solution(intercepts, coefficients, rank, nothing, nothing, None)
     factor = factorize(summary.moments, fit_intercept=fit_intercept, ridge=ridge)
     redundant = ~factor.kept
     count = int(np.count_nonzero(redundant))
     intercepts, coefficients = factor.intercepts[count:], factor.coefficients[count:]
     if not count:
-        return Solution(intercepts, coefficients, columns, redundant, factor.kept, True, factor)
+        return Solution(intercepts, coefficients, columns, redundant, factor.kept, factor)
     directions, lifts = dependencies(summary, factor)
     involved = np.count_nonzero(directions, axis=0) > 0
     if shortest:
@@ -77,7 +76,7 @@ def solve(
         coefficients = coefficients - steps @ directions[tied]
         intercepts = intercepts + steps @ lifts[tied]
     rank = columns - count
-    return Solution(intercepts, coefficients, rank, redundant, ~involved, not lifts.any(), factor)
+    return Solution(intercepts, coefficients, rank, redundant, ~involved, factor)
 
 
 def dependencies(summary: Summary, factor: Factor) -> tuple[Floats, Floats]:
