@@ -14,9 +14,9 @@ from fitline.workflow.rows import Rows
 from fitline.workflow.scoring import Panel
 from fitline.workflow.sweeps import over, weights_of
 
-_IMPORTANCE_VALUES = 20_000_000
+_IMPORTANCE_VALUES = 15_000_000
 _IMPORTANCE_ROWS = 200, 4_000
-_CURVE_ROWS = 200
+_CURVE_VALUES, _CURVE_ROWS = 20_000, (60, 200)
 _CURVE_POINTS = 30
 _MOST_LEVELS = 24
 
@@ -107,7 +107,9 @@ def effects(
     """One for each column, in the order given; a date has one for each of its parts."""
     predictor, dataset = comparison.entries[model or comparison.best].predictor, comparison.dataset
     rows = dataset.thinned(dataset.sample, _IMPORTANCE_ROWS[1])
-    few = dataset.thinned(rows, _CURVE_ROWS)
+    few = dataset.thinned(
+        rows, int(np.clip(_CURVE_VALUES // max(rows.x.shape[1], 1), *_CURVE_ROWS))
+    )
     blocks = [b for column in columns for b in dataset.design.blocks if b.source == column]
     return over(lambda block: _effect(predictor, block, rows, few), blocks, dataset)
 
