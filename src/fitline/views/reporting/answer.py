@@ -1,6 +1,7 @@
 """The top of the report: what a reader who stops there needs to know."""
 
 import math
+from itertools import takewhile
 
 import numpy as np
 
@@ -71,7 +72,9 @@ def _winner(review: Review) -> str:
     title = review.best.predictor.title
     title += f" ({best})" * (best not in title.lower().split())
     sentence = f"They come from {among}, {title}, tested on rows that it had not seen."
-    if close := [name for name, entry in entries.items() if name != best and not entry.gap.clear]:
+    # Behind a model that clearly loses, an unclear gap shows only that the errors are erratic.
+    others = (name for name in entries if name != best)
+    if close := list(takewhile(lambda name: not entries[name].gap.clear, others)):
         sentence += f" On this data, {listed(close)} may be just as good."
     return sentence
 
