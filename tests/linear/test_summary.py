@@ -189,7 +189,7 @@ def test_values_that_cannot_be_summed_are_named(form, value, word):
 @pytest.mark.parametrize("form", ["C", "Fortran", "f4", "i8", "columns"])
 def test_the_rows_are_never_copied(form):
     x, y = FORMS[form](np.ones((200_000, 10))), np.ones(200_000)
-    summarize(x[:9], y[:9])
+    summarize(x, y)  # Compiling the kernels that merge threads' sums takes memory too.
     tracemalloc.start()
     summary = summarize(x, y)
     peak = tracemalloc.get_traced_memory()[1]
