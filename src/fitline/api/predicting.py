@@ -188,7 +188,7 @@ def predict(
     predictor = show(model).predictor if interval is None else show(model).with_intervals
     with engine_for(cluster, in_runs=False) as engine:
         predictions = Predictions(
-            predictor, data, read_options(reading), engine, interval, with_input=True
+            predictor, data, read_options(reading), engine, interval, with_cells=True
         )
         if path is not None:
             models = [] if isinstance(model, Model) else [model]

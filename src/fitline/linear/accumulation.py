@@ -125,7 +125,8 @@ def _add_dense(
     task: Task, run: slice, choose_shifts: bool, shifts: Floats, sums: Floats, counts: Ints
 ) -> None:
     lines = (EXTRA + shifts.shape[1] + 3) * (2 if task.exact else 1)
-    # A tile should fit the second-level cache; where it cannot, height spreads the fixed costs.
+    # A tile should fit the second-level cache; where it cannot, or has so few lines that it fits
+    # anyway, height spreads the fixed costs.
     height = _TALLEST_TILE // 2 if 10 < lines < 200 else _TALLEST_TILE
     height = min(height, _round_up(run.stop - run.start + 1, 2 * LANES))
     tile = _aligned_zeros(lines, height + LANES)

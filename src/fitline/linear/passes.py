@@ -49,17 +49,23 @@ def feed_of(
     learner: Learner, x: Any, y: Floats, weights: Floats | None, random: np.random.Generator | None
 ) -> Feed:
     """Rows in memory, shuffled for each pass if `random` is given."""
-    x, visits, shares = learner.arranged(x), np.arange(len(y)), weights
+    x, shares = learner.arranged(x), weights
+    times: Ints | None = None
     if weights is not None and random is not None and learner.is_automatic:
         # A step stops at an exact fit, which would cap a heavy row. So that row comes more often.
         heavy = _HEAVY * weights.sum() / np.count_nonzero(weights)
         times = np.maximum(np.ceil(weights / heavy), 1).astype(np.int64)
-        visits, shares = visits.repeat(times), weights / times
+        shares = weights / times
+
+    def order_of(passes: int) -> Ints:
+        visits = np.arange(len(y))
+        order = np.tile(visits if times is None else visits.repeat(times), (passes, 1))
+        return (order if random is None else random.permuted(order, axis=1, out=order)).reshape(-1)
 
     def give(passes: int) -> float:
         if random is None and passes == 1:
             return learner.learn(x, y, weights)
-        return learner.learn(x, y, shares, _order(visits, passes, random))
+        return learner.learn(x, y, shares, order_of(passes))
 
     def loss_of(fit: LinearFit) -> float:
         return learner.loss(predict_rows(x, fit.coefficients, fit.intercept) - y, weights)
@@ -74,7 +80,7 @@ def feed_of(
         def give_turned(passes: int) -> float:
             if not learner.steps:  # It needs the columns' statistics to go on with other rows.
                 give(1)
-            order, total = _order(visits, passes, random), 0.0
+            order, total = order_of(passes), 0.0
             for first in range(0, len(order), _TURNED_ROWS):
                 rows = order[first : first + _TURNED_ROWS]
                 some = None if shares is None else shares[rows]
@@ -85,11 +91,6 @@ def feed_of(
         return Feed(len(y), give_turned, loss_of)
 
     return Feed(len(y), give, loss_of, decorrelated)
-
-
-def _order(visits: Ints, passes: int, random: np.random.Generator | None) -> Ints:
-    order = np.tile(visits, (passes, 1))
-    return (order if random is None else random.permuted(order, axis=1, out=order)).reshape(-1)
 
 
 def descend_online(

@@ -30,13 +30,13 @@ class Predictions:
         reading: ReadOptions,
         engine: Engine | None = None,
         interval: float | None = None,
-        with_input: bool = False,
+        with_cells: bool = False,
     ) -> None:
-        """`frames` needs `with_input`."""
+        """`frames` needs `with_cells`."""
         if interval is not None:
             predictor.calibrated(interval)  # Refused before a row is read or written.
         self.table = open_for_design(
-            data, predictor.design, reading, engine=engine, with_cells=with_input
+            data, predictor.design, reading, engine=engine, with_cells=with_cells
         )
         self._predictor, self._interval = predictor, interval
         self._surprises = Surprises()

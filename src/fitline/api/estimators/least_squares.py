@@ -94,15 +94,20 @@ class LinearRegression(SummaryRegressor):
         self._residual_squares: Floats | None = None
         self._restricted = self.positive
         self.__dict__.pop("rank_", None)
+        self._solution = None
         if self.positive:
             return self._solve_positive(summary)
-        solution = self._solution = solve(summary, fit_intercept=centred)
+        solution = self._solution = self._solved(summary)
         intercepts, coefficients, rank = solution.intercepts, solution.coefficients, solution.rank
         if self.tol:
             intercepts, coefficients, rank = truncated(summary, solution, self.tol, centred)
         self._set_coefficients(coefficients, intercepts, flat=self._flat)
         self.rank_, self._restricted = rank, rank < solution.rank
         return solution.trusted
+
+    def _solved(self, summary: Summary) -> Solution:
+        """The solution of the summary that `_solve` was last given."""
+        return self._solution or solve(summary, fit_intercept=self._centred)
 
     def _solve_positive(self, summary: Summary) -> bool:
         from fitline.linear.lasso import fit_nonnegative
@@ -121,7 +126,7 @@ class LinearRegression(SummaryRegressor):
 
     def _mend(self, summary: Summary, data: Rows | Source[Rows]) -> bool:
         if isinstance(data, Rows):
-            solution = solve(summary, fit_intercept=self.fit_intercept)
+            solution = self._solved(summary)
             self._residual_squares = measured_squares(summary, solution, data, self.n_jobs)
         return self._residual_squares is not None
 
@@ -147,8 +152,7 @@ class LinearRegression(SummaryRegressor):
         summary = getattr(self, "_summary", None)
         if summary is None:
             raise AttributeError("singular_ needs a fit on data that is not wide or large sparse")
-        solution = solve(summary, fit_intercept=self._centred)
-        values = singular_directions(summary, solution, self._centred)[0]
+        values = singular_directions(summary, self._solved(summary), self._centred)[0]
         size = min(summary.count, summary.columns)
         return np.append(values, np.zeros(size))[:size]
 
@@ -212,7 +216,7 @@ class LinearRegression(SummaryRegressor):
             raise FitlineError(f"Choose one target, by a number from target=0 to {targets - 1}.")
         if target not in self._inferences:
             numbered = [f"x{column}" for column in range(summary.columns)]
-            solution = self._solution or solve(summary, fit_intercept=self._centred)
+            solution = self._solved(summary)
             names = getattr(self, "feature_names_in_", numbered)
             found = infer(summary, solution, names, fit_intercept=self._centred, target=target)
             if self._residual_squares is not None:

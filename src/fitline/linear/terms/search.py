@@ -340,7 +340,7 @@ class Search:
 
 
 def _evidence(fit: Projection, column: Floats) -> float:
-    return float(fit.gains(column[None])[0][0])
+    return float(fit.gains(column[None]).evidence[0])
 
 
 def _form(term: Term) -> list[tuple[int, str, float]]:

@@ -157,7 +157,7 @@ def as_utf8(data: bytes, encoding: str | None, name: str) -> bytes:
 
 def forgiven(data: bytes, encoding: str | None, stand_in: bytes) -> bytes:
     """Whole lines in UTF-8 come what may, with `stand_in` for each that is past the cell limit."""
-    half = limits.MAX_CELL_BYTES // 2
+    half = limits.MAX_CELL_BYTES // 2  # A line past the limit covers a whole run of this size.
     if any(data.find(b"\n", at, at + half) < 0 for at in range(0, len(data) - half, half)):
         lines = data.split(b"\n")
         data = b"\n".join(stand_in if len(one) > limits.MAX_CELL_BYTES else one for one in lines)

@@ -204,6 +204,7 @@ class NearestNeighbors(Method):
         if k is not None:
             check_k(k, count, weight)
         elif splits := training.row_splits(rows):
+            # With all columns in group 0 there are no scales to learn.
             groups = column_groups(training.design)[0] * self._learns_scales
             choice = choose(rows.x * factors, rows.y, rows.weights, groups, splits, training.seed)
             # With k of all the rows, kNN is the mean. Shards could not send so many candidates.
