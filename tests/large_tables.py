@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fitline.study import split_table as study
 from fitline.tables import limits
-from fitline.workflow import study
 
 LINEAR = ["mean", "ols", "ridge", "lasso"]
 

@@ -4,7 +4,7 @@ import numpy as np
 
 import fitline
 from benchmarks.job import Contest, Job, close, linear_data
-from fitline.evaluation.folds import RowCells
+from fitline.evaluation.folds import RowParts
 
 
 def table_of(x, y):
@@ -15,7 +15,7 @@ def folds(rows):
     """The same five that fitline deals."""
     from sklearn.model_selection import PredefinedSplit
 
-    return PredefinedSplit(RowCells(rows, 5, None, 0).between(0, rows))
+    return PredefinedSplit(RowParts(rows, 5, None, 0).between(0, rows))
 
 
 def pipeline(model, keyword):

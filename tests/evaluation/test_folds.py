@@ -15,7 +15,7 @@ def fold_sizes(plan, cells):
 def test_folds_are_balanced_and_hold_out_every_row_once(count, extra, seed):
     rows = max(count, 3) + extra
     plan = folds.fold_plan(count, rows)
-    sizes = fold_sizes(plan, folds.RowCells(rows, plan.cells, None, seed).between(0, rows))
+    sizes = fold_sizes(plan, folds.RowParts(rows, plan.cells, None, seed).between(0, rows))
     assert len(sizes) == count
     assert sum(sizes) == rows
     assert max(sizes) - min(sizes) <= 1
@@ -38,7 +38,7 @@ def test_tuning_never_touches_held_out_cells(plan):
 @given(st.integers(10, 500), st.floats(0.05, 0.7), st.integers(0, 1000))
 def test_holdout_is_scikit_learns(rows, share, seed):
     plan = folds.holdout_plan()
-    cells = folds.RowCells(rows, plan.cells, share, seed).between(0, rows)
+    cells = folds.RowParts(rows, plan.cells, share, seed).between(0, rows)
     _, test = train_test_split(np.arange(rows), test_size=share, random_state=seed)
     assert np.flatnonzero(np.isin(cells, plan.splits[0].test)).tolist() == sorted(test)
 
@@ -46,7 +46,7 @@ def test_holdout_is_scikit_learns(rows, share, seed):
 @pytest.mark.parametrize("holdout", [None, 0.3])
 def test_large_tables_get_even_cells_whatever_the_batches(holdout):
     plan = folds.holdout_plan() if holdout else folds.fold_plan(5, 10**9)
-    rule = folds.RowCells(10**9, plan.cells, holdout, 3)
+    rule = folds.RowParts(10**9, plan.cells, holdout, 3)
     whole = rule.between(0, 200_000)
     assert np.array_equal(whole, np.concatenate([rule.between(0, 77), rule.between(77, 200_000)]))
     assert np.array(fold_sizes(plan, whole)) / 200_000 == pytest.approx(holdout or 0.2, abs=0.005)

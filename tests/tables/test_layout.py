@@ -4,7 +4,7 @@ import lzma
 import pytest
 
 from fitline import FitlineError
-from fitline.tables.chunks import Request
+from fitline.tables.chunks import ReadRequest
 from fitline.tables.formats.delimited import read_head
 from fitline.tables.options import ReadOptions
 
@@ -167,7 +167,7 @@ def test_rows_that_begin_with_a_hash_are_data(read):
 
 
 def test_a_forgiving_parser_survives_any_line():
-    parser = read_head(CLEAN.encode(), "pipe", Request(ReadOptions(), forgiving=True)).parser
+    parser = read_head(CLEAN.encode(), "pipe", ReadRequest(ReadOptions(), forgiving=True)).parser
     parsed = parser.parse(b"a\x81,1,2\nb,1," + b"x" * 2**21 + b"\nc,3,4\n")
     assert parsed.frame["price"].to_list() == [2, 4]
     assert [line for line, _ in parsed.ragged] == [1]

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import fitline
 from fitline import FitlineError
-from fitline.tables.dates import parse_dates
-from fitline.tables.numbers import parse_numbers
-from fitline.tables.planning import plan_design
+from fitline.tables.design.planning import plan_design
 from fitline.tables.read import open_for_design
+from fitline.tables.values.dates import parse_dates
+from fitline.tables.values.numbers import parse_numbers
 
 PIECES = [
     *",,,;\t| \"'\n\n\n\r.-%$(#{}[]:\0",

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from reference import data_file, expected
 
+from fitline.tables.design.planning import choose_predictors, plan_design
 from fitline.tables.options import ReadOptions
-from fitline.tables.planning import choose_predictors, plan_design
 from fitline.tables.read import open_for_design, open_table
 
 WILD = [

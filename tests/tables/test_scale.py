@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from fitline.execution.cluster import Cluster
-from fitline.tables.chunks import Request
+from fitline.tables.chunks import ReadRequest
 from fitline.tables.formats.detect import open_files
 from fitline.tables.options import ReadOptions
 from fitline.tables.read import open_table
@@ -78,7 +78,7 @@ def test_parts_of_a_file_are_small_and_parts_of_a_stream_carry_their_rows(tmp_pa
     (tmp_path / "a.gz").write_bytes(gzip.compress(text.encode()))
     for name in "a.csv", "a.gz":
         sent = list(
-            map(pickle.dumps, open_files(tmp_path / name, Request(ReadOptions()))[1][0].parts)
+            map(pickle.dumps, open_files(tmp_path / name, ReadRequest(ReadOptions()))[1][0].parts)
         )
         assert (max(map(len, sent)) < 2000) == (name == "a.csv")
         assert sum(pickle.loads(part)().frame.height for part in sent) == 5000

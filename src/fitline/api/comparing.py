@@ -5,17 +5,17 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from fitline.api.options import Modelling, Names, job_from
+from fitline.api.options import FitKeywords, Names, job_from
 from fitline.api.predicting import Model
 from fitline.api.shown import Shown
+from fitline.comparing.comparison import Comparison, compare
+from fitline.comparing.uncertainty import with_uncertainty
+from fitline.diagnostics.checks import Check, checks
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike, check_output, check_outputs_differ
-from fitline.views import comparison as view
+from fitline.study.split_table import open_study
 from fitline.views.document import Document
-from fitline.workflow.checks import Check
-from fitline.workflow.comparison import Comparison, compare
-from fitline.workflow.study import open_study
-from fitline.workflow.uncertainty import with_uncertainty
+from fitline.views.text import comparison as view
 
 
 class Result(Shown):
@@ -35,10 +35,10 @@ class Result(Shown):
             for name, entry in comparison.entries.items()
         }
 
-    @property
+    @cached_property
     def checks(self) -> tuple[Check, ...]:
         """Curvature, spread, outliers, influence and collinearity; see each one's `material`."""
-        return self.comparison.checks
+        return checks(self.comparison)
 
     @property
     def best(self) -> Model:
@@ -50,17 +50,18 @@ class Result(Shown):
 
     def report(self, path: PathLike) -> None:
         """Write one HTML file that explains the result, with figures, and works offline."""
-        from fitline.views.report import write_report
+        from fitline.diagnostics.report_data import report_data
+        from fitline.views.report.page import write_report
 
         _check_report(path)
         check_output(path, self.comparison.files)
-        write_report(self.comparison, path)
+        write_report(report_data(self.comparison, self.checks), path)
 
     def document(self) -> Document:
-        return view.comparison_document(self.comparison)
+        return view.comparison_document(self.comparison, self.checks)
 
     def _record(self) -> dict[str, object]:
-        return view.comparison_record(self.comparison)
+        return view.comparison_record(self.comparison, self.checks)
 
 
 def fit(
@@ -73,7 +74,7 @@ def fit(
     save: PathLike | None = None,
     report: PathLike | None = None,
     cluster: Any = None,
-    **options: Unpack[Modelling],
+    **options: Unpack[FitKeywords],
 ) -> Result:
     """Compare models of `target` on rows that they have not seen, and fit them for use.
 

@@ -2,13 +2,13 @@
 
 from typing import Any, Unpack
 
-from fitline.api.options import Reading, read_options
+from fitline.api.options import ReadKeywords, read_options
 from fitline.api.shown import Shown
 from fitline.execution.cluster import engine_for
+from fitline.tables.overview import Overview, overview
 from fitline.tables.read import open_table
-from fitline.views.describe import overview_document
 from fitline.views.document import Document
-from fitline.workflow.describe import Overview, overview
+from fitline.views.text.describe import overview_document
 
 
 class Description(Shown):
@@ -37,7 +37,7 @@ class Description(Shown):
         }
 
 
-def describe(data: Any, *, cluster: Any = None, **reading: Unpack[Reading]) -> Description:
+def describe(data: Any, *, cluster: Any = None, **reading: Unpack[ReadKeywords]) -> Description:
     """Read a table as `fit` would, and show what was found."""
     with engine_for(cluster) as engine:
         return Description(overview(open_table(data, read_options(reading), engine=engine)))

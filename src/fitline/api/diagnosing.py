@@ -8,24 +8,25 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from fitline.api.options import Varying, job_from
+from fitline.api.options import TuneKeywords, job_from
 from fitline.api.shown import Shown
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike
-from fitline.views.bias_variance import bias_variance_document, bias_variance_record
+from fitline.models import registry
+from fitline.study.options import check_whole
+from fitline.study.split_table import SplitTable, open_study
+from fitline.training.dataset import Dataset
+from fitline.tuning import bias_variance as decomposing
+from fitline.tuning import curves
+from fitline.tuning.grids import Parameter, own_parameter
+from fitline.tuning.ranges import Values, parse_values
+from fitline.tuning.refits import Truth
 from fitline.views.document import Document
-from fitline.views.plots.saving import check_plot, save_plot
-from fitline.views.tuning import tuning_document, tuning_record
+from fitline.views.figures.saving import check_plot, save_plot
+from fitline.views.text.bias_variance import bias_variance_document, bias_variance_record
+from fitline.views.text.tuning import tuning_document, tuning_record
 from fitline.wording import counted, listed
-from fitline.workflow import bias_variance as decomposing
-from fitline.workflow import registry, tuning
-from fitline.workflow.dataset import Dataset
-from fitline.workflow.job import check_whole
-from fitline.workflow.ranges import Values, parse_values
-from fitline.workflow.refits import Truth
-from fitline.workflow.study import Study, open_study
-from fitline.workflow.sweeps import Parameter, own_parameter
 
 _MOST_REPEATS = 100_000
 
@@ -69,7 +70,7 @@ class _Diagnosis(Shown):
 class TuningResult(_Diagnosis):
     """Error against k, λ or the degree. `tuning` has every number."""
 
-    def __init__(self, about: _About, found: tuning.Tuning) -> None:
+    def __init__(self, about: _About, found: curves.Tuning) -> None:
         super().__init__(about, found.model, found.rows)
         self.tuning = found
         self.parameter, self.values = found.parameter, found.values
@@ -108,7 +109,7 @@ def tune(
     lambda_: Values | None = None,
     plot: PathLike | None = None,
     cluster: Any = None,
-    **options: Unpack[Varying],
+    **options: Unpack[TuneKeywords],
 ) -> TuningResult:
     """Training and held-out error of one model against k, λ or the degree.
 
@@ -121,7 +122,7 @@ def tune(
     given = {**options, "k": k, "lambda_": lambda_}
     with _opened(data, target, model, given, plot, cluster, lone_is_varied=True) as asked:
         job = asked.study.job
-        found = tuning.tune(asked.dataset, job.model_names[0], job, asked.parameter, asked.values)
+        found = curves.tune(asked.dataset, job.model_names[0], job, asked.parameter, asked.values)
     if plot is not None:
         save_plot(found, plot)
     return TuningResult(asked.about, found)
@@ -139,7 +140,7 @@ def bias_variance(
     repeats: int = 100,
     plot: PathLike | None = None,
     cluster: Any = None,
-    **options: Unpack[Varying],
+    **options: Unpack[TuneKeywords],
 ) -> BiasVarianceResult:
     """Split a model's error into bias and variance, and say whether it underfits or overfits.
 
@@ -168,7 +169,7 @@ def bias_variance(
 
 @dataclass(frozen=True)
 class _Asked:
-    study: Study
+    study: SplitTable
     dataset: Dataset
     parameter: Parameter | None
     values: Floats | None
@@ -223,7 +224,7 @@ def _opened(
         yield _Asked(study, dataset, parameter, lists[parameter] if parameter else None, about)
 
 
-def _signal(study: Study, truth: Callable[[pl.DataFrame], Any]) -> Callable[[Ints], Floats]:
+def _signal(study: SplitTable, truth: Callable[[pl.DataFrame], Any]) -> Callable[[Ints], Floats]:
     def at(positions: Ints) -> Floats:
         frames = study.table.batches.stream(
             lambda b: b.frame.filter(np.isin(b.positions, positions))

@@ -8,10 +8,10 @@ import numpy as np
 from fitline.api.shown import Shown
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.linear.inference import Inference
-from fitline.linear.records import Contrast, ModelStatistics, RowTable
+from fitline.linear.ols.inference import Inference
+from fitline.linear.ols.records import Contrast, ModelStatistics, RowTable
 from fitline.views.document import Document
-from fitline.views.inference import inference_document, inference_record
+from fitline.views.text.inference import inference_document, inference_record
 from fitline.wording import listed
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from fitline.api.options import Names, Reading, as_names, read_options
+from fitline.api.options import Names, ReadKeywords, as_names, read_options
 from fitline.api.predicting import Model
 from fitline.api.shown import Shown
 from fitline.execution.files import PathLike
-from fitline.views import learn as view
+from fitline.online.run import Learned, LearnOptions, learn_from
 from fitline.views.document import Document
-from fitline.workflow.learn import Learned, LearnJob, learn_from
+from fitline.views.text import learn as view
 
 
 class OnlineResult(Shown):
@@ -42,7 +42,7 @@ def learn(
     half_life: float | None = None,
     restart: bool = False,
     status: Callable[[str], None] | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadKeywords],
 ) -> OnlineResult:
     """Predict each row, then learn from it, until the data ends or Ctrl-C.
 
@@ -50,7 +50,7 @@ def learn(
     it exists learning goes on from it, passing over the rows of a file that it already has.
     A row counts half after `half_life` more. `status` gets the running error after each batch.
     """
-    job = LearnJob(
+    job = LearnOptions(
         str(target), save, as_names(features or ()), as_names(exclude or ()), model, half_life,
         restart, read_options(reading),
     )  # fmt: skip

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, TypedDict
 
+from fitline.models.method import Settings
+from fitline.study.options import FitOptions
 from fitline.tables.options import ReadOptions
-from fitline.workflow.job import Job
-from fitline.workflow.method import Settings
 
 Names = str | Sequence[str]
 
 
-class Reading(TypedDict, total=False):
+class ReadKeywords(TypedDict, total=False):
     """How to read a table, where the file does not say. See docs/tables.md."""
 
     na: str | float | Sequence[str | float] | None
@@ -24,7 +24,7 @@ class Reading(TypedDict, total=False):
     roles: Mapping[str, str] | None
 
 
-class _Fitting(Reading, total=False):
+class _SharedKeywords(ReadKeywords, total=False):
     """Which columns and rows to use, and how to validate. See docs/commands.md."""
 
     features: Names | None
@@ -45,12 +45,12 @@ class _Fitting(Reading, total=False):
     raw: bool | None
 
 
-class Modelling(_Fitting, total=False):
+class FitKeywords(_SharedKeywords, total=False):
     degree: int | None
 
 
-class Varying(_Fitting, total=False):
-    """As `Modelling`, but with a degree that may be several: "1:8", or a list."""
+class TuneKeywords(_SharedKeywords, total=False):
+    """As `FitKeywords`, but with a degree that may be several: "1:8", or a list."""
 
     degree: str | int | Iterable[int] | None
 
@@ -60,17 +60,17 @@ _NAME_LISTS = ("na", "features", "exclude", "terms", "models")
 
 
 def read_options(options: Mapping[str, Any]) -> ReadOptions:
-    return ReadOptions(**_given(options, Reading.__annotations__))
+    return ReadOptions(**_given(options, ReadKeywords.__annotations__))
 
 
-def job_from(target: str, options: Mapping[str, Any]) -> Job:
-    """`options` are those of `Modelling`, with `models`, `k` and `lambda_`."""
-    given = _given(options, [*Modelling.__annotations__, "models", "k", "lambda_"])
-    reading = ReadOptions(**_take(given, Reading.__annotations__))
+def job_from(target: str, options: Mapping[str, Any]) -> FitOptions:
+    """`options` are those of `FitKeywords`, with `models`, `k` and `lambda_`."""
+    given = _given(options, [*FitKeywords.__annotations__, "models", "k", "lambda_"])
+    reading = ReadOptions(**_take(given, ReadKeywords.__annotations__))
     if "start" in given:
         given["start"] = tuple(map(float, given["start"]))
     settings = Settings(penalty=given.pop("lambda_", None), **_take(given, _SETTINGS))
-    return Job(str(target), settings=settings, reading=reading, **given)
+    return FitOptions(str(target), settings=settings, reading=reading, **given)
 
 
 def _given(options: Mapping[str, Any], allowed: Iterable[str]) -> dict[str, Any]:

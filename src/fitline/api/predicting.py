@@ -10,21 +10,21 @@ import numpy as np
 import polars as pl
 
 from fitline.api.inference import Statistics
-from fitline.api.options import Reading, read_options
+from fitline.api.options import ReadKeywords, read_options
 from fitline.api.shown import Shown
 from fitline.arrays import Floats
 from fitline.errors import FitlineError, FitlineWarning
 from fitline.evaluation.metrics import Metrics
 from fitline.execution.cluster import engine_for
 from fitline.execution.files import PathLike, check_output
+from fitline.models.method import Chosen
+from fitline.predicting.model import Predictor, load_predictor, save_predictor
+from fitline.predicting.prediction import Predictions, Score, score_new_rows
+from fitline.study.options import check_share
 from fitline.tables.write import check_format, write_table
-from fitline.views import model as view
 from fitline.views.document import Document, printable
+from fitline.views.text import model as view
 from fitline.wording import counted
-from fitline.workflow.job import check_share
-from fitline.workflow.method import Chosen
-from fitline.workflow.model import Predictor, load_predictor, save_predictor
-from fitline.workflow.prediction import Predictions, Score, score_new_rows
 
 
 class Intervals(NamedTuple):
@@ -88,12 +88,14 @@ class Model(Shown):
 
     @overload
     def predict(
-        self, data: Any, *, interval: None = None, **reading: Unpack[Reading]
+        self, data: Any, *, interval: None = None, **reading: Unpack[ReadKeywords]
     ) -> Floats: ...
     @overload
-    def predict(self, data: Any, *, interval: float, **reading: Unpack[Reading]) -> Intervals: ...
     def predict(
-        self, data: Any, *, interval: float | None = None, **reading: Unpack[Reading]
+        self, data: Any, *, interval: float, **reading: Unpack[ReadKeywords]
+    ) -> Intervals: ...
+    def predict(
+        self, data: Any, *, interval: float | None = None, **reading: Unpack[ReadKeywords]
     ) -> Floats | Intervals:
         """A prediction for each row of a file or table. Columns are matched by name.
 
@@ -175,7 +177,7 @@ def predict(
     output: PathLike | None = None,
     interval: float | None = None,
     cluster: Any = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadKeywords],
 ) -> pl.DataFrame | None:
     """Every row of `data` in order, with `prediction` and, given a level, `lower` and `upper`.
 
@@ -209,7 +211,7 @@ def _for_terminal(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def evaluate(
-    model: Model | PathLike, data: Any, *, cluster: Any = None, **reading: Unpack[Reading]
+    model: Model | PathLike, data: Any, *, cluster: Any = None, **reading: Unpack[ReadKeywords]
 ) -> Evaluation:
     """Score a model on rows whose target is known."""
     predictor = show(model).predictor

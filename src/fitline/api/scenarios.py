@@ -2,18 +2,18 @@
 
 from typing import Any, Unpack
 
-from fitline.api.options import Names, Reading, read_options
+from fitline.api.options import Names, ReadKeywords, read_options
 from fitline.api.predicting import Model, show
 from fitline.api.shown import Shown
 from fitline.execution.cluster import engine_for
 from fitline.execution.files import PathLike
+from fitline.predicting.scenario import parse_edits
+from fitline.predicting.whatif import WhatIf, what_if
+from fitline.study.options import check_share
 from fitline.tables.read import open_for_design
 from fitline.views.document import Document
-from fitline.views.plots.saving import check_plot, save_plot
-from fitline.views.whatif import whatif_document, whatif_record
-from fitline.workflow.job import check_share
-from fitline.workflow.scenario import parse_edits
-from fitline.workflow.whatif import WhatIf, what_if
+from fitline.views.figures.saving import check_plot, save_plot
+from fitline.views.text.whatif import whatif_document, whatif_record
 
 
 class WhatIfResult(Shown):
@@ -43,7 +43,7 @@ def whatif(
     interval: float = 0.95,
     plot: PathLike | None = None,
     cluster: Any = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadKeywords],
 ) -> WhatIfResult:
     """The mean change in the prediction for `data` when columns change, in the order given.
 

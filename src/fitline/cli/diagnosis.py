@@ -16,7 +16,7 @@ from fitline.cli.options import (
     option,
     taking,
 )
-from fitline.workflow.registry import NAMES
+from fitline.models.registry import NAMES
 
 _PLOT = option("--plot", "FILE", "Draw it to a .png, .svg or .pdf file.")
 _VARYING = taking(

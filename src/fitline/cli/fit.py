@@ -8,7 +8,7 @@ import click
 
 from fitline.cli import console
 from fitline.cli.options import CLUSTER, DATA, JSON, MODELLING, READING, TARGET, option, taking
-from fitline.workflow.registry import NAMES
+from fitline.models.registry import NAMES
 
 _OUTPUTS = taking(
     option("--save", "MODEL", "Save the best model."),

@@ -15,7 +15,7 @@ import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 
-Cells: TypeAlias = tuple[int, ...]
+FoldParts: TypeAlias = tuple[int, ...]
 
 INNER_FOLDS = 5
 SHUFFLED_HOLDOUT_ROWS = 10_000_000
@@ -25,8 +25,8 @@ _CELLS_PER_PERIOD = 3
 
 @dataclass(frozen=True)
 class Split:
-    train: Cells
-    test: Cells
+    train: FoldParts
+    test: FoldParts
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class Plan:
 
     cells: int
     splits: tuple[Split, ...]
-    final: Cells
+    final: FoldParts
     """What the final model learns from."""
     in_time_order: bool = False
 
-    def inner(self, cells: Cells) -> list[Split]:
+    def inner(self, cells: FoldParts) -> list[Split]:
         """Splits of a training set, for tuning."""
         periods = sorted({cell // _CELLS_PER_PERIOD for cell in cells})
         if self.in_time_order and len(periods) > 1:
@@ -47,7 +47,7 @@ class Plan:
         return _rotate(cells, min(INNER_FOLDS, len(cells))) if len(cells) > 1 else []
 
 
-def _rotate(cells: Cells, folds: int) -> list[Split]:
+def _rotate(cells: FoldParts, folds: int) -> list[Split]:
     tests = [cells[fold::folds] for fold in range(folds)]
     return [Split(tuple(sorted(set(cells) - set(test))), test) for test in tests]
 
@@ -99,7 +99,7 @@ def held_out_count(holdout: float, rows: int) -> int:
 
 
 @dataclass(frozen=True)
-class RowCells:
+class RowParts:
     """Gives rows their cells from their places alone."""
 
     rows: int
@@ -115,7 +115,7 @@ class RowCells:
 
 
 @lru_cache(maxsize=1)
-def _dealt(rule: RowCells) -> Array:
+def _dealt(rule: RowParts) -> Array:
     order = np.arange(rule.rows, dtype=np.int32)
     np.random.RandomState(rule.seed).shuffle(order)
     cells = np.empty(rule.rows, np.int16)

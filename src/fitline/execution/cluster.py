@@ -144,7 +144,7 @@ class Cluster:
         return list(tracked((future.result() for future in futures), label, len(futures)))
 
 
-class _Held:
+class _KeptBatch:
     """A kept batch. Dask would take it for a few bytes, move it freely and never spill it."""
 
     def __init__(self, batch: Any) -> None:
@@ -156,9 +156,9 @@ class _Held:
         return self._size
 
 
-def _weighed(task: Task[tuple[T, R]], index: int, part: Any) -> tuple[_Held, R]:
+def _weighed(task: Task[tuple[T, R]], index: int, part: Any) -> tuple[_KeptBatch, R]:
     batch, result = task(index, part)
-    return _Held(batch), result
+    return _KeptBatch(batch), result
 
 
 class _Opaque:

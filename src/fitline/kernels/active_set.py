@@ -7,7 +7,7 @@ their block of G + l2 I. Indices are unsigned in inner loops, or Numba would not
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.compiler import vector_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 
 _ROUNDING = 5e-14
 """A gradient below this share of the terms that it sums cannot be told from zero."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.compiler import vector_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 
 
 @vector_kernel

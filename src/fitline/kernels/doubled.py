@@ -7,8 +7,8 @@ Where a length of 1 stands in place of that 2, there are no low parts and arithm
 from typing import Any, TypeAlias
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.compiler import kernel, strict_helper
-from fitline.kernels.simd import fma
+from fitline.kernels.llvm.compiler import kernel, strict_helper
+from fitline.kernels.llvm.simd import fma
 
 Pair: TypeAlias = tuple[float, float]
 

@@ -3,8 +3,8 @@
 import math
 
 from fitline.arrays import Bools, Floats
-from fitline.kernels.compiler import kernel
 from fitline.kernels.doubled import add_product, add_scaled, divide
+from fitline.kernels.llvm.compiler import kernel
 
 
 @kernel

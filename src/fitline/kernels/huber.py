@@ -1,7 +1,7 @@
 """The loops of Huber regression."""
 
 from fitline.arrays import Floats
-from fitline.kernels.compiler import vector_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 
 
 @vector_kernel

@@ -3,10 +3,10 @@
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.compiler import kernel, strict_helper
-from fitline.kernels.reading import gather, prefetch, read_run
-from fitline.kernels.simd import load, multiply_add, splat, store, total
-from fitline.kernels.stacks import LANES
+from fitline.kernels.llvm.compiler import kernel, strict_helper
+from fitline.kernels.llvm.reading import gather, prefetch, read_run
+from fitline.kernels.llvm.simd import load, multiply_add, splat, store, total
+from fitline.kernels.llvm.stacks import LANES
 
 _HEIGHT = 256
 _AHEAD = 4096  # Bytes.

@@ -12,11 +12,11 @@ import math
 from typing import Any
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.compiler import kernel, strict_helper
 from fitline.kernels.doubled import Pair, two_sum
-from fitline.kernels.reading import copy_square, gather, prefetch, read_run
-from fitline.kernels.simd import fma, load, multiply_add, splat, store, total
-from fitline.kernels.stacks import LANES, STACK, four_lines, one_line, stacked, totals
+from fitline.kernels.llvm.compiler import kernel, strict_helper
+from fitline.kernels.llvm.reading import copy_square, gather, prefetch, read_run
+from fitline.kernels.llvm.simd import fma, load, multiply_add, splat, store, total
+from fitline.kernels.llvm.stacks import LANES, STACK, four_lines, one_line, stacked, totals
 
 EXTRA = 3
 """The lines before the first column."""

@@ -1,7 +1,7 @@
 """Sums by bin, from which the search for terms scores every candidate at once."""
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.compiler import vector_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 
 
 @vector_kernel

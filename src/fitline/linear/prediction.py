@@ -7,10 +7,10 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.execution.threads import parallel_map
-from fitline.kernels.compiler import read_only
+from fitline.kernels.llvm.compiler import read_only
+from fitline.kernels.llvm.reading import READABLE, block_table
 from fitline.kernels.prediction import predict_blocks
-from fitline.kernels.reading import READABLE, block_table
-from fitline.linear.columns import blocks_of, check_finite, dense_rows, is_sparse
+from fitline.linear.summary.columns import blocks_of, check_finite, dense_rows, is_sparse
 
 _FEW_VALUES = 1 << 15
 _VALUES_IN_A_RUN = 1 << 20

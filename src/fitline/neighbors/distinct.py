@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Ints
-from fitline.kernels.compiler import read_only
+from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.neighbors.distinct import label_rows
 
 _FEW_ROWS = 2000

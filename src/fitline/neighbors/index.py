@@ -14,7 +14,7 @@ from fitline.kernels.neighbors import ties
 from fitline.kernels.neighbors.candidates import CROWDED, DUE, LIMIT, SPARE, Lists
 from fitline.kernels.neighbors.distances import minkowski
 from fitline.neighbors.finder import GRAIN, Finder, Measured, Scan
-from fitline.neighbors.line import Line
+from fitline.neighbors.line import SortedLine
 from fitline.neighbors.sparse import Sparse
 from fitline.neighbors.tiles import Tiles
 from fitline.neighbors.tree import Tree
@@ -103,7 +103,7 @@ class Index:
         if self.algorithm == "scan" or (automatic and self.size <= 64):
             return Scan(*parts)
         if width == 1 and automatic:
-            return Line(*parts)
+            return SortedLine(*parts)
         if self.algorithm == "tree" or (automatic and width <= _TREE_COLUMNS):
             return Tree(*parts, n_jobs)
         return Scan(*parts) if self._scans < _SCANS_PER_BUILD else Tiles(*parts, n_jobs)

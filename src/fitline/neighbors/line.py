@@ -29,7 +29,7 @@ def sorting_order(values: Floats) -> Ints:
     return order
 
 
-class Line(Scan):
+class SortedLine(Scan):
     def __init__(self, points: Array, metric: Metric, grains: Floats) -> None:
         super().__init__(points, metric, grains)
         values = points[:, 0].astype(np.float64, copy=False)

@@ -9,7 +9,7 @@ from fitline.execution.threads import parallel_map
 from fitline.kernels.neighbors import tiles
 from fitline.kernels.neighbors.candidates import Lists
 from fitline.kernels.neighbors.distances import Metric
-from fitline.kernels.neighbors.tiles import LANES, TEAM, Cells, Group
+from fitline.kernels.neighbors.tiles import LANES, TEAM, Group, TreeCells
 from fitline.kernels.neighbors.tree import CHILD, COLUMN, START, STOP, Nodes, enclose_children
 from fitline.neighbors.tree import Partitioned, by_column, grown
 
@@ -44,7 +44,7 @@ class Tiles(Partitioned):
 
         sizes = (links[:, STOP] - links[:, START]).astype(np.int64) * (links[:, CHILD] == 0)
         blocks = -(-sizes // LANES)
-        self._cells = Cells(
+        self._cells = TreeCells(
             panels=_aligned(blocks.sum(), width + 1, LANES),
             firsts=blocks.cumsum() - blocks,
             order=columns[-1, : self.size].astype(np.uint32),

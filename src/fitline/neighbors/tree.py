@@ -4,7 +4,7 @@ import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 from fitline.execution.threads import even_slices, parallel_map, thread_count
-from fitline.kernels.compiler import read_only
+from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.neighbors import tree
 from fitline.kernels.neighbors.candidates import Lists, Places
 from fitline.kernels.neighbors.distances import Metric

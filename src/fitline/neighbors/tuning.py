@@ -46,7 +46,7 @@ def neighbors_of(x: Floats, y: Floats, weights: Floats | None) -> Neighbors:
 
 
 @dataclass(frozen=True)
-class _Scores:
+class _BestSetting:
     """The best of the settings that were tried."""
 
     k: int
@@ -104,7 +104,7 @@ class _Trial:
             )
         return logs
 
-    def scores(self, scales: Floats | None, ks: Floats) -> _Scores:
+    def scores(self, scales: Floats | None, ks: Floats) -> _BestSetting:
         x, y, weights = self.columns(scales), self.y, self.weights
         models = [
             neighbors_of(x[train], y[train], None if weights is None else weights[train])
@@ -122,7 +122,7 @@ class _Trial:
         errors = (np.concatenate(predictions, axis=1) - y[rows, None]) ** 2
         falloff, k = divmod(first_best((shares @ errors).ravel()), len(question.ks))
         baseline = shares * (np.concatenate(means) - y[rows]) ** 2
-        return _Scores(
+        return _BestSetting(
             int(question.ks[k]), _FALLOFFS[falloff], shares * errors[falloff, :, k], baseline
         )
 

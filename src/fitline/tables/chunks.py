@@ -11,11 +11,11 @@ import polars as pl
 from fitline.arrays import Array, Floats, Ints
 from fitline.errors import FitlineError
 from fitline.tables import limits
-from fitline.tables.cells import Marks
-from fitline.tables.dates import DATE, TIME, within_calendar
-from fitline.tables.names import quoted
-from fitline.tables.numbers import spell_number
 from fitline.tables.options import ReadOptions
+from fitline.tables.values.cells import Marks
+from fitline.tables.values.dates import DATE, TIME, within_calendar
+from fitline.tables.values.names import quoted
+from fitline.tables.values.numbers import spell_number
 
 FEW_CELLS = 200
 """Python is done with this many before a call of Polars has begun."""
@@ -111,7 +111,7 @@ class Parsed:
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """What a format is told about the table that is wanted."""
 
     options: ReadOptions

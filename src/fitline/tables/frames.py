@@ -11,8 +11,8 @@ import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.tables import limits
-from fitline.tables.chunks import Input, Parsed, Request
-from fitline.tables.names import column_names, is_blank, quoted
+from fitline.tables.chunks import Input, Parsed, ReadRequest
+from fitline.tables.values.names import column_names, is_blank, quoted
 
 _TYPED_CELLS = ({bool}, {str}, {date}, {datetime}, {time})
 
@@ -38,7 +38,7 @@ def frame_input(header: Sequence[str], frame: pl.DataFrame, name: str, format: s
     return Input(name, format, names, parts, size=0, unnamed=unnamed(header, names))
 
 
-def memory_input(data: Any, request: Request) -> Input:
+def memory_input(data: Any, request: ReadRequest) -> Input:
     header, frame = to_frame(data, request.expected)
     return frame_input(header, frame, "The table", type(data).__name__)
 

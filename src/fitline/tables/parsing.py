@@ -14,12 +14,12 @@ from fitline.errors import FitlineError
 from fitline.execution.cluster import Cluster, dask_source, is_dask
 from fitline.execution.source import Engine, Source, Threads
 from fitline.tables import limits
-from fitline.tables.cells import Marks
-from fitline.tables.chunks import Chunk, Findings, Input, Original, Parsed, Request, store
+from fitline.tables.chunks import Chunk, Findings, Input, Original, Parsed, ReadRequest, store
 from fitline.tables.formats.detect import is_file_like, open_files
 from fitline.tables.frames import memory_input, named, to_frame
-from fitline.tables.names import match_names, quoted, quoted_list, suggestion
 from fitline.tables.table import without_empty
+from fitline.tables.values.cells import Marks
+from fitline.tables.values.names import match_names, quoted, quoted_list, suggestion
 from fitline.wording import counted, listed
 
 _SHOWN_LINES = 5
@@ -55,7 +55,7 @@ class Kept:
 
 
 def parse(
-    data: Any, request: Request, marks: Marks, engine: Engine | None, extra: Sequence[str] = ()
+    data: Any, request: ReadRequest, marks: Marks, engine: Engine | None, extra: Sequence[str] = ()
 ) -> Kept:
     """For prediction, only the expected and `extra` columns are stored, under those names."""
     files: tuple[Path, ...] = ()
@@ -113,7 +113,7 @@ def _require(wanted: Sequence[str], names: Sequence[str], origin: str) -> None:
         )
 
 
-def _aligned(one: Input, first: Input, request: Request) -> Sequence[Callable[[], Parsed]]:
+def _aligned(one: Input, first: Input, request: ReadRequest) -> Sequence[Callable[[], Parsed]]:
     """The parts of a later file, with its columns named as in the first."""
     if one.names == first.names:
         return one.parts

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Array, Ints
-from fitline.tables.dates import DAY
-from fitline.tables.names import id_likeness
-from fitline.tables.readings import Reading, Strays
+from fitline.tables.values.dates import DAY
+from fitline.tables.values.names import id_likeness
+from fitline.tables.values.readings import Reading, Strays
 
 Role: TypeAlias = Literal[
     "number", "boolean", "category", "date", "time", "identifier", "text", "constant", "empty"

@@ -10,15 +10,17 @@ import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.execution.source import Engine, Source, Threads
-from fitline.tables.cells import Marks
-from fitline.tables.chunks import Chunk, Column, Original, Request, Text, as_strings, as_text
-from fitline.tables.design import Design
-from fitline.tables.levels import Levels, count_spellings, merge_spellings, typed_series
-from fitline.tables.names import find_name, quoted, shortened
+from fitline.tables.chunks import Chunk, Column, Original, ReadRequest, Text, as_strings, as_text
+from fitline.tables.design.design import Design
 from fitline.tables.options import ReadOptions
 from fitline.tables.parsing import Kept, parse
 from fitline.tables.profiles import ColumnProfile
-from fitline.tables.readings import (
+from fitline.tables.remarks import column_notices, row_notices
+from fitline.tables.table import Batch, Table, profile_columns
+from fitline.tables.values.cells import Marks
+from fitline.tables.values.levels import Levels, count_spellings, merge_spellings, typed_series
+from fitline.tables.values.names import find_name, quoted, shortened
+from fitline.tables.values.readings import (
     Conventions,
     Evidence,
     Kind,
@@ -30,8 +32,6 @@ from fitline.tables.readings import (
     may_hold_dates,
     settle,
 )
-from fitline.tables.remarks import column_notices, row_notices
-from fitline.tables.table import Batch, Table, profile_columns
 from fitline.wording import listed
 
 R = TypeVar("R")
@@ -47,7 +47,7 @@ def open_table(
     """Read files, a folder, standard input ("-"), or a table in memory or on Dask."""
     marks = Marks.of(options.na)
     labels = [name for name, role in options.roles.items() if role not in _KINDS]
-    kept = parse(data, Request(options, labels=labels), marks, engine)
+    kept = parse(data, ReadRequest(options, labels=labels), marks, engine)
     first, rows = kept.inputs[0], sum(kept.sizes)
     phantoms = {name for one in kept.inputs for name in one.unnamed} - {*kept.findings.filled}
     names = [name for name in kept.names if name not in phantoms]
@@ -86,7 +86,7 @@ def open_for_design(
     marks, trained = Marks.of(na), dict.fromkeys(numbers, _NUMBERS) | dict(design.readings)
     labels = [name for name, reading in trained.items() if reading.kind == "label"]
     extra = [name for name in dict.fromkeys(numbers) if name not in design.readings]
-    kept = parse(data, Request(options, design.sources, labels), marks, engine, extra)
+    kept = parse(data, ReadRequest(options, design.sources, labels), marks, engine, extra)
     kept = kept if with_cells else replace(kept, original=None)
     columns = _settle_columns(kept, kept.names, trained, options, marks)
     table = _typed_table(kept, columns, na, count_levels=False)

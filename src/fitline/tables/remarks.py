@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from fitline.tables.names import quoted, shortened
-from fitline.tables.numbers import spell_number
 from fitline.tables.profiles import ColumnProfile, RowHashes
+from fitline.tables.values.names import quoted, shortened
+from fitline.tables.values.numbers import spell_number
 from fitline.wording import counted, listed
 
 _TOTALS = ("Total", "TOTAL", "total", "Subtotal", "SUBTOTAL", "subtotal", "Sub-total")

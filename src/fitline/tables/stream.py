@@ -20,7 +20,7 @@ import polars as pl
 from fitline.errors import FitlineError
 from fitline.execution.threads import parallel_stream
 from fitline.tables import limits
-from fitline.tables.chunks import Input, Parsed, Request
+from fitline.tables.chunks import Input, Parsed, ReadRequest
 from fitline.tables.formats.content import Held, encoding_of
 from fitline.tables.formats.delimited import open_delimited, read_head
 from fitline.tables.formats.detect import is_file_like, open_content, open_files
@@ -46,7 +46,7 @@ class Stream:
     """Of a file, which can be read again."""
 
 
-def open_streams(data: Any, request: Request) -> list[Stream]:
+def open_streams(data: Any, request: ReadRequest) -> list[Stream]:
     """One stream for each file, or one for a pipe or a table in memory."""
     request = replace(request, forgiving=True)
     if not is_file_like(data):
@@ -109,7 +109,7 @@ def _arrivals(name: str, pipe: IO[Any]) -> Iterator[bytes]:
         yield b"".join(blocks)
 
 
-def _open_pipe(name: str, pipe: IO[Any], request: Request) -> Stream:
+def _open_pipe(name: str, pipe: IO[Any], request: ReadRequest) -> Stream:
     arrivals, head, due, has_ended = _arrivals(name, pipe), b"", math.inf, False
     least, encoding = _LEAST_HEAD_LINES + (request.options.header or 0), request.options.encoding
     for block in arrivals:

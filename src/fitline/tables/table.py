@@ -12,8 +12,8 @@ import polars as pl
 
 from fitline.arrays import Ints
 from fitline.execution.source import Source
-from fitline.tables.names import find_name, id_likeness
 from fitline.tables.profiles import ColumnProfile, RowHashes, Tally, summarise, tally
+from fitline.tables.values.names import find_name, id_likeness
 
 T = TypeVar("T")
 

@@ -9,12 +9,17 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fitline.api.estimators._base import LinearRegressor
+from fitline.api.estimators.shared.base import LinearRegressor
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.linear.descent import Descended, centres_and_scales, in_data_units, in_scaled_units
-from fitline.linear.gradient import MOST_STEPS, TOLERANCE, descend
-from fitline.linear.summary import is_wide, summarize
+from fitline.linear.descent.gradient import MOST_STEPS, TOLERANCE, descend
+from fitline.linear.descent.history import (
+    Descended,
+    centres_and_scales,
+    in_data_units,
+    in_scaled_units,
+)
+from fitline.linear.summary.moments import is_wide, summarize
 
 AUTO = StrOptions({"auto"})
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")

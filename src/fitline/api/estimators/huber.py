@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 
-from fitline.api.estimators._base import LinearRegressor
+from fitline.api.estimators.shared.base import LinearRegressor
 from fitline.linear.fits import LinearFit
-from fitline.linear.huber import EPSILON, MOST_STEPS, Huber, HuberFit
+from fitline.linear.huber.fit import EPSILON, MOST_STEPS, Huber, HuberFit
 from fitline.linear.prediction import predict_rows
-from fitline.linear.summary import Rows
+from fitline.linear.summary.moments import WeightedRows
 
 
 class HuberRegressor(LinearRegressor):
@@ -56,7 +56,7 @@ class HuberRegressor(LinearRegressor):
         columns = target.reshape(len(target), -1).T
         target = columns[0] if len(columns) == 1 else target
         fits = [
-            huber.fit_arrays(Rows(x, np.ascontiguousarray(column), weights), start)
+            huber.fit_arrays(WeightedRows(x, np.ascontiguousarray(column), weights), start)
             for column, start in zip(columns, self._starts(len(columns)), strict=True)
         ]
         coefficients = np.array([fit.line.coefficients for fit in fits])

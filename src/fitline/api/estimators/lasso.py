@@ -7,23 +7,23 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fitline.api.estimators._folds import Data, Folds, folds_of, folds_of_source, splits_of
-from fitline.api.estimators._penalized import (
+from fitline.api.estimators.shared.folds import Data, Folds, folds_of, folds_of_source, splits_of
+from fitline.api.estimators.shared.penalized import (
     PenalizedRegressor,
     TunedRegressor,
     checked_strengths,
     warn_unless,
 )
-from fitline.api.estimators._summarized import SummaryRegressor
+from fitline.api.estimators.shared.summarized import SummaryRegressor
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
 from fitline.execution.threads import run_serially
-from fitline.linear import search
-from fitline.linear.lasso import LassoSolver, Penalty, prefers_rows
-from fitline.linear.problem import Path, Problem, Stopping, problem_of
-from fitline.linear.ridge import RidgeFit, ridge_of_rows, ridge_of_summary
-from fitline.linear.summary import Rows, Summary
+from fitline.linear.penalized import search
+from fitline.linear.penalized.lasso import LassoSolver, Penalty, prefers_rows
+from fitline.linear.penalized.problem import Path, PenalizedProblem, SolverLimits, problem_of
+from fitline.linear.penalized.ridge import RidgeFit, ridge_of_rows, ridge_of_summary
+from fitline.linear.summary.moments import Summary, WeightedRows
 
 _SHARED_CONSTRAINTS: dict[str, Any] = {
     "fit_intercept": ["boolean"],
@@ -50,17 +50,22 @@ class _SparseRegressor(PenalizedRegressor):
 
         return csr_array(np.atleast_2d(self.coef_))
 
-    def _problem(self, data: Data) -> Problem:
+    def _problem(self, data: Data) -> PenalizedProblem:
         return problem_of(data, fit_intercept=self.fit_intercept)
 
     def _penalty(self, l1_ratio: float) -> Penalty:
         return Penalty(float(l1_ratio), 1 - float(l1_ratio), self.positive)
 
-    def _stopping(self, tolerance: float | None = None) -> Stopping:
-        return Stopping(tolerance if self.tol is None else max(self.tol, 1e-13), self.max_iter)
+    def _stopping(self, tolerance: float | None = None) -> SolverLimits:
+        return SolverLimits(tolerance if self.tol is None else max(self.tol, 1e-13), self.max_iter)
 
     def _follow(
-        self, problem: Problem, l1_ratio: float, alphas: Floats, target: int, start: Floats | None
+        self,
+        problem: PenalizedProblem,
+        l1_ratio: float,
+        alphas: Floats,
+        target: int,
+        start: Floats | None,
     ) -> tuple[Path, Floats, int]:
         """The fits, their duality gaps and the steps taken."""
         penalty, stopping = self._penalty(l1_ratio), self._stopping()
@@ -109,7 +114,7 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         alphas = np.full(len(summary.y_mean), self.alpha * summary.weight)
         return self._keep(ridge_of_summary(summary, alphas, fit_intercept=self.fit_intercept))
 
-    def _solve_rows(self, rows: Rows) -> bool:
+    def _solve_rows(self, rows: WeightedRows) -> bool:
         targets = rows.y.shape[1]
         if not self._is_ridge():
             return prefers_rows(rows.x, targets) and self._solve_problem(self._problem(rows))
@@ -118,7 +123,7 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         fit = ridge_of_rows(rows, alphas, fit_intercept=self.fit_intercept, stopping=stopping)
         return fit is not None and self._keep(fit)
 
-    def _solve_problem(self, problem: Problem) -> bool:
+    def _solve_problem(self, problem: PenalizedProblem) -> bool:
         targets, alphas = len(problem.y_mean), np.array([self.alpha], np.float64)
         last = np.atleast_2d(getattr(self, "coef_", []))
         warm = self.warm_start and last.shape == (targets, problem.columns)
@@ -154,7 +159,7 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         """
         model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, **parameters)
         data = model._rows_or_source(X, y, sample_weight, reset=True)
-        if isinstance(data, Rows) and prefers_rows(data.x, search.POINTS):
+        if isinstance(data, WeightedRows) and prefers_rows(data.x, search.POINTS):
             problem = model._problem(data)
         else:
             problem = model._problem(model._summarize(data, exact=False, wide=False))
@@ -168,14 +173,14 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         return (grid, path.coefficients.T, gaps, mean_steps)[: 3 + return_n_iter]
 
 
-def _check_one_target(problem: Problem) -> None:
+def _check_one_target(problem: PenalizedProblem) -> None:
     if len(problem.y_mean) > 1:
         raise FitlineError(
             f"y must be one target, but has {len(problem.y_mean)}. Fit each in turn."
         )
 
 
-def _grid(problem: Problem, penalty: Penalty, alphas: Any, eps: float | None) -> Floats:
+def _grid(problem: PenalizedProblem, penalty: Penalty, alphas: Any, eps: float | None) -> Floats:
     if not (alphas is None or isinstance(alphas, Integral)):
         return np.sort(checked_strengths(alphas, "alphas"))[::-1]
     if not penalty.l1:
@@ -253,7 +258,7 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
             return run_serially(self._fit, data, groups)
         return self._fit(data, groups)
 
-    def _fit(self, data: Rows | Source[Rows], groups: Any) -> Self:
+    def _fit(self, data: WeightedRows | Source[WeightedRows], groups: Any) -> Self:
         if isinstance(data, Source):
             folds = folds_of_source(data, self.cv, groups)
         else:
@@ -283,8 +288,12 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
         return self
 
     def _curves(
-        self, whole: Problem, trains: Sequence[Problem], folds: Folds, ratios: Floats
-    ) -> list[search.Curve]:
+        self,
+        whole: PenalizedProblem,
+        trains: Sequence[PenalizedProblem],
+        folds: Folds,
+        ratios: Floats,
+    ) -> list[search.PenaltyCurve]:
         curves, scorers, stopping = [], [], self._stopping(_FOLD_TOLERANCE)
         for penalty in map(self._penalty, ratios):
             solvers = [LassoSolver(train, penalty, stopping=stopping) for train in trains]
@@ -292,7 +301,9 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
             grid = _grid(whole, penalty, self.alphas, self.eps)
             widens = self.alphas is None and self.eps is None
             curves.append(
-                search.widened(errors_at, grid) if widens else search.Curve(grid, errors_at(grid))
+                search.widened(errors_at, grid)
+                if widens
+                else search.PenaltyCurve(grid, errors_at(grid))
             )
             scorers.append(errors_at)
             warn_unless(all(solver.converged for solver in solvers))

@@ -10,19 +10,25 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from fitline.api.estimators._base import Regressor
-from fitline.api.estimators._input import checked_features, checked_weights
-from fitline.api.estimators._summarized import SummaryRegressor
+from fitline.api.estimators.shared.base import Regressor
+from fitline.api.estimators.shared.input_checks import checked_features, checked_weights
+from fitline.api.estimators.shared.summarized import SummaryRegressor
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
-from fitline.linear import sparse
-from fitline.linear.columns import is_sparse
 from fitline.linear.fits import LinearFit
-from fitline.linear.inference import Inference, Sandwich, infer
-from fitline.linear.ols import Solution, measured_squares, singular_directions, solve, truncated
-from fitline.linear.records import IntervalTable
-from fitline.linear.summary import Rows, Summary, summarize
+from fitline.linear.ols import sparse
+from fitline.linear.ols.inference import Inference, Sandwich, infer
+from fitline.linear.ols.records import IntervalTable
+from fitline.linear.ols.solution import (
+    Solution,
+    measured_squares,
+    singular_directions,
+    solve,
+    truncated,
+)
+from fitline.linear.summary.columns import is_sparse
+from fitline.linear.summary.moments import Summary, WeightedRows, summarize
 
 if TYPE_CHECKING:
     from fitline.api.inference import Statistics
@@ -110,7 +116,7 @@ class LinearRegression(SummaryRegressor):
         return self._solution or solve(summary, fit_intercept=self._centred)
 
     def _solve_positive(self, summary: Summary) -> bool:
-        from fitline.linear.lasso import fit_nonnegative
+        from fitline.linear.penalized.lasso import fit_nonnegative
 
         free = None if summary.rows else solve(summary, fit_intercept=self.fit_intercept)
         lines = [
@@ -124,13 +130,13 @@ class LinearRegression(SummaryRegressor):
         self._set_coefficients(coefficients, intercepts, flat=self._flat)
         return not (free and free.factor) or free.factor.coefficients_trusted
 
-    def _mend(self, summary: Summary, data: Rows | Source[Rows]) -> bool:
-        if isinstance(data, Rows):
+    def _mend(self, summary: Summary, data: WeightedRows | Source[WeightedRows]) -> bool:
+        if isinstance(data, WeightedRows):
             solution = self._solved(summary)
             self._residual_squares = measured_squares(summary, solution, data, self.n_jobs)
         return self._residual_squares is not None
 
-    def _solve_rows(self, rows: Rows) -> bool:
+    def _solve_rows(self, rows: WeightedRows) -> bool:
         if not is_sparse(rows.x) or rows.x.shape[1] < sparse.ITERATE_FROM:
             return False
         summary = summarize(*rows, wide=True, n_jobs=self.n_jobs)
@@ -176,7 +182,7 @@ class LinearRegression(SummaryRegressor):
         if X is not None:
             column = slice(None), target or 0
             data = self._rows_or_source(X, y, sample_weight, reset=False)
-            if isinstance(data, Rows):
+            if isinstance(data, WeightedRows):
                 table, sandwich = inference.rows(data.x, data.y[column], data.weights)
             else:
                 step = inference.sandwich_of

@@ -13,10 +13,10 @@ from sklearn.model_selection import LeaveOneOut
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from fitline.api.estimators._base import Regressor
-from fitline.api.estimators._distances import distance_of, is_precomputed
-from fitline.api.estimators._folds import refuse_groups, splits_of
-from fitline.api.estimators._input import checked_target, checked_weights
+from fitline.api.estimators.shared.base import Regressor
+from fitline.api.estimators.shared.distances import distance_of, is_precomputed
+from fitline.api.estimators.shared.folds import refuse_groups, splits_of
+from fitline.api.estimators.shared.input_checks import checked_target, checked_weights
 from fitline.arrays import Array, Floats, Ints
 from fitline.errors import FitlineError
 from fitline.execution.cluster import dask_source, is_dask
@@ -36,7 +36,7 @@ _ALGORITHMS: dict[str, Algorithm] = {
 _ROWS_WORTH_THREADS = 2000
 
 
-class _Neighbors(Regressor, ABC):
+class _NeighborsRegressor(Regressor, ABC):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "weights": [StrOptions({"uniform", "distance"}), callable, None],
         "algorithm": [StrOptions(set(_ALGORITHMS))],
@@ -146,7 +146,7 @@ class _Neighbors(Regressor, ABC):
         return kind((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
 
 
-class KNeighborsRegressor(_Neighbors):
+class KNeighborsRegressor(_NeighborsRegressor):
     """The mean target of the `n_neighbors` nearest training rows, found exactly.
 
     Rows tied at the last distance share the places that are left, so the order of the rows does not
@@ -159,7 +159,7 @@ class KNeighborsRegressor(_Neighbors):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **_Neighbors._parameter_constraints,
+        **_NeighborsRegressor._parameter_constraints,
         "n_neighbors": [Interval(Integral, 1, None, closed="left")],
     }
 
@@ -218,7 +218,7 @@ def _shard(
     return model, (rows, model.available, model.weight)
 
 
-class KNeighborsRegressorCV(_Neighbors):
+class KNeighborsRegressorCV(_NeighborsRegressor):
     """`KNeighborsRegressor` with k chosen by validation, all candidates from one search a split.
 
     `n_neighbors` lists the candidates; `None` is 1 to 70, as far as the training sets allow. `cv`
@@ -228,7 +228,7 @@ class KNeighborsRegressorCV(_Neighbors):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **_Neighbors._parameter_constraints,
+        **_NeighborsRegressor._parameter_constraints,
         "n_neighbors": ["array-like", range, None],
         "cv": ["cv_object", StrOptions({"loo"})],
     }

@@ -6,29 +6,29 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fitline.api.estimators._folds import Data, refuse_groups
-from fitline.api.estimators._penalized import (
+from fitline.api.estimators.shared.folds import Data, refuse_groups
+from fitline.api.estimators.shared.penalized import (
     PenalizedRegressor,
     TunedRegressor,
     checked_strengths,
     warn_unless,
 )
-from fitline.api.estimators._ridge_losses import HeldOut, LeftOut, Request, Scoring
-from fitline.api.estimators._summarized import SummaryRegressor
+from fitline.api.estimators.shared.ridge_losses import (
+    AlphaSearch,
+    FoldLosses,
+    LeaveOneOutLosses,
+    Scoring,
+)
+from fitline.api.estimators.shared.summarized import SummaryRegressor
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
-from fitline.linear import search
-from fitline.linear.columns import is_sparse
-from fitline.linear.lasso import LassoSolver, Penalty, prefers_rows
-from fitline.linear.problem import Stopping, problem_of
-from fitline.linear.ridge import (
-    RidgeFit,
-    each_target,
-    ridge_of_rows,
-    ridge_of_summary,
-)
-from fitline.linear.summary import Rows, Summary
+from fitline.linear.penalized import search
+from fitline.linear.penalized.lasso import LassoSolver, Penalty, prefers_rows
+from fitline.linear.penalized.problem import SolverLimits, problem_of
+from fitline.linear.penalized.ridge import RidgeFit, each_target, ridge_of_rows, ridge_of_summary
+from fitline.linear.summary.columns import is_sparse
+from fitline.linear.summary.moments import Summary, WeightedRows
 
 _SOLVERS = {"auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"}
 
@@ -78,8 +78,8 @@ class Ridge(PenalizedRegressor, SummaryRegressor):
             return self._keep(self._nonnegative(summary, alphas))
         return self._keep(ridge_of_summary(summary, alphas, fit_intercept=self.fit_intercept))
 
-    def _solve_rows(self, rows: Rows) -> bool:
-        alphas, stopping = self._alphas(rows.y.shape[1]), Stopping(self.tol, self.max_iter)
+    def _solve_rows(self, rows: WeightedRows) -> bool:
+        alphas, stopping = self._alphas(rows.y.shape[1]), SolverLimits(self.tol, self.max_iter)
         if self.positive:
             on_rows = is_sparse(rows.x) and prefers_rows(rows.x, 1)
             return on_rows and self._keep(self._nonnegative(rows, alphas))
@@ -88,7 +88,7 @@ class Ridge(PenalizedRegressor, SummaryRegressor):
 
     def _nonnegative(self, data: Data, alphas: Floats) -> RidgeFit:
         problem = problem_of(data, fit_intercept=self.fit_intercept)
-        penalty, stopping = Penalty(0, 1, True), Stopping(self.tol, self.max_iter)
+        penalty, stopping = Penalty(0, 1, True), SolverLimits(self.tol, self.max_iter)
         solvers = [
             LassoSolver(problem, penalty, target=at, stopping=stopping) for at in range(len(alphas))
         ]
@@ -143,15 +143,15 @@ class RidgeCV(TunedRegressor):
         if self.scoring is not None:
             scoring = Scoring(self.scoring, _in_memory(data), self.alpha_per_target, self._model_of)
         given = None if self.alphas is None else checked_strengths(self.alphas, "alphas")
-        request = Request(data, self.fit_intercept, given, scoring)
-        judge: LeftOut | HeldOut
+        request = AlphaSearch(data, self.fit_intercept, given, scoring)
+        judge: LeaveOneOutLosses | FoldLosses
         if self.cv is None:
             refuse_groups(groups)
-            judge = LeftOut(request)
+            judge = LeaveOneOutLosses(request)
         else:
-            judge = HeldOut(request, self.cv, groups)
+            judge = FoldLosses(request, self.cv, groups)
         self._choose(judge, given)
-        if self.store_cv_results and isinstance(judge, LeftOut):
+        if self.store_cv_results and isinstance(judge, LeaveOneOutLosses):
             rows = _in_memory(data)
             results = judge.residuals(rows, self.alphas_)
             weights = 1 if rows.weights is None else rows.weights[:, None, None]
@@ -160,7 +160,7 @@ class RidgeCV(TunedRegressor):
         alphas, fit = np.resize(self.alpha_, len(judge.problem.y_mean)), None
         if isinstance(judge.whole, Summary):
             fit = ridge_of_summary(judge.whole, alphas, fit_intercept=self.fit_intercept)
-        elif isinstance(judge, LeftOut) and judge.problem.count <= judge.problem.columns:
+        elif isinstance(judge, LeaveOneOutLosses) and judge.problem.count <= judge.problem.columns:
             fit = each_target(judge.spectrum, alphas)
         if fit and fit.trusted:
             self._set_coefficients(fit.coefficients, fit.intercepts, flat=self._flat)
@@ -169,12 +169,12 @@ class RidgeCV(TunedRegressor):
             self.coef_, self.intercept_ = model.coef_, model.intercept_
         return self
 
-    def _choose(self, judge: LeftOut | HeldOut, grid: Floats | None) -> None:
+    def _choose(self, judge: LeaveOneOutLosses | FoldLosses, grid: Floats | None) -> None:
         if grid is None:
             grid = search.ridge_grid(judge.problem, judge.points) * judge.problem.weight
             curve = search.widened(judge.losses, grid, upward=True)
         else:
-            curve = search.Curve(grid, judge.losses(grid))
+            curve = search.PenaltyCurve(grid, judge.losses(grid))
         self.alphas_, best = curve.strengths, curve.best()
         perfect = 1 if self.cv is not None and self.scoring is None else 0
         self.alpha_: Any = float(curve.strengths[best])
@@ -190,7 +190,7 @@ class RidgeCV(TunedRegressor):
         return model
 
 
-def _in_memory(data: Rows | Source[Rows]) -> Rows:
+def _in_memory(data: WeightedRows | Source[WeightedRows]) -> WeightedRows:
     if isinstance(data, Source):
         raise FitlineError("scoring and store_cv_results need the rows in memory, not on Dask.")
     return data

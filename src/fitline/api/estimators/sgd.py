@@ -14,13 +14,18 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fitline.api.estimators.descent import AUTO, COUNT, NOT_NEGATIVE, DescentRegressor
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.linear.columns import check_finite
-from fitline.linear.descent import DivergenceError, as_fit, centres_and_scales, in_scaled_units
+from fitline.linear.descent.epochs import EarlyStopping, descend_online, feed_of
+from fitline.linear.descent.history import (
+    DivergenceError,
+    as_fit,
+    centres_and_scales,
+    in_scaled_units,
+)
+from fitline.linear.descent.online import LOSSES, Learner, Rule
+from fitline.linear.descent.single_rows import SingleRows
 from fitline.linear.fits import LinearFit
-from fitline.linear.online import LOSSES, Learner, Rule
-from fitline.linear.passes import Stopping, descend_online, feed_of
-from fitline.linear.single_rows import SingleRows
-from fitline.linear.summary import summarize
+from fitline.linear.summary.columns import check_finite
+from fitline.linear.summary.moments import summarize
 
 _SCHEDULES = {"auto", "constant", "optimal", "invscaling", "adaptive", "pa1", "pa2"}
 
@@ -99,7 +104,7 @@ class SGDRegressor(DescentRegressor):
         x, target, weights = self._fit_input(X, y, sample_weight, finite=False)
         columns, scaling = target.reshape(len(target), -1).T, self._scaling(x, weights)
         starts = self._starts(coef_init, intercept_init, len(columns), scaling)
-        stopping = Stopping(
+        stopping = EarlyStopping(
             self.max_iter, self.tol, self.n_iter_no_change, self.learning_rate == "adaptive"
         )
         learners = [self._start(x.shape[1], start, scaling) for start in starts]

@@ -3,7 +3,7 @@
 import math
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import bare_kernel
 from fitline.kernels.neighbors.candidates import SIZE, Lists
 from fitline.kernels.neighbors.distances import fetch_row, raised
 

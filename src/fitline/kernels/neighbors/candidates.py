@@ -11,15 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.compiler import bare_kernel, helper, inlined
-from fitline.kernels.neighbors.distances import (
-    Metric,
-    add_term,
-    never_inline,
-    reduced_distance,
-    root,
-)
-from fitline.kernels.simd import (
+from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
+from fitline.kernels.llvm.simd import (
     count_bits,
     larger,
     largest_lane,
@@ -29,6 +22,13 @@ from fitline.kernels.simd import (
     smallest_lane,
     splat,
     store,
+)
+from fitline.kernels.neighbors.distances import (
+    Metric,
+    add_term,
+    never_inline,
+    reduced_distance,
+    root,
 )
 
 Places: TypeAlias = NDArray[np.uint32]

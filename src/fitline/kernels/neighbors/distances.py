@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from numba import types
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.compiler import helper, inlined
-from fitline.kernels.reading import prefetch
-from fitline.kernels.simd import instruction, larger, llvm_call, llvm_larger
+from fitline.kernels.llvm.compiler import helper, inlined
+from fitline.kernels.llvm.reading import prefetch
+from fitline.kernels.llvm.simd import instruction, larger, llvm_call, llvm_larger
 
 
 class Metric(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fitline.arrays import Array, Ints
-from fitline.kernels.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import bare_kernel
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 

@@ -1,7 +1,7 @@
 """What each group of columns adds to the squared distance between rows and their neighbours."""
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import bare_kernel
 
 
 @bare_kernel

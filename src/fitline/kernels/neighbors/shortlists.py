@@ -3,8 +3,8 @@
 import math
 
 from fitline.arrays import Floats
-from fitline.kernels.compiler import bare_kernel
-from fitline.kernels.simd import larger
+from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.simd import larger
 
 DISTANCE, SLACK, WEIGHT, SUMS = 0, 1, 2, 3
 

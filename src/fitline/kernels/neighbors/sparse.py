@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fitline.arrays import Bools, Floats, Ints
-from fitline.kernels.compiler import bare_kernel, helper
+from fitline.kernels.llvm.compiler import bare_kernel, helper
 from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, append, close, review
 from fitline.kernels.neighbors.distances import Metric, add_term, reduced_distance, root
 

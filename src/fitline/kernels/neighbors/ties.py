@@ -1,10 +1,10 @@
 """Makes distances that differ only by the rounding of coordinates exactly equal."""
 
 from fitline.arrays import Array, Bools, Floats
-from fitline.kernels.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.simd import larger
 from fitline.kernels.neighbors.candidates import BLUR, SIZE, Lists
 from fitline.kernels.neighbors.distances import Metric, add_term, root
-from fitline.kernels.simd import larger
 
 
 @bare_kernel

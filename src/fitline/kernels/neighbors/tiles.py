@@ -2,7 +2,7 @@
 
 Each leaf of a coarse tree is a *cell*, stored about its own centre and in its own unit, so that
 offsets and far-apart clusters cost no precision. With `a` and `b` the reduced norms of a query and
-a point there, the float32 reduced distance errs by less than `Cells.error * (a + b)`.
+a point there, the float32 reduced distance errs by less than `TreeCells.error * (a + b)`.
 """
 
 import math
@@ -11,7 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.compiler import bare_kernel, helper, inlined
+from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
+from fitline.kernels.llvm.simd import (
+    REGISTER_BYTES,
+    instruction,
+    larger,
+    llvm_call,
+    llvm_splat,
+    load,
+    lowest_bit,
+    not_above,
+    smaller,
+    store,
+)
 from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, Places, append, close, review
 from fitline.kernels.neighbors.distances import (
     Metric,
@@ -25,18 +37,6 @@ from fitline.kernels.neighbors.distances import (
     root,
 )
 from fitline.kernels.neighbors.tree import CHILD, COLUMN, START, STOP, Nodes
-from fitline.kernels.simd import (
-    REGISTER_BYTES,
-    instruction,
-    larger,
-    llvm_call,
-    llvm_splat,
-    load,
-    lowest_bit,
-    not_above,
-    smaller,
-    store,
-)
 
 LANES = 64 if REGISTER_BYTES == 64 else 16
 TEAM = 6
@@ -44,7 +44,7 @@ TEAM = 6
 _HUGE = 1e30
 
 
-class Cells(NamedTuple):
+class TreeCells(NamedTuple):
     panels: Array
     """float32 blocks of LANES points: a row for each column, then the value that sums start at."""
     firsts: Ints
@@ -80,7 +80,7 @@ def _advance(typing: Any, metric: Any, total: Any, points: Any, value: Any) -> A
 
 
 @bare_kernel
-def pack_cell(metric: Metric, nodes: Nodes, cells: Cells, points: Array, node: int) -> None:
+def pack_cell(metric: Metric, nodes: Nodes, cells: TreeCells, points: Array, node: int) -> None:
     """Fill in a leaf's box, centre, scale and panels."""
     members = cells.order[nodes.links[node, START] : nodes.links[node, STOP]]
     low, high, centre = nodes.boxes[node, 0], nodes.boxes[node, 1], cells.centres[node]
@@ -113,14 +113,14 @@ def pack_cell(metric: Metric, nodes: Nodes, cells: Cells, points: Array, node: i
 
 
 @inlined
-def _error(cells: Cells, node: int, norm: float, limit: float) -> float:
+def _error(cells: TreeCells, node: int, norm: float, limit: float) -> float:
     """The most by which the tile errs for any point within the limit, in the cell's unit."""
     error: float = cells.error * (norm + smaller(3 * (norm + limit), cells.scales[node, 1]))
     return error + 1 / _HUGE
 
 
 @inlined
-def _threshold(metric: Metric, cells: Cells, node: int, norm: float, limit: float) -> float:
+def _threshold(metric: Metric, cells: TreeCells, node: int, norm: float, limit: float) -> float:
     limit *= add_term(metric, 0.0, cells.scales[node, 0])
     threshold = limit + _error(cells, node, norm, limit) - (norm if metric.norm == 2 else 0.0)
     return threshold + 2e-7 * abs(threshold) if norm < _HUGE else math.inf
@@ -130,7 +130,7 @@ def _threshold(metric: Metric, cells: Cells, node: int, norm: float, limit: floa
 def _take_hits(
     lists: Lists,
     metric: Metric,
-    cells: Cells,
+    cells: TreeCells,
     group: Group,
     points: Array,
     queries: Floats,
@@ -175,7 +175,7 @@ def _visit(
     lists: Lists,
     metric: Metric,
     nodes: Nodes,
-    cells: Cells,
+    cells: TreeCells,
     group: Group,
     points: Array,
     queries: Floats,
@@ -225,7 +225,7 @@ def search_cells(
     lists: Lists,
     metric: Metric,
     nodes: Nodes,
-    cells: Cells,
+    cells: TreeCells,
     group: Group,
     points: Array,
     queries: Floats,

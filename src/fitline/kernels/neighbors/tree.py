@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.compiler import bare_kernel, helper, inlined
-from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, Places, append, close, review
-from fitline.kernels.neighbors.distances import Metric, add_term, any_power, distance_to_box
-from fitline.kernels.simd import (
+from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
+from fitline.kernels.llvm.simd import (
     larger,
     largest_lane,
     load,
@@ -20,6 +18,8 @@ from fitline.kernels.simd import (
     splat,
     store,
 )
+from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, Places, append, close, review
+from fitline.kernels.neighbors.distances import Metric, add_term, any_power, distance_to_box
 
 LANES = 32
 """Points measured at once. Columns are padded by as many."""

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.compiler import kernel, vector_kernel
+from fitline.kernels.llvm.compiler import kernel, vector_kernel
 
 (
     MEMORY,  # Rows over which the past fades by a factor of e.

@@ -3,9 +3,8 @@
 import math
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.compiler import bare_kernel, kernel
-from fitline.kernels.online import layout as at
-from fitline.kernels.online.lanes import (
+from fitline.kernels.llvm.compiler import bare_kernel, kernel
+from fitline.kernels.llvm.lanes import (
     add,
     by_sign,
     column_of,
@@ -17,8 +16,9 @@ from fitline.kernels.online.lanes import (
     get,
     lanes,
 )
-from fitline.kernels.online.upkeep import admit, end_window, settle, settle_column
-from fitline.kernels.simd import larger, multiply_add, smaller, total
+from fitline.kernels.llvm.simd import larger, multiply_add, smaller, total
+from fitline.kernels.online import layout as at
+from fitline.kernels.online.running_stats import admit, end_window, settle, settle_column
 
 
 @kernel

@@ -11,7 +11,7 @@ from fitline.tables import limits
 from fitline.tables.chunks import Input, Parsed
 from fitline.tables.formats.content import Content
 from fitline.tables.frames import frame_input, named, unnamed
-from fitline.tables.names import column_names
+from fitline.tables.values.names import column_names
 
 _LARGE_BYTES = 2**27
 

@@ -9,14 +9,14 @@ from itertools import pairwise
 
 from fitline.errors import FitlineError
 from fitline.tables import limits
-from fitline.tables.chunks import Input, Request
+from fitline.tables.chunks import Input, ReadRequest
 from fitline.tables.formats.content import Content, Span, as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect, find_dialect
 from fitline.tables.formats.footer import find_end
 from fitline.tables.formats.layout import Layout, Row, find_layout, is_blank_row
 from fitline.tables.formats.rows import RowParser, check_line, plain_columns
 from fitline.tables.frames import unnamed
-from fitline.tables.names import column_names, match_names
+from fitline.tables.values.names import column_names, match_names
 
 _HEAD_BYTES = 2**17
 _HEAD_LINES = 400
@@ -46,7 +46,7 @@ def _decoded(lines: Sequence[bytes], encoding: str | None, name: str, forgiving:
     return [line.decode().lstrip("\ufeff") for line in text.splitlines(keepends=True)]
 
 
-def read_head(head: bytes, name: str, request: Request, encoding: str | None = None) -> Head:
+def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None = None) -> Head:
     """Work out the dialect, the names and the plain columns from the first whole lines."""
     options = request.options
     most = _HEAD_LINES + (options.header or 0)
@@ -128,7 +128,7 @@ def first_lines(content: Content, lines: int = 24) -> bytes:
     return head
 
 
-def open_delimited(content: Content, encoding: str | None, request: Request) -> Input:
+def open_delimited(content: Content, encoding: str | None, request: ReadRequest) -> Input:
     name, options = content.name, request.options
     head = read_head(first_lines(content, 24 + (options.header or 0)), name, request, encoding)
     parser, dialect = head.parser, head.parser.dialect

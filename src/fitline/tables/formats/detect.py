@@ -17,12 +17,12 @@ from urllib.parse import unquote
 import polars as pl
 
 from fitline.errors import FitlineError
-from fitline.tables.chunks import Input, Original, Parsed, Request
+from fitline.tables.chunks import Input, Original, Parsed, ReadRequest
 from fitline.tables.formats.columnar import damaged, open_arrow_stream, open_columnar
 from fitline.tables.formats.content import Content, Held, as_lines, stream_blocks, unpacked
 from fitline.tables.formats.delimited import open_delimited
 from fitline.tables.formats.records import is_json, open_json
-from fitline.tables.names import quoted_list
+from fitline.tables.values.names import quoted_list
 
 _ZIP = b"PK\x03\x04"
 _PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "lzma"}
@@ -39,7 +39,7 @@ def is_file_like(data: Any) -> bool:
     return isinstance(data, str | os.PathLike) or hasattr(type(data), "read")
 
 
-def open_files(data: Any, request: Request) -> tuple[tuple[Path, ...], list[Input]]:
+def open_files(data: Any, request: ReadRequest) -> tuple[tuple[Path, ...], list[Input]]:
     """The files that the paths stand for, and each file or stream opened."""
     files, inputs, held = [], [], Held()
     for given in data if isinstance(data, list | tuple) else [data]:
@@ -127,7 +127,7 @@ def _blaming(content: Content) -> Iterator[None]:
         raise damaged(content.name, error) from error
 
 
-def open_content(content: Content, request: Request, held: Held) -> Input:
+def open_content(content: Content, request: ReadRequest, held: Held) -> Input:
     with _blaming(content):
         content = _unpack(content, held)
         head, tail = content.read(0, 8), content.read(max(0, content.size - 5), content.size)

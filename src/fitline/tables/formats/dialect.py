@@ -12,7 +12,7 @@ import numpy as np
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.formats.layout import cell_kinds, usual_width
-from fitline.tables.names import match_names
+from fitline.tables.values.names import match_names
 
 _USUAL = "\t;|, "
 _UNUSUAL = ":~^#!\x01\x1f"

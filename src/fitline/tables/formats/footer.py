@@ -14,8 +14,8 @@ from fitline.tables.formats.layout import (
     is_blank_row,
     tell_cells,
 )
-from fitline.tables.names import quoted
-from fitline.tables.numbers import parse_numbers
+from fitline.tables.values.names import quoted
+from fitline.tables.values.numbers import parse_numbers
 
 _NOTE = re.compile(
     r"[*©†`]|#(?!\d)|\(?\d+ (rows?|records?)\b|[^:]{1,40}:( |$)|"

@@ -11,10 +11,10 @@ from typing import TypeAlias
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.tables.cells import Marks, shapes
-from fitline.tables.dates import date_fields, time_fields
-from fitline.tables.names import match_names
-from fitline.tables.numbers import number_form, parse_numbers
+from fitline.tables.values.cells import Marks, shapes
+from fitline.tables.values.dates import date_fields, time_fields
+from fitline.tables.values.names import match_names
+from fitline.tables.values.numbers import number_form, parse_numbers
 
 Row: TypeAlias = Sequence[str]
 

@@ -15,7 +15,7 @@ from fitline.tables.chunks import Input, Parsed
 from fitline.tables.formats.content import Content, Span, as_utf8, forgiven
 from fitline.tables.formats.delimited import first_lines, row_starts
 from fitline.tables.frames import frame_input, named, to_frame
-from fitline.tables.names import match_names, name_key
+from fitline.tables.values.names import match_names, name_key
 
 _PREAMBLE = rb"(?:\xef\xbb\xbf)?\s*+(?:(?:#|//|```)[^\n]*+\s*+)*+"
 _START = re.compile(_PREAMBLE + rb'(?:\[\s*+)?\{\s*+["}]')

@@ -13,12 +13,12 @@ import polars as pl
 from fitline.arrays import Array
 from fitline.errors import FitlineError
 from fitline.tables import limits
-from fitline.tables.cells import Marks
 from fitline.tables.chunks import Original, Parsed
 from fitline.tables.formats.content import as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect
 from fitline.tables.formats.layout import is_blank_row
-from fitline.tables.numbers import decimals_shown
+from fitline.tables.values.cells import Marks
+from fitline.tables.values.numbers import decimals_shown
 
 _NEWLINE = ord("\n")
 _COMMENT = re.compile(r"#(?![0-9])")

@@ -10,13 +10,13 @@ import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.tables import limits
-from fitline.tables.chunks import Input, Request
+from fitline.tables.chunks import Input, ReadRequest
 from fitline.tables.formats.content import Content, stream_blocks
 from fitline.tables.formats.footer import find_end
 from fitline.tables.formats.layout import Layout, Row, find_layout, is_blank_row
 from fitline.tables.frames import frame_input
-from fitline.tables.names import match_names, quoted, quoted_list
-from fitline.tables.numbers import decimals_shown
+from fitline.tables.values.names import match_names, quoted, quoted_list
+from fitline.tables.values.numbers import decimals_shown
 
 _HEAD_ROWS = 200
 _TAIL_ROWS = 2000
@@ -68,7 +68,7 @@ def _rows(cells: pl.DataFrame) -> list[Row]:
     return list(cells.fill_null("").rows())
 
 
-def _sheets(book: Any, name: str, request: Request) -> Iterator[_Sheet]:
+def _sheets(book: Any, name: str, request: ReadRequest) -> Iterator[_Sheet]:
     wanted, header, names = request.options.sheet, request.options.header, book.sheet_names
     if wanted is not None:
         wanted = str(wanted)
@@ -88,7 +88,7 @@ def _sheets(book: Any, name: str, request: Request) -> Iterator[_Sheet]:
                 yield _Sheet(title, cells, find_layout(rows, given, request.expected))
 
 
-def open_workbook(content: Content, request: Request) -> Input:
+def open_workbook(content: Content, request: ReadRequest) -> Input:
     import fastexcel
 
     if content.read(0, 2) == b"PK":

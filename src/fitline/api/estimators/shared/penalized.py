@@ -1,0 +1,55 @@
+"""What the ridge and lasso classes share."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from fitline.api.estimators.shared.base import LinearRegressor
+from fitline.api.estimators.shared.dask_input import dask_rows
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.execution.cluster import is_dask
+from fitline.execution.source import Source
+from fitline.linear.summary.moments import WeightedRows
+
+
+class PenalizedRegressor(LinearRegressor):
+    fit_intercept: bool
+
+    def _set_coefficients(self, coefficients: Floats, intercepts: Floats, *, flat: bool) -> None:
+        """As in scikit-learn, one column of `y` gives 1-D coefficients and 1-D intercepts."""
+        self.coef_ = coefficients[0] if len(coefficients) == 1 else coefficients
+        self.intercept_ = intercepts[0] if flat else intercepts
+
+
+class TunedRegressor(PenalizedRegressor):
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def _rows_or_source(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> WeightedRows | Source[WeightedRows]:
+        if is_dask(X):
+            self._check_parameters()
+            self._flat = getattr(y, "ndim", 1) == 1
+            return dask_rows(self, X, y, sample_weight, reset=True)
+        x, target, weights = self._fit_input(X, y, sample_weight, finite=False, in_place=True)
+        self._flat = target.ndim == 1
+        return WeightedRows(x, target.reshape(len(target), -1), weights)
+
+
+def checked_strengths(values: Any, name: str) -> Floats:
+    strengths = np.array(values, np.float64, ndmin=1)
+    if strengths.ndim > 1 or not strengths.size:
+        raise FitlineError(f"{name} must be a number or a flat list of at least one number.")
+    wrong = strengths[~(np.isfinite(strengths) & (strengths >= 0))]
+    if wrong.size:
+        raise FitlineError(f"{name} must be finite and not negative, but has {wrong[0]:g}.")
+    return strengths
+
+
+def warn_unless(converged: bool) -> None:
+    if not converged:
+        message = "The solver stopped at max_iter, short of tol. Raise max_iter or alpha."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -1,0 +1,112 @@
+"""The base of the classes that learn from a summary: `fit`, an exact `partial_fit`, and Dask."""
+
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+
+from fitline.api.estimators.shared.base import LinearRegressor
+from fitline.api.estimators.shared.dask_input import dask_rows
+from fitline.errors import FitlineError
+from fitline.execution.cluster import is_dask
+from fitline.execution.source import Source
+from fitline.linear.summary.moments import (
+    Summary,
+    WeightedRows,
+    care_is_free,
+    extended,
+    is_wide,
+    summarize,
+)
+
+
+class SummaryRegressor(LinearRegressor):
+    """Subclasses provide `_solve`. A fitted model keeps its summary, not the user's arrays."""
+
+    _summary: Summary | None
+    """`None` after a `fit` that worked on the rows themselves."""
+    _flat: bool
+    """Whether `y` was 1-D."""
+
+    def _solve(self, summary: Summary) -> bool:
+        """Set the fitted attributes. Return False to be called again with an exact summary."""
+        raise NotImplementedError
+
+    def _solve_rows(self, rows: WeightedRows) -> bool:
+        """Set the fitted attributes without a summary if that is better, and say whether it was."""
+        return False
+
+    def _mend(self, summary: Summary, data: WeightedRows | Source[WeightedRows]) -> bool:
+        """Make up for an untrusted `_solve` in a quicker way than an exact summary, if possible."""
+        return False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to arrays, a sparse matrix, or a pandas, Polars or Dask table."""
+        self.__dict__.pop("_summary", None)
+        data = self._rows_or_source(X, y, sample_weight, reset=True)
+        self._flat = _is_flat(y)
+        if isinstance(data, WeightedRows) and self._solve_rows(data):
+            self._summary = None
+            return self
+        shape = data.x.shape if isinstance(data, WeightedRows) else None
+        wide = bool(shape and is_wide(*shape))
+        summary = self._summarize(data, exact=bool(shape and care_is_free(*shape)), wide=wide)
+        if not (self._solve(summary) or summary.exact or self._mend(summary, data)):
+            summary = self._summarize(data, exact=True, wide=wide)
+            self._solve(summary)
+        self._summary = None if wide else summary
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The result is the fit to all rows so far, however they were split."""
+        first = "_summary" not in self.__dict__
+        if not first and self._summary is None:
+            raise FitlineError(
+                "This model was fitted on wide or large sparse data and kept no summary of it. "
+                "Give the first batch to partial_fit too."
+            )
+        data = self._rows_or_source(X, y, sample_weight, reset=first)
+        earlier = None if first else self._summary
+        # A batch cannot be read again, so it is always summed with care.
+        wide = isinstance(data, WeightedRows) and is_wide(
+            data.x.shape[0] + (earlier.count if earlier else 0), data.x.shape[1]
+        )
+        if wide and not (earlier and earlier.rows):  # The caller may reuse its arrays.
+            data = deepcopy(data)
+        summary = self._summarize(data, exact=True, wide=wide)
+        if earlier is None:
+            self._flat = _is_flat(y)
+        elif len(summary.y_mean) != len(earlier.y_mean):
+            raise FitlineError(
+                f"y has {len(summary.y_mean)} targets, but had {len(earlier.y_mean)} before."
+            )
+        else:
+            summary = extended(earlier, summary)
+        self._solve(summary)
+        self._summary = summary
+        return self
+
+    def _rows_or_source(
+        self, X: Any, y: Any, sample_weight: Any, *, reset: bool
+    ) -> WeightedRows | Source[WeightedRows]:
+        if is_dask(X):
+            self._check_parameters()
+            return dask_rows(self, X, y, sample_weight, reset=reset)
+        x, target, weights = self._fit_input(
+            X, y, sample_weight, reset=reset, finite=False, in_place=True
+        )
+        return WeightedRows(x, target.reshape(len(target), -1), weights)
+
+    def _summarize(
+        self, data: WeightedRows | Source[WeightedRows], *, exact: bool, wide: bool
+    ) -> Summary:
+        if isinstance(data, WeightedRows):
+            return summarize(*data, exact=exact, wide=wide, n_jobs=getattr(self, "n_jobs", None))
+        summary = data.reduce(lambda rows: summarize(*rows, exact=exact), Summary.merge)
+        if not summary.count:
+            raise FitlineError("There are no rows of positive weight to fit.")
+        return summary
+
+
+def _is_flat(y: Any) -> bool:
+    return len(y.shape if hasattr(y, "shape") else np.asarray(y).shape) == 1

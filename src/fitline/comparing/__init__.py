@@ -1,0 +1,1 @@
+"""The comparison of models, and what would fool its reader."""

@@ -1,0 +1,225 @@
+"""The main job: fit every model in every fold, score them on the same rows, and pick one."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.comparing.dependence import dependence_notices
+from fitline.comparing.far_rows import FarRows, far_rows
+from fitline.evaluation.folds import FoldParts
+from fitline.evaluation.metrics import Errors, Metrics
+from fitline.evaluation.ranking import Gap, Ranking
+from fitline.execution.progress import tracked
+from fitline.execution.threads import parallel_map, parallel_stream
+from fitline.models import registry
+from fitline.models.method import Method
+from fitline.models.scoring import FoldModels, score_source
+from fitline.predicting.model import Card, Predictor
+from fitline.study.options import FitOptions
+from fitline.study.split_table import SplitTable
+from fitline.tables.profiles import ColumnProfile
+from fitline.training.dataset import Dataset
+from fitline.training.preparation import with_training_defaults
+from fitline.training.rows import Rows
+from fitline.training.training_set import TrainingSet
+
+_VALUES_WORTH_THREADS = 10_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One model of a comparison."""
+
+    predictor: Predictor
+    held_out: Metrics
+    training: Metrics
+    gap: Gap
+    """To the model that was picked; negative where this one's error is lower."""
+    folds: tuple[FoldModels, ...]
+    """The same method, fitted without each held-out set in turn."""
+    predictions: Floats
+    """Of `Comparison.scored`, each made by the fold that had not seen the row."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    job: FitOptions
+    origin: str
+    files: tuple[Path, ...]
+    target: str
+    features: tuple[str, ...]
+    profiles: dict[str, ColumnProfile]
+    """Of the target and the features, in the rows used."""
+    rows_read: int
+    rows_used: int
+    rows_scored: int
+    validation: str
+    entries: dict[str, Entry]
+    """Lowest held-out error first."""
+    best: str
+    notices: tuple[str, ...]
+    dataset: Dataset
+    """Every row or a sample, in memory, for what is asked later."""
+    scored: Rows
+    """The held-out rows, or a sample of them."""
+    far_rows: FarRows | None
+
+    def held_out_sample(self, model: str, limit: int) -> tuple[Rows, Floats]:
+        """At most `limit` of the scored rows, and the model's predictions of them."""
+        rows = self.dataset.thinned(self.scored, limit)
+        places = np.searchsorted(self.scored.positions, rows.positions)
+        return rows, self.entries[model].predictions[places]
+
+    def gathered(self) -> "Comparison":
+        """With final models that no longer need the cluster that they were fitted on."""
+
+        def gather(entry: Entry) -> Entry:
+            fitted = entry.predictor.fitted.for_saving()
+            return replace(entry, predictor=replace(entry.predictor, fitted=fitted))
+
+        return replace(self, entries={name: gather(e) for name, e in self.entries.items()})
+
+
+@dataclass(frozen=True)
+class _Scores:
+    folds: list[Errors]
+    training: list[Metrics]
+    rows: Rows
+    predictions: Floats
+
+
+def compare(study: SplitTable) -> Comparison:
+    job = study.job
+    dataset, notices = study.dataset(job.degree)
+    training = TrainingSet(dataset, dataset.plan.final, final=True)
+    objections = {
+        name: None if job.models else registry.method(name).objection(training)
+        for name in job.model_names
+    }
+    notices += (*dependence_notices(training, study.target), *filter(None, objections.values()))
+    names = [name for name, objection in objections.items() if not objection]
+    methods = [registry.method(name) for name in names]
+    folds, final = _fit(training, methods, job)
+    scores = _score(dataset, folds, final)
+    ranking = Ranking(scores.folds, scores.rows.y - scores.predictions, scores.rows.weights)
+    shown = _shown(methods, ranking) if not job.models else list(range(len(names)))
+    best = ranking.pick(shown)
+    design = with_training_defaults(dataset.design, dataset.summary(training.cells).x_mean)
+
+    def entry(model: int) -> Entry:
+        fitted, held_out = final.fits[model], ranking.total.metrics(model)
+        card = Card(
+            names[model],
+            study.target,
+            training.count,
+            study.splitting.description,
+            held_out,
+            scores.training[model],
+            fitted.findings(design, study.target, [fold.fits[model] for fold in folds]),
+            study.weights,
+        )
+        return Entry(
+            Predictor(card, design, final.preparation, fitted),
+            held_out,
+            scores.training[model],
+            ranking.gap(model, best),
+            tuple(fold.only([model]) for fold in folds),
+            scores.predictions[model],
+        )
+
+    notices = (*study.notices, *notices, *(n for m in shown for n in final.fits[m].notices()))
+    held_out = sum(dataset.count_in(fold.cells) for fold in folds)
+    if ranking.total.count < held_out:
+        notices += (
+            f"To keep kNN quick, every model was scored on the same sample of "
+            f"{ranking.total.count:,} of the {held_out:,} held-out rows.",
+        )
+    entries = {names[model]: entry(model) for model in ranking.order(shown)}
+    return Comparison(
+        job=job,
+        origin=study.table.origin,
+        files=study.table.files,
+        target=study.target,
+        features=design.sources,
+        profiles={name: study.table.profile(name) for name in (study.target, *design.sources)},
+        rows_read=study.rows_read,
+        rows_used=dataset.count,
+        rows_scored=ranking.total.count,
+        validation=study.splitting.description,
+        entries=entries,
+        best=names[best],
+        notices=tuple(dict.fromkeys(notices)),
+        dataset=dataset.detached(),
+        scored=scores.rows,
+        far_rows=_far_rows(dataset, entries.values(), ranking.total.count),
+    )
+
+
+def _fit(
+    final: TrainingSet, methods: Sequence[Method], job: FitOptions
+) -> tuple[list[FoldModels], FoldModels]:
+    """A panel for each held-out set, and one for the final model."""
+    dataset, plan = final.dataset, final.dataset.plan
+    settings = replace(job.settings, every_row=len(methods) == 1)
+
+    def fit(cells: FoldParts) -> FoldModels:
+        training = final if cells == plan.final else TrainingSet(dataset, cells)
+        fits = tuple(method.fit(training, settings) for method in methods)
+        return FoldModels(training.preparation, fits, cells)
+
+    sets = list(dict.fromkeys([plan.final, *(split.train for split in plan.splits)]))
+    # Out of memory, the threads are better spent on each pass over the rows.
+    side_by_side = dataset.in_memory and dataset.sample.x.size > _VALUES_WORTH_THREADS
+    panels = parallel_stream(fit, sets) if side_by_side and len(sets) > 1 else map(fit, sets)
+    fitted = dict(zip(sets, tracked(panels, "Fitting", len(sets)), strict=True))
+    folds = [replace(fitted[split.train], cells=split.test) for split in plan.splits]
+    return folds, fitted[plan.final]
+
+
+def _score(dataset: Dataset, folds: list[FoldModels], final: FoldModels) -> _Scores:
+    """Where a model is slow to predict, all are compared on the rows that it can afford."""
+    limits = [fit.scoring_limit() or dataset.count for fit in final.fits]
+    slow = [model for model, limit in enumerate(limits) if limit < dataset.count]
+    quick = [model for model in range(len(limits)) if model not in slow]
+    sample = dataset.sample
+    held_out = sample.take(sample.among(tuple(cell for fold in folds for cell in fold.cells)))
+    rows = dataset.thinned(held_out, min(limits))
+    trained = dataset.thinned(sample.take(sample.among(final.cells)), min(limits))
+
+    tasks = [(final.only(slow), trained), *((fold, rows) for fold in folds)]
+    threads = None if rows.x.size > _VALUES_WORTH_THREADS else 1
+    (slow_total, _), *scores = parallel_map(lambda t: t[0].score(t[1]), tasks, threads)
+    predictions = np.empty((len(limits), len(rows)))
+    for fold, (_, predicted) in zip(folds, scores, strict=True):
+        predictions[:, rows.among(fold.cells)] = predicted
+    totals = [total for total, _ in scores]
+    training = {model: slow_total.metrics(place) for place, model in enumerate(slow)}
+
+    if quick:
+        unscored = [] if slow or dataset.in_memory else folds
+        quick_total, *whole = score_source([final.only(quick), *unscored], dataset.source)
+        training |= {model: quick_total.metrics(place) for place, model in enumerate(quick)}
+        totals = whole or totals
+    return _Scores(totals, [training[model] for model in range(len(limits))], rows, predictions)
+
+
+def _far_rows(dataset: Dataset, entries: Iterable[Entry], rows_scored: int) -> FarRows | None:
+    """The rows that dominate the first quick model's error, unless every row was examined."""
+    quick = (entry for entry in entries if not entry.predictor.fitted.scoring_limit())
+    if (dataset.in_memory and rows_scored == dataset.count) or not (entry := next(quick, None)):
+        return None
+    scores = (entry.held_out, rows_scored), (entry.training, dataset.count)
+    return far_rows(dataset, entry.folds, scores)
+
+
+def _shown(methods: Sequence[Method], ranking: Ranking) -> list[int]:
+    plain = [model for model, method in enumerate(methods) if not method.only_if_clearly_best]
+    gaps = [ranking.gap(ranking.order(plain)[0], model) for model in range(len(methods))]
+    return [
+        model
+        for model, gap in enumerate(gaps)
+        if model in plain or (gap.rmse > 0 and gap.clear and gap.material)
+    ]

@@ -1,0 +1,1 @@
+"""Looking into a comparison: checks, influence, effects, slopes, and what the report needs."""

@@ -1,0 +1,1 @@
+"""Least squares by gradient descent, in batches or row by row, and by brute force."""

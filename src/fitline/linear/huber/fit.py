@@ -1,0 +1,156 @@
+"""Huber regression with its scale: minimise `Σ (σ + σ H(r/σ)) + alpha ‖w‖²` over w and σ.
+
+`H(u)` is `u²` up to `|u| = ε` and linear beyond. The objective is convex, and its curvature is the
+summary of the rows within ε, so one of Newton's steps takes one weighted summary.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.execution.source import Source
+from fitline.execution.threads import even_slices, serial_blas
+from fitline.linear.descent.history import centres_and_scales
+from fitline.linear.fits import LinearFit
+from fitline.linear.huber.loss import HuberLoss, Local
+from fitline.linear.huber.steps import HuberProblem, minimise
+from fitline.linear.summary.columns import is_sparse
+from fitline.linear.summary.moments import Summary, WeightedRows, summarize
+
+EPSILON = 1.35
+"""95% as efficient as least squares when the errors are normal."""
+MOST_STEPS = 1000
+_BATCH_VALUES = 500_000
+_FEW_COLUMNS, _MANY_COLUMNS, _MOST_COLUMNS = 40, 100, 3000
+
+
+@dataclass(frozen=True)
+class HuberFit:
+    line: LinearFit
+    scale: float
+    steps: int = 0
+    converged: bool = False
+
+
+def sample_size(columns: int) -> int:
+    """Enough rows for a start from which Newton's steps need no damping."""
+    return max(4000, 100 * columns)
+
+
+@dataclass(frozen=True)
+class Huber:
+    """Its methods take rows with a flat `y`, and their summary, of which the diagonal will do."""
+
+    epsilon: float = EPSILON
+    alpha: float = 0.0
+    fit_intercept: bool = True
+    tolerance: float = 1e-5
+    """Stop after a step that moves the fit by less than this share of the scale."""
+    steps: int = MOST_STEPS
+
+    def fit_arrays(self, rows: WeightedRows, start: HuberFit | None = None) -> HuberFit:
+        """Long arrays are read in batches, and not copied."""
+        (count, columns), summary = rows.x.shape, summarize(*rows, wide=True)
+        size = sample_size(columns)
+        if summary.count < 4 * size or columns > _MANY_COLUMNS:
+            return self.fit(rows, summary, start)
+        x = rows.x.tocsr() if is_sparse(rows.x) else rows.x
+
+        def take(which: slice | Ints) -> WeightedRows:
+            weights = None if rows.weights is None else rows.weights[which]
+            return WeightedRows(x[which], rows.y[which], weights)
+
+        usable = count if rows.weights is None else np.flatnonzero(rows.weights)
+        sample = take(np.sort(np.random.default_rng(0).choice(usable, size)))
+        batches = even_slices(count, 2 + count * (columns + 4) // _BATCH_VALUES)
+        return self.fit_large(Source(batches, lambda _, run: take(run)), summary, sample, start)
+
+    def fit(self, rows: WeightedRows, summary: Summary, start: HuberFit | None = None) -> HuberFit:
+        count, columns = rows.x.shape
+        can_be_dense = not is_sparse(rows.x) or count * columns <= 10 * _BATCH_VALUES
+        if summary.count < columns and count <= _MOST_COLUMNS and can_be_dense:
+            with serial_blas() if count < 500 else nullcontext():
+                return self._fit_wide(rows, summary)
+        loss, spread = self._loss(summary, rows)
+        at = loss.on(rows, centre=True)
+        cost = 0 if columns <= _FEW_COLUMNS or count * columns**2 < 5e6 else 1 + columns / 100
+        if columns > _MOST_COLUMNS or (is_sparse(rows.x) and columns**2 > 10 * rows.x.nnz + 1e5):
+            cost = math.inf
+        # BLAS's idle threads spin, and would hold up the summary's.
+        with serial_blas() if count * columns > 5000 and cost < math.inf else nullcontext():
+            return self._minimise(lambda point, _: at(point), loss, spread, cost, summary, start)
+
+    def fit_large(
+        self,
+        source: Source[WeightedRows],
+        summary: Summary,
+        sample: WeightedRows,
+        start: HuberFit | None = None,
+    ) -> HuberFit:
+        """From the fit of a sample, a few passes over all the rows find their own."""
+        if start is None:
+            part = summarize(*sample, wide=True)
+            alpha = self.alpha * part.weight / summary.weight
+            start = replace(self, alpha=alpha, tolerance=0.1, steps=100).fit(sample, part)
+        loss, spread = self._loss(summary, sample)
+
+        def measure(point: Floats, damping: float) -> Local:
+            def sums(rows: WeightedRows) -> tuple[float, Floats, Floats]:
+                local = loss.on(rows, centre=False)(point)
+                return local.loss, local.slope, local.curvature(damping)
+
+            value, slope, curvature = source.reduce(
+                sums, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]), "Huber regression"
+            )
+            return Local(value, slope, lambda _: curvature.copy())
+
+        return self._minimise(measure, loss, spread, 0, summary, start)
+
+    def _fit_wide(self, rows: WeightedRows, summary: Summary) -> HuberFit:
+        """The shortest solution lies in the span of the rows, which has few dimensions."""
+        centres, scales = centres_and_scales(summary, self.fit_intercept)
+        scales = np.ones_like(scales) if self.alpha else scales
+        x = ((rows.x.toarray() if is_sparse(rows.x) else np.asarray(rows.x)) - centres) / scales
+        spanning = x if rows.weights is None else x[rows.weights > 0]
+        squares, turns = np.linalg.eigh(spanning @ spanning.T)
+        real = squares >= 1e-14 * squares[-1]
+        real[0] &= len(real) == 1 or not self.fit_intercept  # Centring takes one dimension away.
+        axes = spanning.T @ (turns[:, real] / np.sqrt(squares[real].clip(1e-300)))
+        narrow = WeightedRows(x @ axes, rows.y, rows.weights)
+        fit = self.fit(narrow, summarize(*narrow, wide=True))
+        coefficients = axes @ fit.line.coefficients / scales
+        return replace(
+            fit, line=LinearFit(fit.line.intercept - coefficients @ centres, coefficients)
+        )
+
+    def _loss(self, summary: Summary, rows: WeightedRows) -> tuple[HuberLoss, float]:
+        """With the target's spread, by medians: one wild value must not set the units."""
+        y = rows.y if rows.weights is None else rows.y[rows.weights > 0]
+        half = len(y) // 2
+        middle = float(np.partition(y, half)[half]) if self.fit_intercept else 0.0
+        distances = abs(y - middle)
+        spread = float(np.partition(distances, half)[half] or distances.mean() or abs(middle) or 1)
+        centres = summary.x_mean * self.fit_intercept
+        return HuberLoss(float(self.epsilon), self.fit_intercept, centres, middle), spread
+
+    def _minimise(
+        self, measure: Callable[[Floats, float], Local], loss: HuberLoss, spread: float,
+        cost: float, summary: Summary, start: HuberFit | None,
+    ) -> HuberFit:  # fmt: skip
+        point, squares = np.zeros(summary.columns + 2), np.full(summary.columns + 2, summary.weight)
+        point[-1], damping = spread, 0.1
+        if start is not None:
+            point[0] = (start.line.predict(loss.centres) - loss.middle) * self.fit_intercept
+            point[1:-1], point[-1], damping = start.line.coefficients, start.scale, 1e-3
+        if cost:
+            squares[1:-1] = summary.weight * centres_and_scales(summary, self.fit_intercept)[1] ** 2
+        problem = HuberProblem(measure, self.alpha, squares, spread, cost)
+        point, steps, converged = minimise(problem, point, damping, self.tolerance, self.steps)
+        intercept = loss.middle + point[0] - point[1:-1] @ loss.centres
+        return HuberFit(
+            LinearFit(float(intercept), point[1:-1]), float(point[-1]), steps, converged
+        )

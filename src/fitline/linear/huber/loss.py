@@ -1,0 +1,89 @@
+"""Huber's loss on some rows, with its slope and its curvature.
+
+A point holds the fit's height at the centres of the columns, the coefficients, and the scale σ.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.kernels.huber import weigh_rows
+from fitline.kernels.llvm.compiler import read_only
+from fitline.linear.summary.centring import centred_where_filled
+from fitline.linear.summary.columns import is_sparse
+from fitline.linear.summary.moments import WeightedRows, summarize
+
+_SMALL = 1_000_000  # Multiplications below which a summary costs more to set up than to run.
+
+
+class Local(NamedTuple):
+    loss: float
+    slope: Floats
+    curvature: Callable[[float], Floats]
+    """The Hessian times σ/2, for a damping.
+
+    Rows beyond ε have no curvature, which can leave a direction without any. So they keep a share,
+    the damping, of the weight that reweighted least squares would give them.
+    """
+
+
+@dataclass(frozen=True)
+class HuberLoss:
+    epsilon: float
+    has_intercept: bool
+    centres: Floats
+    middle: float
+    """Of the target. Heights are measured from it."""
+
+    def on(self, rows: WeightedRows, *, centre: bool) -> Callable[[Floats], Local]:
+        """A function of the point. With `centre` it uses a centred copy, which is more exact."""
+        x, offsets, columns = rows.x, self.centres, None
+        count, size = x.shape[0], x.shape[1] + 2
+        if centre and count * size**2 < _SMALL and not is_sparse(x):
+            columns = np.empty((size, count))
+            columns[0] = self.has_intercept
+            x, offsets = (
+                np.subtract(np.asarray(x).T, offsets[:, None], out=columns[1:-1]).T,
+                0 * offsets,
+            )
+        elif centre:
+            x, offsets = centred_where_filled(x, offsets)
+        elif not is_sparse(x):
+            x = np.asarray(x, np.float64)
+        y, has_offsets, transposed = rows.y - self.middle, offsets.any(), x.T
+        weights = read_only(np.ascontiguousarray(y[:0] if rows.weights is None else rows.weights))
+
+        def at(point: Floats) -> Local:
+            fitted, slope, (clipped, kept) = x @ point[1:-1], np.empty(size), np.empty((2, count))
+            height = point[0] - (has_offsets and offsets @ point[1:-1])
+            loss, total, slope[-1] = weigh_rows(
+                fitted, y, weights, height, point[-1], self.epsilon, clipped, kept
+            )
+            slope[0], slope[1:-1] = total * self.has_intercept, transposed @ fitted
+            if has_offsets:
+                slope[1:-1] -= total * offsets
+            return Local(loss, slope, partial(curvature, clipped, kept))
+
+        def curvature(clipped: Floats, kept: Floats, damping: float) -> Floats:
+            shares = np.maximum(kept * damping, kept == 1)
+            if len(weights):
+                shares *= weights
+            if columns is None:
+                return self._products(x, offsets, clipped, shares)
+            columns[-1] = clipped
+            return np.asarray((columns * shares) @ columns.T)
+
+        return at
+
+    def _products(self, x: Any, offsets: Floats, clipped: Floats, shares: Floats) -> Floats:
+        summary = summarize(x, clipped, shares)
+        means = np.concatenate([[self.has_intercept], summary.x_mean - offsets, summary.y_mean])
+        products = np.outer(means, means * summary.weight)
+        products[1:-1, 1:-1] += summary.xx
+        products[1:-1, -1:] += summary.xy
+        products[-1, 1:] += np.append(summary.xy, summary.yy)
+        return products

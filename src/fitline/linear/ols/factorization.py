@@ -1,0 +1,234 @@
+"""Factors the products of the predictors: the rank, the least-squares solution and its trust."""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Bools, Floats, Ints
+from fitline.errors import FitlineError
+from fitline.execution.threads import even_slices, parallel_map, serial_blas, thread_count
+from fitline.kernels.doubled import add_outer, add_scaled
+from fitline.kernels.elimination import eliminate
+from fitline.linear.summary.accumulation import Moments
+
+_EPSILON = 2.0**-52
+# The shortest residual, as a share of a centred column, that each kind of sum can show.
+_SEEN_BY_FLOATS, _SEEN_BY_PROBES, _SEEN_EXACTLY = 1e-7, 3e-13, 3e-14
+# Each factor of ten in these costs float64 products one digit.
+_MOST_INFLATION, _MOST_CANCELLATION = 3e4, 2e7
+_LAPACK_FROM, _THREADED_FROM = 64, 400
+_PIVOTS = 16
+_SMALLEST_SQUARES = 1e-280
+
+
+class Inverse(NamedTuple):
+    """`root.T @ root` inverts the kept columns' products. `at_mean` is `root @ x_mean`."""
+
+    root: Floats
+    at_mean: Floats
+
+
+@dataclass(frozen=True)
+class Factorization:
+    """Regressions on the kept predictors: of each redundant predictor, then of each target."""
+
+    kept: Bools
+    coefficients: Floats
+    intercepts: Floats
+    residual_squares: Floats
+    lengths: Floats
+    """Of every predictor and target, centred if there is an intercept."""
+    coefficients_trusted: bool
+    residuals_trusted: bool
+    """Each is false when float64 products were not enough, so that exact ones would differ."""
+    inverse: Callable[[], Inverse]
+
+    @property
+    def trusted(self) -> bool:
+        return self.coefficients_trusted and self.residuals_trusted
+
+
+class _Elimination(NamedTuple):
+    kept: Bools
+    coefficients: Floats
+    intercepts: Floats
+    residual_squares: Floats
+    inflation: float
+    """About the largest variance inflation factor."""
+    inverse: Callable[[], Inverse]
+
+
+def factorize(
+    moments: Moments, *, fit_intercept: bool = True, ridge: float | Floats = 0.0
+) -> Factorization:
+    """A predictor is redundant when those before it explain all but its rounding errors.
+
+    `ridge` is added to the diagonal of the products.
+    """
+    _, parts, columns = moments.products.shape
+    magnitudes = np.sqrt(moments.squares[0]) + math.sqrt(moments.weight[0]) * abs(moments.means[0])
+    if not fit_intercept:
+        moments = _about_zero(moments)
+    penalised = bool(np.any(ridge)) if isinstance(ridge, np.ndarray) else ridge > 0
+    if penalised:
+        moments = _with_ridge(moments, ridge)
+    elif moments.squares[0].min() < _SMALLEST_SQUARES:
+        _check_not_tiny(moments)
+    lengths = np.sqrt(moments.squares[0])
+    noise = np.empty((2, len(lengths)))
+    noise[:] = lengths * (_SEEN_EXACTLY if parts == 2 else _SEEN_BY_FLOATS)
+    noise[0] += _EPSILON * magnitudes
+    found = None
+    if parts == 1 and columns >= _LAPACK_FROM:
+        with serial_blas() if columns < _THREADED_FROM else nullcontext():
+            found = _by_lapack(moments, lengths, noise)
+    found = found or _by_kernel(moments, noise, judged=parts == 1)
+    trust = (True, True) if parts == 2 else _trust(found, moments, lengths, magnitudes, penalised)
+    return Factorization(*found[:4], lengths, *trust, found.inverse)
+
+
+def _check_not_tiny(moments: Moments) -> None:
+    """The probes square nothing, so they still show a column whose squares have underflowed."""
+    if moments.probes[:, moments.squares[0] < _SMALLEST_SQUARES].any():
+        raise FitlineError(
+            "A column varies by so little (under about 1e-140) that its squares underflow. "
+            "Rescale it or leave it out."
+        )
+
+
+def _about_zero(moments: Moments) -> Moments:
+    products, squares, means = moments.products.copy(), moments.squares.copy(), moments.means
+    add_outer(products, squares, means, moments.weight)
+    probes = moments.probes + math.sqrt(moments.weight[0]) * means[0]
+    return replace(moments, products=products, squares=squares, probes=probes, means=0 * means)
+
+
+def _with_ridge(moments: Moments, ridge: float | Floats) -> Moments:
+    _, parts, columns = moments.products.shape
+    products, squares, added = moments.products.copy(), moments.squares.copy(), 0 * moments.squares
+    added[0, :columns] = ridge
+    add_scaled(squares, added, (1.0, 0.0))
+    products[np.arange(columns), :, np.arange(columns)] = squares[:parts, :columns].T
+    return replace(moments, products=products, squares=squares)
+
+
+def _eliminate(work: Floats, residuals: Floats, noise: Floats, kept: Bools) -> None:
+    """Many columns go a few at a time, which stay in the cache while threads share the others."""
+    lines, columns = len(work), len(kept)
+    run = partial(eliminate, work, residuals, noise, kept)
+    if lines * columns**2 < 10**7:
+        run(0, columns, 0, lines)
+        return
+    for first in range(0, columns, _PIVOTS):
+        last = min(first + _PIVOTS, columns)
+        run(first, last, first, last)
+        parts = even_slices(lines - last, thread_count())
+        spans = [(first, last, last + part.start, last + part.stop) for part in parts]
+        parallel_map(lambda span: run(*span), spans)
+
+
+def _by_kernel(moments: Moments, noise: Floats, *, judged: bool) -> _Elimination:
+    lines, parts, columns = moments.products.shape
+    work = np.zeros((lines, 2, columns + 1))
+    work[:, :parts, :columns], work[:, :, columns] = moments.products, moments.means.T
+    residuals, kept = moments.squares.copy(), np.empty(columns, np.bool_)
+    _eliminate(work, residuals, noise, kept)
+    regressions = work[columns:, 0]
+    if not kept.all():
+        redundant = np.flatnonzero(~kept)
+        earlier = work[redundant, 0]
+        earlier[:, :columns] *= np.arange(columns) < redundant[:, None]
+        regressions = np.vstack([earlier, regressions])
+
+    def inverse() -> Inverse:
+        scales = residuals[0, :columns][kept] ** -0.5
+        unit = np.tril(work[:columns, 0, :columns], -1) + np.eye(columns)
+        return Inverse(unit[kept] * scales[:, None], work[:columns, 0, columns][kept] * scales)
+
+    inflation = 1.0
+    if judged:
+        inflation = ((inverse().root ** 2).sum(axis=0) * moments.squares[0, :columns]).max(
+            initial=1
+        )
+    coefficients, intercepts = 0.0 - regressions[:, :columns], regressions[:, columns].copy()
+    return _Elimination(kept, coefficients, intercepts, residuals[0, columns:], inflation, inverse)
+
+
+def _by_lapack(moments: Moments, lengths: Floats, noise: Floats) -> _Elimination | None:
+    """Cholesky's factor in float64, or nothing if that fails."""
+    from scipy.linalg import lapack
+
+    products, means = moments.products[:, 0], moments.means[0]
+    columns = products.shape[1]
+    kept = lengths[:columns] > noise[0, :columns]
+
+    def cholesky(ridge: float) -> tuple[Floats, Floats]:
+        scaled = products[:columns].copy() if kept.all() else products[:columns][kept][:, kept]
+        scaled /= lengths[:columns][kept]
+        scaled /= lengths[:columns][kept, None]
+        np.fill_diagonal(scaled, 1 + ridge)
+        lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True)
+        return lower, lower.diagonal() * (not failed)
+
+    if not kept.any():
+        return None
+    lower, pivots = cholesky(0.0)
+    if pivots.min() < 3e-4:
+        # With a trace of ridge the factor exists, and is tiny at just the redundant columns.
+        kept[kept] = cholesky(1e-12)[1] >= 3e-4
+        if not kept.any():
+            return None
+        lower, pivots = cholesky(0.0)
+        if not pivots.all():
+            return None
+    scales, others = lengths[:columns][kept], np.append(~kept, np.ones(len(means) - columns, bool))
+    pulls = (products[others][:, kept] / scales).T
+    solved = lapack.dpotrs(lower, pulls, lower=True)[0]
+    coefficients = np.zeros((len(solved.T), columns))
+    coefficients[:, kept] = solved.T / scales
+    left = (lengths[others] ** 2 - np.einsum("kt,kt->t", pulls, solved))[columns - len(scales) :]
+    doubts = noise[1, columns:] + abs(coefficients[-len(left) :]) @ noise[1, :columns]
+
+    def inverse() -> Inverse:
+        root = np.zeros((len(scales), columns))
+        root[:, kept] = lapack.dtrtri(lower, lower=True)[0] / scales
+        return Inverse(root, root @ means[:columns])
+
+    # LAPACK estimates a sum over a row of the inverse, where the kernel takes the diagonal entry.
+    inflation = 1 / lapack.dpocon(lower, 1.0, uplo="L")[0] / math.sqrt(columns)
+    intercepts = means[others] - coefficients @ means[:columns]
+    left[left <= doubts**2] = 0
+    return _Elimination(kept, coefficients, intercepts, left, max(inflation, 1), inverse)
+
+
+def _trust(
+    found: _Elimination, moments: Moments, lengths: Floats, magnitudes: Floats, penalised: bool
+) -> tuple[bool, bool]:
+    """Whether float64 was enough for the coefficients, and for the sums of squared residuals."""
+    if found.inflation > (_MOST_CANCELLATION if penalised else _MOST_INFLATION):
+        return False, False
+    columns, left = len(found.kept), found.residual_squares
+    repeats, fits = found.coefficients[: -len(left)], found.coefficients[-len(left) :]
+
+    def vanish(lines: Ints, coefficients: Floats) -> bool:
+        """What the products took for no residual at all, the probes must confirm."""
+        residuals = moments.probes[:, lines] - moments.probes[:, :columns] @ coefficients.T
+        if lines[0] < columns:
+            noise = _SEEN_BY_PROBES * lengths + 4 * _EPSILON * magnitudes
+        else:  # Two probes can both be small by chance, so allow little more than rounding.
+            noise = min(_SEEN_BY_PROBES, 50 * _EPSILON * found.inflation) * lengths
+        return bool((abs(residuals) <= noise[lines] + abs(coefficients) @ noise[:columns]).all())
+
+    if len(repeats) and not vanish(np.flatnonzero(~found.kept), repeats):
+        return False, False
+    size = lengths[columns:] ** 2 + fits**2 @ lengths[:columns] ** 2
+    doubtful = size * found.inflation > 2 * _MOST_CANCELLATION * left
+    if penalised or not doubtful.any():
+        return True, True
+    lines = columns + np.flatnonzero(doubtful)
+    return True, not left[doubtful].any() and vanish(lines, fits[doubtful])

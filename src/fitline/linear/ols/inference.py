@@ -1,0 +1,347 @@
+"""Standard errors, tests and intervals for least squares. Weights count as precisions.
+
+Everything rests on `whitening`, which takes a centred row to coordinates in which the weighted
+training rows are orthonormal. A row's leverage is then its weight times its squared length.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Bools, Floats, Ints
+from fitline.errors import FitlineError
+from fitline.execution.threads import even_slices, parallel_map, thread_count
+from fitline.linear.fits import LinearFit
+from fitline.linear.ols.records import Contrast, IntervalTable, ModelStatistics, RowTable, TermTable
+from fitline.linear.ols.solution import Solution, dependencies
+from fitline.linear.summary.columns import dense_rows
+from fitline.linear.summary.moments import Summary
+
+INTERCEPT = "(intercept)"
+_FULL_LEVERAGE = 1 - 1e-9
+_BLOCK_VALUES = 1 << 16
+_undefined_is_nan = np.errstate(divide="ignore", invalid="ignore")
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """What HC3 needs from the rows, in whitened coordinates. Those of batches merge."""
+
+    count: int
+    residual_squares: float
+    meat: Floats
+    blind: Floats
+    """For each term, how much it rests on rows of leverage 1, whose residuals say nothing."""
+
+    def merge(self, other: "Sandwich") -> "Sandwich":
+        return Sandwich(
+            self.count + other.count,
+            self.residual_squares + other.residual_squares,
+            self.meat + other.meat,
+            self.blind + other.blind,
+        )
+
+
+@dataclass(frozen=True)
+class Inference:
+    """All that tests and intervals need, and no rows. Terms are the intercept, then `names`."""
+
+    names: tuple[str, ...]
+    columns: Ints
+    """Where the named columns are in the rows that the methods take."""
+    line: LinearFit
+    has_intercept: bool
+    count: int
+    weight: float
+    log_weight: float
+    x_mean: Floats
+    y_mean: float
+    """The means are 0 without an intercept, and the sums of squares below are then about 0."""
+    x_squares: Floats
+    y_squares: float
+    residual_squares: float
+    spread_ratios: Floats
+    """Each column's standard deviation over the target's."""
+    whitening: Floats
+    whitened_mean: Floats
+    redundant: Ints
+    dependencies: Floats
+    """For each redundant column, factors of 1 and the columns whose sum is 0 in every row."""
+    sandwich: Sandwich | None = None
+
+    @property
+    def term_names(self) -> tuple[str, ...]:
+        return (INTERCEPT,) * self.has_intercept + self.names
+
+    @property
+    def df_residual(self) -> int:
+        return self.count - len(self.whitening) - self.has_intercept
+
+    @property
+    def variance(self) -> float:
+        """Of the error of a row of weight 1."""
+        return self.residual_squares / self.df_residual if self.df_residual > 0 else math.nan
+
+    @cached_property
+    def identified(self) -> Bools:
+        """The terms that are the same in every best fit."""
+        return np.asarray(~self.dependencies[:, self._first :].any(axis=0))
+
+    @cached_property
+    def estimates(self) -> Floats:
+        return self._with_intercept(self.line.intercept, self.line.coefficients)
+
+    def _with_intercept(self, first: float, others: Floats) -> Floats:
+        return np.concatenate(([first][self._first :], others))
+
+    @property
+    def _first(self) -> int:
+        return 0 if self.has_intercept else 1
+
+    @cached_property
+    def _to_terms(self) -> Floats:
+        """Takes whitened coefficients, that of the constant first, to the terms."""
+        matrix = np.zeros((len(self.names) + 1, len(self.whitening) + 1))
+        matrix[0, 0], matrix[0, 1:] = self.weight**-0.5, -self.whitened_mean
+        matrix[1:, 1:] = self.whitening.T
+        return matrix[self._first :, self._first :]
+
+    @_undefined_is_nan
+    def terms(self, level: float = 0.95) -> TermTable:
+        known = np.where(self.identified, 1, np.nan)
+        unit = known * _squared_lengths(self._to_terms)
+        variances = np.full((2, len(unit)), np.nan)
+        variances[0] = self.variance * unit
+        if self.sandwich:
+            squares = np.einsum("ij,ij->i", self._to_terms @ self.sandwich.meat, self._to_terms)
+            variances[1] = np.where(self._known(robust=True), abs(squares), np.nan)
+        classical, robust = zip(
+            *self._tests(self.estimates, np.sqrt(variances), level), strict=True
+        )
+        inflation = np.where(
+            self.identified, unit * self._with_intercept(0, self.x_squares), np.inf
+        )
+        inflation[: self.has_intercept] = np.nan
+        sizes = self._with_intercept(np.nan, self.line.coefficients * self.spread_ratios)
+        return TermTable(
+            self.term_names, self.estimates, *classical, *robust, inflation, known * sizes
+        )
+
+    @_undefined_is_nan
+    def model(self) -> ModelStatistics:
+        from scipy.special import fdtrc
+
+        count, rank, left = self.count, len(self.whitening), np.float64(self.residual_squares)
+        total = self.y_squares or math.nan
+        f = np.maximum(total - left, 0) / (rank or math.nan) / self.variance
+        likelihood = (self.log_weight - count * (np.log(2 * math.pi * left / count) + 1)) / 2
+        parameters = rank + self.has_intercept
+        return ModelStatistics(
+            rows=count,
+            df_model=rank,
+            df_residual=self.df_residual,
+            residual_std_error=math.sqrt(self.variance),
+            r2=float(1 - left / total),
+            adjusted_r2=1 - self.variance * (count - self.has_intercept) / total,
+            f=float(f),
+            f_p=float(fdtrc(rank, self.df_residual, f)),
+            log_likelihood=float(likelihood),
+            aic=float(2 * parameters - 2 * likelihood),
+            bic=float(math.log(count) * parameters - 2 * likelihood),
+            weighted=self.weight != count or self.log_weight != 0,
+        )
+
+    def covariance(self, *, robust: bool = False) -> Floats:
+        """Of the terms: classical, or HC3."""
+        known = np.where(self._known(robust=robust), 1, np.nan)
+        return np.asarray(self._covariance(self._to_terms, robust) * np.outer(known, known))
+
+    @_undefined_is_nan
+    def contrast(self, factors: Floats, *, level: float = 0.95, robust: bool = False) -> Contrast:
+        """Test `factors @ terms`, which may be identified even when those terms are not."""
+        full = np.append([0.0] * self._first, factors)
+        error = np.sqrt(abs(self._covariance(factors[None] @ self._to_terms, robust)))[0]
+        blind = robust and (self.identified & ~self._known(robust=True))[factors != 0].any()
+        if blind or self._beyond_the_data(full[0], full[None, 1:])[0]:
+            error[:] = np.nan
+        estimate = factors[None] @ self.estimates
+        return Contrast(*(v.item() for v in (estimate, *self._tests(estimate, error, level))))
+
+    def intervals(
+        self, x: Any, level: float = 0.95, weights: Floats | None = None
+    ) -> IntervalTable:
+        """For new rows, by default of the average training weight.
+
+        A row that breaks a dependency among the training columns has no interval.
+        """
+
+        def block(rows: slice) -> Floats:
+            values = dense_rows(x, rows, self.columns)
+            fitted, whitened = self._whiten(values)
+            unit = _squared_lengths(whitened)
+            return np.array([fitted, np.where(self._beyond_the_data(1, values), np.nan, unit)])
+
+        quantile = self._quantile(level)
+        fitted, unit = np.concatenate(parallel_map(block, self._blocks(x)), axis=1)
+        error = np.sqrt(self.variance * unit)
+        with np.errstate(divide="ignore"):
+            own = self.count / self.weight if weights is None else 1 / weights
+        narrow, wide = quantile * error, quantile * np.sqrt(self.variance * (unit + own))
+        return IntervalTable(
+            fitted, error, fitted - narrow, fitted + narrow, fitted - wide, fitted + wide
+        )
+
+    def sandwich_of(self, x: Any, y: Floats, weights: Floats | None = None) -> Sandwich:
+        """The HC3 step on one batch of the training rows."""
+        return self._revisit(x, y, weights, None)
+
+    def with_sandwich(self, sandwich: Sandwich) -> "Inference":
+        """With HC3, given the merged steps of all the training rows."""
+        root, length = math.sqrt(self.weight), math.sqrt(self.residual_squares)
+        sizes = abs(self.line.coefficients) @ (np.sqrt(self.x_squares) + root * abs(self.x_mean))
+        rounding = 1e-12 * (sizes + root * abs(self.y_mean) + math.sqrt(self.y_squares))
+        gap = abs(math.sqrt(sandwich.residual_squares) - length)
+        if sandwich.count != self.count or gap > 1e-5 * length + rounding:
+            raise FitlineError(
+                "These are not the rows that the model was fitted on. Pass the same X, y and "
+                "sample_weight as in fitting, with all the batches after partial_fit."
+            )
+        return replace(self, sandwich=sandwich)
+
+    @_undefined_is_nan
+    def rows(self, x: Any, y: Floats, weights: Floats | None = None) -> tuple[RowTable, Sandwich]:
+        """The influence of some training rows, and from the same pass their HC3 step."""
+        fitted, leverage = found = np.empty((2, len(y)))
+        sandwich = self._revisit(x, y, weights, found)
+        residual = y - fitted
+        free = np.where(leverage < _FULL_LEVERAGE, 1 - leverage, np.nan)
+        variance = self.variance or math.nan
+        standardized = residual * np.sqrt((1 if weights is None else weights) / (variance * free))
+        squares, df = standardized**2, self.df_residual
+        others = (df - 1 if df > 1 else np.nan) / np.maximum(df - squares, 0)
+        cook = squares * leverage / (free * (self.count - df))
+        table = RowTable(
+            fitted, residual, leverage, standardized, standardized * np.sqrt(others), cook
+        )
+        return table, sandwich
+
+    def _revisit(self, x: Any, y: Floats, weights: Floats | None, found: Floats | None) -> Sandwich:
+        def block(rows: slice) -> Sandwich:
+            fitted, whitened = self._whiten(dense_rows(x, rows, self.columns))
+            weight = 1.0 if weights is None else weights[rows]
+            residual, leverage = y[rows] - fitted, weight * _squared_lengths(whitened)
+            if found is not None:
+                found[0, rows], found[1, rows] = fitted, np.minimum(leverage, 1)
+            alone = leverage >= _FULL_LEVERAGE
+            blind = np.zeros(len(self._to_terms))
+            if alone.any():
+                blind = _squared_lengths(self._to_terms @ whitened[alone].T)
+            whitened *= (weight * residual / np.where(alone, np.inf, 1 - leverage))[:, None]
+            count = len(fitted) if weights is None else int(np.count_nonzero(weight))
+            squares = float((weight * residual) @ residual)
+            return Sandwich(count, squares, whitened.T @ whitened, blind)
+
+        def run(blocks: Sequence[slice]) -> Sandwich:
+            return reduce(Sandwich.merge, map(block, blocks))
+
+        blocks = self._blocks(x)
+        if len(blocks) == 1:
+            return block(blocks[0])
+        runs = [blocks[part] for part in even_slices(len(blocks), 2 * thread_count())]
+        return reduce(Sandwich.merge, parallel_map(run, runs))
+
+    def _whiten(self, x: Floats) -> tuple[Floats, Floats]:
+        """The fitted values, and the whitened rows with the constant first."""
+        centred = x - self.x_mean
+        whitened = np.empty((len(x), len(self.whitening) + self.has_intercept), order="F")
+        whitened[:, : self.has_intercept] = self.weight**-0.5
+        np.matmul(self.whitening, centred.T, out=whitened.T[self.has_intercept :])
+        return self.y_mean + centred @ self.line.coefficients, whitened
+
+    def _blocks(self, x: Any) -> list[slice]:
+        size = max(1024, _BLOCK_VALUES // (len(self.names) + 1))
+        return [slice(start, start + size) for start in range(0, max(x.shape[0], 1), size)]
+
+    def _beyond_the_data(self, constant: float, x: Floats) -> Bools:
+        lifts, directions = self.dependencies[:, 0], self.dependencies[:, 1:]
+        if not len(lifts):
+            return np.zeros(len(x), np.bool_)
+        spread = 1e-7 * constant * np.sqrt(self.x_squares / self.weight)
+        allowed = 1e-12 * abs(x) + 1e-8 * abs(x - constant * self.x_mean) + abs(spread)
+        broken = abs(x @ directions.T + constant * lifts) > allowed @ abs(directions.T)
+        return np.asarray(broken.any(axis=1))
+
+    def _known(self, *, robust: bool) -> Bools:
+        if not robust:
+            return self.identified
+        unit = _squared_lengths(self._to_terms) * self.count / self.weight
+        return self.identified & (self._sandwich().blind <= 1e-10 * unit) & (self.df_residual > 0)
+
+    def _sandwich(self) -> Sandwich:
+        if self.sandwich is None:
+            raise FitlineError("HC3 needs the training rows: call summary(X, y).")
+        return self.sandwich
+
+    def _covariance(self, lines: Floats, robust: bool) -> Floats:
+        return (lines @ self._sandwich().meat if robust else lines * self.variance) @ lines.T
+
+    def _quantile(self, level: float) -> float:
+        from scipy.special import stdtrit
+
+        if not 0 < level < 1:
+            raise FitlineError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
+        return -float(stdtrit(self.df_residual, (1 - level) / 2))
+
+    def _tests(
+        self, estimates: Floats, errors: Floats, level: float
+    ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        from scipy.special import stdtr
+
+        t, reach = estimates / errors, self._quantile(level) * errors
+        if not self.residual_squares:  # In an exact fit, rounding alone is infinitely significant.
+            t = t * np.nan
+        return errors, t, 2 * stdtr(self.df_residual, -abs(t)), estimates - reach, estimates + reach
+
+
+@_undefined_is_nan
+def infer(
+    summary: Summary,
+    solution: Solution,
+    names: Sequence[str],
+    *,
+    fit_intercept: bool = True,
+    target: int = 0,
+    columns: Ints | None = None,
+) -> Inference:
+    """Classical inference for one target of a solution that has a factor."""
+    factor, size = solution.factor, summary.columns
+    assert factor
+    directions, lifts = dependencies(summary, factor)
+    inverse = factor.inverse()
+    return Inference(
+        names=tuple(names),
+        columns=np.arange(size) if columns is None else columns,
+        line=LinearFit(float(solution.intercepts[target]), solution.coefficients[target]),
+        has_intercept=bool(fit_intercept),
+        count=summary.count,
+        weight=summary.weight,
+        log_weight=summary.stored.log_weight,
+        x_mean=summary.x_mean * fit_intercept,
+        y_mean=float(summary.y_mean[target] * fit_intercept),
+        x_squares=factor.lengths[:size] ** 2,
+        y_squares=float(factor.lengths[size + target] ** 2),
+        residual_squares=float(factor.residual_squares[target]),
+        spread_ratios=np.sqrt(summary.x_squares / summary.yy[target]),
+        whitening=inverse.root,
+        whitened_mean=inverse.at_mean,
+        redundant=solution.redundant.nonzero()[0],
+        dependencies=np.concatenate([-lifts[:, None], directions], axis=1),
+    )
+
+
+def _squared_lengths(rows: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))

@@ -1,0 +1,90 @@
+"""The results of inference: tables per term, per model and per row. NaN means undefined."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from fitline.arrays import Floats
+
+
+@dataclass(frozen=True)
+class _ColumnTable:
+    def to_dict(self) -> dict[str, Any]:
+        """The columns by name, as `pandas.DataFrame` and `polars.DataFrame` take them."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True)
+class TermTable(_ColumnTable):
+    """The intercept, if any, then each column. Tests and intervals use Student's t."""
+
+    term: tuple[str, ...]
+    estimate: Floats
+    std_error: Floats
+    t: Floats
+    p: Floats
+    lower: Floats
+    upper: Floats
+    hc3_std_error: Floats
+    """Valid when the spread of the errors varies. NaN if the rows were not seen again."""
+    hc3_t: Floats
+    hc3_p: Floats
+    hc3_lower: Floats
+    hc3_upper: Floats
+    vif: Floats
+    standardized: Floats
+    """The change in the target, in standard deviations, for one of the column."""
+
+
+@dataclass(frozen=True)
+class ModelStatistics(_ColumnTable):
+    """Without an intercept, R² and F compare the model with 0 and not with the mean."""
+
+    rows: int
+    df_model: int
+    df_residual: int
+    residual_std_error: float
+    r2: float
+    adjusted_r2: float
+    f: float
+    f_p: float
+    log_likelihood: float
+    aic: float
+    bic: float
+    weighted: bool
+
+
+@dataclass(frozen=True)
+class RowTable(_ColumnTable):
+    """One entry for each training row."""
+
+    fitted: Floats
+    residual: Floats
+    leverage: Floats
+    standardized_residual: Floats
+    studentized_residual: Floats
+    """Scaled by the residual standard error of the fit without this row."""
+    cooks_distance: Floats
+
+
+@dataclass(frozen=True)
+class IntervalTable(_ColumnTable):
+    """For new rows. The confidence interval is for their mean, the other for one observation."""
+
+    prediction: Floats
+    std_error: Floats
+    confidence_lower: Floats
+    confidence_upper: Floats
+    prediction_lower: Floats
+    prediction_upper: Floats
+
+
+@dataclass(frozen=True)
+class Contrast(_ColumnTable):
+    """A weighted sum of the terms, and its test against 0."""
+
+    estimate: float
+    std_error: float
+    t: float
+    p: float
+    lower: float
+    upper: float

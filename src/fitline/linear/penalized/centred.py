@@ -1,0 +1,83 @@
+"""Some centred columns, dense or sparse, and the products that the solvers take of them."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.execution.threads import even_slices, parallel_map, thread_count
+from fitline.linear.summary.columns import is_sparse
+
+
+@dataclass(frozen=True)
+class CentredColumns:
+    """The columns `x − outer(roots, means)`. `x` is CSC, or dense with its means already out."""
+
+    x: Any
+    roots: Floats
+    means: Floats
+
+    @property
+    def sparse(self) -> bool:
+        return is_sparse(self.x)
+
+    def times(self, coefficients: Floats) -> Floats:
+        """Fitted values, a row for each row of coefficients."""
+        fitted = vectors_times(coefficients, self.x.T)
+        return fitted - np.multiply.outer(coefficients @ self.means, self.roots)
+
+    def correlations(self, residuals: Floats) -> Floats:
+        products = vectors_times(residuals, self.x)
+        return products - np.multiply.outer(residuals @ self.roots, self.means)
+
+    def squares(self) -> Floats:
+        if not self.sparse:
+            squares: Floats = np.einsum("ij,ij->j", self.x, self.x)
+            return squares
+        whole = np.asarray(self.x.power(2).sum(axis=0)).ravel()
+        squares = whole - self.means**2
+        return np.where(squares > 1e-14 * whole, squares, 0)
+
+    def gram(self) -> Floats:
+        gram = products_of(self.x)
+        if self.sparse:
+            gram -= np.outer(self.means, self.means)
+            np.fill_diagonal(gram, self.squares())
+        return gram
+
+    def row_products(self) -> Floats:
+        products = products_of(self.x.T)
+        if self.sparse:
+            cross = self.x @ self.means - self.means @ self.means / 2 * self.roots
+            products -= np.outer(cross, self.roots)
+            products -= np.outer(self.roots, cross)
+        return products
+
+
+def _runs(length: int, work: int) -> list[slice]:
+    """A share of `range(length)` for each thread, if so many values are worth sharing."""
+    return even_slices(length, thread_count() if work > 1e6 else 1)
+
+
+def vectors_times(vectors: Floats, x: Any) -> Floats:
+    """`vectors @ x` on our own threads: those of BLAS spin between calls, and slow the kernels."""
+    if is_sparse(x):
+        return np.asarray(vectors @ x)
+
+    def part(run: slice) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(vectors @ x[:, run])
+
+    parts = parallel_map(part, _runs(x.shape[1], x.size))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+
+def products_of(x: Any) -> Floats:
+    """`x.T @ x`, dense."""
+    if is_sparse(x):
+        return np.asarray((x.T @ x).toarray(order="C"))
+    parts = parallel_map(lambda run: x[run].T @ x[run], _runs(len(x), x.size * x.shape[1] // 50))
+    return np.asarray(reduce(iadd, parts))

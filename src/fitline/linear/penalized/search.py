@@ -1,0 +1,170 @@
+"""Chooses the strength of a penalty by its error on held-out rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.execution.threads import parallel_map, serial_blas
+from fitline.linear.penalized.lasso import LassoSolver, Penalty
+from fitline.linear.penalized.problem import PenalizedProblem, RowsProblem
+from fitline.linear.penalized.spectrum import Spectrum
+from fitline.linear.summary.moments import Summary, WeightedRows
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+HeldOut: TypeAlias = Summary | WeightedRows
+
+POINTS = 100
+_WIDEST = 1e12
+_WORTH_WIDENING = 1e-5
+"""The share by which the error must still fall, in one step of the grid, at its edge."""
+_ROUNDING = 1e-12
+_COLUMNS_FOR_THREADS = 60
+
+
+@dataclass(frozen=True)
+class PenaltyCurve:
+    strengths: Floats
+    """Falling."""
+    errors: Floats
+    """(splits, strengths)"""
+    shares: Floats | None = None
+    """How much each split counts; without them, all count the same."""
+
+    @property
+    def mean(self) -> Floats:
+        mean: Floats = np.average(self.errors, 0, self.shares)
+        return mean
+
+    def best(self, *, one_standard_error: bool = False) -> int:
+        """The place of the least error, or of the strongest penalty as good within noise."""
+        mean = self.mean
+        best = int(np.argmin(np.where(np.isnan(mean), np.inf, mean)))
+        if not one_standard_error or len(self.errors) < 2:
+            return best
+        spread = np.average((self.errors[:, best] - mean[best]) ** 2, 0, self.shares)
+        return int(np.argmax(mean <= mean[best] + np.sqrt(spread / (len(self.errors) - 1))))
+
+    def continued(self, errors_at: Callable[[Floats], Floats], points: int) -> "PenaltyCurve":
+        """With more points at the weak end of a geometric grid, or if negative at the other."""
+        if not points:
+            return self
+        grid, errors, step = self.strengths, self.errors, self.strengths[1] / self.strengths[0]
+        if points > 0:
+            new = grid[-1] * step ** np.arange(1, points + 1)
+            return PenaltyCurve(
+                np.hstack([grid, new]), np.hstack([errors, errors_at(new)]), self.shares
+            )
+        new = grid[0] * step ** np.arange(points, 0)
+        return PenaltyCurve(
+            np.hstack([new, grid]), np.hstack([errors_at(new), errors]), self.shares
+        )
+
+
+def falling(high: float, low: float, points: int = POINTS) -> Floats:
+    grid: Floats = high * (low / high) ** (np.arange(points) / max(points - 1, 1))
+    return grid
+
+
+def widened(
+    errors_at: Callable[[Floats], Floats],
+    grid: Floats,
+    shares: Floats | None = None,
+    *,
+    upward: bool = False,
+) -> PenaltyCurve:
+    """The errors on a geometric grid, continued for as long as they fall at its edge."""
+    curve = PenaltyCurve(grid, errors_at(grid), shares)
+    more = len(grid) // 4
+    while more:
+        strengths, mean, best = curve.strengths, curve.mean, curve.best()
+        falls = mean[1 if best == 0 else best - 1] - mean[best] > _WORTH_WIDENING * abs(mean[best])
+        falls &= abs(mean[best]) > _ROUNDING * np.abs(mean).max()
+        if falls and best == len(mean) - 1 and strengths[-1] > grid[-1] / _WIDEST:
+            curve = curve.continued(errors_at, more)
+        elif falls and best == 0 and upward and strengths[0] < grid[0] * _WIDEST:
+            curve = curve.continued(errors_at, -more)
+        else:
+            break
+    return curve
+
+
+def over_splits(
+    function: Callable[[T], R], items: Sequence[T], columns: int, n_jobs: int | None = None
+) -> list[R]:
+    with serial_blas():
+        return parallel_map(function, items, n_jobs if columns >= _COLUMNS_FOR_THREADS else 1)
+
+
+def strongest(problem: PenalizedProblem, penalty: Penalty) -> float:
+    """The weakest strength at which every coefficient is zero, but never 0 itself."""
+    xy = problem.xy[:, 0]
+    pull = float((xy if penalty.positive else np.abs(xy)).max(initial=0))
+    return pull / penalty.l1 or float(np.finfo(np.float64).resolution)
+
+
+def lasso_grid(
+    problem: PenalizedProblem, penalty: Penalty, ratio: float | None = None, points: int = POINTS
+) -> Floats:
+    """From the strength that leaves no column down to `ratio` of it.
+
+    Without `ratio` it goes on until the columns in the smallest units have had their chance.
+    """
+    highest = strongest(problem, penalty)
+    if ratio is not None:
+        return falling(highest, highest * ratio, points)
+    grid = falling(highest, highest * 1e-3, points)
+    sd = np.sqrt(problem.variances)
+    varying = sd > 0
+    if not varying.any() or points < 2:
+        return grid
+    # Among very many columns some are always nearly constant, and a path down to them is long.
+    small = np.median(sd[varying]) if isinstance(problem, RowsProblem) else sd[varying].min()
+    lowest = 0.01 * small * np.abs(problem.xy[varying, 0] / sd[varying]).max() / penalty.l1
+    if penalty.l2:
+        lowest = min(lowest, small**2 / penalty.l2)
+    if not 0 < lowest < grid[-1]:
+        return grid
+    step = grid[1] / grid[0]
+    more: Floats = grid[-1] * step ** np.arange(1, np.log(lowest / grid[-1]) / np.log(step) + 1)
+    return np.concatenate([grid, more])
+
+
+def ridge_grid(problem: PenalizedProblem, points: int = POINTS) -> Floats:
+    """Values of `l2` from far above every eigenvalue to far below the smallest variance."""
+    variances = problem.variances[problem.variances > 0]
+    if not len(variances):
+        return np.ones(1)
+    lowest = float(variances.min()) / max(problem.weight, 1e3) / 100
+    return falling(1e3 * float(variances.sum()), lowest, points)
+
+
+def lasso_errors(
+    solvers: Sequence[LassoSolver],
+    tests: Sequence[HeldOut],
+    columns: int,
+    n_jobs: int | None = None,
+) -> Callable[[Floats], Floats]:
+    def errors_at(strengths: Floats) -> Floats:
+        def errors(split: int) -> Floats:
+            return solvers[split].advance(strengths).mean_squared_errors(tests[split])
+
+        return np.array(over_splits(errors, range(len(tests)), columns, n_jobs))
+
+    return errors_at
+
+
+def ridge_errors(
+    spectra: Sequence[Spectrum], tests: Sequence[HeldOut]
+) -> Callable[[Floats], Floats]:
+    def errors_at(l2: Floats) -> Floats:
+        def errors(split: int) -> Floats:
+            return spectra[split].solve(l2).mean_squared_errors(tests[split])
+
+        return np.array(over_splits(errors, range(len(tests)), spectra[0].problem.columns))
+
+    return errors_at

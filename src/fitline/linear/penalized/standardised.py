@@ -1,0 +1,86 @@
+"""Ridge, lasso and elastic net on standardised columns: `J + λ (r ‖w‖₁ + (1 − r) ‖w‖₂²)`.
+
+`r` is `l1_ratio`: 0 for ridge and 1 for the lasso. Coefficients come back in the data's units.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.linear.fits import LinearFit
+from fitline.linear.penalized import search
+from fitline.linear.penalized.lasso import LassoSolver, Penalty
+from fitline.linear.penalized.problem import Path, PenalizedProblem, problem_of
+from fitline.linear.penalized.ridge import ridge_of_summary
+from fitline.linear.penalized.spectrum import decompose
+from fitline.linear.summary.moments import Summary
+
+_UNTUNED = 0.1
+"""With nothing to tune on, λ is this share of the strongest that is worth trying."""
+
+
+def fit_penalized(summary: Summary, l1_ratio: float, strength: float) -> LinearFit:
+    if l1_ratio and strength:
+        return penalized_path(summary, l1_ratio, np.array([strength])).last
+    fit = ridge_of_summary(summary, np.array([2 * summary.weight * strength]), standardize=True)
+    return LinearFit(float(fit.intercepts[0]), fit.coefficients[0])
+
+
+def tune_penalized(
+    summary: Summary, splits: Sequence[tuple[Summary, Summary]], l1_ratio: float
+) -> tuple[LinearFit, float]:
+    """Choose λ on (training, validation) pairs, and fit `summary` with it."""
+    if splits:
+        curve = penalized_curve(summary, splits, l1_ratio)
+        strength = float(curve.strengths[curve.best()])
+    else:
+        strength = _UNTUNED * (float(penalty_grid(summary, l1_ratio)[0]) if l1_ratio else 1)
+    return fit_penalized(summary, l1_ratio, strength), strength
+
+
+def penalized_curve(
+    summary: Summary, splits: Sequence[tuple[Summary, Summary]], l1_ratio: float
+) -> search.PenaltyCurve:
+    """Each split's mean squared error over a range of λ that is taken from the data."""
+    trains, tests = zip(*splits, strict=True)
+    grid, shares = penalty_grid(summary, l1_ratio), np.array([test.weight for test in tests])
+    if l1_ratio:
+        solvers = search.over_splits(lambda s: _solver(s, l1_ratio), trains, summary.columns)
+        return search.widened(search.lasso_errors(solvers, tests, summary.columns), grid, shares)
+    spectra = search.over_splits(lambda s: decompose(_problem(s)), trains, summary.columns)
+    errors_at = search.ridge_errors(spectra, tests)
+    return search.widened(lambda strengths: errors_at(2 * strengths), grid, shares, upward=True)
+
+
+def penalty_grid(summary: Summary, l1_ratio: float) -> Floats:
+    """Falling values of λ that are worth trying."""
+    problem = _problem(summary)
+    if not l1_ratio:
+        return search.ridge_grid(problem) / 2
+    penalty, ratio = _penalty(l1_ratio), 1e-2 if summary.columns >= summary.count else 1e-3
+    highest = search.strongest(problem, penalty)
+    # The squared part does not scale with the target, so it must become small in its own right.
+    return search.falling(highest, ratio * min(highest, 10 / penalty.l2 if penalty.l2 else np.inf))
+
+
+def penalized_path(summary: Summary, l1_ratio: float, strengths: Floats) -> Path:
+    """A fit for each λ, in any order."""
+    if not l1_ratio:
+        return decompose(_problem(summary)).solve(2 * strengths)
+    order = np.argsort(-strengths)
+    path, back = _solver(summary, l1_ratio).advance(strengths[order]), np.argsort(order)
+    return replace(path, intercepts=path.intercepts[back], values=path.values[back])
+
+
+def _problem(summary: Summary) -> PenalizedProblem:
+    return problem_of(summary, standardize=True)
+
+
+def _penalty(l1_ratio: float) -> Penalty:
+    return Penalty(l1_ratio, 2 * (1 - l1_ratio))
+
+
+def _solver(summary: Summary, l1_ratio: float) -> LassoSolver:
+    return LassoSolver(_problem(summary), _penalty(l1_ratio))

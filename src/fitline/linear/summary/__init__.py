@@ -1,0 +1,1 @@
+"""Counts, means and centred cross-products, which merge and serve every linear model."""

@@ -1,1 +1,0 @@
-"""Linear regression on a short list of curves, steps and products, found by search."""

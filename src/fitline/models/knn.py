@@ -1,0 +1,234 @@
+"""k nearest neighbours on a table: numbers standardised, dummies as they are."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.errors import FitlineError
+from fitline.execution.source import Source
+from fitline.models.method import Chosen, Fitted, Method, Settings, Sweep
+from fitline.neighbors.model import Neighbors, Question, check_k, largest_k
+from fitline.neighbors.shards import predict_from_shards
+from fitline.neighbors.tuning import LARGEST_K, choose, neighbors_of, scaled
+from fitline.tables.design.design import Design
+from fitline.training.rows import Rows, joined
+from fitline.training.training_set import TrainingSet
+from fitline.wording import listed
+
+_SAMPLE_VALUES = 2_000_000
+_SAMPLE_ROWS = 10_000, 50_000
+_SCORING_NANOSECONDS = 5e9
+_FEWEST_SCORED = 10_000
+_WEIGHTINGS = {0: "uniform", 1: "1/distance", 2: "1/distance^2"}
+
+
+def column_groups(design: Design) -> tuple[Ints, list[str], Ints]:
+    """Each column's group, the groups' names, and the columns that are numbers.
+
+    The levels of a category are one group, and a missing indicator is with its number.
+    """
+    groups = np.zeros(len(design.names), np.int64)
+    names: list[str] = []
+    numbers: list[int] = []
+    for block in design.blocks:
+        columns = range(block.start, block.stop)
+        if block.indicator is not None:
+            groups[block.indicator] = len(names)
+        if block.kind != "number":
+            groups[columns] = len(names)
+            names.append(f"{block.source} ({block.part})" if block.part else block.source)
+        else:
+            groups[columns] = range(len(names), len(names) + len(columns))
+            names += block.names
+            numbers += columns
+    return groups, names, np.array(numbers, np.int64)
+
+
+def _standardising(training: TrainingSet) -> Floats:
+    """A factor for each column; 0 for those that do not vary."""
+    spreads, numbers = training.summary.x_sd, column_groups(training.design)[2]
+    factors = (spreads > 0).astype(np.float64)
+    factors[numbers] /= np.where(spreads > 0, spreads, 1)[numbers]
+    return factors
+
+
+def _sample(training: TrainingSet, settings: Settings) -> Rows:
+    limit = int(np.clip(_SAMPLE_VALUES // max(1, len(training.design.names)), *_SAMPLE_ROWS))
+    return training.sample(None if settings.every_row else limit)
+
+
+def _weight(rows: Rows) -> float:
+    return float(len(rows) if rows.weights is None else rows.weights.sum())
+
+
+@dataclass(frozen=True)
+class FittedNeighbors(Fitted):
+    k: int
+    falloff: int
+    """A neighbour counts as its distance to minus this power."""
+    factors: Floats
+    """What each prepared column is multiplied by. Those with 0 are not in `x`."""
+    scales: tuple[float, ...] | None
+    """The learned part of the factors, for each group of columns."""
+    x: Floats
+    y: Floats
+    weights: Floats | None
+    training_rows: int
+    """More than `len(y)` when the model holds a sample."""
+
+    def __post_init__(self) -> None:
+        arrays = [self.factors, self.x, self.y, self.y if self.weights is None else self.weights]
+        rows, columns = len(self.y), max(1, np.count_nonzero(self.factors))
+        shapes = [(len(self.factors),), (rows, columns), (rows,), (rows,)]
+        if (
+            [array.shape for array in arrays] != shapes
+            or not all(array.dtype == np.float64 and np.isfinite(array).all() for array in arrays)
+            or not (rows and self.k >= 1 and self.falloff in _WEIGHTINGS)
+            or (self.weights is not None and self.weights.min() <= 0)
+        ):
+            raise ValueError("the parts of the kNN model do not match")
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether every row is a neighbour, as when validation finds no pattern."""
+        weight = len(self.y) if self.weights is None else float(self.weights.sum())
+        return self.k >= weight - 1e-6
+
+    @cached_property
+    def _neighbors(self) -> Neighbors:
+        return neighbors_of(self.x, self.y, self.weights)
+
+    def predict(self, x: Floats) -> Floats:
+        return self.predict_for(x, [self.k])[:, 0]
+
+    def predict_for(self, x: Floats, ks: Sequence[float] | Floats) -> Floats:
+        """A column for each k, in rising order."""
+        question = Question.of(ks, self.falloff)
+        return self._neighbors.predict(scaled(x, self.factors), question).means[0, ..., 0]
+
+    def settings(self, design: Design) -> Chosen:
+        chosen: Chosen = {"k": self.k}
+        if self.falloff:
+            chosen["weighting"] = _WEIGHTINGS[self.falloff]
+        if self.scales:
+            chosen["scales"] = dict(zip(column_groups(design)[1], self.scales, strict=True))
+        return chosen
+
+    def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
+        if not self.scales:
+            return ()
+        ranked = sorted(
+            zip(self.scales, column_groups(design)[1], strict=True), key=lambda s: -s[0]
+        )
+        main = [name for scale, name in ranked if scale >= 1 / 3]
+        unused = [name for scale, name in ranked if not scale]
+        rest = f", and not at all in {listed(unused)}" if unused else ""
+        return (f"Neighbours must be closest in {listed(main)}{rest}.",)
+
+    def notices(self) -> tuple[str, ...]:
+        if self.stored_rows() == self.training_rows:
+            return ()
+        return (
+            f"kNN learned from a sample of {len(self.y):,} of the {self.training_rows:,} rows. "
+            "With --model knn alone it uses every row.",
+        )
+
+    def scoring_limit(self) -> int:
+        return max(_FEWEST_SCORED, int(_SCORING_NANOSECONDS / self._query_cost()))
+
+    def _query_cost(self) -> float:
+        """Roughly, in nanoseconds. With few columns the tree spares most of the rows."""
+        columns: int = self.x.shape[1]
+        measured = min(self.stored_rows(), 300 << min(columns, 40))
+        return 500 + 100 * min(self.k, 300) + measured * (columns + 8) / 100
+
+    def stored_rows(self) -> int:
+        return len(self.y)
+
+
+@dataclass(frozen=True)
+class _ShardedNeighbors(FittedNeighbors):
+    """Searches every row where it lies. The rows in its fields are only the sample it tuned on."""
+
+    source: Source[Rows]
+
+    def predict_for(self, x: Floats, ks: Sequence[float] | Floats) -> Floats:
+        factors = self.factors
+
+        def shard(index: int, rows: Rows) -> Neighbors | None:
+            if not len(rows):
+                return None
+            return Neighbors(scaled(rows.x, factors), rows.y, rows.weights, shard=True)
+
+        question = Question.of(ks, self.falloff)
+        answer = predict_from_shards(self.source.map(shard), scaled(x, factors), question)
+        return answer.means[0, ..., 0]
+
+    def scoring_limit(self) -> int:
+        cost = len(self.source.parts) * 100 * min(self.k, 300) + self._query_cost()
+        return min(len(self.y), max(_FEWEST_SCORED, int(_SCORING_NANOSECONDS / cost)))
+
+    def stored_rows(self) -> int:
+        return self.training_rows
+
+    def for_saving(self) -> Fitted:
+        factors = self.factors
+        batches = self.source.stream(lambda rows: rows.with_x(scaled(rows.x, factors)), "Gathering")
+        rows = joined(list(batches))
+        return FittedNeighbors(
+            self.k, self.falloff, factors, self.scales, rows.x, rows.y, rows.weights, len(rows)
+        )
+
+
+class NearestNeighbors(Method):
+    title = "k nearest neighbours"
+    fitted = FittedNeighbors
+    uses = ("k",)
+    parameter = "k"
+    learns_from_sample = True
+
+    def __init__(self, learns_scales: bool = True) -> None:
+        self._learns_scales = learns_scales
+
+    def fit(self, training: TrainingSet, settings: Settings) -> FittedNeighbors:
+        rows, factors = _sample(training, settings), _standardising(training)
+        sharded = settings.every_row and len(rows) < training.count
+        count, weight = (
+            (training.count, training.summary.weight) if sharded else (len(rows), _weight(rows))
+        )
+        k, falloff, scales = settings.k, 0, None
+        if k is not None:
+            check_k(k, count, weight)
+        elif splits := training.row_splits(rows):
+            # With all columns in group 0 there are no scales to learn.
+            groups = column_groups(training.design)[0] * self._learns_scales
+            choice = choose(rows.x * factors, rows.y, rows.weights, groups, splits, training.seed)
+            # With k of all the rows, kNN is the mean. Shards could not send so many candidates.
+            most = min(4 * LARGEST_K, largest_k(weight)) if sharded else math.ceil(weight - 1e-6)
+            k, falloff = choice.k or max(most, 1), int(choice.falloff)
+            if choice.scales is not None:
+                factors, scales = factors * choice.scales[groups], tuple(choice.scales.tolist())
+        else:
+            k = max(1, math.isqrt(largest_k(weight)))
+        x = scaled(rows.x, factors)
+        fields = k, falloff, factors, scales, x, rows.y, rows.weights, training.count
+        return (
+            _ShardedNeighbors(*fields, training.source()) if sharded else FittedNeighbors(*fields)
+        )
+
+    def candidates(self, training: TrainingSet, settings: Settings) -> Floats:
+        return np.arange(1.0, max(1, min(LARGEST_K, largest_k(training.summary.weight))) + 1)
+
+    def sweep(self, training: TrainingSet, settings: Settings, values: Floats) -> Sweep:
+        if values.min() < 1 or (values != np.round(values)).any():
+            raise FitlineError("k must be a whole number of at least 1.")
+        model = self.fit(training, replace(settings, k=int(values.max())))
+        ks, places = np.unique(values, return_inverse=True)
+        return Sweep(lambda x: model.predict_for(x, ks)[:, places])
+
+
+METHODS: dict[str, Method] = {"knn": NearestNeighbors()}

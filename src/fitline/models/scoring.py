@@ -1,0 +1,59 @@
+"""The one pass that scores every model, on held-out rows and on training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.evaluation.folds import FoldParts
+from fitline.evaluation.metrics import Errors, errors
+from fitline.execution.source import Source
+from fitline.linear.summary.maps import LinearMap
+from fitline.models.method import Fitted
+from fitline.training.rows import Rows
+
+
+@dataclass(frozen=True)
+class FoldModels:
+    """Models fitted to one training set, and the cells that they are scored on."""
+
+    preparation: LinearMap
+    fits: tuple[Fitted, ...]
+    cells: FoldParts
+
+    def only(self, models: Sequence[int]) -> "FoldModels":
+        return replace(self, fits=tuple(self.fits[model] for model in models))
+
+    def predict(self, x: Floats) -> Floats:
+        """A row of predictions for each model, from unprepared rows."""
+        predictions = np.empty((len(self.fits), len(x)))
+        lines = {
+            index: self.preparation.pull_back(line)
+            for index, fit in enumerate(self.fits)
+            if (line := fit.as_linear())
+        }
+        if lines:  # One product serves them all, and the rows need no preparing.
+            products = np.array([line.coefficients for line in lines.values()]) @ x.T
+            for (index, line), product in zip(lines.items(), products, strict=True):
+                np.add(product, line.intercept, out=predictions[index])
+        if len(x) and len(lines) < len(self.fits):
+            prepared = self.preparation.apply(x)
+            for index, fit in enumerate(self.fits):
+                if index not in lines:
+                    predictions[index] = fit.predict(prepared)
+        return predictions
+
+    def score(self, rows: Rows) -> tuple[Errors, Floats]:
+        """The totals and the predictions for those of the rows that are in this panel's cells."""
+        rows = rows.take(rows.among(self.cells))
+        predictions = self.predict(rows.x)
+        return errors(rows.y, predictions, rows.weights), predictions
+
+
+def score_source(panels: Sequence[FoldModels], source: Source[Rows]) -> list[Errors]:
+    return source.reduce(
+        lambda rows: [panel.score(rows)[0] for panel in panels],
+        lambda earlier, later: list(map(Errors.merge, earlier, later)),
+        "Scoring",
+    )

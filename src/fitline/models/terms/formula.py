@@ -1,0 +1,187 @@
+"""A fitted formula: terms, their coefficients, and the limits that keep it tame on new rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fitline.arrays import Bools, Floats
+from fitline.linear.fits import LinearFit
+from fitline.models.terms.factors import SHAPES, Term, evaluate, is_linear
+
+Scale: TypeAlias = Literal["own", "log", "sqrt"]
+
+_MARGIN = 0.05
+"""How far a curve is followed past the training range, as a share of that range."""
+_NEAREST = 0.5
+"""The share of its distance from a pole, such as a log's zero, that a column's limit keeps."""
+_TERM_MARGIN = 0.2
+_ROWS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Rows to the values of terms, with each column and each product held within limits."""
+
+    terms: tuple[Term, ...]
+    limits: Floats
+    """The lowest and highest value of each of `columns_of(terms)`, as two rows."""
+    term_limits: Floats
+    """The same for each term. A product can be extreme although none of its columns is."""
+
+    def __post_init__(self) -> None:
+        known = all(f.shape in SHAPES and f.column >= 0 for term in self.terms for f in term)
+        shapes = (2, len(columns_of(self.terms))), (2, len(self.terms))
+        if (self.limits.shape, self.term_limits.shape) != shapes or not (known and all(self.terms)):
+            raise ValueError("the parts of the formula do not match")
+
+    @classmethod
+    def within(cls, terms: Sequence[Term], x: Floats, scale: Scale) -> "Expansion":
+        """Limits from the rows `x`. A column whose whole effect is a straight line has none."""
+        columns = columns_of(terms)
+        limits = np.empty((2, len(columns)))
+        for place, column in enumerate(columns):
+            users = [term for term in terms if column in columns_of([term])]
+            limits[:, place] = -np.inf, np.inf
+            if scale != "own" or not all(map(is_linear, users)):
+                poles = [f.at for term in users for f in term if f.column == column and f.has_pole]
+                limits[:, place] = _widened(x[:, column], poles)
+        values = evaluate(terms, x)
+        margins = np.where(
+            [len(term) > 1 for term in terms], _TERM_MARGIN * np.ptp(values, axis=0), np.inf
+        )
+        return cls(
+            tuple(terms),
+            limits,
+            np.stack([values.min(axis=0) - margins, values.max(axis=0) + margins]),
+        )
+
+    @property
+    def held(self) -> Bools:
+        """Which terms have limits."""
+        limited = np.compress(np.isfinite(self.limits[0]), columns_of(self.terms))
+        return np.isin([term[0].column for term in self.terms], limited)
+
+    def apply(self, x: Floats) -> Floats:
+        columns = columns_of(self.terms)
+        held = x.T[columns]
+        np.clip(held, *self.limits[:, :, None], out=held)
+        places = {column: place for place, column in enumerate(columns)}
+        values = evaluate(renumbered(self.terms, places), held.T)
+        return np.clip(values, self.term_limits[0], self.term_limits[1], out=values)
+
+
+def _widened(values: Floats, poles: Sequence[float] = ()) -> tuple[float, float]:
+    low, high = float(values.min()), float(values.max())
+    margin = _MARGIN * (high - low)
+    floors = [pole + _NEAREST * (low - pole) for pole in poles if pole <= low]
+    ceilings = [pole + _NEAREST * (high - pole) for pole in poles if pole > high]
+    return max([low - margin, *floors]), min([high + margin, *ceilings])
+
+
+@dataclass(frozen=True)
+class Response:
+    """The scale on which the target is fitted, and the way back to its own units."""
+
+    scale: Scale
+    lowest: float
+    highest: float
+    """On a scale other than its own, the fit is held between these values of the target."""
+    correction: float = 0.0
+    """Undoing a log or a root gives too low a mean. This is added before exp, or after squaring."""
+
+    @classmethod
+    def of(cls, scale: Scale, y: Floats) -> "Response":
+        return cls(scale, *_widened(y, [0.0]))
+
+    def forward(self, y: Floats) -> Floats:
+        if self.scale == "own":
+            return y
+        held: Floats = np.maximum(y, self.lowest)
+        return np.log(held) if self.scale == "log" else np.sqrt(held)
+
+    def back(self, fitted: Floats) -> Floats:
+        if self.scale == "own":
+            return fitted
+        held: Floats = np.clip(fitted, *self.forward(np.array([self.lowest, self.highest])))
+        return np.exp(held + self.correction) if self.scale == "log" else held**2 + self.correction
+
+    def corrected(self, fitted: Floats, y: Floats, weights: Floats | None) -> "Response":
+        """With the correction that gives the predictions the same mean as the target."""
+        if self.scale == "own":
+            return self
+        wanted, found = np.average([y, self.back(fitted)], axis=1, weights=weights)
+        gap = np.log(wanted / found) if self.scale == "log" else wanted - found
+        return replace(self, correction=self.correction + float(gap))
+
+
+@dataclass(frozen=True)
+class Formula:
+    expansion: Expansion
+    line: LinearFit
+    response: Response
+    span: tuple[float, float]
+    """Bounds on the sum of the held terms, for mixes of values that no training row had."""
+
+    def __post_init__(self) -> None:
+        if self.line.coefficients.shape != (len(self.terms),):
+            raise ValueError("the formula needs one coefficient for each term")
+
+    @classmethod
+    def calibrated(
+        cls,
+        expansion: Expansion,
+        line: LinearFit,
+        response: Response,
+        x: Floats,
+        y: Floats,
+        weights: Floats | None,
+    ) -> "Formula":
+        """With its span, and the response's correction, taken from these training rows."""
+        values = expansion.apply(x)
+        span = _widened(values @ (line.coefficients * expansion.held))
+        return cls(expansion, line, response.corrected(line.predict(values), y, weights), span)
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.expansion.terms
+
+    def losses(self, x: Floats, lines: Sequence[int] = ()) -> Floats:
+        """How much losing each term would hurt on the rows `x`, with the other terms and the
+        columns `lines` to stand in for it."""
+        values = np.hstack([self.expansion.apply(x), x[:, list(lines)]])
+        values -= values.mean(axis=0)
+        spreads = np.linalg.norm(values, axis=0)
+        values /= np.where(spreads > 0, spreads, 1)
+        inflations = np.linalg.inv(values.T @ values + 1e-9 * np.eye(len(spreads))).diagonal()
+        alone = (spreads / np.sqrt(inflations))[: len(self.terms)]
+        return np.asarray(np.abs(self.line.coefficients) * alone)
+
+    def by_importance(self, x: Floats, fixed: int) -> "Formula":
+        """After the first `fixed` terms come those whose loss would hurt most on the rows `x`."""
+        losses = self.losses(x)
+        losses[:fixed] = np.inf
+        order = np.argsort(-losses, kind="stable")
+        terms = tuple(self.terms[index] for index in order)
+        expansion = Expansion(terms, self.expansion.limits, self.expansion.term_limits[:, order])
+        line = LinearFit(self.line.intercept, self.line.coefficients[order])
+        return replace(self, expansion=expansion, line=line)
+
+    def predict(self, x: Floats) -> Floats:
+        held = self.line.coefficients * self.expansion.held
+        fitted = np.empty(len(x))
+        for start in range(0, len(x), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            values = self.expansion.apply(x[rows])
+            curved = values @ held
+            fitted[rows] = self.line.predict(values) + (np.clip(curved, *self.span) - curved)
+        return self.response.back(fitted)
+
+
+def columns_of(terms: Sequence[Term]) -> list[int]:
+    return sorted({factor.column for term in terms for factor in term})
+
+
+def renumbered(terms: Sequence[Term], columns: Sequence[int] | Mapping[int, int]) -> list[Term]:
+    return [tuple(f._replace(column=columns[f.column]) for f in term) for term in terms]

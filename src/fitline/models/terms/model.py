@@ -1,0 +1,219 @@
+"""Linear regression on terms found by search or named by the user, alone or with kNN."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.execution.source import Source
+from fitline.linear.fits import LinearFit
+from fitline.linear.ols.solution import solve
+from fitline.linear.summary.moments import Summary, care_is_free, needs_double_double, summarize
+from fitline.models.knn import FittedNeighbors, NearestNeighbors
+from fitline.models.method import Chosen, Equation, Fitted, Method, Settings
+from fitline.models.terms.effects import TermEffect, main_effects
+from fitline.models.terms.factors import Term, evaluate
+from fitline.models.terms.formula import Expansion, Formula, Response, columns_of
+from fitline.models.terms.naming import TermNames
+from fitline.models.terms.parsing import parse_terms
+from fitline.models.terms.search.finding import find_terms
+from fitline.models.terms.sentences import sentences
+from fitline.tables.design.design import Design
+from fitline.training.rows import Rows, joined
+from fitline.training.training_set import TrainingSet
+from fitline.wording import counted
+
+_SEARCHED_ROWS = 2_000, 7_000
+_WORTH_SAMPLING = 1.3
+_SEARCHED_VALUES = 4_000_000
+_WATCHED_ROWS = 20_000
+_WATCHED_COLUMNS = 200
+_DESCRIBED_ROWS = 2_000
+_MOST_EFFECTS = 10
+_MOST_SCALED = 30
+"""Columns. A formula's errors hold too little pattern to be worth learning more scales from."""
+
+
+@dataclass(frozen=True)
+class FittedTerms(Fitted):
+    formula: Formula
+    named: tuple[str, ...]
+    """What the user called the first terms."""
+    effects: tuple[TermEffect, ...]
+    searched_rows: int
+    training_rows: int
+
+    def predict(self, x: Floats) -> Floats:
+        return self.formula.predict(x)
+
+    def settings(self, design: Design) -> Chosen:
+        chosen: Chosen = {"terms": len(self.formula.terms)}
+        response = self.formula.response
+        if response.scale != "own":
+            chosen |= {"target scale": response.scale, "back": {"correction": response.correction}}
+        return chosen
+
+    def equation(self, design: Design) -> Equation:
+        line, scale = self.formula.line, self.formula.response.scale
+        found = TermNames(design).of_terms(self.formula.terms[len(self.named) :])
+        coefficients = dict(zip([*self.named, *found], line.coefficients.tolist(), strict=True))
+        return Equation(line.intercept, coefficients, "{}" if scale == "own" else f"{scale}({{}})")
+
+    def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
+        formulas = [fold.formula for fold in folds if isinstance(fold, FittedTerms)]
+        named = self.formula.terms[: len(self.named)]
+        return sentences(self.formula, self.effects, named, formulas, TermNames(design), target)
+
+    def notices(self) -> tuple[str, ...]:
+        if self.searched_rows in (0, self.training_rows):
+            return ()
+        return (
+            f"Terms were searched for on a sample of {self.searched_rows:,} of the "
+            f"{self.training_rows:,} rows, and then fitted on all of them.",
+        )
+
+
+class Terms(Method):
+    title = "a formula of curves and interactions"
+    fitted = FittedTerms
+    uses = ("terms", "only_terms")
+
+    def fit(self, training: TrainingSet, settings: Settings) -> FittedTerms:
+        key = f"terms {settings.terms} {settings.only_terms}"
+        return training.shared(key, lambda: _fit(training, settings))
+
+
+def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
+    names = TermNames(training.design)
+    named = parse_terms(settings.terms, names)
+    if settings.only_terms and not named:
+        raise FitlineError("--only-terms needs at least one --term.")
+    rows = _searched_rows(training, list(named))
+    usable = names.plain[:0] if settings.only_terms else names.plain
+    found, scale = find_terms(rows.x, rows.y, rows.weights, usable, evaluate(list(named), rows.x))
+    expansion = Expansion.within([*named, *found], rows.x, scale)
+    response = Response.of(scale, rows.y)
+    line = _coefficients(training, expansion, response)
+    formula = Formula.calibrated(expansion, line, response, rows.x, rows.y, rows.weights)
+    effects: tuple[TermEffect, ...] = ()
+    if training.final:
+        formula = formula.by_importance(rows.x, len(named))
+        described = training.sample(_DESCRIBED_ROWS).x
+        effects = main_effects(formula, described, names.is_level, _MOST_EFFECTS)
+    searched_rows = 0 if settings.only_terms else len(rows)
+    return FittedTerms(formula, tuple(named.values()), effects, searched_rows, training.count)
+
+
+def _searched_rows(training: TrainingSet, named: list[Term]) -> Rows:
+    """Every row, or a sample with the extreme rows, which show how far the formula must reach."""
+    columns = len(training.design.names)
+    limit = int(np.clip(_SEARCHED_VALUES // max(columns, 1), *_SEARCHED_ROWS))
+    sample = training.sample(limit if training.count > _WORTH_SAMPLING * limit else None)
+    if len(sample) == training.count:
+        return sample
+    watched = sorted({*range(min(columns, _WATCHED_COLUMNS)), *columns_of(named)})
+
+    def extremes(rows: Rows) -> Rows:
+        if not len(rows):
+            return rows
+        values = [*(rows.x[:, column] for column in watched), *evaluate(named, rows.x).T, rows.y]
+        return rows.take(np.unique([(column.argmin(), column.argmax()) for column in values]))
+
+    # The user's own terms are worth a pass, so that no training row meets a limit.
+    source = training.source() if named else Source([training.sample(_WATCHED_ROWS)])
+    extreme = source.reduce(extremes, lambda earlier, later: extremes(joined([earlier, later])))
+    return joined([sample, extreme.take(~np.isin(extreme.positions, sample.positions))])
+
+
+def _coefficients(training: TrainingSet, expansion: Expansion, response: Response) -> LinearFit:
+    """Least squares on every training row."""
+    if not expansion.terms:
+        return LinearFit(float(training.summary.y_mean[0]), np.empty(0))
+
+    def summary(exact: bool) -> Summary:
+        def step(rows: Rows) -> Summary:
+            y = response.forward(rows.y)
+            return summarize(expansion.apply(rows.x), y, rows.weights, exact=exact)
+
+        return training.source().reduce(step, Summary.merge)
+
+    exact = care_is_free(training.count, len(expansion.terms))
+    first = summary(exact)
+    return solve(
+        summary(True) if not exact and needs_double_double(first) else first, shortest=False
+    ).fit
+
+
+@dataclass(frozen=True)
+class FittedTermsWithNeighbors(Fitted):
+    terms: FittedTerms
+    neighbors: FittedNeighbors | None
+    """Of the formula's errors; `None` when those of near rows say nothing about each other."""
+
+    def predict(self, x: Floats) -> Floats:
+        return self.terms.predict(x) + (self.neighbors.predict(x) if self.neighbors else 0.0)
+
+    def settings(self, design: Design) -> Chosen:
+        return self.terms.settings(design) | (
+            self.neighbors.settings(design) if self.neighbors else {}
+        )
+
+    def equation(self, design: Design) -> Equation | None:
+        return None if self.neighbors else self.terms.equation(design)
+
+    def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
+        formulas = [fold.terms for fold in folds if isinstance(fold, FittedTermsWithNeighbors)]
+        found = self.terms.findings(design, target, formulas)
+        if not self.neighbors:
+            return ("kNN finds no pattern in the formula's errors, so it adds nothing.", *found)
+        return (
+            "A prediction is that of the terms formula, plus the formula's average error on the "
+            f"{counted(self.neighbors.k, 'nearest training row')}. That second part has no "
+            "equation; what follows describes the formula.",
+            *found,
+        )
+
+    def notices(self) -> tuple[str, ...]:
+        if self.stored_rows() in (0, self.terms.training_rows):
+            return self.terms.notices()
+        return (
+            *self.terms.notices(),
+            f"The kNN part of terms_knn learned from a sample of {self.stored_rows():,} rows.",
+        )
+
+    def scoring_limit(self) -> int | None:
+        return self.neighbors.scoring_limit() if self.neighbors else None
+
+    def stored_rows(self) -> int:
+        return self.neighbors.stored_rows() if self.neighbors else 0
+
+
+class _Errors(TrainingSet):
+    """A training set whose samples have a model's errors in place of the target."""
+
+    def __init__(self, training: TrainingSet, model: Fitted) -> None:
+        vars(self).update(vars(training))
+        self._model = model
+
+    def sample(self, limit: int | None = None) -> Rows:
+        rows = super().sample(limit)
+        return replace(rows, y=rows.y - self._model.predict(rows.x))
+
+
+class TermsWithNeighbors(Method):
+    title = "a formula, with kNN on its errors"
+    fitted = FittedTermsWithNeighbors
+    uses = Terms.uses
+    learns_from_sample = True
+    only_if_clearly_best = True
+
+    def fit(self, training: TrainingSet, settings: Settings) -> FittedTermsWithNeighbors:
+        terms = Terms().fit(training, settings)
+        method = NearestNeighbors(learns_scales=len(training.design.blocks) <= _MOST_SCALED)
+        neighbors = method.fit(_Errors(training, terms), Settings())
+        return FittedTermsWithNeighbors(terms, None if neighbors.is_mean else neighbors)
+
+
+METHODS: dict[str, Method] = {"terms": Terms(), "terms_knn": TermsWithNeighbors()}

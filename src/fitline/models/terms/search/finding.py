@@ -1,0 +1,105 @@
+"""Finds the terms of a formula, and the scale of the target on which they do best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.execution.threads import serial_blas
+from fitline.models.terms.factors import Factor, Term, is_linear
+from fitline.models.terms.formula import Response, Scale, renumbered
+from fitline.models.terms.search.catalogue import Catalogue
+from fitline.models.terms.search.screening import shortlist
+from fitline.models.terms.search.stepwise import TermSearch
+
+_FEWEST_ROWS = 4
+_FEWEST_UNUSUAL = 5
+_TRIAL_CURVES = 8
+_MOST_CURVES = 48
+_THOROUGH = 100_000
+"""The rows times columns up to which every start is tried."""
+_SECOND_ROUND = 150_000
+"""The rows times curves up to which one more round is quick."""
+
+
+@dataclass(frozen=True)
+class _Contender:
+    response: Response
+    search: TermSearch
+
+    def criterion(self, y: Floats, weights: Floats) -> float:
+        """Lower is better: the leave-one-out error in the target's own units, and the prices."""
+        left_out = self.search.left_out()
+        errors = y - self.response.corrected(left_out, y, weights).back(left_out)
+        share = np.average((errors / np.ptp(y)) ** 2, weights=weights) + 1e-16
+        # Leaving a row out has charged 2 for each coefficient already.
+        price = self.search.price - 2 * len(self.search.best)
+        if self.response.scale != "own":
+            price += max(6, 0.01 * len(y))  # Significant, and at least 1% of the squared error.
+        return float(len(y) * np.log(share) + price)
+
+
+def find_terms(
+    x: Floats, y: Floats, weights: Floats | None, usable: Ints, given: Floats
+) -> tuple[list[Term], Scale]:
+    """Terms in the `usable` columns of `x` that add to the columns `given`.
+
+    With given columns the target stays in its own units, in which the user chose them.
+    """
+    # A rare level would only fit its own few rows.
+    least = np.clip(len(y) // 20, 1, _FEWEST_UNUSUAL)
+    usable = usable[_unusual_rows(x)[usable] >= least]
+    if len(y) < _FEWEST_ROWS or not len(usable) or not np.ptp(y):
+        return [], "own"
+    shares = np.ones(len(y)) if weights is None else weights / weights.mean()
+    # Powers of extreme numbers may overflow; the search passes over those candidates.
+    with serial_blas(), np.errstate(all="ignore"):
+        kept, count = shortlist(x[:, usable], y, shares)
+        columns = usable[kept]
+        catalogue = Catalogue(np.asfortranarray(x[:, columns]))
+
+        def straight(scale: Scale) -> _Contender:
+            response = Response.of(scale, y)
+            search = TermSearch(catalogue, response.forward(y), shares, count, given)
+            return _Contender(response, search)
+
+        def tried(contender: _Contender, *, curves_first: bool = True) -> _Contender:
+            if curves_first:
+                contender.search.extend(_TRIAL_CURVES // 2, products=False)
+            contender.search.extend(_TRIAL_CURVES)
+            return contender
+
+        def best(contenders: list[_Contender]) -> _Contender:
+            return min(contenders, key=lambda contender: contender.criterion(y, shares))
+
+        own = tried(straight("own"))
+        others = [] if given.size else list(map(straight, _other_scales(y)))
+        if catalogue.x.size < _THOROUGH:  # A greedy search can go astray, so it gets two starts.
+            own = best([own, tried(straight("own"), curves_first=False)])
+        elif others:
+            others = [best(others)]
+        others = list(map(tried, others))
+        # Scales race on equal effort. The target's own stays in unless it is far behind.
+        leader = best([own, *others])
+        lead = own.criterion(y, shares) - leader.criterion(y, shares)
+        finalists = [own, leader] if 0 < lead < 20 + 0.1 * len(y) else [leader]
+        for finalist in finalists:
+            finalist.search.extend(_MOST_CURVES, polish=True)
+        winner = best(finalists)
+        if 0 < len(y) * sum(not is_linear(term) for term in winner.search.best) < _SECOND_ROUND:
+            winner.search.extend(_MOST_CURVES, polish=True)
+    terms = renumbered(winner.search.best, columns.tolist())
+    # The intercept takes up the origin of a straight line.
+    terms = [(Factor(term[0].column),) if is_linear(term) else term for term in terms]
+    return terms, winner.response.scale
+
+
+def _unusual_rows(x: Floats) -> Ints:
+    """For each column, the rows that are not at its commoner extreme."""
+    at_ends = [np.count_nonzero(x == end, axis=0) for end in (x.min(axis=0), x.max(axis=0))]
+    counts: Ints = len(x) - np.maximum(*at_ends)
+    return counts
+
+
+def _other_scales(y: Floats) -> list[Scale]:
+    return ["sqrt", "log"] if y.min() > 0 else ["sqrt"] if y.min() == 0 else []

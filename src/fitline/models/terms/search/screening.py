@@ -1,0 +1,77 @@
+"""Chooses the columns that the search looks at, in an order that owes nothing to their names."""
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.models.terms.search.prices import LINEAR, entry_price
+from fitline.models.terms.search.projection import INDEPENDENT, Projection
+
+_MOST_LINEAR = 150
+_SPARE = 24
+_PAIRING_WORK = 5e8
+
+
+def standardized(x: Floats, weights: Floats) -> Floats:
+    centred: Floats = x - weights @ x / weights.sum()
+    centred /= np.abs(centred).max(axis=0)  # So that squares neither overflow nor vanish.
+    centred /= np.sqrt(np.einsum("i,ij,ij->j", weights, centred, centred))
+    return centred
+
+
+def shortlist(x: Floats, y: Floats, weights: Floats) -> tuple[Ints, int]:
+    """The columns worth searching, strongest first, and how many they were chosen from.
+
+    No column may be constant.
+    """
+    count, root = x.shape[1], np.sqrt(weights)
+    z = standardized(x, weights)
+    fit = Projection.start(root, root * (y - y[0]))
+    slopes = ((root * fit.target) @ z).round(9)
+    # Of a category's two levels, the rarer comes first.
+    skews = np.einsum("i,ij,ij,ij->j", weights, z, z, z).round(9)
+    columns = np.lexsort((-slopes, -skews, -np.abs(slopes)))
+    z = z[:, columns]
+    if count > 2 * _SPARE:
+        kept = _promising(z, root, fit)
+        columns, z = columns[kept], z[:, kept]
+    repeats = np.triu(np.abs(z.T @ (z * weights[:, None])) > 1 - 1e-12, 1).any(axis=0)
+    return columns[~repeats], count - int(repeats.sum())
+
+
+def pair_scores(z: Floats, residuals: Floats) -> Floats:
+    """Evidence for the product of each two standardised columns, given weighted residuals."""
+    left = z * residuals[:, None]
+    scores: Floats = (left.T @ z) ** 2 / ((left**2).T @ z**2 + 1e-300)
+    return scores.round(6)
+
+
+def _promising(z: Floats, root: Floats, fit: Projection) -> Ints:
+    """The columns of a forward linear fit, and those that best explain what it leaves."""
+    chosen: list[int] = []
+    outside = np.ones(z.shape[1])
+    inner = (root * fit.residuals) @ z
+    while len(chosen) < min(_MOST_LINEAR, len(z) // 3):
+        shares = inner**2 / np.where(outside > INDEPENDENT, outside, np.inf) / fit.unexplained
+        best = int(shares.round(9).argmax())
+        price = LINEAR + entry_price(z.shape[1], len(chosen))
+        if fit.freedom * shares[best] < 0.75 * price:
+            break
+        chosen.append(best)
+        fit, direction = fit.add(root * z[:, best])
+        along = (root * direction) @ z
+        outside -= along**2
+        inner -= (direction @ fit.target) * along
+    residuals = root * fit.residuals
+    bends = np.abs(z)
+    bends -= bends.mean(axis=0)
+    scores = np.maximum(_alone(z, residuals), _alone(bends, residuals))
+    scores[chosen] = np.inf
+    paired = np.argsort(-scores, kind="stable")[: min(1500, int(np.sqrt(_PAIRING_WORK / len(z))))]
+    in_pairs = pair_scores(z[:, paired], residuals).max(axis=0) - 2 * np.log(len(paired))
+    scores[paired] = np.maximum(scores[paired], in_pairs)
+    return np.sort(np.argsort(-scores, kind="stable")[: len(chosen) + _SPARE])
+
+
+def _alone(z: Floats, residuals: Floats) -> Floats:
+    scores: Floats = (residuals @ z) ** 2 / (np.einsum("i,ij,ij->j", residuals**2, z, z) + 1e-300)
+    return scores.round(6)

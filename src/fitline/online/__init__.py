@@ -1,0 +1,1 @@
+"""Learning from a stream: the run, the learner and its growing design."""

@@ -1,0 +1,160 @@
+"""From what users hand to `fitline.plots` to the records that are drawn."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from fitline.api.comparing import Result
+from fitline.api.diagnosing import BiasVarianceResult, TuningResult
+from fitline.api.inference import Statistics
+from fitline.api.predicting import Model
+from fitline.api.scenarios import WhatIfResult
+from fitline.arrays import Floats
+from fitline.comparing.comparison import Comparison, Entry
+from fitline.diagnostics import pairs, slopes
+from fitline.errors import FitlineError
+from fitline.linear.descent.history import History
+from fitline.models import registry
+from fitline.predicting.whatif import WhatIf
+from fitline.tuning.bias_variance import BiasVariance, bias_variance
+from fitline.tuning.curves import Tuning, tune
+from fitline.views.figures.curves import ErrorCurve
+from fitline.wording import listed
+
+Plottable: TypeAlias = Result | tuple[Any, Any]
+"""The result of `fit`, or a pair of arrays."""
+
+
+def _refusal(needed: str, given: object) -> FitlineError:
+    return FitlineError(f"This plot needs {needed}, not this {type(given).__name__}.")
+
+
+def comparison_of(result: object) -> Comparison:
+    if not isinstance(result, Result):
+        raise _refusal("the result of fitline.fit", result)
+    return result.comparison
+
+
+def name_of(result: object, model: str | None) -> str:
+    comparison = comparison_of(result)
+    (name,) = registry.model_names([model or comparison.best])
+    if name not in comparison.entries:
+        raise FitlineError(
+            f"This result has {listed(list(comparison.entries), most=12)}, but no {name}. "
+            f"Fit again with models=[{name!r}]."
+        )
+    return name
+
+
+def entry_of(result: object, model: str | None) -> Entry:
+    return comparison_of(result).entries[name_of(result, model)]
+
+
+def _array_pairs(data: object, names: tuple[str, str]) -> pairs.Pairs:
+    if not (isinstance(data, tuple) and len(data) == 2):
+        raise _refusal(f"the result of fitline.fit or a pair ({', '.join(names).lower()})", data)
+    return pairs.array_pairs(data[0], data[1], names)
+
+
+def with_rows(found: pairs.Pairs) -> pairs.Pairs:
+    if not len(found):
+        raise FitlineError(f"No row here has both {found.x.name} and {found.y.name}.")
+    return found
+
+
+def pairs_of(
+    data: Plottable, column: str | None, *, numbers: bool = False, training: bool = False
+) -> pairs.Pairs:
+    """With `training`, only the rows that the final models learned from."""
+    if not isinstance(data, Result):
+        return with_rows(_array_pairs(data, ("x", "y")))
+    features = data.comparison.features
+    if column is None and len(features) != 1:
+        raise FitlineError(f"Name the predictor to plot: {listed(features, 'or')}.")
+    name = features[0] if column is None else column
+    found = pairs.target_pairs(data.comparison, name, training)
+    if numbers and found.x.levels:
+        raise FitlineError(f"This plot needs a column of numbers, but {name} is a category.")
+    return with_rows(found)
+
+
+def predictions_of(data: Plottable, model: str | None) -> pairs.Pairs:
+    if isinstance(data, Result):
+        return pairs.prediction_pairs(data.comparison, entry_of(data, model))
+    given = with_rows(_array_pairs(data, ("Actual", "Predicted")))
+    return pairs.Pairs(given.y, given.x, None, given.total, given.missing)
+
+
+def history_of(descent: object) -> History:
+    history = getattr(descent, "history_", None)
+    if not isinstance(history, History):
+        raise _refusal("a GradientDescentRegressor or SGDRegressor after fit, on one y", descent)
+    return history
+
+
+def tuning_of(tuned: object, model: str | None, parameter: str | None = None) -> Tuning:
+    """Of a result, by default the best model that has the parameter, or else any to tune."""
+    if isinstance(tuned, TuningResult):
+        return tuned.tuning
+    if not isinstance(tuned, Result):
+        raise _refusal("the result of fitline.tune or fitline.fit", tuned)
+    comparison, wanted = tuned.comparison, [parameter] if parameter else ["k", "lambda"]
+    names = comparison.best, *comparison.entries
+    model = model or next((n for n in names if registry.method(n).parameter in wanted), None)
+    return tune(comparison.dataset, name_of(tuned, model), comparison.job)
+
+
+def error_curve_of(tuned: Any, model: str | None) -> Tuning | ErrorCurve:
+    if isinstance(tuned, Result | TuningResult):
+        return tuning_of(tuned, model)
+    if not hasattr(tuned, "mse_path_"):
+        needed = (
+            "the result of tune or fit, or a fitted KNeighborsRegressorCV, LassoCV or ElasticNetCV"
+        )
+        raise _refusal(needed, tuned)
+    if hasattr(tuned, "n_neighbors_"):
+        return _of_folds("k", tuned.candidates_, tuned.mse_path_, tuned.n_neighbors_)
+    ratios = np.ravel(tuned.l1_ratio).tolist() if hasattr(tuned, "l1_ratio_") else [None]
+    ratio = ratios.index(tuned.l1_ratio_) if len(ratios) > 1 else 0
+    alphas = tuned.alphas_[ratio] if np.ndim(tuned.alphas_) == 2 else tuned.alphas_
+    errors = np.reshape(tuned.mse_path_, (len(ratios), len(alphas), -1))[ratio]
+    return _of_folds("alpha", alphas, errors, tuned.alpha_)
+
+
+def _of_folds(
+    parameter: Literal["k", "alpha"], values: Floats, errors: Floats, best: float
+) -> ErrorCurve:
+    folds = errors.shape[1]
+    error = errors.std(axis=1, ddof=1) / np.sqrt(folds) if folds > 1 else None
+    return ErrorCurve(parameter, values, errors.mean(axis=1), error, best)
+
+
+def bias_variance_of(found: object, model: str | None) -> BiasVariance:
+    if isinstance(found, BiasVarianceResult):
+        return found.analysis
+    if not isinstance(found, Result):
+        raise _refusal("the result of fitline.bias_variance or fitline.fit", found)
+    comparison = found.comparison
+    rivals = {name: entry.held_out.mse for name, entry in comparison.entries.items()}
+    return bias_variance(comparison.dataset, name_of(found, model), comparison.job, rivals=rivals)
+
+
+def slopes_of(fitted: Any, model: str | None, standardise: bool) -> slopes.Slopes:
+    if isinstance(fitted, Result):
+        line = None if model else slopes.best_line(fitted.comparison)
+        return slopes.entry_slopes(fitted.comparison, line or entry_of(fitted, model), standardise)
+    if isinstance(fitted, Model):
+        return slopes.model_slopes(fitted.predictor, standardise)
+    summary = fitted.summary() if hasattr(fitted, "predict_interval") else fitted
+    if isinstance(summary, Statistics):
+        return slopes.inferred_slopes(summary._inference, "y", standardise)
+    if np.ndim(getattr(fitted, "coef_", 0)) != 1:
+        raise _refusal("a result, a model or a linear estimator fitted to one y", fitted)
+    names = getattr(fitted, "feature_names_in_", [f"x{j}" for j in range(len(fitted.coef_))])
+    return slopes.Slopes("y", tuple(map(str, names)), fitted.coef_)
+
+
+def whatif_of(answer: object) -> WhatIf:
+    if not isinstance(answer, WhatIfResult):
+        raise _refusal("the result of fitline.whatif", answer)
+    return answer.answer

@@ -1,0 +1,1 @@
+"""The saved model, its file, and what it answers on new rows."""

@@ -1,0 +1,107 @@
+"""A saved model on new rows: its predictions, and its errors where the target is known."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from fitline.arrays import Floats
+from fitline.errors import FitlineError
+from fitline.evaluation.metrics import Errors, Metrics, errors
+from fitline.execution.source import Engine
+from fitline.predicting.model import Predictor
+from fitline.study.split_table import in_pieces
+from fitline.tables.design.design import Surprises
+from fitline.tables.options import ReadOptions
+from fitline.tables.read import open_for_design
+from fitline.tables.table import Batch
+from fitline.tables.values.names import distinct, name_key
+from fitline.wording import counted
+
+
+class Predictions:
+    """One pass over new rows. `notices` is whole once the pass has ended."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        data: Any,
+        reading: ReadOptions,
+        engine: Engine | None = None,
+        interval: float | None = None,
+        with_cells: bool = False,
+    ) -> None:
+        """`frames` needs `with_cells`."""
+        if interval is not None:
+            predictor.calibrated(interval)  # Refused before a row is read or written.
+        self.table = open_for_design(
+            data, predictor.design, reading, engine=engine, with_cells=with_cells
+        )
+        self._predictor, self._interval = predictor, interval
+        self._surprises = Surprises()
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return (*self.table.notices, *self._surprises.notices())
+
+    def columns(self) -> Iterator[dict[str, Floats]]:
+        """For each batch, `prediction` and with an interval `lower` and `upper`."""
+        return (columns for columns, _ in self._batches())
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """For each batch, the input's cells followed by the new columns."""
+        for columns, original in self._batches():
+            # An earlier prediction is kept, under another name.
+            names = (f"{n} (input)" if name_key(n) in columns else n for n in original.columns)
+            renamed = original.rename(dict(zip(original.columns, distinct(names), strict=True)))
+            yield renamed.hstack(pl.DataFrame(columns))
+
+    def _batches(self) -> Iterator[tuple[dict[str, Floats], Any]]:
+        predictor, interval, design = self._predictor, self._interval, self._predictor.design
+
+        def step(batch: Batch) -> tuple[dict[str, Floats], Any, Surprises]:
+            columns = predictor.columns(design.encode(batch.frame), interval)
+            return columns, batch.original, design.surprises(batch.frame)
+
+        for columns, original, surprises in in_pieces(self.table, design).stream(
+            step, "Predicting"
+        ):
+            self._surprises = self._surprises.merge(surprises)
+            yield columns, original
+
+
+@dataclass(frozen=True)
+class Score:
+    origin: str
+    rows_read: int
+    rows_used: int
+    metrics: Metrics
+    notices: tuple[str, ...]
+
+
+def score_new_rows(
+    predictor: Predictor, data: Any, reading: ReadOptions, engine: Engine | None = None
+) -> Score:
+    design, target = predictor.design, predictor.card.target
+    table = open_for_design(data, design, reading, numbers=[target], engine=engine)
+
+    def step(batch: Batch) -> tuple[Errors, Surprises]:
+        frame = batch.frame.filter(batch.frame[target].is_not_null())
+        prediction = predictor.predict(design.encode(frame))
+        return errors(frame[target].to_numpy(), prediction[None]), design.surprises(frame)
+
+    total, surprises = in_pieces(table, design).reduce(
+        step, lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])), "Scoring"
+    )
+    if not total.count:
+        raise FitlineError(
+            f"No row has a value in {target}, so there is nothing to score. "
+            "For predictions alone, use fitline predict."
+        )
+    notices = [*table.notices, *surprises.notices()]
+    if dropped := table.rows - total.count:
+        notices.append(f"Dropped {counted(dropped, 'row')} with no value in {target}.")
+    if predictor.card.weights:
+        notices.append(f"Every row counts once here; {predictor.card.weights} weighted the fit.")
+    return Score(table.origin, table.rows, total.count, total.metrics(), tuple(notices))

@@ -1,0 +1,183 @@
+"""How a model's predictions change when some columns do, in one pass over the rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Bools, Floats
+from fitline.errors import FitlineError
+from fitline.evaluation.folds import draws
+from fitline.predicting.model import Predictor
+from fitline.predicting.scenario import Edit
+from fitline.study.split_table import in_pieces
+from fitline.tables.design.design import UNSEEN, Design, Surprises
+from fitline.tables.table import Batch, Table
+
+_SHOWN_ROWS = 2_000
+_REFIT_ROWS = 10_000
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Change:
+    """The mean change in the prediction over some rows. Its interval is `None` if unknown."""
+
+    rows: int
+    baseline: float
+    """The mean prediction before the change."""
+    mean: float
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    model: str
+    target: str
+    origin: str
+    description: str
+    """Such as "TV multiplied by 2"."""
+    level: float
+    method: Literal["HC3", "classical", "jackknife"] | None
+    overall: Change
+    inside: Change | None
+    """For the rows whose changed columns end within the training range, if there are any."""
+    before: Floats
+    after: Floats
+    outside: Bools
+    """These three are for every row, or a sample."""
+    notices: tuple[str, ...]
+
+    @property
+    def rows_outside(self) -> int:
+        return self.overall.rows - (self.inside.rows if self.inside else 0)
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """Sums over rows. Each array's first axis is the rows that end inside, then the others."""
+
+    rows: Floats
+    before: Floats
+    changes: Floats
+    columns: Floats
+    """Of the change in each of the design's columns."""
+    refits: Floats
+    """Of each refit's change."""
+    shown: list[Floats]
+    surprises: Surprises
+
+    def merge(self, later: "_Totals") -> "_Totals":
+        return _Totals(
+            self.rows + later.rows,
+            self.before + later.before,
+            self.changes + later.changes,
+            self.columns + later.columns,
+            self.refits + later.refits,
+            self.shown + later.shown,
+            self.surprises.merge(later.surprises),
+        )
+
+
+def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: float) -> WhatIf:
+    """`table` is opened for the predictor's design."""
+    if not table.rows:
+        raise FitlineError(f"{table.origin} has no rows to change.")
+    design, count = predictor.design, table.rows
+    jackknife = None if predictor.fitted.statistics() else predictor.jackknife
+
+    def step(batch: Batch) -> _Totals:
+        frame = batch.frame
+        for edit in edits:
+            frame = edit.applied(frame)
+        old, new = design.encode(batch.frame), design.encode(frame)
+        before, after = predictor.predict(old), predictor.predict(new)
+        outside = _outside(design, frame, {edit.column for edit in edits})
+        sides, chances = np.array([~outside, outside], float), draws(batch.positions, 0)
+        refits = np.zeros((2, len(jackknife.fits) if jackknife else 0))
+        for side, rows in enumerate(map(np.flatnonzero, sides)):
+            # The refits only set the width of the interval, for which a sample will do.
+            some = rows[chances[rows] * len(rows) * count < _REFIT_ROWS * len(outside)]
+            some = some if len(some) else rows[:1]
+            if jackknife and len(some):
+                changes = jackknife.predict(new[some]) - jackknife.predict(old[some])
+                refits[side] = changes.mean(axis=1) * len(rows)
+        return _Totals(
+            sides.sum(axis=1),
+            sides @ before,
+            sides @ (after - before),
+            sides @ np.subtract(new, old, out=new),
+            refits,
+            [np.array([before, after, outside])[:, chances * count < _SHOWN_ROWS]],
+            design.surprises(batch.frame),
+        )
+
+    totals = in_pieces(table, design).reduce(step, _Totals.merge, "Predicting")
+    overall, method = _change(predictor, totals, [0, 1], level)
+    notices = [*table.notices, *totals.surprises.notices()]
+    if method is None:
+        notices.append(
+            "There is no interval: the training rows cannot tell this change from one in other "
+            "columns, so even the estimate is arbitrary. Change redundant columns together."
+            if predictor.fitted.statistics()
+            else "There is no interval, because this model was saved without refits to compare. "
+            "Make it with fitline fit --save, on enough rows."
+        )
+    before, after, outside = np.hstack(totals.shown)
+    return WhatIf(
+        model=predictor.card.name,
+        target=predictor.card.target,
+        origin=table.origin,
+        description=" and ".join(edit.description for edit in edits),
+        level=level,
+        method=method,
+        overall=overall,
+        inside=_change(predictor, totals, [0], level)[0] if totals.rows[0] else None,
+        before=before,
+        after=after,
+        outside=outside.astype(bool),
+        notices=tuple(notices),
+    )
+
+
+def _outside(design: Design, frame: pl.DataFrame, columns: set[str]) -> Bools:
+    outside = np.zeros(frame.height, bool)
+    for block in (block for block in design.blocks if block.source in columns):
+        if block.kind == "levels":
+            outside |= block.places(frame[block.source]) == UNSEEN
+        else:
+            values = block.values(frame[block.source])
+            slack = _ROUNDING * (block.high - block.low)
+            outside |= (values < block.low - slack) | (values > block.high + slack)
+    return outside
+
+
+def _change(
+    predictor: Predictor, totals: _Totals, sides: list[int], level: float
+) -> tuple[Change, Literal["HC3", "classical", "jackknife"] | None]:
+    rows = float(totals.rows[sides].sum())
+    baseline, mean, steps, refits = (
+        sums[sides].sum(axis=0) / rows
+        for sums in (totals.before, totals.changes, totals.columns, totals.refits)
+    )
+    method: Literal["HC3", "classical", "jackknife"] | None = None
+    margin = math.nan
+    if inference := predictor.fitted.statistics():
+        preparation = predictor.preparation
+        prepared = preparation.apply(steps[None])[0] - preparation.constants
+        factors = np.append(0.0, prepared[inference.columns])
+        # HC3 says nothing of a term that one row decides, such as a level that occurs once.
+        for method in ("HC3", "classical") if inference.sandwich else ("classical",):
+            contrast = inference.contrast(factors, level=level, robust=method == "HC3")
+            if math.isfinite(margin := (contrast.upper - contrast.lower) / 2):
+                break
+    elif predictor.jackknife:
+        method, margin = "jackknife", float(predictor.jackknife.margin(refits, level))
+    if not math.isfinite(margin):
+        return Change(int(rows), float(baseline), float(mean), None, None), None
+    bounds = float(mean - margin), float(mean + margin)
+    return Change(int(rows), float(baseline), float(mean), *bounds), method

@@ -1,0 +1,1 @@
+"""A fit's options, and the table with its split."""

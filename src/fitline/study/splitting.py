@@ -1,0 +1,139 @@
+"""Puts a table's rows into cells: shuffled, by group, or in order of time."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Array, Ints
+from fitline.errors import FitlineError
+from fitline.evaluation import folds
+from fitline.evaluation.folds import Plan
+from fitline.study.options import DEFAULT_FOLDS, FitOptions
+from fitline.tables.table import Batch, Table
+
+_BALANCED_GROUPS = 20_000
+_TIME_SAMPLE = 200_000
+_FEWEST_UNITS = 3
+
+
+@dataclass(frozen=True)
+class Splitting:
+    plan: Plan
+    cells_of: Callable[[Batch], Ints]
+    description: str
+    """Such as "5 shuffled folds"."""
+
+
+def split_table(table: Table, job: FitOptions, *, partitioned: bool) -> Splitting:
+    """`partitioned` is for a Dask table, whose rows are never shuffled as a whole."""
+    count = job.folds or DEFAULT_FOLDS
+    if job.time is not None:
+        return _by_time(table, table.find(job.time), count, job)
+    if job.group is not None:
+        return _by_group(table, table.find(job.group), count, job)
+    return split_rows(table.rows, count, job.holdout, job.seed, partitioned=partitioned)
+
+
+def split_rows(
+    rows: int, count: int, holdout: float | None, seed: int, *, partitioned: bool = False
+) -> Splitting:
+    plan = _plan(rows, "usable rows", count, holdout)
+    if holdout is None:
+        description = f"{count} shuffled folds"
+    elif rows - folds.held_out_count(holdout, rows) < 2:
+        raise FitlineError(
+            f"--holdout {holdout} leaves fewer than 2 of the {rows} rows to learn from. "
+            "Hold out a smaller share."
+        )
+    else:
+        description = f"a random {_percent(holdout)} held out"
+    limit = 0 if partitioned else folds.SHUFFLED_HOLDOUT_ROWS
+    rule = folds.RowParts(rows, plan.cells, holdout, seed, limit)
+    return Splitting(
+        plan, lambda batch: rule.between(batch.start, batch.start + len(batch.frame)), description
+    )
+
+
+def _plan(units: int, noun: str, count: int, holdout: float | None) -> Plan:
+    needed = _FEWEST_UNITS if holdout else max(count, _FEWEST_UNITS)
+    if units < needed:
+        way_out = f", or use --folds {units}" if units >= _FEWEST_UNITS else ""
+        raise FitlineError(
+            f"Too few {noun}: there {'is' if units == 1 else 'are'} {units}, and "
+            f"{'a holdout needs' if holdout else f'{count} folds need'} at least {needed}. "
+            f"Bring more data{way_out}."
+        )
+    return folds.holdout_plan() if holdout else folds.fold_plan(count, units)
+
+
+def _by_group(table: Table, column: str, count: int, job: FitOptions) -> Splitting:
+    holdout, seed = job.holdout, job.seed
+
+    def keys(batch: Batch) -> pl.Series:
+        # Rows with no group form one, since they may well be related.
+        text = batch.frame[column].cast(pl.String).fill_null("")
+        return text.str.strip_chars().str.to_lowercase().alias("group")
+
+    sizes = table.batches.reduce(
+        lambda batch: _if_few(keys(batch).value_counts(name="rows")), _add_sizes, "Counting groups"
+    )
+    plan = _plan(table.rows if sizes is None else len(sizes), f"groups in {column}", count, holdout)
+    if sizes is not None:
+        names = sizes["group"]
+        cells = folds.group_cells(sizes["rows"].to_list(), plan.cells, holdout, seed)
+
+    def cells_of(batch: Batch) -> Ints:
+        if sizes is None:
+            return folds.drawn_cells(keys(batch).hash().to_numpy(), plan.cells, holdout, seed)
+        found: Ints = cells[names.search_sorted(keys(batch)).to_numpy()]
+        return found
+
+    held_out = f"about {_percent(holdout)} held out" if holdout else f"{count} folds"
+    return Splitting(plan, cells_of, f"{held_out}, keeping each {column} together")
+
+
+def _if_few(sizes: pl.DataFrame) -> pl.DataFrame | None:
+    return sizes.sort("group") if len(sizes) <= _BALANCED_GROUPS else None
+
+
+def _add_sizes(earlier: pl.DataFrame | None, later: pl.DataFrame | None) -> pl.DataFrame | None:
+    if earlier is None or later is None:
+        return None
+    return _if_few(pl.concat([earlier, later]).group_by("group").sum())
+
+
+def _by_time(table: Table, column: str, count: int, job: FitOptions) -> Splitting:
+    share, seed = _TIME_SAMPLE / table.rows, job.seed
+
+    def times(batch: Batch) -> Array:
+        values = batch.frame[column]
+        if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
+            raise FitlineError(
+                f"--time needs a column of dates or numbers, but {column} holds text, whose "
+                "order is not known. Write its dates as 2024-03-31, or number the periods."
+            )
+        return values.to_physical().to_numpy()
+
+    def sampled(batch: Batch) -> list[Array]:
+        return [times(batch)[folds.draws(batch.positions, seed) < share]]
+
+    sample = np.concatenate(table.batches.reduce(sampled, operator.add, "Ordering by time"))
+    _plan(table.rows, "usable rows", count, job.holdout)
+    starts = folds.period_starts(sample, count, job.holdout)
+    if not len(starts):
+        raise FitlineError(f"Every row has the same {column}, so none is later. Leave out --time.")
+    plan = folds.time_plan(len(starts) + 1, holdout=job.holdout is not None)
+    if job.holdout:
+        description = f"the latest {_percent(job.holdout)} by {column} held out"
+    else:
+        description = f"{len(starts)} periods of {column}, each predicted from earlier rows"
+    return Splitting(
+        plan, lambda batch: folds.time_cells(times(batch), starts, batch.start), description
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%"

@@ -1,0 +1,1 @@
+"""The map from a table's columns to the numbers that models see."""

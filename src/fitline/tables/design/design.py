@@ -1,0 +1,247 @@
+"""The map from a table's columns to the numbers that models see, in fitting and in prediction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Floats, Ints
+from fitline.tables import limits
+from fitline.tables.chunks import Text
+from fitline.tables.profiles import calendar_part, measure
+from fitline.tables.remarks import with_counts
+from fitline.tables.values.cells import level_key, truth
+from fitline.tables.values.names import quoted
+from fitline.tables.values.readings import Reading
+from fitline.wording import counted
+
+CALENDAR_LABELS = {
+    "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
+    "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
+    "hour": tuple(f"{hour:02}" for hour in range(24)),
+}
+UNSEEN, ABSENT = -1, -2
+"""In place of a level's column: a level that training did not have, or no value at all."""
+LARGEST = 1e150
+"""Terms stay below this, so that their squares are finite."""
+_FAR = 0.5
+"""Far outside the training range is by more than this share of its width."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Neighbouring columns of the design that come from one column of the table.
+
+    A number has a column for each power. Levels have one each, then one for those that are pooled,
+    then one for missing. A date gives a number for its trend, and levels for each calendar part.
+    """
+
+    source: str
+    kind: Literal["number", "boolean", "levels"]
+    start: int
+    names: tuple[str, ...]
+    indicator: int | None = None
+    """The column that is 1 where the value is missing."""
+    part: str = ""
+    """Of a date or time: "days", "hours", "month", "weekday" or "hour"."""
+    low: float = 0.0
+    high: float = 0.0
+    """The range in training, of `values`."""
+    origin: float = 0.0
+    """The day, since 1970, from which a date's trend is counted."""
+    levels: tuple[str, ...] = ()
+    pooled: tuple[str, ...] = ()
+    missing_level: bool = False
+
+    @property
+    def stop(self) -> int:
+        """The end of the value columns; the indicator, if any, comes next."""
+        return self.start + len(self.names)
+
+    def values(self, series: pl.Series) -> Floats:
+        """A number's first power, with NaN where it is missing."""
+        values: Floats = measure(series, self.origin).to_numpy()
+        return values
+
+    def places(self, series: pl.Series) -> Ints:
+        """Each row's column within a block of levels, or `UNSEEN` or `ABSENT`."""
+        if self.part:
+            labels, codes = CALENDAR_LABELS[self.part], calendar_part(series, self.part)
+        elif isinstance(series.dtype, pl.Enum):
+            labels, codes = tuple(series.dtype.categories.to_list()), series.to_physical()
+        else:
+            text = Text.of(series.cast(pl.String))
+            labels, codes = tuple(text.values.to_list()), pl.Series(text.codes)
+        known = self._places
+        places = [known[label] if label in known else self._place(label) for label in labels]
+        places.append(len(self.names) - 1 if self.missing_level else ABSENT)
+        if codes.has_nulls():
+            codes = codes.cast(pl.Int32).fill_null(-1)
+        found: Ints = np.array(places)[codes.to_numpy()]
+        return found
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        own = {label: place for place, label in enumerate(self.levels)}
+        return dict.fromkeys(self.pooled, len(own)) | own
+
+    @cached_property
+    def _places_by_key(self) -> dict[str | float | None, int]:
+        keys = {level_key(label): place for label, place in self._places.items()}
+        truths = {truth(key): place for key, place in keys.items()}
+        is_yes_no = truths.keys() == {0, 1} and len(keys) == 2
+        return dict([*keys.items(), *(truths.items() if is_yes_no else ())])
+
+    def _place(self, label: str) -> int:
+        key, known = level_key(label), self._places_by_key
+        meaning = float(key) if key in ("0", "1") else truth(key)
+        return known.get(key, known.get(meaning, UNSEEN))
+
+
+@dataclass(frozen=True)
+class Surprises:
+    """What new rows hold that the training rows did not, counted by column. It merges."""
+
+    unseen: Mapping[str, int] = field(default_factory=dict)
+    filled: Mapping[str, int] = field(default_factory=dict)
+    far: Mapping[str, int] = field(default_factory=dict)
+    example: str = ""
+    """The first unseen level."""
+
+    def merge(self, later: "Surprises") -> "Surprises":
+        def add(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
+            return {name: one.get(name, 0) + other.get(name, 0) for name in {**one, **other}}
+
+        return Surprises(
+            add(self.unseen, later.unseen),
+            add(self.filled, later.filled),
+            add(self.far, later.far),
+            self.example or later.example,
+        )
+
+    def notices(self) -> list[str]:
+        kinds = (
+            (self.unseen, f"Unseen levels, such as {quoted(self.example)}, got the average level"),
+            (self.filled, "Missing values were filled from the training rows"),
+            (self.far, "Values far outside the training range make predictions less sure"),
+        )
+        return [
+            f"{what}: {counted(sum(counts.values()), 'value')} in "
+            f"{with_counts(counts, after_total=True)}."
+            for counts, what in kinds
+            if counts
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    blocks: tuple[Block, ...]
+    names: tuple[str, ...]
+    defaults: Floats
+    """For each column, what a missing number or an unseen level gets."""
+    readings: Mapping[str, Reading]
+    """How each source column was read in training."""
+    na: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        """A design may come from a file."""
+        end = 0
+        for block in self.blocks:
+            if block.start != end or not _is_sound(block, self.readings.get(block.source)):
+                raise ValueError(f"the block of {block.source!r} is not consistent")
+            end = block.stop + (block.indicator is not None)
+        if not self.defaults.shape == (end,) == (len(self.names),):
+            raise ValueError("the design's sizes differ")
+        if not np.isfinite(self.defaults).all():
+            raise ValueError("a default is not finite")
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(block.source for block in self.blocks))
+
+    def with_defaults(self, defaults: Floats) -> "Design":
+        return replace(self, defaults=np.asarray(defaults, dtype=float))
+
+    def encode(self, frame: pl.DataFrame) -> Floats:
+        """A finite matrix in Fortran order, from a frame typed as a table's batches are."""
+        has_levels = any(block.kind == "levels" for block in self.blocks)
+        x = (np.zeros if has_levels else np.empty)((frame.height, len(self.names)), order="F")
+        for block in self.blocks:
+            series, span = frame.get_column(block.source), slice(block.start, block.stop)
+            if block.kind == "levels":
+                places = block.places(series)
+                rows = np.flatnonzero(places >= 0)
+                x.T.reshape(-1)[(block.start + places[rows]) * len(x) + rows] = 1
+                if len(rows) < len(x):
+                    x[places < 0, span] = self.defaults[span]
+                continue
+            values = x[:, block.start] = block.values(series)
+            if len(block.names) > 1:
+                raise_to_powers(values, x[:, span])
+            gaps = np.isnan(values) if series.has_nulls() else None
+            if gaps is not None:
+                x[gaps, span] = self.defaults[span]
+            if block.indicator is not None:
+                x[:, block.indicator] = 0 if gaps is None else gaps
+        return x
+
+    def surprises(self, frame: pl.DataFrame) -> Surprises:
+        unseen, filled, far, example = {}, {}, {}, ""
+        for block in self.blocks:
+            series = frame.get_column(block.source)
+            if series.has_nulls() and not block.missing_level:
+                filled[block.source] = series.null_count()
+            if block.kind == "number":
+                values, margin = block.values(series), _FAR * (block.high - block.low)
+                outside = (values < block.low - margin) | (values > block.high + margin)
+                if count := int(np.count_nonzero(outside)):
+                    far[block.source] = count
+            elif block.kind == "levels" and not block.part:
+                rows = np.flatnonzero(block.places(series) == UNSEEN)
+                if rows.size:
+                    unseen[block.source] = len(rows)
+                    example = example or str(series[int(rows[0])])
+        return Surprises(unseen, filled, far, example)
+
+
+def _is_sound(block: Block, reading: Reading | None) -> bool:
+    width = len(block.names)
+    if block.kind == "levels":
+        labels = len(block.levels) + bool(block.pooled) + block.missing_level
+        fits = width == labels and block.indicator is None
+        parts = {"label": [""], "date": list(CALENDAR_LABELS), "time": ["hour"]}
+    else:
+        fits = width <= limits.MAX_DEGREE and block.indicator in (None, block.stop)
+        parts = {"number": [""], "boolean": [""], "date": ["days"], "time": ["hours"]}
+    return (
+        fits
+        and width > 0
+        and abs(block.origin) < 1e7
+        and reading is not None
+        and block.part in parts.get(reading.kind, ())
+    )
+
+
+def _halves(values: Floats) -> tuple[Floats, Floats]:
+    scaled = values * (2.0**27 + 1)
+    upper = scaled - (scaled - values)
+    return upper, values - upper
+
+
+def raise_to_powers(values: Floats, out: Floats) -> None:
+    """Fill `out[:, k]` with `values ** (k + 1)`, each rounded once.
+
+    Plain products round at every step, and an ill-conditioned polynomial fit loses digits to that.
+    So the error of each product is carried along (Dekker, 1971).
+    """
+    bound = LARGEST ** (2 / out.shape[1]) / 2
+    power = base = np.clip(values, -bound, bound)
+    (base_upper, base_lower), error = _halves(base), np.zeros_like(base)
+    for column in range(1, out.shape[1]):
+        (upper, lower), product = _halves(power), power * base
+        lost = upper * base_upper - product + upper * base_lower + lower * base_upper
+        power, error = product, lost + lower * base_lower + error * base
+        np.add(power, error, out=out[:, column])

@@ -1,0 +1,1 @@
+"""What a cell means: numbers, dates, levels and names as people write them."""

@@ -1,0 +1,181 @@
+"""Dates and times of day as people write them. A time with an offset becomes UTC."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.tables.values.cells import by_shape
+
+DATE = np.dtype("datetime64[us]")
+TIME = np.dtype("timedelta64[us]")
+DAY = 86_400_000_000
+"""In microseconds."""
+
+_MONTH_NAMES = (
+    "january januar janvier enero",
+    "february februar février febrero",
+    "march märz mrz mars marzo",
+    "april avril abril",
+    "may mai mayo",
+    "june juni juin junio",
+    "july juli juillet julio",
+    "august août agosto",
+    "september septembre septiembre",
+    "october oktober octobre octubre",
+    "november novembre noviembre",
+    "december dezember décembre diciembre",
+)
+_MONTHS = {
+    name[:length]: month
+    for month, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, None)
+    if name[:length] != "jui"
+}
+_CLOCK = (
+    r"(?P<hour>99?)(?:[:.](?P<minute>99)(?:[:.](?P<second>99)(?:[.,](?P<fraction>9{1,9}))?)?"
+    r"|(?= ?[ap]\.?m))(?: ?(?P<half>[ap])\.?m\.?)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<east_hour>99):?(?P<east_minute>99)?)?"
+)
+_NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
+_DAYS = (
+    r"(?P<year>9999)(?:[-/.]|年)(?P<month>99?)(?:[-/.]|月)(?P<day>99?)日?",
+    r"(?P<first>99?)(?P<mark>[-/.]) ?(?P<middle>99?)(?P=mark) ?(?P<last>9999)",
+    r"(?P<first>99?)(?P<mark>[-/]|(?<=99)\.(?=99))(?P<middle>99?)(?P=mark)(?P<last>99)",
+    rf"(?P<day>99?)(?:st|nd|rd|th|\.)?[-/ ]?{_NAME},?[-/ ]?(?P<year>9999|99)",
+    rf"{_NAME}[-/ ](?P<day>99?)(?:st|nd|rd|th)?(?:, ?|[-/ ])(?P<year>9999|99)",
+    rf"(?P<year>9999)[-/ ]{_NAME}(?:[-/ ](?P<day>99?))?",
+    r"(?P<year>9999)(?P<month>99)(?P<day>99)(?=t)",
+    rf"{_NAME}[-/ ](?P<year>9999|(?<=-)99)",
+    r"(?P<year>9999)[-/m](?P<month>99)",
+    r"(?P<month>99?)[-/](?P<year>9999)",
+    r"(?P<year>9999)[- ]?q(?P<quarter>9)",
+    r"q(?P<quarter>9)[-/ ](?P<year>9999)",
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
+_LONGEST = 64
+
+
+@lru_cache(maxsize=4096)
+def _date_fields(shape: str) -> re.Match[str] | None:
+    for day in _DAYS:
+        found = re.fullmatch(rf" *{_WEEKDAY}{day}(?:(?:t|,? +){_CLOCK})? *", shape, re.IGNORECASE)
+        if found and found.groupdict().get("name", "may").lower() in _MONTHS:
+            return found
+    return None
+
+
+def date_fields(shape: str) -> re.Match[str] | None:
+    """Where the fields of a date lie in cells of this shape."""
+    shape = shape.replace("0", "9")
+    # The test of its outline spares most words the patterns, which take a while to compile.
+    plausible = 6 <= len(shape) <= _LONGEST and "99" in shape
+    return _date_fields(shape) if plausible else None
+
+
+def time_fields(shape: str) -> re.Match[str] | None:
+    shape = shape.replace("0", "9")
+    if len(shape) > _LONGEST or not re.search(r"9(:|\.99\.| ?[apAP]\.?[mM])", shape):
+        return None
+    return re.fullmatch(rf" *{_CLOCK} *", shape, re.IGNORECASE)
+
+
+class Fields:
+    """The digits of cells that share a shape, read field by field."""
+
+    def __init__(self, cells: list[str], found: re.Match[str]) -> None:
+        letters = np.frombuffer("".join(cells).encode("utf-32-le", "replace"), np.uint32)
+        self._letters = letters.reshape(len(cells), -1)
+        self._found = found
+        self.text = {name: text.lower() for name, text in found.groupdict().items() if text}
+
+    def moments(self, order: str) -> Array:
+        clock, valid = self._clock()
+        moments = np.where(valid, self._day(order) + clock.astype(TIME), np.datetime64("NaT", "us"))
+        return within_calendar(moments)
+
+    def times(self) -> Array:
+        clock, valid = self._clock()
+        return np.where(valid, (clock % DAY).astype(TIME), np.timedelta64("NaT", "us"))
+
+    def _number(self, name: str, default: int = 0) -> Ints:
+        if name not in self.text:
+            return np.full(len(self._letters), default)
+        digits = self._letters[:, slice(*self._found.span(name))].astype(np.int64) - ord("0")
+        return digits @ 10 ** np.arange(digits.shape[1])[::-1]
+
+    def _clock(self) -> tuple[Ints, Bools]:
+        hour, minute, second = map(self._number, ("hour", "minute", "second"))
+        valid = (minute < 60) & (second <= 60) & ((hour < 24) | (hour + minute + second == 24))
+        if "half" in self.text:
+            valid &= hour <= 12
+            hour = hour % 12 + 12 * (self.text["half"] == "p")
+        east = 60 * self._number("east_hour") + self._number("east_minute")
+        minute = minute + (east if self.text.get("east") == "-" else -east)
+        fraction = self._number("fraction") * 10**6 // 10 ** len(self.text.get("fraction", ""))
+        return ((hour * 60 + minute) * 60 + second) * 10**6 + fraction, valid
+
+    def _day(self, order: str) -> Array:
+        year, month, day = "year", "month", "day"
+        if "first" in self.text:
+            if order == "ymd" and len(self.text["last"]) == 2:
+                year, month, day = "first", "middle", "last"
+            else:
+                year = "last"
+                month, day = ("first", "middle") if order == "mdy" else ("middle", "first")
+        years = self._number(year)
+        if len(self.text[year]) <= 2:
+            years = years + np.where(years < 69, 2000, 1900)
+        months = self._number(month, _MONTHS.get(self.text.get("name", ""), 0))
+        if "quarter" in self.text:
+            months = 3 * self._number("quarter") - 2
+        return _from_calendar(years, months, self._number(day, 1))
+
+
+def _from_calendar(year: Ints, month: Ints, day: Ints) -> Array:
+    first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    days = first.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
+    valid = (year >= 1000) & (month >= 1) & (month <= 12) & (days.astype(first.dtype) == first)
+    return np.where(valid, days, np.datetime64("NaT", "D")).astype(DATE)
+
+
+def parse_dates(cells: Sequence[str], order: str = "dmy") -> Array:
+    """The moment in each cell, or NaT. `order` settles the likes of 03/04/2020."""
+    moments = np.full(len(cells), "NaT", DATE)
+    for shape, places, alike in by_shape(cells):
+        if found := date_fields(shape):
+            moments[places] = Fields(alike, found).moments(order)
+    return moments
+
+
+def parse_times(cells: Sequence[str]) -> Array:
+    """The time since midnight in each cell, or NaT."""
+    times = np.full(len(cells), "NaT", TIME)
+    for shape, places, alike in by_shape(cells):
+        if found := time_fields(shape):
+            times[places] = Fields(alike, found).times()
+    return times
+
+
+def dates_from_numbers(values: Floats) -> Array:
+    """By its size, each is a year, a spreadsheet's day, yyyymmdd, or Unix (milli)seconds."""
+    size = np.abs(values)
+    whole = np.where(size < 1e8, values, 0).astype(np.int64)
+    packed = np.where(size < 3000, whole * 10_000 + 101, whole)
+    calendar = _from_calendar(packed // 10_000, packed // 100 % 100, packed % 100)
+    usable = np.where(size < 1e14, values, 0)
+    seconds = np.select(
+        [size < 1e5, size < 1e11], [(usable - 25_569) * 86_400, usable], usable / 1e3
+    )
+    running = np.round(seconds * 1e3).astype(np.int64).astype("datetime64[ms]").astype(DATE)
+    moments = np.where((size < 3000) | ((size >= 1e5) & (size < 1e8)), calendar, running)
+    return within_calendar(np.where(size < 1e14, moments, np.datetime64("NaT", "us")))
+
+
+def within_calendar(moments: Array) -> Array:
+    """NaT in place of what Python's `datetime` cannot hold."""
+    outside = (moments < np.datetime64("0001-01-01")) | (moments >= np.datetime64("10000-01-01"))
+    return np.where(outside, np.datetime64("NaT", "us"), moments) if outside.any() else moments

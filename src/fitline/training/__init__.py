@@ -1,0 +1,1 @@
+"""Rows as numbers, and the training sets that models learn from."""

@@ -1,0 +1,102 @@
+"""A table as numbers: a summary of each cell, a sample in memory, and every row on demand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.evaluation.folds import FoldParts, Plan, draws
+from fitline.execution.source import Source
+from fitline.linear.summary.moments import (
+    Summary,
+    care_is_free,
+    is_wide,
+    merged,
+    needs_double_double,
+    summarize_groups,
+)
+from fitline.tables.design.design import Design
+from fitline.training.rows import Rows, joined
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows are unprepared (see `Training`), and all have a positive weight."""
+
+    design: Design
+    plan: Plan
+    seed: int
+    summaries: list[Summary]
+    sample: Rows
+    source: Source[Rows]
+
+    @property
+    def count(self) -> int:
+        return sum(summary.count for summary in self.summaries)
+
+    def count_in(self, cells: FoldParts) -> int:
+        return sum(self.summaries[cell].count for cell in cells)
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the sample is every row."""
+        return len(self.sample) == self.count
+
+    def summary(self, cells: FoldParts) -> Summary:
+        return merged([self.summaries[cell] for cell in cells])
+
+    def thinned(self, rows: Rows, limit: int | None) -> Rows:
+        """At most `limit` of the rows. A smaller sample lies within a larger one."""
+        if limit is None or len(rows) <= limit:
+            return rows
+        lowest = np.argpartition(_chances(rows, self.seed), limit)[:limit]
+        return rows.take(np.sort(lowest))
+
+    def of_rows(self, rows: Rows, plan: Plan | None = None) -> "Dataset":
+        """A dataset of other rows in the same design, such as a resample."""
+        return summarized(Source([rows]), len(rows), self.design, plan or self.plan, self.seed)
+
+    def detached(self, limit: int | None = None) -> "Dataset":
+        """The sample as a dataset of its own, which needs no file or cluster."""
+        rows = self.thinned(self.sample, limit)
+        return self if len(rows) == self.count else self.of_rows(rows)
+
+
+def summarized(
+    source: Source[Rows],
+    count: int,
+    design: Design,
+    plan: Plan,
+    seed: int,
+    sample_size: int | None = None,
+) -> Dataset:
+    """One pass over `count` rows, or two if the first shows that float64 is not enough."""
+    columns = len(design.names)
+    wide = is_wide(count, columns)
+    share = 1.0 if sample_size is None else sample_size / count
+
+    def one_pass(exact: bool) -> tuple[list[Summary], list[Rows]]:
+        def step(rows: Rows) -> tuple[list[Summary], list[Rows]]:
+            summaries = summarize_groups(
+                rows.x, rows.y, rows.cells, plan.cells, rows.weights, exact=exact, wide=wide
+            )
+            return summaries, [rows if share >= 1 else rows.take(_chances(rows, seed) < share)]
+
+        return source.reduce(step, _merge, "Summarising")
+
+    exact = care_is_free(count, columns)
+    summaries, sample = one_pass(exact)
+    if not exact and needs_double_double(merged(summaries)):
+        summaries, sample = one_pass(exact=True)
+    rows = joined(sample)
+    return Dataset(design, plan, seed, summaries, rows, Source([rows]) if share >= 1 else source)
+
+
+def _merge(
+    earlier: tuple[list[Summary], list[Rows]], later: tuple[list[Summary], list[Rows]]
+) -> tuple[list[Summary], list[Rows]]:
+    return list(map(Summary.merge, earlier[0], later[0])), earlier[1] + later[1]
+
+
+def _chances(rows: Rows, seed: int) -> Floats:
+    return draws(rows.positions, seed + 1)  # Not the stream that deals the folds.

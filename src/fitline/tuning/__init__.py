@@ -1,0 +1,1 @@
+"""One model refitted over a grid of its parameter, or over resampled rows."""

@@ -1,0 +1,145 @@
+"""Models side by side, and what one makes of each column and each row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fitline.comparing.comparison import Comparison
+from fitline.diagnostics.effects import Effect, Importance
+from fitline.diagnostics.influence import Leverage
+from fitline.diagnostics.pairs import Variable
+from fitline.diagnostics.slopes import Slopes
+from fitline.views.figures import canvas
+from fitline.views.figures.canvas import BLUE, INK, MOST_ROWS, PALE, RED, SKY, Key, finished, guide
+from fitline.views.figures.points import cloud, dots, scaled_for
+from fitline.wording import number
+
+_FEWEST_SLOTS = 4
+_FEW_VALUES = 12
+_RUG_MARKS = 100
+_NAMED_ROWS = 3
+_LARGE_COOKS_DISTANCE = 0.5
+
+
+def _largest(shown: int, total: int, noun: str) -> list[str]:
+    return [f"the {shown} largest of {total:,} {noun}"] * (shown < total)
+
+
+def _thickness(bars: int) -> float:
+    return 0.65 * min(1, bars / _FEWEST_SLOTS)
+
+
+def models(ax: Axes, comparison: Comparison) -> Axes:
+    entries = comparison.entries
+    held_out = [entry.held_out.rmse for entry in entries.values()]
+    training = [entry.training.rmse for entry in entries.values()]
+    heights, best = range(len(entries)), list(entries).index(comparison.best)
+    bars = ax.barh(heights, held_out, _thickness(len(entries)), color=SKY)
+    bars[best].set_color(BLUE)
+    (marks,) = ax.plot(training, heights, "D", color="white", mec=INK, ms=5, clip_on=False)
+    for height, ends in enumerate(zip(held_out, training, strict=True)):
+        place = max(ends), height
+        ax.annotate(number(ends[0], 3), place, (7, 0), textcoords="offset points", va="center")
+    ax.set_xlim(0, 1.25 * max(*held_out, *training) or 1)
+    canvas.names_down(ax, list(entries))
+    ax.get_yticklabels()[best].set_fontweight("bold")
+    key = [(bars[best], "held out"), (marks, "training")]
+    return finished(ax, f"Error (RMSE) in {comparison.target}", "", key)
+
+
+def importance(ax: Axes, found: Sequence[Importance], most: int = MOST_ROWS) -> Axes:
+    shown = found[:most]
+    sizes, margins = np.reshape([(each.increase, each.uncertainty) for each in shown], (-1, 2)).T
+    heights = range(len(shown))
+    ax.barh(heights, sizes, _thickness(len(shown)), color=SKY)
+    lines = ax.hlines(heights, sizes - margins, sizes + margins, color=INK, linewidth=1.2)
+    guide(ax, x=0)
+    canvas.names_down(ax, [each.column for each in shown])
+    notes = _largest(len(shown), len(found), "columns")
+    return finished(ax, "Rise in RMSE when shuffled", "", [(lines, "uncertainty")], notes)
+
+
+def coefficients(ax: Axes, slopes: Slopes, most: int = MOST_ROWS) -> Axes:
+    # A term with no interval rests on one row or on other terms, and its size means little.
+    unsure = np.zeros(len(slopes.names)) if slopes.bounds is None else np.isnan(slopes.bounds[0])
+    shown = np.lexsort((-abs(slopes.estimates), unsure))[:most]
+    heights, key = range(len(shown)), Key()
+    guide(ax, x=0)
+    if slopes.bounds is not None:
+        lower, upper = slopes.bounds[:, shown]
+        key.append((ax.hlines(heights, lower, upper, color=BLUE, linewidth=2), slopes.meaning))
+    ax.plot(slopes.estimates[shown], heights, "o", color=INK, markersize=4.5, zorder=3)
+    canvas.names_down(ax, [slopes.names[place] for place in shown])
+    label = f"{slopes.target}, per {'SD' if slopes.standardised else 'unit'}"
+    return finished(ax, label, "", key, _largest(len(shown), len(slopes.names), "terms"))
+
+
+def has_band(found: Effect) -> bool:
+    """Whether the slope differs visibly between rows."""
+    least = 0.01 * np.ptp(found.mean) + 1e-9 * abs(found.mean).max()
+    return found.levels is None and bool(np.max(found.high - found.low) > least)
+
+
+def effect(ax: Axes, found: Effect, target: str) -> Axes:
+    values, predicted = found.values, f"Predicted {target}"
+    if found.levels is not None:
+        return _level_effect(ax, found, found.levels, predicted)
+    ax.plot(values, found.mean, "o-" if len(values) < _FEW_VALUES else "-", color=BLUE, lw=2)
+    key = Key()
+    if has_band(found):
+        area = ax.fill_between(values, found.low, found.high, color=SKY, alpha=0.35, linewidth=0)
+        key.append((area, "8 in 10 rows' own curves"))
+    marks = np.sort(found.observed)[:: max(1, len(found.observed) // _RUG_MARKS)]
+    marks = marks[(values[0] <= marks) & (marks <= values[-1])]
+    floor, edge = np.full(len(marks), 0.02), ax.get_xaxis_transform()
+    key.append((ax.plot(marks, floor, "|", color=INK, alpha=0.4, transform=edge)[0], "the data"))
+    ax.margins(y=0.1)
+    scaled_for(ax, Variable(found.label, values))
+    return finished(ax, found.label, predicted, key)
+
+
+def _level_effect(ax: Axes, found: Effect, levels: Sequence[str], predicted: str) -> Axes:
+    shown, notes = np.arange(len(levels)), []
+    if found.label == found.column or len(levels) > MOST_ROWS:  # Months keep their order.
+        shown = np.argsort(-found.mean, kind="stable")
+    if len(levels) > MOST_ROWS:
+        shown = np.delete(shown, slice(MOST_ROWS // 2 + 1, -(MOST_ROWS // 2)))
+        notes.append(f"the highest and lowest of {len(levels)} common levels")
+    ax.grid(axis="y", color=PALE, linewidth=0.5)
+    ax.plot(found.mean[shown], range(len(shown)), "o", color=BLUE, markersize=7, zorder=3)
+    canvas.names_down(ax, [levels[place] for place in shown.tolist()])
+    return finished(ax, predicted, found.label, notes=notes)
+
+
+def leverage(ax: Axes, found: Leverage, total: int) -> Axes:
+    known = np.isfinite(found.studentized) & np.isfinite(found.cooks_distance)
+    pulls, misses = found.leverage[known], found.studentized[known]
+    distances, positions = found.cooks_distance[known], found.positions[known]
+    key = cloud(ax, pulls, misses)
+    guide(ax, y=0)
+    worst = np.argsort(-distances)[:_NAMED_ROWS]
+    marked = dots(ax, pulls[worst], misses[worst], RED, "D")
+    key.append((marked, "most influential"))
+    ax.margins(0.1)
+    left, right = ax.get_xlim()
+    bottom, top = ax.get_ylim()
+    last = -np.inf
+    for row in worst[np.argsort(misses[worst])]:
+        # Labels of rows at nearly one height are moved apart, and all point inwards.
+        last = max(misses[row], last + (top - bottom) / 16)
+        side = -1 if pulls[row] > (left + right) / 2 else 1
+        place = pulls[row] + side * (right - left) / 50, last
+        align = "left" if side > 0 else "right"
+        ax.text(*place, f"row {positions[row] + 1:,}", ha=align, va="center", fontsize="small")
+    edge = np.linspace(max(right / 100, left), min(right, 0.999), 100)
+    limit = np.sqrt(_LARGE_COOKS_DISTANCE * found.parameters * (1 - edge) / edge)
+    if limit[-1] < max(top, -bottom):
+        line, _ = ax.plot(
+            edge, limit, ":", edge, -limit, ":", color=RED, scalex=False, scaley=False
+        )
+        key.append((line, f"Cook's distance {_LARGE_COOKS_DISTANCE}"))
+    notes = [f"{len(pulls):,} of {total:,} rows"] * (len(pulls) < total)
+    return finished(
+        ax, "Leverage (how unusual the predictors are)", "Studentised residual", key, notes
+    )

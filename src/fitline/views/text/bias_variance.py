@@ -1,0 +1,120 @@
+"""The screen that `bias-variance` prints, and its JSON."""
+
+import math
+
+from fitline.tuning.bias_variance import Alternative, BiasVariance
+from fitline.views.document import Document, Grid, Heading
+from fitline.views.text.tuning import SYMBOLS, exact_values, setting_text, shown_places, value_text
+from fitline.wording import counted, listed, number
+
+_WORTH_MORE_ROWS = 0.05
+
+
+def bias_variance_document(found: BiasVariance) -> Document:
+    parts, parameter, curve = found.decomposition, found.parameter, found.learning
+    columns = {"Bias² + noise": parts.bias_and_noise}
+    if parts.bias_squared is not None:
+        columns = {"Bias²": parts.bias_squared, "Noise": parts.bias_and_noise - parts.bias_squared}
+    columns |= {"Variance": parts.variance, "Total": parts.total}
+    rows = [
+        [
+            f"{'*' if place == found.current else ' '} "
+            f"{value_text(parameter, found.values[place]) if parameter else found.model}",
+            *(_cell(column[place]) for column in columns.values()),
+        ]
+        for place in shown_places(parameter, found.values, found.current, int(parts.total.argmin()))
+    ]
+    points = zip(curve.rows, curve.training_mse, curve.held_out_mse, strict=True)
+    return [
+        " ".join(verdict_sentences(found)),
+        Heading(
+            f"Squared error on unseen rows, over {parts.refits:,} refits on "
+            f"{counted(parts.rows, 'row')} each"
+        ),
+        Grid([f"  {SYMBOLS[parameter] if parameter else 'Model'}", *columns], rows),
+        Heading(f"Learning curve of {_subject(found)}"),
+        Grid(
+            ["Training rows", "Training MSE", "Held-out MSE"],
+            [[f"{size:,}", number(seen, 3), number(unseen, 3)] for size, seen, unseen in points],
+            left=(),
+        ),
+    ]
+
+
+def _cell(value: float) -> str:
+    return "too noisy" if math.isnan(value) else number(value, 3)
+
+
+def verdict_sentences(found: BiasVariance) -> list[str]:
+    """The verdict, the evidence for it, and the remedy."""
+    parts, place, better = found.decomposition, found.current, found.better
+    error, total = found.held_out_mse[place], parts.total[place]
+    verdict = {
+        "underfitting": "is underfitting: it is too rigid for the pattern",
+        "overfitting": "is overfitting: it follows the noise of its training rows",
+        "about right": "is about right",
+    }[found.verdict]
+    sentences = [f"Verdict: {_subject(found)} {verdict}."]
+    if better:
+        others = [f"{_name(found, b)} gets {number(b.held_out_mse, 3)}" for b in better]
+        sentences.append(f"Its held-out MSE is {number(error, 3)}, where {listed(others)}.")
+    else:
+        sentences.append(
+            f"Nothing tried does clearly better than its held-out MSE of {number(error, 3)}."
+        )
+    if total > 0:
+        sentences.append(f"Variance is {parts.variance[place] / total:.0%} of the refits' error.")
+    return [*sentences, remedy(found)]
+
+
+def remedy(found: BiasVariance) -> str:
+    errors, better = found.learning.held_out_mse, found.better
+    falling = len(errors) > 2 and errors[-1] < errors[-3] * (1 - _WORTH_MORE_ROWS)
+    if not better:
+        if falling:
+            return "The learning curve is still falling, so more rows would help."
+        return "More rows would add little; a lower error needs new columns."
+    option = " or, better, ".join(_option(found, other) for other in better)
+    if found.verdict == "overfitting":
+        return f"Use {option}, or bring more rows or fewer columns."
+    return f"Use {option}{'' if falling else '; more rows will not help'}."
+
+
+def _name(found: BiasVariance, other: Alternative) -> str:
+    if other.value is None or not found.parameter:
+        return other.model
+    return setting_text(found.parameter, other.value)
+
+
+def _option(found: BiasVariance, other: Alternative) -> str:
+    if other.value is None or not found.parameter:
+        return f"--model {other.model}"
+    return f"--{found.parameter} {value_text(found.parameter, other.value)}"
+
+
+def _subject(found: BiasVariance) -> str:
+    if not found.parameter:
+        return found.model
+    return f"{found.model} at {setting_text(found.parameter, found.values[found.current])}"
+
+
+def bias_variance_record(found: BiasVariance) -> dict[str, object]:
+    parts = found.decomposition
+    values = exact_values(found.parameter, found.values) if found.parameter else [None]
+    return {
+        "model": found.model,
+        "parameter": found.parameter,
+        "values": values,
+        "current": values[found.current],
+        "bias_squared_plus_noise": parts.bias_and_noise,
+        "bias_squared": parts.bias_squared,
+        "noise": parts.noise,
+        "variance": parts.variance,
+        "total": parts.total,
+        "refits": {"count": parts.refits, "rows": parts.rows},
+        "held_out_mse": found.held_out_mse,
+        "learning_curve": found.learning,
+        "verdict": found.verdict,
+        "better": found.better,
+        "remedy": remedy(found),
+    }

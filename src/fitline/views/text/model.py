@@ -1,0 +1,106 @@
+"""One model: its equation, its coefficient table, its settings and its scores."""
+
+from collections.abc import Mapping
+
+from fitline.evaluation.metrics import Metrics
+from fitline.models.method import Chosen, Equation
+from fitline.predicting.model import Predictor
+from fitline.predicting.prediction import Score
+from fitline.views.document import Bullets, Document, Grid, Heading, Lines
+from fitline.views.text.inference import inference_document, inference_record
+from fitline.wording import counted, listed, number
+
+METRIC_NAMES = ("RMSE", "MAE", "Largest", "R²")
+_LINE_WIDTH = 90
+_ROUNDING = 1e-10
+_SYMBOLS = {"lambda": "λ"}
+
+
+def metric_cells(metrics: Metrics) -> list[str]:
+    r2 = metrics.r2
+    share = number(r2, 3) if r2 is None or r2 < -100 else f"{r2:z.3f}"
+    return [number(metrics.rmse), number(metrics.mae), number(metrics.max_error), share]
+
+
+def settings_text(settings: Chosen, width: int = 100) -> str:
+    """Those that fit in `width`; the JSON has them all."""
+    shown = [
+        f"{_SYMBOLS.get(name, name)} = {f'{value:.3g}' if isinstance(value, float) else value}"
+        for name, value in settings.items()
+        if value is not None and not isinstance(value, dict)
+    ]
+    while len(", ".join(shown)) > width and len(shown) > 2:
+        shown[-2:] = ["…"]
+    return ", ".join(shown)
+
+
+def equation_lines(
+    equation: Equation,
+    target: str,
+    digits: int,
+    most: int | None = None,
+    sizes: Mapping[str, float] | None = None,
+) -> Lines:
+    """With `most`, only that many terms: those of the largest `sizes`, or else the first."""
+    terms = {name: value for name, value in equation.coefficients.items() if value}
+    shown = list(terms)
+    if most is not None and len(terms) > most + 1:
+        size = {name: (sizes or {}).get(name, 0) for name in terms}
+        least = _ROUNDING * max(size.values())  # An exact fit leaves crumbs in the other terms.
+        shown = sorted((n for n in terms if size[n] >= least), key=lambda n: -size[n])[:most]
+    start = f"{equation.response.replace('{}', target)} = {number(equation.intercept, digits)}"
+    parts = [
+        f"{'-' if terms[name] < 0 else '+'} {number(abs(terms[name]), digits)} × {name}"
+        for name in shown
+    ]
+    if len(shown) < len(terms):
+        parts.append(f"+ {counted(len(terms) - len(shown), 'smaller term')}")
+    line = " ".join([start, *parts])
+    return Lines([line] if len(line) <= _LINE_WIDTH else [start, *(f"    {p}" for p in parts)])
+
+
+def model_document(predictor: Predictor) -> Document:
+    card, equation = predictor.card, predictor.equation
+    document: Document = [
+        f"The model {card.name} ({predictor.title}) predicts {card.target} from "
+        f"{listed(predictor.design.sources)}. It learned from {counted(card.rows, 'row')}"
+        f"{f', weighted by {card.weights}' if card.weights else ''}."
+    ]
+    if equation:
+        document.append(equation_lines(equation, card.target, digits=7))
+    if inference := predictor.fitted.statistics():
+        document += [Heading("Coefficients"), *inference_document(inference)]
+    if settings := settings_text(predictor.settings):
+        document.append(f"Settings: {settings}.")
+    if card.findings:
+        document.append(Bullets(card.findings))
+    scores = {f"Held out ({card.validation})": card.held_out, "Training": card.training}
+    if rows := [[name, *metric_cells(metrics)] for name, metrics in scores.items() if metrics]:
+        document += [Heading("Error"), Grid(["Rows", *METRIC_NAMES], rows)]
+    return document
+
+
+def model_record(predictor: Predictor) -> dict[str, object]:
+    card, equation = predictor.card, predictor.equation
+    inference = predictor.fitted.statistics()
+    return {
+        "held_out": card.held_out,
+        "training": card.training,
+        "settings": predictor.settings,
+        "response": equation and equation.response.replace("{}", card.target),
+        "intercept": equation and equation.intercept,
+        "coefficients": equation and equation.coefficients,
+        "inference": inference and inference_record(inference),
+        "findings": card.findings,
+    }
+
+
+def score_document(predictor: Predictor, score: Score) -> Document:
+    card = predictor.card
+    scores = {"These rows": score.metrics, "Held out when fitted": card.held_out}
+    rows = [[name, number(m.mse), *metric_cells(m)] for name, m in scores.items() if m]
+    used = counted(score.rows_used, "row")
+    return [
+        f"{score.origin}: {card.name} predicting {card.target} on {used}.",
+        Grid(["", "MSE", *METRIC_NAMES], rows),
+    ]

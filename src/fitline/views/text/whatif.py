@@ -1,0 +1,96 @@
+"""The answer to a what-if, in words and as JSON."""
+
+from fitline.predicting.whatif import Change, WhatIf
+from fitline.views.document import Document, Grid
+from fitline.wording import counted, number
+
+_METHODS = {
+    "HC3": "from robust (HC3) standard errors",
+    "classical": "from classical standard errors",
+    "jackknife": "from refits that each leave out part of the training rows",
+}
+
+
+def whatif_document(answer: WhatIf) -> Document:
+    groups = {"All": answer.overall}
+    if answer.inside and answer.rows_outside:
+        groups["Within the training range"] = answer.inside
+    rows = [
+        [
+            name,
+            f"{c.rows:,}",
+            number(c.baseline),
+            number(c.baseline + c.mean),
+            _signed(c.mean),
+            _span(c),
+        ]
+        for name, c in groups.items()
+    ]
+    header = ["Rows", "Count", "Before", "After", "Change", f"{_percent(answer)} interval"]
+    caution = "This is an association in the training rows: making the change may not cause it."
+    if answer.method:
+        caution += f" The interval, {_METHODS[answer.method]}, assumes that the model is right."
+    return [_headline(answer), Grid(header, rows), _reach(answer), caution]
+
+
+def _headline(answer: WhatIf) -> str:
+    change = answer.overall
+    start = f"With {answer.description}, the {answer.model} model's prediction of {answer.target}"
+    rows = f"{counted(change.rows, 'row')} of {answer.origin}"
+    if not change.mean:
+        return f"{start} is on average the same over {rows}."
+    size = f"{number(abs(change.mean), 3)} {'higher' if change.mean > 0 else 'lower'}"
+    sentence = f"{start} is on average {size} over {rows}."
+    if change.lower is not None and change.upper is not None and change.lower < 0 < change.upper:
+        return f"{sentence} That cannot be told from no change."
+    return sentence
+
+
+def _reach(answer: WhatIf) -> str:
+    outside, rows = answer.rows_outside, answer.overall.rows
+    if not outside:
+        return "Every changed value stays within the range that the model learned from."
+    if outside == rows:
+        return "Every row ends outside the range that the model learned from, so this is a guess."
+    return (
+        f"{outside:,} of {rows:,} rows ({100 * outside / rows:.3g}%) "
+        f"{'ends' if outside == 1 else 'end'} outside the range that the model learned from, "
+        "where it can only guess. The second line is the safer answer."
+    )
+
+
+def _percent(answer: WhatIf) -> str:
+    return f"{100 * answer.level:.10g}%"
+
+
+def _signed(value: float) -> str:
+    return f"{'+' * (value > 0)}{number(value, 3)}"
+
+
+def _span(change: Change) -> str:
+    if change.lower is None or change.upper is None:
+        return "none"
+    return f"{_signed(change.lower)} to {_signed(change.upper)}"
+
+
+def whatif_record(answer: WhatIf) -> dict[str, object]:
+    def described(change: Change) -> dict[str, object]:
+        return {
+            "rows": change.rows,
+            "baseline": change.baseline,
+            "mean_change": change.mean,
+            "lower": change.lower,
+            "upper": change.upper,
+        }
+
+    return {
+        "model": answer.model,
+        "target": answer.target,
+        "scenario": answer.description,
+        **described(answer.overall),
+        "level": answer.level,
+        "interval_method": answer.method,
+        "rows_outside": answer.rows_outside,
+        "share_outside": answer.rows_outside / answer.overall.rows,
+        "inside": answer.inside and described(answer.inside),
+    }

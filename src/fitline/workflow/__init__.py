@@ -1,1 +1,0 @@
-"""A table in, a comparison or a saved model out."""

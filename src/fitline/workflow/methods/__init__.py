@@ -1,1 +1,0 @@
-"""One file for each family of models; `fitline.workflow.registry` lists them."""

@@ -1,1 +1,0 @@
-"""The terms of a formula as users write and read them."""
