@@ -7,9 +7,9 @@ import pytest
 
 from fitline import FitlineError
 from fitline.tables import limits
+from fitline.tables.design.new_rows import open_for_design
 from fitline.tables.design.planning import choose_predictors, plan_design
 from fitline.tables.options import ReadOptions
-from fitline.tables.read import open_for_design
 
 TRAINING = "id,x,region,same,y\n1,1,north,k,5\n2,,south,k,6\n3,3,north,k,7\n4,8,north,k,9\n"
 

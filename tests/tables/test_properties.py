@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import fitline
 from fitline import FitlineError
+from fitline.tables.design.new_rows import open_for_design
 from fitline.tables.design.planning import plan_design
-from fitline.tables.read import open_for_design
 from fitline.tables.values.dates import parse_dates
 from fitline.tables.values.numbers import parse_numbers
 

@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 from reference import data_file, expected
 
+from fitline.tables.design.new_rows import open_for_design
 from fitline.tables.design.planning import choose_predictors, plan_design
 from fitline.tables.options import ReadOptions
-from fitline.tables.read import open_for_design, open_table
+from fitline.tables.read import open_table
 
 WILD = [
     *("winequality-red.csv", "AirQualityUCI.csv", "SeoulBikeData.csv", "auto-mpg.data"),

@@ -10,7 +10,7 @@ from fitline.execution.files import PathLike
 from fitline.predicting.scenario import parse_edits
 from fitline.predicting.whatif import WhatIf, what_if
 from fitline.study.options import check_share
-from fitline.tables.read import open_for_design
+from fitline.tables.design.new_rows import open_for_design
 from fitline.views.document import Document
 from fitline.views.figures.saving import check_plot, save_plot
 from fitline.views.text.whatif import whatif_document, whatif_record

@@ -13,8 +13,8 @@ from fitline.execution.source import Engine
 from fitline.predicting.model import Predictor
 from fitline.study.split_table import in_pieces
 from fitline.tables.design.design import Surprises
+from fitline.tables.design.new_rows import open_for_design
 from fitline.tables.options import ReadOptions
-from fitline.tables.read import open_for_design
 from fitline.tables.table import Batch
 from fitline.tables.values.names import distinct, name_key
 from fitline.wording import counted

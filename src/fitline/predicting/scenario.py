@@ -10,8 +10,8 @@ import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.tables.design.design import LARGEST, Design
+from fitline.tables.design.new_rows import open_for_design
 from fitline.tables.options import ReadOptions
-from fitline.tables.read import open_for_design
 from fitline.tables.values.names import match_names, quoted, quoted_list, suggestion
 
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}

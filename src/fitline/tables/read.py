@@ -5,21 +5,19 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any, TypeVar
 
-import numpy as np
 import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.execution.source import Engine, Source, Threads
-from fitline.tables.chunks import Chunk, Column, Original, ReadRequest, Text, as_strings, as_text
-from fitline.tables.design.design import Design
+from fitline.tables.chunks import Chunk, Column, Original, ReadRequest, as_strings, as_text
 from fitline.tables.options import ReadOptions
 from fitline.tables.parsing import Kept, parse
 from fitline.tables.profiles import ColumnProfile
-from fitline.tables.remarks import column_notices, row_notices
+from fitline.tables.remarks import row_notices
 from fitline.tables.table import Batch, Table, profile_columns
 from fitline.tables.values.cells import Marks
 from fitline.tables.values.levels import Levels, count_spellings, merge_spellings, typed_series
-from fitline.tables.values.names import find_name, quoted, shortened
+from fitline.tables.values.names import find_name
 from fitline.tables.values.readings import (
     Conventions,
     Evidence,
@@ -32,7 +30,6 @@ from fitline.tables.values.readings import (
     may_hold_dates,
     settle,
 )
-from fitline.wording import listed
 
 R = TypeVar("R")
 
@@ -60,70 +57,15 @@ def open_table(
         replace(column, role=roles[column.name], is_declared=True)
         if column.name in roles
         else column
-        for column in _settle_columns(kept, names, given, options, marks)
+        for column in settle_columns(kept, names, given, options, marks)
     ]
-    table = _typed_table(kept, columns, options.na, count_levels=True)
+    table = typed_table(kept, columns, options.na, count_levels=True)
     profiles, repeats = profile_columns(table.batches, table.columns, rows, find_repeats=True)
     notices = (*table.notices, *row_notices(profiles, rows, repeats))
     return replace(table, columns=profiles, notices=notices)
 
 
-def open_for_design(
-    data: Any,
-    design: Design,
-    options: ReadOptions = _NO_OPTIONS,
-    *,
-    numbers: Sequence[str] = (),
-    engine: Engine | None = None,
-    with_cells: bool = False,
-) -> Table:
-    """Read new rows as the design's were read, with the `numbers` columns as well.
-
-    Every row is kept, and the frames' columns have the names that they had in training.
-    `with_cells` gives each batch its `original`.
-    """
-    na = (*design.na, *options.na)
-    marks, trained = Marks.of(na), dict.fromkeys(numbers, _NUMBERS) | dict(design.readings)
-    labels = [name for name, reading in trained.items() if reading.kind == "label"]
-    extra = [name for name in dict.fromkeys(numbers) if name not in design.readings]
-    kept = parse(data, ReadRequest(options, design.sources, labels), marks, engine, extra)
-    kept = kept if with_cells else replace(kept, original=None)
-    columns = _settle_columns(kept, kept.names, trained, options, marks)
-    table = _typed_table(kept, columns, na, count_levels=False)
-    for column in table.columns:
-        if column.strays.count == table.rows > 0:
-            raise FitlineError(
-                f"The model needs a {column.reading.kind} in {quoted(column.name)}, but it holds "
-                f"none, only the likes of {quoted(column.strays.example)}. Mend the column or, if "
-                "that marks a missing value, use --na."
-            )
-    notices = *table.notices, *column_notices(table.columns), *_fraction_notices(kept, design)
-    return replace(table, notices=notices)
-
-
-def _fraction_notices(kept: Kept, design: Design) -> list[str]:
-    """A spreadsheet stores 58% as 0.58, which the training range would not give away."""
-    names = [
-        block.source
-        for block in design.blocks
-        if "%" in design.readings[block.source].units
-        and block.high > 1
-        and block.source not in kept.findings.not_numbers
-    ]
-    largest = _by_column(kept.chunks, names, _largest, max)
-    if not (small := [shortened(name) for name, size in largest.items() if 0 < size <= 1]):
-        return []
-    return [
-        f"The model learned {listed(small)} in percent, with 58% as 58, but no value here is "
-        "above 1. If these are fractions, multiply them by 100, or the predictions are wrong."
-    ]
-
-
-def _largest(column: Column) -> float:
-    return 0.0 if isinstance(column, Text) else float(np.fmax.reduce(np.abs(column), initial=0))
-
-
-def _by_column(
+def by_column(
     chunks: Source[Chunk],
     names: Sequence[str],
     step: Callable[[Column], R],
@@ -140,7 +82,7 @@ def _by_column(
     return dict(zip(names, results, strict=True))
 
 
-def _settle_columns(
+def settle_columns(
     kept: Kept,
     names: Sequence[str],
     given: Mapping[str, Reading],
@@ -154,7 +96,7 @@ def _settle_columns(
         if (name in not_numbers or may_hold_dates(name))
         and given.get(name, _NUMBERS).kind != "label"
     ]
-    evidence = _by_column(kept.chunks, unclear, lambda cells: gather(cells, marks), Evidence.merge)
+    evidence = by_column(kept.chunks, unclear, lambda cells: gather(cells, marks), Evidence.merge)
     kinds = {name: infer_kind(name, found) for name, found in evidence.items()}
     kinds |= {name: reading.kind for name, reading in given.items()}
     decimals = {found.decimal for name, found in evidence.items() if kinds[name] == "number"}
@@ -191,7 +133,7 @@ def _agreed(choices: set[str | None]) -> str | None:
     return choices.pop() if len(choices) == 1 else None
 
 
-def _typed_table(
+def typed_table(
     kept: Kept, columns: Sequence[ColumnProfile], na: tuple[str, ...], count_levels: bool
 ) -> Table:
     chunks, marks, not_numbers = kept.chunks, Marks.of(na), set(kept.findings.not_numbers)
@@ -216,7 +158,7 @@ def _typed_table(
             strays[name] = strays[name].merge(odd)
         columns = [replace(c, strays=strays[c.name]) if c.name in changing else c for c in columns]
 
-    spellings = _by_column(chunks, labels * count_levels, count_spellings, merge_spellings)
+    spellings = by_column(chunks, labels * count_levels, count_spellings, merge_spellings)
     levels = {name: Levels.of(seen, marks) for name, seen in spellings.items() if seen is not None}
     starts, outline, is_label = [0, *accumulate(kept.sizes)], kept.original, set(labels)
 
