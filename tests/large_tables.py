@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fitline.budgets import reading
 from fitline.study import split_table as study
-from fitline.tables import limits
 
 LINEAR = ["mean", "ols", "ridge", "lasso"]
 
@@ -31,9 +31,9 @@ def awkward_table(rows=6000):
 
 def shrink(monkeypatch, batch_rows=700, sample_rows=1000):
     """Small batches that are spilled to disk, and a sample that is not the whole table."""
-    monkeypatch.setattr(limits, "BATCH_ROWS", batch_rows)
-    monkeypatch.setattr(limits, "BATCH_BYTES", 50 * batch_rows)
-    monkeypatch.setattr(limits, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(reading, "BATCH_ROWS", batch_rows)
+    monkeypatch.setattr(reading, "BATCH_BYTES", 50 * batch_rows)
+    monkeypatch.setattr(reading, "MEMORY_BYTES", 0)
     monkeypatch.setattr(study, "_SAMPLE_ROWS", sample_rows)
     monkeypatch.setattr(study, "_LARGE_SAMPLE_ROWS", sample_rows)
 

@@ -17,9 +17,9 @@ from numpy.testing import assert_allclose
 
 import fitline
 from fitline import FitlineError
+from fitline.budgets import reading
 from fitline.cli.main import main
 from fitline.online import growing
-from fitline.tables import limits
 
 MODELS = pytest.mark.parametrize("model", ["ridge", "sgd"])
 COMMAND = [Path(sys.executable).with_name("fitline"), "learn", "--target", "y", "--save"]
@@ -122,7 +122,7 @@ def test_resuming_a_growing_file_gives_the_uninterrupted_model(
     lines[1200], lines[2500] = "oops\n", "1,x,x,1,2\n"
     data, parts, whole = tmp_path / "a.csv", tmp_path / "parts", tmp_path / "whole"
     options = {"model": model, "half_life": 700}
-    monkeypatch.setattr(limits, "BATCH_ROWS", batch)
+    monkeypatch.setattr(reading, "BATCH_ROWS", batch)
     parts.unlink(missing_ok=True)
     for cut in [*sorted(cuts), 3000]:
         data.write_text("".join(lines[: cut + 1]))

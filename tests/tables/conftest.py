@@ -3,7 +3,7 @@ import io
 import polars as pl
 import pytest
 
-from fitline.tables import limits
+from fitline.budgets import reading
 from fitline.tables.options import ReadOptions
 from fitline.tables.read import open_table
 
@@ -36,7 +36,7 @@ def small_batches(monkeypatch):
     """Once called, tables are cut into batches of a few rows, and spilled."""
 
     def shrink(rows=7):
-        monkeypatch.setattr(limits, "BATCH_ROWS", rows)
-        monkeypatch.setattr(limits, "MEMORY_BYTES", 0)
+        monkeypatch.setattr(reading, "BATCH_ROWS", rows)
+        monkeypatch.setattr(reading, "MEMORY_BYTES", 0)
 
     return shrink

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitline.budgets import reading
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.chunks import Input, Parsed, ReadRequest
@@ -32,7 +33,7 @@ def frame_input(header: Sequence[str], frame: pl.DataFrame, name: str, format: s
     """Batches that are views of the frame."""
     limits.check_columns(frame.width)
     names = column_names(header)
-    frame, step = named(frame, names), limits.batch_rows(8 * frame.width)
+    frame, step = named(frame, names), reading.batch_rows(8 * frame.width)
     starts = range(0, max(frame.height, 1), step)
     parts = [partial(Parsed, frame.slice(start, step)) for start in starts]
     return Input(name, format, names, parts, size=0, unnamed=unnamed(header, names))

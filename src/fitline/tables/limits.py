@@ -1,4 +1,4 @@
-"""Sizes past which a table is refused, and those by which it is cut into batches."""
+"""Sizes past which a table is refused."""
 
 from fitline.errors import FitlineError
 
@@ -13,11 +13,6 @@ MAX_SHEET_CELLS = 50_000_000
 MAX_EXPANSION = 200
 """How many times its size a compressed file may unpack to, once that is over `FREE_BYTES`."""
 FREE_BYTES = 2**26
-
-BATCH_BYTES = 2**24
-BATCH_ROWS = 2**17
-MEMORY_BYTES = 2**27
-"""A parsed table that is larger than this waits in a temporary file."""
 
 
 def check_columns(count: int) -> None:
@@ -43,9 +38,3 @@ def check_cells(name: str, rows: int, columns: int) -> None:
             f"{MAX_SHEET_CELLS:,} cells. Remove what lies outside the table, or save it as CSV "
             "with every cell in every row."
         )
-
-
-def batch_rows(row_bytes: float) -> int:
-    """Rows in a batch. Wide tables get larger batches, as each costs its columns squared."""
-    fitting = BATCH_BYTES / max(row_bytes, 1)
-    return max(1, int(min(BATCH_ROWS, max(fitting, min(4 * fitting, 2048)))))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fitline.budgets import reading
 from fitline.errors import FitlineError
 from fitline.execution.cluster import Cluster, dask_source, is_dask
 from fitline.execution.source import Engine, Source, Threads
@@ -77,7 +78,7 @@ def parse(
     if not inputs[0].open_ended:
         _require(wanted, inputs[0].names, inputs[0].name)
 
-    is_large = sum(one.size for one in inputs) > limits.MEMORY_BYTES
+    is_large = sum(one.size for one in inputs) > reading.MEMORY_BYTES
     step = partial(_store, wanted=wanted, marks=marks)
     chunks, reports = source.keep(step, spill=is_large, label="Reading")
     names = tuple(dict.fromkeys(name for report in reports for name in report.names))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from fitline.budgets import reading
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.chunks import Input, Parsed
@@ -48,7 +49,7 @@ def open_columnar(content: Content, is_parquet: bool) -> Input:
     rows, names = reader.scan().select(pl.len()).collect().item(), column_names(header)
     # A constant column takes no room in these formats, so even a real table may pack very well.
     limits.check_expansion(content.name, 2 * content.size, rows * len(names))
-    step = limits.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
+    step = reading.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
     at_once = len(names) or 1
     if content.size > _LARGE_BYTES:
         at_once = len(names) // 5 + 1

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from fitline.budgets import reading
 from fitline.errors import FitlineError
 from fitline.tables import limits
 
@@ -22,7 +23,7 @@ class Held:
     """Bytes that cannot be read twice where they come from, in one private file once large."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(limits.BATCH_BYTES, prefix="fitline-")  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(reading.BATCH_BYTES, prefix="fitline-")  # noqa: SIM115
         self._lock = threading.Lock()
         self._end = 0
         weakref.finalize(self, self._file.close)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
+from fitline.budgets import reading
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.chunks import Input, ReadRequest
@@ -136,7 +137,7 @@ def open_delimited(content: Content, encoding: str | None, request: ReadRequest)
     end, footnotes = _find_end(content, start, head)
     # A cell that is kept as text takes several times the memory of a number.
     cell_bytes = 32 if parser.keeps_cells else 8
-    rows = limits.batch_rows(max(head.row_bytes, cell_bytes * len(parser.names)))
+    rows = reading.batch_rows(max(head.row_bytes, cell_bytes * len(parser.names)))
     step = int(rows * head.row_bytes)
     cuts = [start, *row_starts(content, start, end, max(step, 1), dialect), end]
     notices = [*head.layout.notices(name), *footnotes]

@@ -1,0 +1,33 @@
+"""How much of a file is looked at, parsed at once and kept in memory while a table is read."""
+
+BATCH_BYTES = 2**24
+"""Large enough to hide the cost of a call of Polars, small enough that each thread can hold one."""
+BATCH_ROWS = 2**17
+"""A column of this many numbers takes 1 MiB, and so stays in the processor's cache."""
+WIDE_BATCH_ROWS = 2048
+"""Each batch costs its columns squared, so a wide table's may grow fourfold to have this many."""
+JSON_BATCH_BYTES = 2**22
+"""Lines of JSON become Python objects, which take about ten times their text."""
+MEMORY_BYTES = 2**27
+"""A parsed table that is larger than this waits in a temporary file."""
+BLOCK_BYTES = 2**20
+"""Bytes are copied and unpacked this many at a time: larger blocks are no faster."""
+WHOLE_ROW_GROUP_BYTES = 2**27
+"""Polars maps a whole row group of each column, so a larger file is read some columns at a time."""
+
+HEAD_BYTES = 2**17
+HEAD_LINES = 400
+"""The start of a text, from which its layout is found: Python splits it in milliseconds."""
+TYPED_ROWS = 100
+"""The rows that say which columns Polars may parse as numbers. A wrong guess costs only time."""
+TAIL_ROWS = 2000
+"""The last rows of a sheet, among which notes are looked for."""
+SEEN_COLUMNS = 60
+SEEN_ROWS = 12
+"""The corner of a table whose cells are told apart one by one; more would tell nothing new."""
+
+
+def batch_rows(row_bytes: float) -> int:
+    """The rows in a batch, given the bytes that each takes."""
+    fitting = BATCH_BYTES / max(row_bytes, 1)
+    return max(1, int(min(BATCH_ROWS, max(fitting, min(4 * fitting, WIDE_BATCH_ROWS)))))
