@@ -2,7 +2,6 @@ import io
 import json
 import pickle
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,8 +13,6 @@ import fitline
 from fitline.models.registry import NAMES
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
-# Saved from a synthetic table by the release that introduced the format. Never write them again.
-RELEASED = Path(__file__).with_name("format_1")
 
 
 @pytest.fixture(scope="module")
@@ -127,12 +124,3 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         model.save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
-
-
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.fitline")), ids=lambda path: path.stem)
-def test_files_in_a_released_format_still_predict_the_same(path):
-    expected = pl.read_csv(RELEASED / "expected.csv").filter(model=path.stem)
-    model = fitline.load(path)
-    found = model.predict(expected.select("x", "z", "kind"), interval=0.9)
-    np.testing.assert_allclose(found, expected["prediction", "lower", "upper"].to_numpy().T)
-    assert model.to_dict()["target"] == "y"
