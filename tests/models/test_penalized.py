@@ -72,9 +72,9 @@ def test_the_curve_holds_the_errors_of_fits_scaled_within_each_split(ratio, colu
     whole, splits = folds(x, y)
     curve = penalized_curve(whole, splits, ratio)
     held, at = np.arange(42) % 4 == 1, curve.best()
-    fit = fit_penalized(summarize(x[~held], y[~held]), ratio, curve.strengths[at])
+    fit = fit_penalized(summarize(x[~held], y[~held]), ratio, curve.values[at])
     assert curve.errors[1, at] == pytest.approx(np.mean((y - fit.predict(x))[held] ** 2))
-    assert tune_penalized(whole, splits, ratio)[1] == curve.strengths[at]
+    assert tune_penalized(whole, splits, ratio)[1] == curve.values[at]
 
 
 @pytest.mark.parametrize("ratio", RATIOS.values())

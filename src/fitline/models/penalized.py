@@ -44,7 +44,7 @@ class Penalized(Method):
         ratio, splits = self._l1_ratio(settings), training.summary_splits()
         if not splits:
             return np.sort(penalty_grid(training.summary, ratio))
-        return np.sort(penalized_curve(training.summary, splits, ratio).strengths)
+        return np.sort(penalized_curve(training.summary, splits, ratio).values)
 
     def sweep(self, training: TrainingSet, settings: Settings, values: Floats) -> Sweep:
         path = penalized_path(training.summary, self._l1_ratio(settings), values.astype(float))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.arrays import Array, Bools, Floats, Ints, weights_at, weights_or_ones
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map
 from fitline.kernels.neighbors.averages import average_targets, list_members
@@ -148,7 +148,7 @@ class Neighbors:
         """Predict training rows of positive weight, each from all others, its twins included."""
         points = rows if self._labels is None else self._labels[rows]
         weights = self.weights if len(self.weights) else np.ones(self.rows)
-        own = np.ones(len(rows)) if self._row_weights is None else self._row_weights[rows]
+        own = weights_or_ones(weights_at(self._row_weights, rows), len(rows))
         rest = np.maximum(weights[points] - own, 0)
         ratio = np.divide(own, rest, out=np.zeros(len(rows)), where=rest > 0)
         means = self.targets[points] + ratio[:, None] * (self.targets[points] - self._y[rows])

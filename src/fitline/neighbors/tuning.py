@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, weights_at, weights_or_ones
+from fitline.evaluation.curve import ErrorCurve, best_curve
 from fitline.neighbors import relevance
 from fitline.neighbors.model import Neighbors, Question, largest_k
-from fitline.neighbors.validation import first_best
 
 LARGEST_K = 70
 """Where the search for k ends, unless the error is still falling there."""
@@ -107,20 +107,21 @@ class _Trial:
     def scores(self, scales: Floats | None, ks: Floats) -> _BestSetting:
         x, y, weights = self.columns(scales), self.y, self.weights
         models = [
-            neighbors_of(x[train], y[train], None if weights is None else weights[train])
-            for train, _ in self.splits
+            neighbors_of(x[train], y[train], weights_at(weights, train)) for train, _ in self.splits
         ]
         most = max(1, largest_k(min(model.weight for model in models)))
         question = Question.of(np.unique(ks.clip(max=most)), *_FALLOFFS)
         predictions, means = [], []
         for model, (train, test) in zip(models, self.splits, strict=True):
             predictions.append(model.predict(x[test], question).means[..., 0])
-            mean = np.average(y[train], weights=None if weights is None else weights[train])
+            mean = np.average(y[train], weights=weights_at(weights, train))
             means.append(np.full(len(test), mean))
         rows = np.concatenate([test for _, test in self.splits])
-        shares = np.ones(len(rows)) if weights is None else weights[rows]
+        shares = weights_or_ones(weights_at(weights, rows), len(rows))
         errors = (np.concatenate(predictions, axis=1) - y[rows, None]) ** 2
-        falloff, k = divmod(first_best((shares @ errors).ravel()), len(question.ks))
+        curves = [ErrorCurve(question.ks, total[None]) for total in shares @ errors]
+        falloff = best_curve(curves)
+        k = curves[falloff].best()
         baseline = shares * (np.concatenate(means) - y[rows]) ** 2
         return _BestSetting(
             int(question.ks[k]), _FALLOFFS[falloff], shares * errors[falloff, :, k], baseline

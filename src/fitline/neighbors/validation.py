@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, weights_at, weights_or_ones
 
 _PREDICTIONS = 2**22
 
@@ -14,7 +14,7 @@ def mean_squared_errors(
 ) -> Floats:
     """For each of the `count` predictions that `predict` makes of a row, averaged over targets."""
     y, total = y.reshape(len(y), -1), np.zeros(count)
-    shares = np.ones(len(rows)) if weights is None else weights[rows]
+    shares = weights_or_ones(weights_at(weights, rows), len(rows))
     step = max(1, _PREDICTIONS // (count * y.shape[1]))
     for start in range(0, len(rows), step):
         run = slice(start, start + step)
@@ -24,8 +24,3 @@ def mean_squared_errors(
         total += (shares[run] @ errors.reshape(len(errors), -1)).reshape(count, -1).mean(axis=1)
     means: Floats = total / shares.sum()
     return means
-
-
-def first_best(errors: Floats) -> int:
-    """The first of the errors that, but for rounding, are the lowest."""
-    return int(np.argmax(errors <= errors.min() * (1 + 1e-10)))

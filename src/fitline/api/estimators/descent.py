@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fitline.api.estimators.shared.base import LinearRegressor
+from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.linear.descent.gradient import MOST_STEPS, TOLERANCE, descend

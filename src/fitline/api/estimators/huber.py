@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval
 
 from fitline.api.estimators.shared.base import LinearRegressor
+from fitline.api.estimators.shared.sklearn_private import Interval
 from fitline.linear.fits import LinearFit
 from fitline.linear.huber.fit import EPSILON, MOST_STEPS, Huber, HuberFit
 from fitline.linear.prediction import predict_rows

@@ -5,7 +5,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fitline.api.estimators.shared.folds import Data, Folds, folds_of, folds_of_source, splits_of
 from fitline.api.estimators.shared.penalized import (
@@ -14,9 +13,11 @@ from fitline.api.estimators.shared.penalized import (
     checked_strengths,
     warn_unless,
 )
+from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
 from fitline.api.estimators.shared.summarized import SummaryRegressor
-from fitline.arrays import Floats
+from fitline.arrays import Floats, weights_or_ones
 from fitline.errors import FitlineError
+from fitline.evaluation.curve import ErrorCurve, best_curve
 from fitline.execution.source import Source
 from fitline.execution.threads import run_serially
 from fitline.linear.penalized import search
@@ -118,7 +119,7 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         targets = rows.y.shape[1]
         if not self._is_ridge():
             return prefers_rows(rows.x, targets) and self._solve_problem(self._problem(rows))
-        weight = len(rows.y) if rows.weights is None else rows.weights.sum()
+        weight = weights_or_ones(rows.weights, len(rows.y)).sum()
         alphas, stopping = np.full(targets, self.alpha * weight), self._stopping()
         fit = ridge_of_rows(rows, alphas, fit_intercept=self.fit_intercept, stopping=stopping)
         return fit is not None and self._keep(fit)
@@ -158,7 +159,7 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         `Xy`, `verbose` and `check_input` are scikit-learn's, and change nothing.
         """
         model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, **parameters)
-        data = model._rows_or_source(X, y, sample_weight, reset=True)
+        data = model._rows_or_source(X, y, sample_weight)
         if isinstance(data, WeightedRows) and prefers_rows(data.x, search.POINTS):
             problem = model._problem(data)
         else:
@@ -273,12 +274,12 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
         )
         _check_one_target(whole)
         curves = self._curves(whole, trains, folds, ratios)
-        winner = int(np.argmin([curve.mean[curve.best()] for curve in curves]))
+        winner = best_curve(curves)
         curve, self.l1_ratio_ = curves[winner], float(ratios[winner])
-        self.alpha_ = float(curve.strengths[curve.best(one_standard_error=self.one_standard_error)])
+        self.alpha_ = float(curve.values[curve.best(one_standard_error=self.one_standard_error)])
         self.mse_path_ = np.squeeze([curve.errors.T for curve in curves])
         given = not (self.alphas is None or isinstance(self.alphas, Integral))
-        grids = np.array([curve.strengths for curve in curves])
+        grids = np.array([curve.values for curve in curves])
         self.alphas_ = grids[0] if given or len(grids) == 1 else grids
         path, gaps, self.n_iter_ = self._follow(
             whole, self.l1_ratio_, np.array([self.alpha_]), 0, None
@@ -293,24 +294,21 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
         trains: Sequence[PenalizedProblem],
         folds: Folds,
         ratios: Floats,
-    ) -> list[search.PenaltyCurve]:
+    ) -> list[ErrorCurve]:
         curves, scorers, stopping = [], [], self._stopping(_FOLD_TOLERANCE)
         for penalty in map(self._penalty, ratios):
             solvers = [LassoSolver(train, penalty, stopping=stopping) for train in trains]
             errors_at = search.lasso_errors(solvers, folds.tests, whole.columns, self.n_jobs)
             grid = _grid(whole, penalty, self.alphas, self.eps)
             widens = self.alphas is None and self.eps is None
-            curves.append(
-                search.widened(errors_at, grid)
-                if widens
-                else search.PenaltyCurve(grid, errors_at(grid))
-            )
+            curve = search.widened(errors_at, grid) if widens else ErrorCurve(grid, errors_at(grid))
+            curves.append(curve)
             scorers.append(errors_at)
             warn_unless(all(solver.converged for solver in solvers))
         # `mse_path_` is one array, so every ratio goes as far as the one that went furthest.
-        points = max(len(curve.strengths) for curve in curves)
+        points = max(len(curve.values) for curve in curves)
         return [
-            curve.continued(errors_at, points - len(curve.strengths))
+            search.continued(curve, errors_at, points - len(curve.values))
             for curve, errors_at in zip(curves, scorers, strict=True)
         ]
 

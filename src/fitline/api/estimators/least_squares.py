@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from fitline.api.estimators.shared.base import Regressor
 from fitline.api.estimators.shared.input_checks import checked_features, checked_weights
+from fitline.api.estimators.shared.sklearn_private import Interval
 from fitline.api.estimators.shared.summarized import SummaryRegressor
 from fitline.arrays import Floats
 from fitline.errors import FitlineError

@@ -10,22 +10,24 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.model_selection import LeaveOneOut
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from fitline.api.estimators.shared.base import Regressor
+from fitline.api.estimators.shared.dask_input import with_checked_columns
 from fitline.api.estimators.shared.distances import distance_of, is_precomputed
 from fitline.api.estimators.shared.folds import refuse_groups, splits_of
 from fitline.api.estimators.shared.input_checks import checked_target, checked_weights
-from fitline.arrays import Array, Floats, Ints
+from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
+from fitline.arrays import Array, Floats, Ints, weights_at, weights_or_ones
 from fitline.errors import FitlineError
+from fitline.evaluation.curve import ErrorCurve
 from fitline.execution.cluster import dask_source, is_dask
 from fitline.execution.threads import parallel_map
 from fitline.neighbors.index import Algorithm
 from fitline.neighbors.model import Answer, Neighbors, Question, check_k, largest_k
 from fitline.neighbors.shards import Shards
 from fitline.neighbors.tuning import LARGEST_K
-from fitline.neighbors.validation import first_best, mean_squared_errors
+from fitline.neighbors.validation import mean_squared_errors
 
 _ALGORITHMS: dict[str, Algorithm] = {
     "auto": "auto",
@@ -47,6 +49,15 @@ class _NeighborsRegressor(Regressor, ABC):
         "n_jobs": [Integral, None],
     }
     _model: Neighbors | Shards
+
+    def __init__(
+        self, n_neighbors: int = 5, *, weights: Any = "uniform", algorithm: str = "auto",
+        leaf_size: int = 30, p: float | None = 2, metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None, n_jobs: int | None = None,
+    ) -> None:  # fmt: skip
+        self.n_neighbors, self.weights, self.algorithm = n_neighbors, weights, algorithm
+        self.leaf_size, self.p, self.metric = leaf_size, p, metric
+        self.metric_params, self.n_jobs = metric_params, n_jobs
 
     @property
     @abstractmethod
@@ -163,27 +174,6 @@ class KNeighborsRegressor(_NeighborsRegressor):
         "n_neighbors": [Interval(Integral, 1, None, closed="left")],
     }
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Any = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.metric = metric
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-
     @property
     def _k(self) -> int:
         return self.n_neighbors
@@ -197,8 +187,7 @@ class KNeighborsRegressor(_NeighborsRegressor):
 
     def _fit_shards(self, X: Any, y: Any, sample_weight: Any) -> Self:
         self._check_parameters()
-        validate_data(self, X._meta, skip_check_array=True)
-        self.n_features_in_ = X.shape[1]
+        X = with_checked_columns(self, X, reset=True)
         step = partial(_shard, self._builder(shard=True))
         source, sizes = dask_source(X, y, sample_weight).keep(step, spill=False)
         rows, available, weights = zip(*sizes, strict=True)
@@ -234,27 +223,16 @@ class KNeighborsRegressorCV(_NeighborsRegressor):
     }
 
     def __init__(
-        self,
-        n_neighbors: Any = None,
-        *,
-        cv: Any = None,
-        weights: Any = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        self, n_neighbors: Any = None, *, cv: Any = None, weights: Any = "uniform",
+        algorithm: str = "auto", leaf_size: int = 30, p: float | None = 2,
+        metric: Any = "minkowski", metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
+    ) -> None:  # fmt: skip
         self.cv = cv
-        self.weights = weights
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.metric = metric
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
+        super().__init__(
+            n_neighbors, weights=weights, algorithm=algorithm, leaf_size=leaf_size, p=p,
+            metric=metric, metric_params=metric_params, n_jobs=n_jobs,
+        )  # fmt: skip
 
     @property
     def _k(self) -> int:
@@ -265,7 +243,7 @@ class KNeighborsRegressorCV(_NeighborsRegressor):
         x, build = x.tocsr() if sparse.issparse(x) else x, self._builder()
         points = self._points(x)
         model = build(points, y, weights)
-        counted = np.ones(len(y)) if weights is None else weights
+        counted = weights_or_ones(weights, len(y))
 
         def errors(ask: Callable[[Ints, Question], Answer], rows: Ints) -> Floats:
             def predict(some: Ints) -> Floats:
@@ -275,7 +253,7 @@ class KNeighborsRegressorCV(_NeighborsRegressor):
 
         def split_errors(split: tuple[Ints, Ints]) -> Floats:
             train, test = split
-            part = build(points[train], y[train], None if weights is None else weights[train])
+            part = build(points[train], y[train], weights_at(weights, train))
             return errors(lambda rows, question: part.predict(x[rows], question), test)
 
         if isinstance(self.cv, str) or type(self.cv) is LeaveOneOut:
@@ -295,9 +273,9 @@ class KNeighborsRegressorCV(_NeighborsRegressor):
             side_by_side = len(y) > _ROWS_WORTH_THREADS and len(splits) >= 8
             path = parallel_map(split_errors, splits, self.n_jobs if side_by_side else 1)
         self.candidates_, self.mse_path_ = ks, np.column_stack(path)
-        means = self.mse_path_.mean(axis=1)
-        best = first_best(means)
-        self.n_neighbors_, self.best_score_ = int(ks[best]), -float(means[best])
+        curve = ErrorCurve(ks, self.mse_path_.T)
+        best = curve.best()
+        self.n_neighbors_, self.best_score_ = int(ks[best]), -float(curve.mean[best])
         return self._keep(model, y)
 
     def _candidates(self, rows: int, weight: float) -> Ints:

@@ -4,7 +4,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fitline.api.estimators.shared.folds import Data, refuse_groups
 from fitline.api.estimators.shared.penalized import (
@@ -19,9 +18,11 @@ from fitline.api.estimators.shared.ridge_losses import (
     LeaveOneOutLosses,
     Scoring,
 )
+from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
 from fitline.api.estimators.shared.summarized import SummaryRegressor
-from fitline.arrays import Floats
+from fitline.arrays import Floats, weights_or_ones
 from fitline.errors import FitlineError
+from fitline.evaluation.curve import ErrorCurve
 from fitline.execution.source import Source
 from fitline.linear.penalized import search
 from fitline.linear.penalized.lasso import LassoSolver, Penalty, prefers_rows
@@ -154,7 +155,7 @@ class RidgeCV(TunedRegressor):
         if self.store_cv_results and isinstance(judge, LeaveOneOutLosses):
             rows = _in_memory(data)
             results = judge.residuals(rows, self.alphas_)
-            weights = 1 if rows.weights is None else rows.weights[:, None, None]
+            weights = weights_or_ones(rows.weights, len(rows.y))[:, None, None]
             results = rows.y[..., None] - results if scoring else weights * results**2
             self.cv_results_ = results[:, 0] if self._flat else results
         alphas, fit = np.resize(self.alpha_, len(judge.problem.y_mean)), None
@@ -174,14 +175,14 @@ class RidgeCV(TunedRegressor):
             grid = search.ridge_grid(judge.problem, judge.points) * judge.problem.weight
             curve = search.widened(judge.losses, grid, upward=True)
         else:
-            curve = search.PenaltyCurve(grid, judge.losses(grid))
-        self.alphas_, best = curve.strengths, curve.best()
+            curve = ErrorCurve(grid, judge.losses(grid))
+        self.alphas_, best = curve.values, curve.best()
         perfect = 1 if self.cv is not None and self.scoring is None else 0
-        self.alpha_: Any = float(curve.strengths[best])
+        self.alpha_: Any = float(curve.values[best])
         self.best_score_: Any = perfect - float(curve.mean[best])
         if self.alpha_per_target and len(curve.errors) > 1:
-            self.alpha_ = curve.strengths[curve.errors.argmin(axis=1)]
-            self.best_score_ = -curve.errors.min(axis=1)
+            bests = curve.best_by_split()  # By leave-one-out, a row of errors is a target's.
+            self.alpha_, self.best_score_ = curve.values[bests], -curve.errors[:, bests].diagonal()
 
     def _model_of(self, alpha: float, coefficients: Floats, intercepts: Floats) -> Ridge:
         model = Ridge(alpha, fit_intercept=self.fit_intercept)

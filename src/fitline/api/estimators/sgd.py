@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from fitline.api.estimators.descent import AUTO, COUNT, NOT_NEGATIVE, DescentRegressor
+from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.linear.descent.epochs import EarlyStopping, descend_online, feed_of

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, weights_at
 from fitline.execution.source import Source
 from fitline.execution.threads import even_slices, serial_blas
 from fitline.linear.descent.history import centres_and_scales
@@ -61,7 +61,7 @@ class Huber:
         x = rows.x.tocsr() if is_sparse(rows.x) else rows.x
 
         def take(which: slice | Ints) -> WeightedRows:
-            weights = None if rows.weights is None else rows.weights[which]
+            weights = weights_at(rows.weights, which)
             return WeightedRows(x[which], rows.y[which], weights)
 
         usable = count if rows.weights is None else np.flatnonzero(rows.weights)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats, Ints
+from fitline.arrays import Bools, Floats, Ints, weights_or_ones
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.linear.fits import LinearFit
@@ -220,7 +220,9 @@ class Inference:
         residual = y - fitted
         free = np.where(leverage < _FULL_LEVERAGE, 1 - leverage, np.nan)
         variance = self.variance or math.nan
-        standardized = residual * np.sqrt((1 if weights is None else weights) / (variance * free))
+        standardized = residual * np.sqrt(
+            weights_or_ones(weights, len(residual)) / (variance * free)
+        )
         squares, df = standardized**2, self.df_residual
         others = (df - 1 if df > 1 else np.nan) / np.maximum(df - squares, 0)
         cook = squares * leverage / (free * (self.count - df))

@@ -1,13 +1,12 @@
 """Least squares on a sparse matrix with too many columns to factor quickly."""
 
-from typing import Any
-
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, weights_or_ones
 from fitline.execution.threads import even_slices, parallel_map, serial_blas, thread_count
 from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.sparse_products import add_normal_product, conjugate_step
+from fitline.linear.summary.centring import centred_where_full
 from fitline.linear.summary.moments import Summary
 
 ITERATE_FROM = 700
@@ -27,7 +26,7 @@ class NormalEquations:
         self.means, self.y_means = summary.x_mean * fit_intercept, summary.y_mean * fit_intercept
         self.squares = summary.x_squares + summary.weight * (summary.x_mean - self.means) ** 2
         far = summary.weight * self.means**2 > 1e3 * self.squares
-        self._x, self._left = _without_offsets(x, self.means, far)
+        self._x, self._left = centred_where_full(x, self.means) if far.any() else (x, self.means)
         # Each thread fills a vector of its own, which must be worth merging.
         threads = min(thread_count(n_jobs), x.nnz // max(_VALUES_FOR_A_THREAD, 8 * x.shape[1]))
         self._runs, self._n_jobs = even_slices(len(self._y), threads), n_jobs
@@ -63,7 +62,7 @@ class NormalEquations:
 
             return sum(parallel_map(add, range(len(runs)), self._n_jobs))
 
-        y = (self._y[:, target] - self.y_means[target]) * (1 if weights is None else weights)
+        y = (self._y[:, target] - self.y_means[target]) * weights_or_ones(weights, x.shape[0])
         with serial_blas():
             residual[:] = y @ x - y.sum() * left
             enough = tolerance**2 * (scales * residual) @ residual
@@ -104,14 +103,3 @@ def solve_by_iteration(
             return None
         converged &= met
     return y_means - coefficients @ equations.means, coefficients, converged
-
-
-def _without_offsets(x: Any, means: Floats, far: Any) -> tuple[Any, Floats]:
-    """Centre the full columns whose means are `far` from 0. Also gives the means that are left."""
-    if not (far & (means != 0)).any():
-        return x, means
-    x = x.copy()
-    x.sum_duplicates()
-    taken = np.where(far & (np.bincount(x.indices, minlength=len(means)) == x.shape[0]), means, 0)
-    x.data -= taken[x.indices]
-    return x, means - taken

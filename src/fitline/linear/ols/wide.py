@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, weights_or_ones
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import Summary
 
@@ -24,7 +24,7 @@ def centred_rows(summary: Summary, fit_intercept: bool) -> tuple[Floats, Floats]
     assert summary.rows
     x, y, weights = summary.rows
     x = x.toarray() if is_sparse(x) else x
-    roots = np.ones(len(y)) if weights is None else np.sqrt(weights)
+    roots = np.sqrt(weights_or_ones(weights, len(y)))
     if fit_intercept:
         x, y = x - summary.x_mean, y - summary.y_mean
     if weights is not None:

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, weights_or_ones
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map
 from fitline.kernels.coordinate import centred_columns
 from fitline.kernels.llvm.compiler import read_only
 from fitline.linear.fits import LinearFit
 from fitline.linear.penalized.centred import CentredColumns, vectors_times
-from fitline.linear.summary.columns import check_finite, is_sparse
+from fitline.linear.summary.centring import centred_where_full
+from fitline.linear.summary.columns import check_finite, dense_rows, is_sparse
 from fitline.linear.summary.moments import Summary, WeightedRows
 
 _DENSE_SHARE = 0.2
@@ -63,7 +64,7 @@ class Path:
             if test.rows is None:
                 return test.squared_errors(self.intercepts, self.coefficients, target) / test.weight
             test = test.rows
-        weights = np.ones(len(test.y)) if test.weights is None else test.weights
+        weights = weights_or_ones(test.weights, len(test.y))
         held = np.flatnonzero(weights)
         residuals = _take(test.x, self.used)[held] @ self.values.T + self.intercepts
         residuals -= test.y[held, target, None]
@@ -152,7 +153,7 @@ class RowsProblem(PenalizedProblem):
         self.sparse, self.x = is_sparse(rows.x), as_matrix(rows.x)
         self.centred = fit_intercept
         self.scale = np.ones(self.x.shape[1]) if scale is None else scale
-        weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+        weights = weights_or_ones(rows.weights, len(rows.y))
         self.weight, self.count = float(weights.sum()), int(np.count_nonzero(weights))
         self.roots = np.sqrt(weights / self.weight)
         """Each row is multiplied by its entry here; their squares sum to 1."""
@@ -199,7 +200,7 @@ class RowsProblem(PenalizedProblem):
         x = _take(self.x, columns)
         if x.nnz >= _DENSE_SHARE * x.shape[0] * x.shape[1]:
             return self._dense_block(x.toarray(order="F"), np.arange(len(columns)), scale)
-        x = self._centre_full_columns(x.copy() if x is self.x else x)
+        x = centred_where_full(x, self._origins[columns])[0]
         x.data *= self.roots[x.indices] * np.repeat(scale, np.diff(x.indptr))
         return CentredColumns(x, self.roots, (self.roots @ x) * self.centred)
 
@@ -215,13 +216,10 @@ class RowsProblem(PenalizedProblem):
         parallel_map(fill, even_slices(len(columns), min(out.size // 2**17, len(columns) // 50)))
         return CentredColumns(out.T, self.roots, np.zeros(len(columns)))
 
-    def _centre_full_columns(self, x: Any) -> Any:
-        """Only a column without zeros can have a mean so large that it cancels its spread."""
-        x.sum_duplicates()
-        for column in np.flatnonzero(np.diff(x.indptr) == x.shape[0]):
-            values = x.data[x.indptr[column] : x.indptr[column + 1], None]
-            values[:] = self._centre(values)[0]
-        return x
+    @cached_property
+    def _origins(self) -> Floats:
+        """One of the rows. Measured from it, no column has an offset that cancels its spread."""
+        return dense_rows(self.x, slice(self._anchor, self._anchor + 1)).ravel() * self.centred
 
     @cached_property
     def variances(self) -> Floats:

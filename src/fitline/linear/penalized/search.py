@@ -1,12 +1,13 @@
 """Chooses the strength of a penalty by its error on held-out rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.evaluation.curve import ErrorCurve
 from fitline.execution.threads import parallel_map, serial_blas
 from fitline.linear.penalized.lasso import LassoSolver, Penalty
 from fitline.linear.penalized.problem import PenalizedProblem, RowsProblem
@@ -26,43 +27,19 @@ _ROUNDING = 1e-12
 _COLUMNS_FOR_THREADS = 60
 
 
-@dataclass(frozen=True)
-class PenaltyCurve:
-    strengths: Floats
-    """Falling."""
-    errors: Floats
-    """(splits, strengths)"""
-    shares: Floats | None = None
-    """How much each split counts; without them, all count the same."""
-
-    @property
-    def mean(self) -> Floats:
-        mean: Floats = np.average(self.errors, 0, self.shares)
-        return mean
-
-    def best(self, *, one_standard_error: bool = False) -> int:
-        """The place of the least error, or of the strongest penalty as good within noise."""
-        mean = self.mean
-        best = int(np.argmin(np.where(np.isnan(mean), np.inf, mean)))
-        if not one_standard_error or len(self.errors) < 2:
-            return best
-        spread = np.average((self.errors[:, best] - mean[best]) ** 2, 0, self.shares)
-        return int(np.argmax(mean <= mean[best] + np.sqrt(spread / (len(self.errors) - 1))))
-
-    def continued(self, errors_at: Callable[[Floats], Floats], points: int) -> "PenaltyCurve":
-        """With more points at the weak end of a geometric grid, or if negative at the other."""
-        if not points:
-            return self
-        grid, errors, step = self.strengths, self.errors, self.strengths[1] / self.strengths[0]
-        if points > 0:
-            new = grid[-1] * step ** np.arange(1, points + 1)
-            return PenaltyCurve(
-                np.hstack([grid, new]), np.hstack([errors, errors_at(new)]), self.shares
-            )
-        new = grid[0] * step ** np.arange(points, 0)
-        return PenaltyCurve(
-            np.hstack([new, grid]), np.hstack([errors_at(new), errors]), self.shares
-        )
+def continued(curve: ErrorCurve, errors_at: Callable[[Floats], Floats], points: int) -> ErrorCurve:
+    """With more points at the weak end of a falling geometric grid, or if negative at the other."""
+    if not points:
+        return curve
+    grid, step = curve.values, curve.values[1] / curve.values[0]
+    new = (
+        grid[-1] * step ** np.arange(1, points + 1)
+        if points > 0
+        else grid[0] * step ** np.arange(points, 0)
+    )
+    values, errors = np.hstack([grid, new]), np.hstack([curve.errors, errors_at(new)])
+    order = np.argsort(-values)
+    return replace(curve, values=values[order], errors=errors[:, order])
 
 
 def falling(high: float, low: float, points: int = POINTS) -> Floats:
@@ -76,18 +53,18 @@ def widened(
     shares: Floats | None = None,
     *,
     upward: bool = False,
-) -> PenaltyCurve:
+) -> ErrorCurve:
     """The errors on a geometric grid, continued for as long as they fall at its edge."""
-    curve = PenaltyCurve(grid, errors_at(grid), shares)
+    curve = ErrorCurve(grid, errors_at(grid), shares)
     more = len(grid) // 4
     while more:
-        strengths, mean, best = curve.strengths, curve.mean, curve.best()
+        strengths, mean, best = curve.values, curve.mean, curve.best()
         falls = mean[1 if best == 0 else best - 1] - mean[best] > _WORTH_WIDENING * abs(mean[best])
         falls &= abs(mean[best]) > _ROUNDING * np.abs(mean).max()
         if falls and best == len(mean) - 1 and strengths[-1] > grid[-1] / _WIDEST:
-            curve = curve.continued(errors_at, more)
+            curve = continued(curve, errors_at, more)
         elif falls and best == 0 and upward and strengths[0] < grid[0] * _WIDEST:
-            curve = curve.continued(errors_at, -more)
+            curve = continued(curve, errors_at, -more)
         else:
             break
     return curve

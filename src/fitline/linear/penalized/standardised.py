@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.evaluation.curve import ErrorCurve
 from fitline.linear.fits import LinearFit
 from fitline.linear.penalized import search
 from fitline.linear.penalized.lasso import LassoSolver, Penalty
@@ -34,7 +35,7 @@ def tune_penalized(
     """Choose λ on (training, validation) pairs, and fit `summary` with it."""
     if splits:
         curve = penalized_curve(summary, splits, l1_ratio)
-        strength = float(curve.strengths[curve.best()])
+        strength = float(curve.values[curve.best()])
     else:
         strength = _UNTUNED * (float(penalty_grid(summary, l1_ratio)[0]) if l1_ratio else 1)
     return fit_penalized(summary, l1_ratio, strength), strength
@@ -42,7 +43,7 @@ def tune_penalized(
 
 def penalized_curve(
     summary: Summary, splits: Sequence[tuple[Summary, Summary]], l1_ratio: float
-) -> search.PenaltyCurve:
+) -> ErrorCurve:
     """Each split's mean squared error over a range of λ that is taken from the data."""
     trains, tests = zip(*splits, strict=True)
     grid, shares = penalty_grid(summary, l1_ratio), np.array([test.weight for test in tests])

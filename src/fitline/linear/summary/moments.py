@@ -1,14 +1,14 @@
 """The count, means and centred cross-products of some rows. Summaries merge."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, weights_at, weights_or_ones
 from fitline.errors import FitlineError
 from fitline.kernels.doubled import add_outer, add_product, add_rows, add_scaled, divide
 from fitline.kernels.llvm.compiler import read_only
@@ -16,6 +16,8 @@ from fitline.linear.ols.factorization import factorize
 from fitline.linear.summary.accumulation import Moments, SumTask, accumulate
 from fitline.linear.summary.columns import Columns, is_sparse
 from fitline.linear.summary.maps import LinearMap
+
+T = TypeVar("T")
 
 _ZERO, _ONE = (0.0, 0.0), (1.0, 0.0)
 
@@ -114,7 +116,7 @@ class Summary:
         if self.rows:
             x, y, weights = self.rows
             squares = (y[:, [target]] - intercepts - x @ coefficients.T) ** 2
-            return np.asarray(squares.sum(axis=0) if weights is None else weights @ squares)
+            return np.asarray(weights_or_ones(weights, len(y)) @ squares)
         xy, yy = self.stored.products[self.columns + target, 0], self.yy[target]
         spread = yy + np.einsum("mp,mp->m", coefficients @ self.xx - 2 * xy, coefficients)
         bias = self.y_mean[target] - intercepts - coefficients @ self.x_mean
@@ -210,6 +212,20 @@ def extended(earlier: Summary, later: Summary) -> Summary:
     return earlier.merge(later)
 
 
+def with_enough_precision(
+    attempt: Callable[[bool], T], shape: tuple[int, int] | None, falls_short: Callable[[T], bool]
+) -> T:
+    """Summarise in float64, and again in double-double if that `falls_short`.
+
+    `attempt(exact)` makes a summary, or something that holds one; of a bare summary,
+    `needs_double_double` is the usual judge. `shape` is the rows and columns, if they are known:
+    a small table is summed exactly at once.
+    """
+    exact = shape is not None and care_is_free(*shape)
+    first = attempt(exact)
+    return attempt(True) if not exact and falls_short(first) else first
+
+
 def needs_double_double(summary: Summary, ridge: float | Floats = 0.0) -> bool:
     """Whether the rows should be summarised again with `exact=True`.
 
@@ -232,7 +248,16 @@ def is_wide(rows: int, columns: int) -> bool:
 
 
 def _merge(a: Moments, b: Moments) -> Moments:
-    """Chan's update: the products about both means, plus those of the gap between the means."""
+    """The moments of two sets of rows together, by the update of Chan, Golub and LeVeque (1979).
+
+    With weights `W`, means `m`, centred cross-products `S`, and the gap `d = m_b − m_a`:
+
+        W = W_a + W_b
+        m = m_a + d W_b / W
+        S = S_a + S_b + d d' W_a W_b / W
+
+    No raw moments are subtracted, so a large offset cancels no digits.
+    """
     weight = add_product(a.weight, _ONE, b.weight)
     share = divide(b.weight, weight)
     gap_weight = add_product(_ZERO, a.weight, share)
@@ -303,14 +328,14 @@ def _kept_rows(x: Any, y: Floats, weights: Floats | None, chosen: Any) -> Weight
     elif isinstance(x, Columns):
         x = np.asarray(x)
     if chosen is not None and not chosen.all():
-        x, y, weights = x[chosen], y[chosen], None if weights is None else weights[chosen]
+        x, y, weights = x[chosen], y[chosen], weights_at(weights, chosen)
     return WeightedRows(x.astype(np.float64, copy=False), y, weights)
 
 
 def _joined(parts: list[WeightedRows]) -> WeightedRows:
     xs, weights = [part.x for part in parts], None
     if any(part.weights is not None for part in parts):
-        weights = np.concatenate([np.ones(len(y)) if w is None else w for _, y, w in parts])
+        weights = np.concatenate([weights_or_ones(w, len(y)) for _, y, w in parts])
     if any(map(is_sparse, xs)):
         from scipy import sparse
 

@@ -6,16 +6,19 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fitline.api.estimators.shared.dask_input import lazy_predictions
+from fitline.api.estimators.shared.dask_input import dask_rows, lazy_predictions
 from fitline.api.estimators.shared.input_checks import (
     checked_features,
     checked_target,
     checked_weights,
 )
+from fitline.api.estimators.shared.sklearn_private import check_constraints
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.cluster import is_dask
+from fitline.execution.source import Source
 from fitline.linear.prediction import predict_rows
+from fitline.linear.summary.moments import WeightedRows
 
 _PLAIN = (bool, int, float, str, type(None))
 _valid_settings: set[tuple[Any, ...]] = set()
@@ -40,7 +43,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         kinds = [type(value) for value in values]
         key = (type(self), *kinds, *values) if all(kind in _PLAIN for kind in kinds) else None
         if key not in _valid_settings:
-            self._validate_params()
+            check_constraints(self, self._parameter_constraints)
             if key and len(_valid_settings) < 1000:
                 _valid_settings.add(key)
 
@@ -99,6 +102,25 @@ class LinearRegressor(Regressor):
 
     coef_: Floats
     intercept_: Any
+    _flat: bool
+    """Whether `y` was 1-D."""
+
+    def _rows_or_source(
+        self, X: Any, y: Any, sample_weight: Any, *, reset: bool = True
+    ) -> WeightedRows | Source[WeightedRows]:
+        """The checked input where it lies, in memory or on Dask, with a column for each target."""
+        data: WeightedRows | Source[WeightedRows]
+        if is_dask(X):
+            self._check_parameters()
+            data, target = dask_rows(self, X, y, sample_weight, reset=reset), y
+        else:
+            x, target, weights = self._fit_input(
+                X, y, sample_weight, reset=reset, finite=False, in_place=True
+            )
+            data = WeightedRows(x, target.reshape(len(target), -1), weights)
+        if reset:
+            self._flat = np.ndim(target) == 1
+        return data
 
     def _set_coefficients(self, coefficients: Floats, intercepts: Floats, *, flat: bool) -> None:
         """Store (targets, p) coefficients and their intercepts; `flat` when `y` was 1-D."""

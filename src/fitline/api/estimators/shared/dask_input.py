@@ -18,12 +18,12 @@ from fitline.linear.summary.moments import WeightedRows
 def dask_rows(estimator: Any, X: Any, y: Any, weights: Any, *, reset: bool) -> Source[WeightedRows]:
     if y is None or getattr(y, "ndim", 1) > 2:
         raise FitlineError("y must be given, with one or two dimensions.")
-    X = _with_checked_columns(estimator, X, reset=reset)
+    X = with_checked_columns(estimator, X, reset=reset)
     return dask_source(X, y, weights).map(_as_rows)
 
 
 def lazy_predictions(estimator: Any, X: Any) -> Any:
-    X = _with_checked_columns(estimator, X, reset=False)
+    X = with_checked_columns(estimator, X, reset=False)
     array = X.to_dask_array(lengths=True) if hasattr(X, "columns") else X.rechunk({1: -1})
     coefficients, intercept = estimator.coef_, estimator.intercept_
     targets = coefficients.shape[:-1]
@@ -35,7 +35,7 @@ def lazy_predictions(estimator: Any, X: Any) -> Any:
     )
 
 
-def _with_checked_columns(estimator: Any, X: Any, *, reset: bool) -> Any:
+def with_checked_columns(estimator: Any, X: Any, *, reset: bool) -> Any:
     if X.ndim != 2:
         raise FitlineError(f"X must have two dimensions, but has {X.ndim}. Reshape it.")
     X = X if reset else in_fitted_order(estimator, X)

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.model_selection import KFold, check_cv
 from sklearn.utils import check_random_state
 
-from fitline.arrays import Array, Floats, Ints
+from fitline.arrays import Array, Floats, Ints, weights_or_ones
 from fitline.errors import FitlineError
 from fitline.evaluation.folds import RowParts
 from fitline.execution.source import Source
@@ -57,7 +57,7 @@ class Splits:
             picks = [[np.bincount(side, minlength=len(rows.y)) for side in p] for p in self.pairs]
         else:
             picks = [[self.cells != fold, self.cells == fold] for fold in range(self.count)]
-        weights: Any = 1.0 if rows.weights is None else rows.weights
+        weights = weights_or_ones(rows.weights, len(rows.y))
         pairs = [(train * weights, test * weights) for train, test in picks]
         return _at_least(1, [(train, test) for train, test in pairs if train.any() and test.any()])
 

@@ -7,12 +7,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fitline.api.estimators.shared.base import LinearRegressor
-from fitline.api.estimators.shared.dask_input import dask_rows
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
-from fitline.execution.cluster import is_dask
-from fitline.execution.source import Source
-from fitline.linear.summary.moments import WeightedRows
 
 
 class PenalizedRegressor(LinearRegressor):
@@ -26,17 +22,6 @@ class PenalizedRegressor(LinearRegressor):
 
 class TunedRegressor(PenalizedRegressor):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-
-    def _rows_or_source(
-        self, X: Any, y: Any, sample_weight: Any
-    ) -> WeightedRows | Source[WeightedRows]:
-        if is_dask(X):
-            self._check_parameters()
-            self._flat = getattr(y, "ndim", 1) == 1
-            return dask_rows(self, X, y, sample_weight, reset=True)
-        x, target, weights = self._fit_input(X, y, sample_weight, finite=False, in_place=True)
-        self._flat = target.ndim == 1
-        return WeightedRows(x, target.reshape(len(target), -1), weights)
 
 
 def checked_strengths(values: Any, name: str) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from fitline.api.estimators.shared.folds import Data, folds_of, folds_of_source, splits_of
+from fitline.api.estimators.shared.sklearn_private import takes_sample_weight
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
@@ -37,8 +37,7 @@ class Scoring:
 
     def score(self, model: Any, x: Any, y: Floats, weights: Floats | None) -> float:
         scorer = get_scorer(self.scoring)
-        metric = getattr(scorer, "_score_func", scorer)
-        weighted = weights is not None and "sample_weight" in signature(metric).parameters
+        weighted = weights is not None and takes_sample_weight(scorer)
         y = y[:, 0] if y.shape[1] == 1 else y
         return float(scorer(model, x, y, **({"sample_weight": weights} if weighted else {})))
 

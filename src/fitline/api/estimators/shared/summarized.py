@@ -3,20 +3,16 @@
 from copy import deepcopy
 from typing import Any, Self
 
-import numpy as np
-
 from fitline.api.estimators.shared.base import LinearRegressor
-from fitline.api.estimators.shared.dask_input import dask_rows
 from fitline.errors import FitlineError
-from fitline.execution.cluster import is_dask
 from fitline.execution.source import Source
 from fitline.linear.summary.moments import (
     Summary,
     WeightedRows,
-    care_is_free,
     extended,
     is_wide,
     summarize,
+    with_enough_precision,
 )
 
 
@@ -25,8 +21,6 @@ class SummaryRegressor(LinearRegressor):
 
     _summary: Summary | None
     """`None` after a `fit` that worked on the rows themselves."""
-    _flat: bool
-    """Whether `y` was 1-D."""
 
     def _solve(self, summary: Summary) -> bool:
         """Set the fitted attributes. Return False to be called again with an exact summary."""
@@ -43,17 +37,18 @@ class SummaryRegressor(LinearRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to arrays, a sparse matrix, or a pandas, Polars or Dask table."""
         self.__dict__.pop("_summary", None)
-        data = self._rows_or_source(X, y, sample_weight, reset=True)
-        self._flat = _is_flat(y)
+        data = self._rows_or_source(X, y, sample_weight)
         if isinstance(data, WeightedRows) and self._solve_rows(data):
             self._summary = None
             return self
         shape = data.x.shape if isinstance(data, WeightedRows) else None
         wide = bool(shape and is_wide(*shape))
-        summary = self._summarize(data, exact=bool(shape and care_is_free(*shape)), wide=wide)
-        if not (self._solve(summary) or summary.exact or self._mend(summary, data)):
-            summary = self._summarize(data, exact=True, wide=wide)
-            self._solve(summary)
+
+        def attempt(exact: bool) -> tuple[Summary, bool]:
+            summary = self._summarize(data, exact=exact, wide=wide)
+            return summary, self._solve(summary) or exact or self._mend(summary, data)
+
+        summary, _ = with_enough_precision(attempt, shape, lambda solved: not solved[1])
         self._summary = None if wide else summary
         return self
 
@@ -74,28 +69,14 @@ class SummaryRegressor(LinearRegressor):
         if wide and not (earlier and earlier.rows):  # The caller may reuse its arrays.
             data = deepcopy(data)
         summary = self._summarize(data, exact=True, wide=wide)
-        if earlier is None:
-            self._flat = _is_flat(y)
-        elif len(summary.y_mean) != len(earlier.y_mean):
+        if earlier and len(summary.y_mean) != len(earlier.y_mean):
             raise FitlineError(
                 f"y has {len(summary.y_mean)} targets, but had {len(earlier.y_mean)} before."
             )
-        else:
-            summary = extended(earlier, summary)
+        summary = extended(earlier, summary) if earlier else summary
         self._solve(summary)
         self._summary = summary
         return self
-
-    def _rows_or_source(
-        self, X: Any, y: Any, sample_weight: Any, *, reset: bool
-    ) -> WeightedRows | Source[WeightedRows]:
-        if is_dask(X):
-            self._check_parameters()
-            return dask_rows(self, X, y, sample_weight, reset=reset)
-        x, target, weights = self._fit_input(
-            X, y, sample_weight, reset=reset, finite=False, in_place=True
-        )
-        return WeightedRows(x, target.reshape(len(target), -1), weights)
 
     def _summarize(
         self, data: WeightedRows | Source[WeightedRows], *, exact: bool, wide: bool
@@ -106,7 +87,3 @@ class SummaryRegressor(LinearRegressor):
         if not summary.count:
             raise FitlineError("There are no rows of positive weight to fit.")
         return summary
-
-
-def _is_flat(y: Any) -> bool:
-    return len(y.shape if hasattr(y, "shape") else np.asarray(y).shape) == 1
