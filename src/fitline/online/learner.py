@@ -17,6 +17,7 @@ from fitline.models import registry
 from fitline.models.method import Chosen
 from fitline.online.growing import GrowingDesign, UsableRows
 from fitline.predicting.archive import read_archive
+from fitline.predicting.format import CHECKPOINT
 from fitline.predicting.model import Card, Predictor, save_predictor
 from fitline.wording import number
 
@@ -30,7 +31,7 @@ _VALIDATION = "each row, before learning it"
 class Bookmark:
     """How much of a file has been learned. Its checksums know it again under any name."""
 
-    path: str
+    path_checksum: int
     first: int
     """The checksum of its first row."""
     rows: int = 0
@@ -135,14 +136,14 @@ class Learning:
         return Predictor(card, design, LinearMap.identity(len(places)), fitted, calibration)
 
     def save(self, path: PathLike) -> None:
-        save_predictor(self.predictor(), path, learning=self)
+        save_predictor(self.predictor(), path, **{CHECKPOINT: self})
 
     @classmethod
     def load(cls, path: PathLike) -> "Learning":
         with read_archive(path) as archive:
-            if "learning" not in archive.record:
+            if CHECKPOINT not in archive.record:
                 raise FitlineError(
                     f"{path} was not saved by fitline learn, so learning cannot go on from it. "
                     "Save under another name, or add --restart to replace it."
                 )
-            return archive.read("learning", cls)
+            return archive.read(archive.record[CHECKPOINT], cls)

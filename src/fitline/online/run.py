@@ -18,6 +18,7 @@ from fitline.errors import FitlineError
 from fitline.execution.files import PathLike, check_output
 from fitline.online.growing import GrowingDesign
 from fitline.online.learner import Bookmark, Learning
+from fitline.predicting.format import path_checksum
 from fitline.tables.chunks import Input, Parsed, ReadRequest
 from fitline.tables.options import ReadOptions
 from fitline.tables.read import open_table
@@ -198,14 +199,15 @@ class _Run:
 
     def _left_off(self, stream: Stream, names: dict[str, str]) -> tuple[Bookmark, Iterator[Parsed]]:
         """A file that begins with rows already learned goes on after them."""
-        batches, path = stream.batches(), str(stream.path and stream.path.resolve())
+        batches = stream.batches()
         if not stream.path:
-            return Bookmark("", 0), batches
+            return Bookmark(0, 0), batches
+        path = path_checksum(str(stream.path.resolve()))
         start = next(batches, Parsed(pl.DataFrame()))
         first = self._checksum(start.frame.head(1), names)
         known = [mark for mark in self.learning.bookmarks if mark.first == first and mark.rows]
         batches = chain([start], batches)
-        for mark in sorted(known, key=lambda mark: (mark.path != path, -mark.rows)):
+        for mark in sorted(known, key=lambda mark: (mark.path_checksum != path, -mark.rows)):
             left, checksum, skipped = mark.rows, 0, []
             for batch in batches:
                 checksum = self._checksum(batch.frame.head(left), names, checksum)
@@ -219,14 +221,14 @@ class _Run:
                     "been learned, and were passed over."
                 )
                 return mark, chain(skipped, batches)
-            if mark.path == path:
+            if mark.path_checksum == path:
                 raise FitlineError(
                     f"{stream.about.name} has changed within the {counted(mark.rows, 'row')} that "
                     "were already learned. Add --restart to learn it anew, or give it another name "
                     "if all its rows are new."
                 )
             batches = stream.batches()
-        if any(mark.path == path and mark.rows for mark in self.learning.bookmarks):
+        if any(mark.path_checksum == path and mark.rows for mark in self.learning.bookmarks):
             self.notices.append(
                 f"{stream.about.name} begins with another row than before, so all its rows were "
                 "taken as new. If it was only edited or sorted, run again with --restart."

@@ -1,7 +1,6 @@
 """A fitted model with all that it needs to predict from a table, and its file."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from fitline.models import registry
 from fitline.models.method import Chosen, Equation, Fitted
 from fitline.models.scoring import FoldModels
 from fitline.predicting.archive import read_archive, write_archive
+from fitline.predicting.format import CHECKPOINT
 from fitline.predicting.jackknife import Jackknife
 from fitline.tables.design.design import Design
 from fitline.training.columns import beyond_range
@@ -91,28 +91,11 @@ class Predictor:
 
 
 def save_predictor(predictor: Predictor, path: PathLike, **more: object) -> None:
-    content = {
-        "card": predictor.card,
-        "design": predictor.design,
-        "preparation": predictor.preparation,
-        "fitted": predictor.fitted.for_saving(),
-        "calibration": predictor.calibration,
-        "jackknife": predictor.jackknife,
-    }
-    write_archive(path, content | more)
+    write_archive(path, replace(predictor, fitted=predictor.fitted.for_saving()), **more)
 
 
 def load_predictor(path: PathLike) -> Predictor:
     with read_archive(path) as archive:
-        card = archive.read("card", Card)
-        (name,) = registry.model_names([card.name])
-        kind: Any = registry.method(name).fitted
-        refits: Any = Jackknife[kind]
-        return Predictor(
-            card,
-            archive.read("design", Design),
-            archive.read("preparation", LinearMap),
-            archive.read("fitted", kind),
-            archive.read("calibration", Calibration) if archive.record.get("calibration") else None,
-            archive.read("jackknife", refits) if archive.record.get("jackknife") else None,
-        )
+        archive.record.pop(CHECKPOINT, None)
+        (name,) = registry.model_names([archive.read(archive.record["card"], Card).name])
+        return archive.read(archive.record, Predictor, {Fitted: registry.method(name).fitted})
