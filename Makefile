@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: $(VENV)/.package
 	$(BIN)/fitline demo
@@ -16,6 +16,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Any warning fails the build. The site opens at build/docs/index.html.
+docs: $(VENV)/.dev
+	rm -rf build/docs docs/reference/generated
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 # The peers get an environment of their own. ARGS names jobs: make bench ARGS="ols --wide"
 bench: .venv-bench/.peers .venv-adelie/.peers

@@ -4,6 +4,8 @@ from .api.comparing import demo as demo
 from .api.comparing import fit as fit
 from .api.describe import Description as Description
 from .api.describe import describe as describe
+from .api.diagnosing import BiasVarianceResult as BiasVarianceResult
+from .api.diagnosing import TuningResult as TuningResult
 from .api.diagnosing import bias_variance as bias_variance
 from .api.diagnosing import tune as tune
 from .api.estimators.descent import GradientDescentRegressor as GradientDescentRegressor
@@ -19,13 +21,17 @@ from .api.estimators.neighbors import KNeighborsRegressorCV as KNeighborsRegress
 from .api.estimators.ridge import Ridge as Ridge
 from .api.estimators.ridge import RidgeCV as RidgeCV
 from .api.estimators.sgd import SGDRegressor as SGDRegressor
+from .api.inference import Statistics as Statistics
 from .api.learn import OnlineResult as OnlineResult
 from .api.learn import learn as learn
+from .api.predicting import Evaluation as Evaluation
+from .api.predicting import Intervals as Intervals
 from .api.predicting import Model as Model
 from .api.predicting import evaluate as evaluate
 from .api.predicting import load as load
 from .api.predicting import predict as predict
 from .api.predicting import show as show
+from .api.scenarios import WhatIfResult as WhatIfResult
 from .api.scenarios import whatif as whatif
 from .errors import FitlineError as FitlineError
 from .errors import FitlineWarning as FitlineWarning

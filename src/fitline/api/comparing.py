@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Unpack
 
+from fitline.api.docstrings import documented
 from fitline.api.options import FitKeywords, Names, job_from
 from fitline.api.predicting import Model
 from fitline.api.shown import Shown
@@ -18,15 +19,35 @@ from fitline.views.document import Document
 from fitline.views.text import comparison as view
 
 
+@documented
 class Result(Shown):
-    """A comparison of models. It displays itself; `to_dict()` gives every number."""
+    """A comparison of models, as `fit` returns it.
+
+    It displays itself in a terminal or notebook, and `to_dict` gives every number.
+
+    Attributes
+    ----------
+    comparison : Comparison
+        The record behind the result. It is for fitline's own use, and may change.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> list(result.models)
+    ['ols', 'mean']
+    >>> round(result.best.held_out.r2, 2)
+    1.0
+    >>> result.to_dict()["rows"]["used"]
+    80
+    """
 
     def __init__(self, comparison: Comparison) -> None:
         self.comparison = comparison
 
     @cached_property
     def models(self) -> dict[str, Model]:
-        """By name, lowest held-out error first."""
+        """Every `Model` by name, fitted and ready for use, lowest held-out error first."""
         comparison = self.comparison
         return {
             name: Model(
@@ -37,19 +58,38 @@ class Result(Shown):
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:
-        """Curvature, spread, outliers, influence and collinearity; see each one's `material`."""
+        """The checks for curvature, spread, outliers, influence and collinearity.
+
+        Each has its `kind`, the `model` examined, the problem's `size`, whether that is `material`
+        (large enough to act on), a `finding` and a `remedy` in words, and the `columns` and `rows`
+        concerned. Rows count from 1.
+        """
         return checks(self.comparison)
 
     @property
     def best(self) -> Model:
+        """The `Model` with the lowest held-out RMSE, or a simpler one that is as good."""
         return self.models[self.comparison.best]
 
     @property
     def notices(self) -> tuple[str, ...]:
         return self.comparison.notices
 
+    @documented
     def report(self, path: PathLike) -> None:
-        """Write one HTML file that explains the result, with figures, and works offline."""
+        """Write one HTML file that explains the result, with figures, and works offline.
+
+        Parameters
+        ----------
+        path : path
+            The .html file to write.
+
+        Examples
+        --------
+        $ads
+        >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+        >>> result.report("sales.html")
+        """
         from fitline.diagnostics.report_data import report_data
         from fitline.views.report.page import write_report
 
@@ -64,6 +104,7 @@ class Result(Shown):
         return view.comparison_record(self.comparison, self.checks)
 
 
+@documented
 def fit(
     data: Any,
     target: str,
@@ -78,12 +119,37 @@ def fit(
 ) -> Result:
     """Compare models of `target` on rows that they have not seen, and fit them for use.
 
-    `data` is a path, several paths, a folder, or a pandas, Polars, Arrow or Dask table. The
-    keywords are the options of `fitline fit`; those that repeat are lists:
+    Filling, scaling, tuning and the search for terms all happen inside the training rows, so a
+    held-out score is never a tuning score. The keywords are the options of ``fitline fit``.
 
-        fit("houses.csv", "price", exclude=["agent"], models=["ols", "lasso"], holdout=0.2)
+    Parameters
+    ----------
+    models : str or list of str, optional
+        The models to compare, such as ``["ols", "lasso", "knn"]``. By default, a standard set from
+        the mean to nearest neighbours. An option that none of the models uses is an error.
+    k : int, optional
+        Make ``knn`` the textbook method with this many neighbours. By default it is tuned.
+    lambda_ : float, optional
+        The penalty of ``ridge``, ``lasso`` and ``elasticnet``. By default it is tuned.
 
-    `cluster` is "local", a Dask scheduler's address, or a Dask client.
+    Returns
+    -------
+    Result
+        The comparison, with the winner in `best` and all the models in `models`.
+
+    Raises
+    ------
+    FitlineError
+        If the data or an option cannot be used. The message names the cause and the way out.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> result.best.name
+    'ols'
+    >>> {name: round(slope, 1) for name, slope in result.best.coefficients.items()}
+    {'tv': 3.0, 'radio': 2.0}
     """
     job = job_from(target, {**options, "models": models, "k": k, "lambda_": lambda_})
     outputs = [path for path in (save, report) if path is not None]
@@ -98,8 +164,21 @@ def fit(
     return _written(Result(comparison), save, report)
 
 
+@documented
 def demo(*, save: PathLike | None = None, report: PathLike | None = None) -> Result:
-    """`fit` on the diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004)."""
+    """Run `fit` on the diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004).
+
+    Returns
+    -------
+    Result
+        The comparison of the default models.
+
+    Examples
+    --------
+    >>> import fitline
+    >>> fitline.demo().best.target
+    'progression'
+    """
     from fitline.api.estimators.diabetes import diabetes_table
 
     check_outputs_differ([path for path in (save, report) if path is not None])

@@ -2,6 +2,7 @@
 
 from typing import Any, Unpack
 
+from fitline.api.docstrings import documented
 from fitline.api.options import ReadKeywords, read_options
 from fitline.api.shown import Shown
 from fitline.execution.cluster import engine_for
@@ -11,8 +12,26 @@ from fitline.views.document import Document
 from fitline.views.text.describe import overview_document
 
 
+@documented
 class Description(Shown):
-    """A table's shape and first rows, and each column's role, missing count and statistics."""
+    """How a table was read, as `describe` returns it.
+
+    Attributes
+    ----------
+    rows : int
+        How many rows the table has.
+    columns : dict
+        By name, each column's `role`, its count of `missing` cells, its `min`, `max`, `mean` and
+        `sd`, and for labels how many are `distinct` and the commonest `levels`. What does not
+        apply is ``None``.
+
+    Examples
+    --------
+    $ads
+    >>> description = fitline.describe(ads)
+    >>> description.rows, description.columns["tv"].missing
+    (80, 0)
+    """
 
     def __init__(self, table: Overview) -> None:
         self.rows = table.rows
@@ -37,7 +56,21 @@ class Description(Shown):
         }
 
 
+@documented
 def describe(data: Any, *, cluster: Any = None, **reading: Unpack[ReadKeywords]) -> Description:
-    """Read a table as `fit` would, and show what was found."""
+    """Read a table as `fit` would, and show what was found.
+
+    Returns
+    -------
+    Description
+        The table's shape and first rows, and each column's role and statistics.
+
+    Examples
+    --------
+    $ads
+    >>> ads.write_csv("ads.csv", separator=";")
+    >>> fitline.describe("ads.csv").columns["tv"].role
+    'number'
+    """
     with engine_for(cluster) as engine:
         return Description(overview(open_table(data, read_options(reading), engine=engine)))

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from fitline.api.docstrings import documented
 from fitline.api.options import TuneKeywords, job_from
 from fitline.api.shown import Shown
 from fitline.arrays import Floats, Ints
@@ -67,8 +68,33 @@ class _Diagnosis(Shown):
         return {**named, "rows": rows, "validation": about.validation}
 
 
+@documented
 class TuningResult(_Diagnosis):
-    """Error against k, λ or the degree. `tuning` has every number."""
+    """A model's error against k, λ or the degree, as `tune` returns it.
+
+    Attributes
+    ----------
+    parameter : str
+        What was varied, such as ``"k"``, ``"lambda"`` or ``"degree"``.
+    values : numpy.ndarray
+        The values tried, rising.
+    best : int or float
+        The value with the lowest held-out error.
+    held_out_mse : numpy.ndarray
+        For each value. The lowest is optimistic, because these same rows chose it.
+    training_mse : numpy.ndarray
+        For each value, on the rows learned from.
+    tuning : Tuning
+        All of these, with each error's `standard_error`, the range `near_best`, the `other_bests`
+        on other splits, and the paths of the `coefficients` along λ.
+
+    Examples
+    --------
+    $ads
+    >>> tuned = fitline.tune(ads, "sales", "knn", k=[1, 3, 30])
+    >>> tuned.parameter, tuned.values.tolist()
+    ('k', [1.0, 3.0, 30.0])
+    """
 
     def __init__(self, about: _About, found: curves.Tuning) -> None:
         super().__init__(about, found.model, found.rows)
@@ -84,8 +110,34 @@ class TuningResult(_Diagnosis):
         return super()._record() | tuning_record(self.tuning)
 
 
+@documented
 class BiasVarianceResult(_Diagnosis):
-    """Bias, variance and the learning curve of a model. `analysis` has every number."""
+    """A model's bias, variance and learning curve, as `bias_variance` returns them.
+
+    Attributes
+    ----------
+    parameter : str or None
+        What was varied, or ``None`` for a model with nothing to vary.
+    values : numpy.ndarray
+        The values compared.
+    verdict : str
+        Whether the model underfits, overfits or does neither.
+    decomposition : Decomposition
+        For each value, the `total` mean squared error, its `variance` and its `bias_and_noise`.
+        Given `truth`, also `bias_squared` and `noise` apart.
+    learning : LearningCurve
+        `training_mse` and `held_out_mse` for each number of training `rows`.
+    analysis : BiasVariance
+        All of these, with the settings and models that do clearly `better`.
+
+    Examples
+    --------
+    $ads
+    >>> found = fitline.bias_variance(ads, "sales", "knn", k=[1, 30])
+    >>> flexible, smooth = found.decomposition.variance
+    >>> bool(flexible > smooth)
+    True
+    """
 
     def __init__(self, about: _About, found: decomposing.BiasVariance) -> None:
         super().__init__(about, found.model, found.rows)
@@ -100,6 +152,7 @@ class BiasVarianceResult(_Diagnosis):
         return super()._record() | bias_variance_record(self.analysis)
 
 
+@documented
 def tune(
     data: Any,
     target: str,
@@ -111,13 +164,32 @@ def tune(
     cluster: Any = None,
     **options: Unpack[TuneKeywords],
 ) -> TuningResult:
-    """Training and held-out error of one model against k, λ or the degree.
+    """Find the training and held-out error of one model against k, λ or the degree.
 
-        tune("ads.csv", "sales", "knn", k=range(1, 71))
-        tune("ads.csv", "sales", "ols", degree="1:8")
+    Without values it varies the model's own parameter, or else the degree.
 
-    Without values it varies the model's own parameter, or else the degree. The other keywords are
-    those of `fit`.
+    Parameters
+    ----------
+    model : str, optional
+        The model, such as ``"knn"``, ``"ridge"`` or ``"ols"``. It may be left out with `k`, for
+        ``knn``, or with `degree` alone, for ``ols``.
+    k : int, str or list of int, optional
+        Numbers of neighbours: one, a list, or text such as ``"1:70"`` or ``"5:100:5"``.
+    lambda_ : float, str or list of float, optional
+        Penalties: one, a list, or a range on a log scale such as ``"0.001:10"``.
+    degree : int, str or list of int, optional
+        Highest powers of each number: one, a list, or a range such as ``"1:8"``.
+
+    Returns
+    -------
+    TuningResult
+        The two curves, and the best value.
+
+    Examples
+    --------
+    $ads
+    >>> fitline.tune(ads, "sales", "knn", k=[3, 20, 40]).best
+    3
     """
     given = {**options, "k": k, "lambda_": lambda_}
     with _opened(data, target, model, given, plot, cluster, lone_is_varied=True) as asked:
@@ -128,6 +200,7 @@ def tune(
     return TuningResult(asked.about, found)
 
 
+@documented
 def bias_variance(
     data: Any,
     target: str,
@@ -146,11 +219,38 @@ def bias_variance(
 
     One value of `k`, `lambda_` or `degree` is the setting to judge; several are those to compare.
 
-    For simulated data, `truth` takes the table as a Polars frame and gives the target without its
-    noise. The model is then refitted `repeats` times on fresh noise, normal if `noise` gives its
-    standard deviation, and bias is told from noise:
+    Parameters
+    ----------
+    model : str, optional
+        The model, such as ``"knn"``, ``"ridge"`` or ``"ols"``. It may be left out with `k`, for
+        ``knn``, or with `degree` alone, for ``ols``.
+    k : int, str or list of int, optional
+        Numbers of neighbours: one, a list, or text such as ``"1:70"`` or ``"5:100:5"``.
+    lambda_ : float, str or list of float, optional
+        Penalties: one, a list, or a range on a log scale such as ``"0.001:10"``.
+    degree : int, str or list of int, optional
+        Highest powers of each number: one, a list, or a range such as ``"1:8"``.
+    truth : callable, optional
+        For simulated data: takes the table as a Polars frame, and gives the target without its
+        noise. The model is then refitted on fresh noise, and bias is told from noise.
+    noise : float, optional
+        With `truth`, the standard deviation of that noise, which is then drawn as normal.
+    repeats : int, default 100
+        With `truth`, how many times to refit.
 
-        bias_variance(table, "y", "knn", truth=lambda rows: np.sin(rows["x"]), noise=0.3)
+    Returns
+    -------
+    BiasVarianceResult
+        The parts of the error, the learning curve and the verdict.
+
+    Examples
+    --------
+    $ads
+    >>> def truth(rows):
+    ...     return 5 + 3 * rows["tv"] + 2 * rows["radio"]
+    >>> found = fitline.bias_variance(ads, "sales", "knn", k=5, truth=truth, noise=0.5, repeats=10)
+    >>> round(found.decomposition.noise, 2)
+    0.25
     """
     check_whole("repeats", repeats, 2, _MOST_REPEATS)
     if noise is not None and not (truth and 0 <= noise < np.inf):

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fitline.api.docstrings import documented
 from fitline.api.shown import Shown
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
@@ -15,11 +16,35 @@ from fitline.views.text.inference import inference_document, inference_record
 from fitline.wording import listed
 
 
+@documented
 class Statistics(Shown):
-    """Inference for least squares, as tables per term (`terms`), `model` and row (`rows`).
+    """Inference for least squares, as `summary` returns it: tables per term, model and row.
 
-    Each table has `to_dict()`, which `pandas.DataFrame` and `polars.DataFrame` take. `rows` is
-    `None` unless the training rows were given.
+    Each table has `to_dict()`, which `pandas.DataFrame` and `polars.DataFrame` take.
+
+    Attributes
+    ----------
+    terms : TermTable
+        For each `term`, intercept first: `estimate`, `std_error`, `t`, `p`, `lower` and `upper`;
+        the last five again after ``hc3_``, valid when the spread of the errors varies; the
+        variance inflation factor `vif`; and the `standardized` coefficient.
+    rows : RowTable or None
+        For each training row, if they were given: `fitted`, `residual`, `leverage`,
+        `standardized_residual`, `studentized_residual` and `cooks_distance`.
+    level : float
+        The level of the intervals.
+    redundant : tuple of str
+        The terms that are linear combinations of others.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads, "sales", models="ols").best
+    >>> statistics = model.summary()
+    >>> statistics.terms.estimate[1:].round(1)
+    array([3., 2.])
+    >>> statistics.model.df_residual
+    77
     """
 
     def __init__(self, inference: Inference, level: float, rows: RowTable | None = None) -> None:
@@ -29,16 +54,61 @@ class Statistics(Shown):
 
     @cached_property
     def model(self) -> ModelStatistics:
+        """The statistics of the whole fit.
+
+        They are `rows`, `df_model`, `df_residual`, `residual_std_error`, `r2`, `adjusted_r2`, `f`,
+        `f_p`, `log_likelihood`, `aic`, `bic`, and whether the fit is `weighted`.
+        """
         return self._inference.model()
 
+    @documented
     def covariance(self, *, robust: bool = False) -> Floats:
-        """Of the estimates, in the order of `terms`: classical, or with `robust` HC3."""
+        """The covariance matrix of the estimates.
+
+        Parameters
+        ----------
+        robust : bool, default False
+            Give HC3 in place of the classical matrix.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row and a column for each term, in the order of `terms`.
+
+        Examples
+        --------
+        $ads
+        >>> model = fitline.fit(ads, "sales", models="ols").best
+        >>> model.summary().covariance(robust=True).shape
+        (3, 3)
+        """
         return self._inference.covariance(robust=robust)
 
+    @documented
     def contrast(
         self, factors: Mapping[str, float] | Sequence[float], *, robust: bool = False
     ) -> Contrast:
-        """Test a weighted sum of terms against 0, such as `{"TV": 1, "radio": -1}`."""
+        """Test a weighted sum of the terms against 0.
+
+        Parameters
+        ----------
+        factors : dict or list of float
+            The weights by term, or one for each term in the order of `terms`.
+        robust : bool, default False
+            Use HC3 standard errors in place of the classical ones.
+
+        Returns
+        -------
+        Contrast
+            The sum's `estimate`, `std_error`, `t`, `p`, `lower` and `upper`.
+
+        Examples
+        --------
+        $ads
+        >>> model = fitline.fit(ads, "sales", models="ols").best
+        >>> round(model.summary().contrast({"tv": 1, "radio": -1}).estimate, 1)
+        1.0
+        """
         names = self.terms.term
         if isinstance(factors, Mapping):
             if unknown := [repr(name) for name in factors if name not in names]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Unpack
 
+from fitline.api.docstrings import documented
 from fitline.api.options import Names, ReadKeywords, as_names, read_options
 from fitline.api.predicting import Model
 from fitline.api.shown import Shown
@@ -12,8 +13,24 @@ from fitline.views.document import Document
 from fitline.views.text import learn as view
 
 
+@documented
 class OnlineResult(Shown):
-    """The `model` so far, and how well it predicted each row before learning it."""
+    """What `learn` returns: a model, and how well it predicted each row before learning it.
+
+    Attributes
+    ----------
+    model : Model
+        The model after the last row.
+    interrupted : bool
+        Whether Ctrl-C or a signal stopped the learning before the data ended.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.learn(ads, "sales")
+    >>> result.model.features, result.interrupted
+    (['tv', 'radio'], False)
+    """
 
     def __init__(self, learned: Learned) -> None:
         self.model = Model(learned.learning.predictor(), learned.files)
@@ -31,6 +48,7 @@ class OnlineResult(Shown):
         return view.learned_record(self._learned, self.model.predictor)
 
 
+@documented
 def learn(
     data: Any,
     target: str,
@@ -46,9 +64,35 @@ def learn(
 ) -> OnlineResult:
     """Predict each row, then learn from it, until the data ends or Ctrl-C.
 
-    `data` is files, "-", an open stream or a table. `save` is written about once a second, and if
-    it exists learning goes on from it, passing over the rows of a file that it already has.
-    A row counts half after `half_life` more. `status` gets the running error after each batch.
+    Every error reported is on a row not yet seen, and memory does not grow with the rows.
+
+    Parameters
+    ----------
+    data : path, list of paths, stream or table
+        Files, ``"-"`` for standard input, an open stream, or a table.
+    save : path, optional
+        The model file, written about once a second. If it exists, learning goes on from it, and
+        passes over the rows of a file that it already has.
+    model : {"ridge", "sgd"}, optional
+        The learner. By default ``ridge``, or ``sgd`` past 1,000 columns of numbers.
+    half_life : float, optional
+        Follow drift: a row counts half after this many more. By default nothing is forgotten.
+    restart : bool, default False
+        Replace the model in `save`, and do not go on from it.
+    status : callable, optional
+        Called after each batch with a line of text on the running error.
+
+    Returns
+    -------
+    OnlineResult
+        The model so far, and its errors.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.learn(ads, "sales", save="sales.fitline")
+    >>> round(result.model.coefficients["tv"])
+    3
     """
     job = LearnOptions(
         str(target), save, as_names(features or ()), as_names(exclude or ()), model, half_life,

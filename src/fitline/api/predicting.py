@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Unpack, overload
 import numpy as np
 import polars as pl
 
+from fitline.api.docstrings import documented
 from fitline.api.inference import Statistics
 from fitline.api.options import ReadKeywords, read_options
 from fitline.api.shown import Shown
@@ -27,14 +28,54 @@ from fitline.views.text import model as view
 from fitline.wording import counted
 
 
+@documented
 class Intervals(NamedTuple):
+    """Predictions with their intervals, as `Model.predict` returns them.
+
+    Attributes
+    ----------
+    prediction : numpy.ndarray
+        One for each row.
+    lower : numpy.ndarray
+        The lower end of each row's interval.
+    upper : numpy.ndarray
+        The upper end.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads, "sales", models="ols").best
+    >>> intervals = model.predict(ads, interval=0.9)
+    >>> prediction, lower, upper = intervals
+    >>> bool(np.all((lower < prediction) & (prediction < upper)))
+    True
+    """
+
     prediction: Floats
     lower: Floats
     upper: Floats
 
 
+@documented
 class Model(Shown):
-    """A fitted model that carries its columns and their preparation."""
+    """A fitted model that carries its columns and their preparation.
+
+    Models come from `fit`, `learn` and `load`. A model displays its equation and settings.
+
+    Attributes
+    ----------
+    predictor : Predictor
+        The record behind the model. It is for fitline's own use, and may change.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads, "sales", models="ols").best
+    >>> model.name, model.target, model.features
+    ('ols', 'sales', ['tv', 'radio'])
+    >>> round(model.intercept)
+    5
+    """
 
     def __init__(
         self,
@@ -47,19 +88,22 @@ class Model(Shown):
 
     @cached_property
     def with_intervals(self) -> Predictor:
-        """The predictor with what intervals need, which a new model works out on first use."""
+        """`predictor` with what intervals need, which a new model works out on first use."""
         return self._calibrate() if self._calibrate else self.predictor
 
     @property
     def name(self) -> str:
+        """The kind of model, such as ``"ols"``."""
         return self.predictor.card.name
 
     @property
     def target(self) -> str:
+        """The column that it predicts."""
         return self.predictor.card.target
 
     @property
     def features(self) -> list[str]:
+        """The columns that it needs."""
         return list(self.predictor.design.sources)
 
     @property
@@ -69,20 +113,23 @@ class Model(Shown):
 
     @property
     def held_out(self) -> Metrics | None:
+        """The `mse`, `rmse`, `mae`, `max_error` and `r2` on unseen rows, or ``None`` if unknown."""
         return self.predictor.card.held_out
 
     @property
     def training(self) -> Metrics | None:
+        """The same metrics as `held_out`, on the rows that it learned from."""
         return self.predictor.card.training
 
     @property
     def intercept(self) -> float | None:
-        """`None` for a model with no equation, as is `coefficients`."""
+        """The equation's constant, or ``None`` for a model with no equation."""
         equation = self.predictor.equation
         return equation.intercept if equation else None
 
     @property
     def coefficients(self) -> dict[str, float] | None:
+        """Each term's coefficient in the data's units, or ``None`` with no equation."""
         equation = self.predictor.equation
         return equation.coefficients if equation else None
 
@@ -94,12 +141,31 @@ class Model(Shown):
     def predict(
         self, data: Any, *, interval: float, **reading: Unpack[ReadKeywords]
     ) -> Intervals: ...
+    @documented
     def predict(
         self, data: Any, *, interval: float | None = None, **reading: Unpack[ReadKeywords]
     ) -> Floats | Intervals:
-        """A prediction for each row of a file or table. Columns are matched by name.
+        """Predict each row of a file or table. Columns are matched by name.
 
-        Given a level such as `interval=0.95`, three arrays: `prediction, lower, upper`.
+        What was filled in, or never seen in training, comes as a `FitlineWarning`.
+
+        Parameters
+        ----------
+        interval : float, optional
+            The level of a prediction interval for each row, such as 0.95.
+
+        Returns
+        -------
+        numpy.ndarray or Intervals
+            The predictions or, given `interval`, three arrays: ``prediction, lower, upper``.
+
+        Examples
+        --------
+        $ads
+        >>> model = fitline.fit(ads, "sales", models="ols").best
+        >>> new = pl.DataFrame({"tv": [2.0, 6.0], "radio": [5.0, 5.0]})
+        >>> model.predict(new).round()
+        array([21., 33.])
         """
         check_share("--interval", interval, example=0.95)
         predictor = self.predictor if interval is None else self.with_intervals
@@ -109,8 +175,27 @@ class Model(Shown):
         warn(predictions.notices)
         return values[0] if interval is None else Intervals(*values)
 
+    @documented
     def summary(self, level: float = 0.95) -> Statistics:
-        """Standard errors, tests and intervals, for a least-squares model."""
+        """Standard errors, tests and intervals, for a least-squares model.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The level of the coefficients' intervals.
+
+        Returns
+        -------
+        Statistics
+            Tables per term and for the whole model.
+
+        Examples
+        --------
+        $ads
+        >>> model = fitline.fit(ads, "sales", models="ols").best
+        >>> bool(model.summary().terms.p.max() < 0.001)
+        True
+        """
         inference = self.predictor.fitted.statistics()
         if inference is None:
             raise FitlineError(
@@ -119,7 +204,23 @@ class Model(Shown):
             )
         return Statistics(inference, level)
 
+    @documented
     def save(self, path: PathLike) -> None:
+        """Write the model to a file, which appears whole or not at all.
+
+        A model that holds training rows, as kNN does, says so in a `FitlineWarning`.
+
+        Parameters
+        ----------
+        path : path
+            The file to write, by custom ending in .fitline.
+
+        Examples
+        --------
+        $ads
+        >>> model = fitline.fit(ads, "sales", models="ols").best
+        >>> model.save("sales.fitline")
+        """
         check_output(path, self._files)
         save_predictor(self.with_intervals, path)
         if rows := self.predictor.fitted.stored_rows():
@@ -140,8 +241,23 @@ class Model(Shown):
         return {**about, **learned, **view.model_record(self.predictor)}
 
 
+@documented
 class Evaluation(Shown):
-    """A model's five metrics on new rows."""
+    """A model's five metrics on new rows, as `evaluate` returns them.
+
+    Attributes
+    ----------
+    metrics : Metrics
+        `mse`, `rmse`, `mae`, `max_error` and `r2`, which is ``None`` on a constant target.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads, "sales", models="ols").best
+    >>> evaluation = fitline.evaluate(model, ads)
+    >>> round(evaluation.metrics.r2, 2)
+    1.0
+    """
 
     def __init__(self, predictor: Predictor, score: Score) -> None:
         self.metrics = score.metrics
@@ -160,16 +276,50 @@ class Evaluation(Shown):
         return {"model": card.name, "target": card.target, "rows": rows, "metrics": score.metrics}
 
 
+@documented
 def load(path: PathLike) -> Model:
-    """Open a saved model. The file holds numbers and text only; no code in it is ever run."""
+    """Open a saved model. The file holds numbers and text only; no code in it is ever run.
+
+    Parameters
+    ----------
+    path : path
+        A file written by `Model.save`, or by the option `save` of `fit` or `learn`.
+
+    Returns
+    -------
+    Model
+        The model, which predicts as it did when it was saved.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models="ols", save="sales.fitline")
+    >>> fitline.load("sales.fitline").features
+    ['tv', 'radio']
+    """
     return Model(load_predictor(path))
 
 
+@documented
 def show(model: Model | PathLike) -> Model:
-    """The model, which displays its equation, coefficient table and settings."""
+    """Give a model, which displays its equation, coefficient table and settings.
+
+    Returns
+    -------
+    Model
+        The model given, or the one in the file.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads, "sales", models="ols").best
+    >>> "sales =" in str(fitline.show(model))
+    True
+    """
     return model if isinstance(model, Model) else load(model)
 
 
+@documented
 def predict(
     model: Model | PathLike,
     data: Any,
@@ -179,10 +329,29 @@ def predict(
     cluster: Any = None,
     **reading: Unpack[ReadKeywords],
 ) -> pl.DataFrame | None:
-    """Every row of `data` in order, with `prediction` and, given a level, `lower` and `upper`.
+    """Give every row of `data`, in order, with its prediction.
 
-    With `output` the rows stream to that .csv, .parquet or .xlsx file, or for "-" to standard
-    output, and nothing is returned.
+    Parameters
+    ----------
+    output : path, optional
+        Stream the rows to this .csv, .tsv, .parquet or .xlsx file, or for ``"-"`` to standard
+        output.
+    interval : float, optional
+        The level of a prediction interval for each row, such as 0.95.
+
+    Returns
+    -------
+    polars.DataFrame or None
+        The rows with ``prediction`` and, given `interval`, ``lower`` and ``upper``. With `output`,
+        nothing.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads, "sales", models="ols").best
+    >>> new = pl.DataFrame({"tv": [2.0, 6.0], "radio": [5.0, 5.0]})
+    >>> fitline.predict(model, new, interval=0.95).columns
+    ['tv', 'radio', 'prediction', 'lower', 'upper']
     """
     check_share("--interval", interval, example=0.95)
     path = None if output == "-" else output
@@ -210,10 +379,24 @@ def _for_terminal(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(cells).rename(printable)
 
 
+@documented
 def evaluate(
     model: Model | PathLike, data: Any, *, cluster: Any = None, **reading: Unpack[ReadKeywords]
 ) -> Evaluation:
-    """Score a model on rows whose target is known."""
+    """Score a model on rows whose target is known.
+
+    Returns
+    -------
+    Evaluation
+        The five metrics.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads[:60], "sales", models="ols").best
+    >>> fitline.evaluate(model, ads[60:]).metrics.rmse < 1
+    True
+    """
     predictor = show(model).predictor
     with engine_for(cluster) as engine:
         return Evaluation(predictor, score_new_rows(predictor, data, read_options(reading), engine))

@@ -2,6 +2,7 @@
 
 from typing import Any, Unpack
 
+from fitline.api.docstrings import documented
 from fitline.api.options import Names, ReadKeywords, read_options
 from fitline.api.predicting import Model, show
 from fitline.api.shown import Shown
@@ -16,8 +17,30 @@ from fitline.views.figures.saving import check_plot, save_plot
 from fitline.views.text.whatif import whatif_document, whatif_record
 
 
+@documented
 class WhatIfResult(Shown):
-    """The mean change in the prediction, `overall` and for the rows left `inside` the range."""
+    """The change in a model's predictions, as `whatif` returns it.
+
+    Attributes
+    ----------
+    overall : Change
+        Over all the `rows`: the `baseline` (the mean prediction before), the `mean` change, and its
+        interval from `lower` to `upper`, which are ``None`` if unknown.
+    inside : Change or None
+        The same for the rows whose changed columns end within the training range, if any do.
+    rows_outside : int
+        How many rows end outside that range.
+    answer : WhatIf
+        All of these, with the predictions `before` and `after` for every row, or a sample.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads, "sales", models="ols").best
+    >>> answer = fitline.whatif(model, ads, "tv+=1")
+    >>> answer.overall.rows == answer.inside.rows + answer.rows_outside
+    True
+    """
 
     def __init__(self, answer: WhatIf) -> None:
         self.answer = answer
@@ -35,6 +58,7 @@ class WhatIfResult(Shown):
         return whatif_record(self.answer)
 
 
+@documented
 def whatif(
     model: Model | PathLike,
     data: Any,
@@ -45,11 +69,27 @@ def whatif(
     cluster: Any = None,
     **reading: Unpack[ReadKeywords],
 ) -> WhatIfResult:
-    """The mean change in the prediction for `data` when columns change, in the order given.
+    """Find the mean change in the prediction for `data` when some columns change.
 
-        whatif(model, "ads.csv", ["TV*=2", "radio+=10", "region=north"])
+    Parameters
+    ----------
+    set : str or list of str
+        The changes, made in order, such as ``["TV*=2", "radio+=10", "region=north"]``. The
+        operators are ``=``, ``+=``, ``-=``, ``*=`` and ``/=``.
+    interval : float, default 0.95
+        The level of the interval around the mean change.
 
-    `interval` is the level of the interval around it.
+    Returns
+    -------
+    WhatIfResult
+        The change, over all rows and over those that stay within the training range.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads, "sales", models="ols").best
+    >>> round(fitline.whatif(model, ads, ["tv+=1", "radio+=1"]).overall.mean)
+    5
     """
     check_share("--interval", interval, example=0.95)
     predictor, options = show(model).with_intervals, read_options(reading)

@@ -15,13 +15,13 @@ class Shown(ABC):
 
     @abstractmethod
     def document(self) -> Document:
-        """The result for people, without its notices."""
+        """The result for people, without its notices. Its form may change."""
 
     @abstractmethod
     def _record(self) -> dict[str, object]: ...
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Every number and notice as plain dicts and lists: what ``--json`` prints."""
         record: dict[str, Any] = plain(self._record() | {"notices": self.notices})
         return record
 

@@ -1,12 +1,6 @@
 """Plots of data, fits and checks. Each draws on `ax`, or on a new figure, and returns the axes.
 
-    from fitline import plots
-
-    result = fitline.fit("houses.csv", "price")
-    plots.save(plots.residuals(result), "residuals.png")
-
 A new figure needs no screen and is unknown to pyplot; for a window, pass `ax=plt.gca()`.
-`model` names one of a result's models, and is by default the best. See docs/plots.md.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fitline.api.comparing import Result
+from fitline.api.docstrings import documenting
 from fitline.diagnostics import effects, influence, one_predictor, pairs
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike
@@ -45,34 +40,90 @@ __all__ = [
     "qq", "residuals", "save", "split", "target", "tuning", "whatif",
 ]  # fmt: skip
 
+_documented = documenting("""
+result : Result
+    The result of `fit`.
+data : Result or tuple
+    The result of `fit`, or a pair of arrays ``(x, y)``.
+column : str, optional
+    The result's predictor to plot. It may be left out when there is only one.
+model : str, optional
+    Which of a result's models. By default, the best.
+most : int, default 15
+    How many to show, largest first.
+ax : matplotlib.axes.Axes, optional
+    The axes to draw on, which are returned. By default, those of a new figure.
+""")
 
+
+@_documented
 def save(ax: Axes | Figure, path: PathLike, *, dpi: float | None = None) -> None:
-    """Write the figure of `ax` to a .png, .svg or .pdf file, which appears whole or not at all."""
+    """Write the figure of `ax` to a .png, .svg or .pdf file, which appears whole or not at all.
+
+    Parameters
+    ----------
+    ax : matplotlib.axes.Axes or matplotlib.figure.Figure
+        What a plot returned, or a whole figure.
+    path : path
+        The file to write. Its ending decides the format.
+    dpi : float, optional
+        The dots per inch of a PNG.
+
+    Examples
+    --------
+    $ads
+    >>> fitline.plots.save(fitline.plots.line((tv, sales)), "line.png")
+    """
     figure = ax.get_figure(root=True)
     assert figure
     save_figure(figure, path, dpi)
 
 
+@_documented
 def target(data: Plottable, column: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """The target against a predictor, with its local average or its spread in each level."""
+    """The target against a predictor, with its local average or its spread in each level.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.target(result, "tv")
+    """
     shown = pairs_of(data, column)
     return points.against(_on(ax), shown)
 
 
+@_documented
 def distribution(result: Result, *, ax: Axes | None = None) -> Axes:
-    """A histogram of the target."""
+    """A histogram of the target.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.distribution(result)
+    """
     comparison = comparison_of(result)
     values = pairs.Variable(comparison.target, comparison.dataset.sample.y)
     return points.distribution(_on(ax), values, comparison.rows_used)
 
 
+@_documented
 def split(result: Result, column: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """The training rows and the held-out ones. Of several folds, the last."""
+    """The training rows and the held-out ones. Of several folds, the last.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.split(result, "tv")
+    """
     folds = len(comparison_of(result).dataset.plan.splits)
     shown = pairs_of(result, column, numbers=True)
     return points.split(_on(ax), shown, f"fold {folds} of {folds}" * (folds > 1))
 
 
+@_documented
 def neighbors(
     data: Plottable,
     column: str | None = None,
@@ -80,12 +131,24 @@ def neighbors(
     k: int | Sequence[int] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """kNN on one predictor for each `k` (by default 1, 10 and 70), with the mean and the line."""
+    """kNN on one predictor for each `k` (by default 1, 10 and 70), with the mean and the line.
+
+    Parameters
+    ----------
+    k : int or list of int, optional
+        The numbers of neighbours to draw a curve for.
+
+    Examples
+    --------
+    $ads
+    >>> ax = fitline.plots.neighbors((tv, sales), k=[1, 10])
+    """
     shown = pairs_of(data, column, numbers=True, training=True)
     found = one_predictor.neighbor_curves(shown, None if k is None else np.ravel(k).tolist())
     return fits.neighbors(_on(ax), shown, found)
 
 
+@_documented
 def line(
     data: Plottable,
     column: str | None = None,
@@ -94,11 +157,25 @@ def line(
     slope: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A line on one predictor, with a segment for each residual. By default, the best line."""
+    """A line on one predictor, with a segment for each residual. By default, the best line.
+
+    Parameters
+    ----------
+    intercept : float, optional
+        The line's height at 0.
+    slope : float, optional
+        The line's slope.
+
+    Examples
+    --------
+    $ads
+    >>> ax = fitline.plots.line((tv, sales), intercept=10, slope=4)
+    """
     shown = pairs_of(data, column, numbers=True, training=True)
     return fits.line(_on(ax), shown, one_predictor.line_through(shown, intercept, slope))
 
 
+@_documented
 def loss_surface(
     data: Plottable,
     column: str | None = None,
@@ -110,8 +187,20 @@ def loss_surface(
 ) -> Axes:
     """The loss of every line, with the best on a grid, the exact best, and the path of descent.
 
-    `descent` is a `GradientDescentRegressor` or `SGDRegressor` fitted to the same two columns.
-    `intercepts` and `slopes` are the grid to try, in the data's units.
+    Parameters
+    ----------
+    descent : GradientDescentRegressor or SGDRegressor, optional
+        An estimator fitted to the same two columns, whose path is drawn.
+    intercepts : list of float, optional
+        The intercepts of the grid, in the data's units.
+    slopes : list of float, optional
+        The slopes of the grid, in the data's units.
+
+    Examples
+    --------
+    $ads
+    >>> descent = fitline.GradientDescentRegressor().fit(tv[:, None], sales)
+    >>> ax = fitline.plots.loss_surface((tv, sales), descent=descent)
     """
     shown = pairs_of(data, column, numbers=True, training=True)
     path = None if descent is None else history_of(descent).weights
@@ -120,38 +209,117 @@ def loss_surface(
     return fits.surface(_on(ax), shown, found)
 
 
+@_documented
 def loss(descent: Any, *, ax: Axes | None = None) -> Axes:
-    """The loss by step of a fitted descent estimator, or of several in a dict by label."""
+    """The loss by step of a fitted descent estimator, or of several in a dict by label.
+
+    Parameters
+    ----------
+    descent : estimator or dict
+        A fitted `GradientDescentRegressor` or `SGDRegressor`, or several by label.
+
+    Examples
+    --------
+    $ads
+    >>> descent = fitline.GradientDescentRegressor().fit(tv[:, None], sales)
+    >>> ax = fitline.plots.loss(descent)
+    """
     named = descent if isinstance(descent, Mapping) and descent else {"": descent}
     histories = {str(label): history_of(estimator) for label, estimator in named.items()}
     return fits.losses(_on(ax), histories)
 
 
+@_documented
 def models(result: Result, *, ax: Axes | None = None) -> Axes:
-    """Each model's held-out and training error."""
+    """Each model's held-out and training error.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.models(result)
+    """
     return drivers.models(_on(ax), comparison_of(result))
 
 
+@_documented
 def tuning(tuned: Any, *, model: str | None = None, ax: Axes | None = None) -> Axes:
-    """Error against k, λ or the degree: from `tune`, `fit` or an estimator that tunes itself."""
+    """Error against k, λ or the degree: from `tune`, `fit` or an estimator that tunes itself.
+
+    Parameters
+    ----------
+    tuned : TuningResult, Result or estimator
+        The result of `tune` or `fit`, or a fitted `KNeighborsRegressorCV`, `LassoCV` or
+        `ElasticNetCV`.
+    model : str, optional
+        Which of a result's models. By default, the best that has a parameter to tune.
+
+    Examples
+    --------
+    $ads
+    >>> tuned = fitline.tune(ads, "sales", "ridge")
+    >>> ax = fitline.plots.tuning(tuned)
+    """
     return curves.tuning(_on(ax), error_curve_of(tuned, model))
 
 
+@_documented
 def paths(tuned: Any, *, model: str | None = None, ax: Axes | None = None) -> Axes:
-    """Standardised coefficients against λ, from `tune` or `fit`."""
+    """Standardised coefficients against λ, from `tune` or `fit`.
+
+    Parameters
+    ----------
+    tuned : TuningResult or Result
+        The result of `tune` or `fit`.
+    model : str, optional
+        Which of a result's models. By default, the best that has a penalty.
+
+    Examples
+    --------
+    $ads
+    >>> tuned = fitline.tune(ads, "sales", "ridge")
+    >>> ax = fitline.plots.paths(tuned)
+    """
     return curves.paths(_on(ax), tuning_of(tuned, model, "lambda"))
 
 
+@_documented
 def bias_variance(found: Any, *, model: str | None = None, ax: Axes | None = None) -> Axes:
-    """The parts of the error across k, λ or the degree, from `bias_variance` or `fit`."""
+    """The parts of the error across k, λ or the degree, from `bias_variance` or `fit`.
+
+    Parameters
+    ----------
+    found : BiasVarianceResult or Result
+        The result of `fitline.bias_variance` or of `fit`.
+
+    Examples
+    --------
+    $ads
+    >>> found = fitline.bias_variance(ads, "sales", "knn", k=[1, 5, 30])
+    >>> ax = fitline.plots.bias_variance(found)
+    """
     return curves.bias_variance(_on(ax), bias_variance_of(found, model))
 
 
+@_documented
 def learning_curve(found: Any, *, model: str | None = None, ax: Axes | None = None) -> Axes:
-    """Error against the number of training rows, from `bias_variance` or `fit`."""
+    """Error against the number of training rows, from `bias_variance` or `fit`.
+
+    Parameters
+    ----------
+    found : BiasVarianceResult or Result
+        The result of `fitline.bias_variance` or of `fit`.
+
+    Examples
+    --------
+    $ads
+    >>> found = fitline.bias_variance(ads, "sales", "knn", k=[1, 5, 30])
+    >>> ax = fitline.plots.learning_curve(found)
+    """
     return curves.learning(_on(ax), bias_variance_of(found, model).learning)
 
 
+@_documented
 def coefficients(
     fitted: Any,
     *,
@@ -160,42 +328,99 @@ def coefficients(
     most: int = MOST_ROWS,
     ax: Axes | None = None,
 ) -> Axes:
-    """The `most` largest coefficients of a result, a model or a linear estimator, with intervals.
+    """The largest coefficients of a result, a model or a linear estimator, with intervals.
 
-    With `standardize` each is for one standard deviation of its term, where that is known.
+    Parameters
+    ----------
+    fitted : Result, Model, Statistics or estimator
+        What holds the coefficients.
+    model : str, optional
+        Which of a result's models. By default least squares or, past 40 terms, the best line.
+    standardize : bool, default True
+        Show each for one standard deviation of its term, where that is known.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.coefficients(result, standardize=False)
     """
     check_whole("most", most, 1)
     slopes = slopes_of(fitted, model, standardize)
     return drivers.coefficients(_on(ax, min(most, len(slopes.names))), slopes, most)
 
 
+@_documented
 def importance(
     result: Result, *, model: str | None = None, most: int = MOST_ROWS, ax: Axes | None = None
 ) -> Axes:
-    """How much held-out error rises when each original column is shuffled, for any model."""
+    """How much held-out error rises when each original column is shuffled, for any model.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.importance(result)
+    """
     check_whole("most", most, 1)
     found = effects.importances(comparison_of(result), name_of(result, model))
     return drivers.importance(_on(ax, min(most, len(found))), found, most)
 
 
+@_documented
 def effect(
     result: Result, column: str | None = None, *, model: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The average prediction as one original column varies, for any model."""
+    """The average prediction as one original column varies, for any model.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.effect(result, "tv")
+    """
     comparison, name = comparison_of(result), name_of(result, model)
     found, *_ = effects.effects(comparison, [pairs_of(result, column).x.name], name)
     return drivers.effect(_on(ax), found, comparison.target)
 
 
+@_documented
 def predictions(data: Plottable, *, model: str | None = None, ax: Axes | None = None) -> Axes:
-    """Actual against predicted: a result's held-out rows, or a pair `(actual, predicted)`."""
+    """Actual against predicted: a result's held-out rows, or a pair `(actual, predicted)`.
+
+    Parameters
+    ----------
+    data : Result or tuple
+        The result of `fit`, or a pair of arrays ``(actual, predicted)``.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.predictions(result)
+    """
     return points.predictions(_on(ax), predictions_of(data, model))
 
 
+@_documented
 def residuals(
     data: Plottable, column: str | None = None, *, model: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Residuals against the prediction, or against the predictor `column`."""
+    """Residuals against the prediction, or against the predictor `column`.
+
+    Parameters
+    ----------
+    data : Result or tuple
+        The result of `fit`, or a pair of arrays ``(actual, predicted)``.
+    column : str, optional
+        A predictor of the result, to put on the x axis in place of the prediction.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.residuals(result, "tv")
+    """
     predicted = predictions_of(data, model)
     if column is None:
         shown = pairs.residual_pairs(predicted)
@@ -204,14 +429,35 @@ def residuals(
     return points.against(_on(ax), shown, residuals=True)
 
 
+@_documented
 def qq(data: Plottable, *, model: str | None = None, ax: Axes | None = None) -> Axes:
-    """The quantiles of the residuals against those of a normal distribution."""
+    """The quantiles of the residuals against those of a normal distribution.
+
+    Parameters
+    ----------
+    data : Result or tuple
+        The result of `fit`, or a pair of arrays ``(actual, predicted)``.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.qq(result)
+    """
     shown = pairs.residual_pairs(predictions_of(data, model))
     return points.quantiles(_on(ax), pairs.normal_quantiles(shown.y.values), shown)
 
 
+@_documented
 def leverage(result: Result, *, ax: Axes | None = None) -> Axes:
-    """Each row's least-squares residual against its leverage, naming the most influential."""
+    """Each row's least-squares residual against its leverage, naming the most influential.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
+    >>> ax = fitline.plots.leverage(result)
+    """
     comparison = comparison_of(result)
     found = influence.leverage(comparison)
     if found is None:
@@ -219,8 +465,22 @@ def leverage(result: Result, *, ax: Axes | None = None) -> Axes:
     return drivers.leverage(_on(ax), found, comparison.rows_used)
 
 
+@_documented
 def whatif(answer: Any, *, ax: Axes | None = None) -> Axes:
-    """Each row's change in prediction, from `whatif`, marking those outside the training range."""
+    """Each row's change in prediction, from `whatif`, marking those outside the training range.
+
+    Parameters
+    ----------
+    answer : WhatIfResult
+        The result of `fitline.whatif`.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads, "sales", models="ols").best
+    >>> answer = fitline.whatif(model, ads, "tv*=1.5")
+    >>> ax = fitline.plots.whatif(answer)
+    """
     return changes.whatif(_on(ax), whatif_of(answer))
 
 

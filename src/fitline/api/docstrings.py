@@ -1,0 +1,137 @@
+"""What several docstrings share, written once, and `documented`, which fills it in.
+
+To document a new option, add its entry to `_SHARED`. Every function that takes it then shows it.
+"""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
+
+_Documented = TypeVar("_Documented", bound=Callable[..., Any])
+
+_SHARED = """
+data : path, list of paths or table
+    A file, several files, a folder, a pattern such as ``"sales/*.csv"``, ``"-"`` for standard
+    input, or a pandas, Polars, Arrow or Dask table.
+target : str
+    The column to predict.
+model : Model or path
+    A fitted model, or the file that it was saved to.
+cluster : str or dask.distributed.Client, optional
+    Run on Dask: ``"local"`` for new workers on this machine, a scheduler's address, or a client.
+plot : path, optional
+    Also draw the result, in this .png, .svg or .pdf file.
+save : path, optional
+    Write the best model to this file, which `load` opens.
+report : path, optional
+    Write a report to this .html file, as `Result.report` does.
+features : str or list of str, optional
+    Use only these predictors. By default, every column that can be one.
+exclude : str or list of str, optional
+    Columns to leave out.
+folds : int, default 5
+    How many folds to validate on, from 2 to 1,000.
+holdout : float, optional
+    Validate on this share of the rows, such as 0.2, in place of folds. The final model then
+    learns only from the other rows.
+seed : int, default 0
+    Seeds the shuffle of the rows.
+group : str, optional
+    Keep rows that share a value of this column in one fold. The column is not a predictor unless
+    `features` names it.
+time : str, optional
+    Order the rows by this column, and validate only on later rows than those learned from.
+weights : str, optional
+    The column that weights each row, in the fit and in the metrics.
+missing : {"fill", "drop"}, default "fill"
+    What to do with a row that misses a predictor.
+l1_ratio : float, default 0.5
+    The lasso's share of the penalty of ``elasticnet``, from 0 to 1.
+terms : str or list of str, optional
+    Terms of your own for the model ``terms``, such as ``"log(TV)"``.
+only_terms : bool, default False
+    Use those terms alone, and search for no others.
+rate : float, optional
+    The learning rate of ``gd`` and ``sgd``. By default they choose their own.
+start : list of float, optional
+    The starting weights of ``gd`` and ``sgd``, intercept first.
+steps : int, optional
+    The steps of ``gd``, or the passes of ``sgd``.
+raw : bool, default False
+    Let ``gd`` and ``sgd`` descend on the columns as they are, not standardised.
+degree : int, default 1
+    Add the powers of each number, up to this one.
+na : str, float or list, optional
+    More values that mean missing, such as ``"?"`` or -999.
+sheet : str, optional
+    The sheet of a workbook to read.
+encoding : str, optional
+    The encoding of a text file, such as ``"cp1251"``.
+separator : str, optional
+    What separates cells: one character, ``"tab"`` or ``"space"``. By default the file decides.
+decimal : {".", ","}, optional
+    The decimal mark. By default the file decides.
+date_order : {"dmy", "mdy", "ymd"}, optional
+    How to read a date such as 03/04/2020.
+header : int, optional
+    The line that holds the column names, counted from 1, or 0 if none does.
+roles : dict, optional
+    How to read some columns, such as ``{"zip": "category"}``. The roles are ``number``,
+    ``boolean``, ``category``, ``date``, ``time``, ``identifier`` and ``text``.
+"""
+
+_SAMPLE_TABLE = """\
+>>> import fitline, numpy as np, polars as pl
+>>> tv, radio, noise = np.random.default_rng(0).uniform(0, 10, (3, 80))
+>>> sales = 5 + 3 * tv + 2 * radio + (noise - 5) / 5
+>>> ads = pl.DataFrame({"tv": tv, "radio": radio, "sales": sales})"""
+
+_PARAMETERS = re.compile(r"^Parameters\n-+\n((?:.+\n?)+)", re.MULTILINE)
+_NEXT_SECTION = re.compile(r"^\w[\w ]*\n-{3,}$|\Z", re.MULTILINE)
+_ENTRY = re.compile(r"^(\w+) : .*(?:\n +.+)+", re.MULTILINE)
+
+
+def documenting(shared: str) -> Callable[[_Documented], _Documented]:
+    """A decorator that completes a NumPy-style docstring from the entries in `shared`.
+
+    The section Parameters gets an entry for each parameter, in the signature's order: the
+    docstring's own if it has one, else the shared one. A line `$ads` in an example becomes the
+    lines that make the sample table.
+    """
+    shared_entries = _entries(shared)
+
+    def complete(function: _Documented) -> _Documented:
+        text = inspect.cleandoc(function.__doc__ or "").replace("$ads", _SAMPLE_TABLE) + "\n\n"
+        own = _PARAMETERS.search(text)
+        entries = shared_entries | _entries(own[1] if own else "")
+        names = [] if isinstance(function, type) else parameter_names(function)
+        if listed := [entries[name] for name in names if name in entries]:
+            place = own or _NEXT_SECTION.search(text)
+            assert place
+            rest = text[place.end() if own else place.start() :].lstrip()
+            text = "\n".join([text[: place.start()] + "Parameters", "-" * 10, *listed, "", rest])
+        function.__doc__ = text.rstrip()
+        return function
+
+    return complete
+
+
+def parameter_names(function: Callable[..., Any]) -> list[str]:
+    """A function's parameters, with the keys of its `**options: Unpack[...]` spelled out."""
+    names: list[str] = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD and get_args(parameter.annotation):
+            keys = get_args(parameter.annotation)[0].__annotations__
+            # In the order of _SHARED: a TypedDict would put the reading options first.
+            names += sorted(keys, key=lambda key: _SHARED.find(f"\n{key} : "))
+        elif name != "self":
+            names.append(name)
+    return names
+
+
+def _entries(text: str) -> dict[str, str]:
+    return {entry[1]: entry[0] for entry in _ENTRY.finditer(text)}
+
+
+documented = documenting(_SHARED)
