@@ -22,19 +22,34 @@ autodoc_preserve_defaults = True
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
-autosummary_ignore_module_all = False
 
 
-def _own_members(name):
+def _heading(thing):
+    if not isinstance(thing, type):
+        return "Functions"
+    if issubclass(thing, Exception):
+        return "Errors and warnings"
+    return "Estimators" if issubclass(thing, BaseEstimator) else "Results"
+
+
+def _own_members(kind):
     """The public methods and properties of a class, without those that a library gave it."""
-    bases = [c for c in getattr(fitline, name).__mro__ if c.__module__.startswith("fitline.")]
-    fields = getattr(bases[0], "_fields", ())
+    bases = [base for base in kind.__mro__ if base.__module__.startswith("fitline.")]
     names = {name for base in bases for name in vars(base) if not name.startswith("_")}
-    return sorted(names.difference(fields))
+    return sorted(names.difference(getattr(kind, "_fields", ())))
 
 
-_classes = {n: c for n in fitline.__all__ if isinstance(c := getattr(fitline, n), type)}
+# Sphinx would not find the names by itself, because they load on first use.
+_public = {
+    module.__name__: {n: thing for n in module.__all__ if callable(thing := getattr(module, n))}
+    for module in (fitline, fitline.plots)
+}
 autosummary_context = {
-    "estimators": [name for name, kind in _classes.items() if issubclass(kind, BaseEstimator)],
-    "own_members": {name: _own_members(name) for name in _classes},
+    "headings": {
+        module: {name: _heading(thing) for name, thing in things.items()}
+        for module, things in _public.items()
+    },
+    "own_members": {
+        n: _own_members(c) for n, c in _public["fitline"].items() if isinstance(c, type)
+    },
 }

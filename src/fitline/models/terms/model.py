@@ -190,7 +190,7 @@ class FittedTermsWithNeighbors(Fitted):
         return self.neighbors.stored_rows() if self.neighbors else 0
 
 
-class _Errors(TrainingSet):
+class _ResidualTarget(TrainingSet):
     """A training set whose samples have a model's errors in place of the target."""
 
     def __init__(self, training: TrainingSet, model: Fitted) -> None:
@@ -212,7 +212,7 @@ class TermsWithNeighbors(Method):
     def fit(self, training: TrainingSet, settings: Settings) -> FittedTermsWithNeighbors:
         terms = Terms().fit(training, settings)
         method = NearestNeighbors(learns_scales=len(training.design.blocks) <= _MOST_SCALED)
-        neighbors = method.fit(_Errors(training, terms), Settings())
+        neighbors = method.fit(_ResidualTarget(training, terms), Settings())
         return FittedTermsWithNeighbors(terms, None if neighbors.is_mean else neighbors)
 
 
