@@ -14,7 +14,7 @@ html_show_copyright = False
 html_copy_source = False
 templates_path = exclude_patterns = ["reference/templates"]
 myst_heading_anchors = 4
-smartquotes = False  # They would turn the -- of an option into a dash.
+smartquotes_action = "D"  # Dashes only: quotes around a value are code.
 
 default_role = "py:obj"
 autodoc_typehints = "none"  # The docstrings give the types in words.
@@ -22,6 +22,7 @@ autodoc_preserve_defaults = True
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+strip_signature_backslash = True  # Keeps the underscore of lambda_ and coef_.
 
 
 def _heading(thing):
@@ -36,7 +37,8 @@ def _own_members(kind):
     """The public methods and properties of a class, without those that a library gave it."""
     bases = [base for base in kind.__mro__ if base.__module__.startswith("fitline.")]
     names = {name for base in bases for name in vars(base) if not name.startswith("_")}
-    return sorted(names.difference(getattr(kind, "_fields", ())))
+    routing = {name for name in names if name.endswith(("_request", "_routing"))}
+    return sorted(names.difference(routing, getattr(kind, "_fields", ())))
 
 
 # Sphinx would not find the names by itself, because they load on first use.
