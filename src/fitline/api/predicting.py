@@ -108,7 +108,7 @@ class Model(Shown):
 
     @property
     def settings(self) -> Chosen:
-        """What tuning chose or the user fixed, such as `{"k": 9}`."""
+        """What tuning chose or the user fixed, as a dict with keys such as ``"k"``."""
         return self.predictor.settings
 
     @property
