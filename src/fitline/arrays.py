@@ -1,5 +1,6 @@
-"""Names for the array types used throughout, and the rule for rows without weights."""
+"""Names for the array types used throughout, and the few helpers that every layer needs."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,3 +20,9 @@ def weights_or_ones(weights: Floats | None, count: int) -> Floats:
 def weights_at(weights: Floats | None, rows: Any) -> Floats | None:
     """The weights of some of the rows. Rows without weights stay so, and keep their quick paths."""
     return None if weights is None else weights[rows]
+
+
+def cache_aligned(shape: tuple[int, ...], dtype: type[np.floating[Any]]) -> Array:
+    """Zeros that start on a cache line, so that no vector load in a kernel spans two."""
+    space = np.zeros(math.prod(shape) + 16, dtype)
+    return space[-space.ctypes.data % 64 // space.itemsize :][: math.prod(shape)].reshape(shape)

@@ -6,21 +6,20 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets.memory import PREDICTION_BLOCK_VALUES
+from fitline.budgets.solvers import DIRECT_PREDICTION_VALUES
 from fitline.execution.threads import parallel_map
 from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.llvm.reading import READABLE, block_table
 from fitline.kernels.prediction import predict_blocks
 from fitline.linear.summary.columns import blocks_of, check_finite, dense_rows, is_sparse
 
-_FEW_VALUES = 1 << 15
-_VALUES_IN_A_RUN = 1 << 20
-
 
 @np.errstate(invalid="ignore")  # An infinity times 0 is reported below, by name.
 def predict_rows(x: Any, coefficients: Floats, intercept: Any, n_jobs: int | None = None) -> Floats:
     """`x @ coefficients.T + intercept` in float64, for any kind of matrix."""
     rows, columns = x.shape
-    if type(x) is np.ndarray and rows * columns <= _FEW_VALUES:
+    if type(x) is np.ndarray and rows * columns <= DIRECT_PREDICTION_VALUES:
         predicted: Floats = x.dot(coefficients.T)
         if predicted.shape == (1,) and isinstance(intercept, float):
             predicted[0] = value = predicted.item() + intercept  # Quicker than any array operation.
@@ -57,6 +56,6 @@ def _in_runs(
         predicted[run] += intercept
         return bool(np.isfinite(predicted[run]).all())
 
-    size = max(256, _VALUES_IN_A_RUN // columns)
+    size = max(256, PREDICTION_BLOCK_VALUES // columns)
     runs = [slice(start, start + size) for start in range(0, rows, size)]
     return predicted, all(parallel_map(fill, runs, n_jobs))

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Ints
+from fitline.budgets.solvers import KNN_SHORTCUTS_FROM_ROWS
 from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.neighbors.distinct import label_rows
-
-_FEW_ROWS = 2000
 
 
 def distinct_rows(x: Any) -> tuple[Ints, Ints] | None:
@@ -18,7 +17,7 @@ def distinct_rows(x: Any) -> tuple[Ints, Ints] | None:
     This only saves time: rows that are left apart tie in the search.
     """
     size = x.shape[0]
-    if size < _FEW_ROWS:
+    if size < KNN_SHORTCUTS_FROM_ROWS:
         return None
     drawn = np.unique(np.random.default_rng(0).integers(size, size=6 * math.isqrt(size)))
     sample = _comparable(x[drawn])

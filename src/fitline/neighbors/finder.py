@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.budgets.memory import BLOCK_VALUES
+from fitline.budgets.solvers import KNN_SHORTCUTS_FROM_ROWS
 from fitline.errors import FitlineError
 from fitline.kernels.neighbors import candidates, ties
 from fitline.kernels.neighbors.candidates import BLUR, CLEAR, NEAR_BLUR, SHORT, SIZE, SPARE, Lists
@@ -15,7 +17,6 @@ from fitline.kernels.neighbors.distances import Metric, minkowski
 EPSILON = 2.0**-52
 GRAIN = 4 * EPSILON
 """The "few ulps": a coordinate may be off by this share of its size."""
-_FEW_POINTS = 2000
 
 
 class Finder(ABC):
@@ -76,7 +77,8 @@ class Scan(Finder):
     def __init__(self, points: Array, metric: Metric, grains: Floats) -> None:
         super().__init__(len(points), metric, grains)
         self.points = points
-        self._coarse = _coarse_columns(points, grains) if len(points) > _FEW_POINTS else {}
+        few = len(points) <= KNN_SHORTCUTS_FROM_ROWS
+        self._coarse = {} if few else _coarse_columns(points, grains)
 
     def set_blurs(self, bounds: Floats, queries: Floats) -> None:
         """A coarse column blurs only distances long enough for a point to differ in it."""
@@ -115,7 +117,7 @@ class Measured(Finder):
     def __init__(self, points: Any, measure: Callable[[Any, Any], Array]) -> None:
         super().__init__(points.shape[0], minkowski(1, 1), np.zeros(points.shape[1]))
         self.points, self.measure = points, measure
-        self.batch = max(1, 2**21 // self.size)
+        self.batch = max(1, BLOCK_VALUES // self.size)
 
     def prepared(self, queries: Any) -> Any:
         return queries if isinstance(queries, np.ndarray) else queries.tocsr()

@@ -9,6 +9,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.budgets.memory import CANDIDATE_LIST_ENTRIES, LARGE_BLOCK_VALUES
+from fitline.budgets.solvers import KNN_SCANS_PER_BUILD, KNN_TREE_COLUMNS
+from fitline.budgets.threads import SEARCH_NANOSECONDS_FOR_A_THREAD
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.neighbors import ties
 from fitline.kernels.neighbors.candidates import CROWDED, DUE, LIMIT, SPARE, Lists
@@ -22,12 +25,6 @@ from fitline.neighbors.tree import Tree
 Algorithm: TypeAlias = Literal["auto", "scan", "tree", "tiles"]
 Distance: TypeAlias = float | Callable[[Any, Any], Array]
 """A Minkowski power, or a function from queries and points to their matrix of distances."""
-
-_TREE_COLUMNS = 5
-_SCANS_PER_BUILD = 12
-_LIST_ENTRIES = 2**19
-_QUERY_VALUES = 2**24
-_THREAD_NANOSECONDS = 150_000
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,7 @@ class Index:
         """With many columns, nothing is built until scanning would have cost as much."""
         with self._lock:
             scanned, self._scans = self._scans, self._scans + queries
-            due = type(self._finder) is Scan and scanned < _SCANS_PER_BUILD <= self._scans
+            due = type(self._finder) is Scan and scanned < KNN_SCANS_PER_BUILD <= self._scans
             if self._finder is None or due:
                 self._finder = self._built(n_jobs)
             return self._finder
@@ -104,15 +101,16 @@ class Index:
             return Scan(*parts)
         if width == 1 and automatic:
             return SortedLine(*parts)
-        if self.algorithm == "tree" or (automatic and width <= _TREE_COLUMNS):
+        if self.algorithm == "tree" or (automatic and width <= KNN_TREE_COLUMNS):
             return Tree(*parts, n_jobs)
-        return Scan(*parts) if self._scans < _SCANS_PER_BUILD else Tiles(*parts, n_jobs)
+        return Scan(*parts) if self._scans < KNN_SCANS_PER_BUILD else Tiles(*parts, n_jobs)
 
     def search(self, queries: Any, wanted: int, use: Use, n_jobs: int | None) -> None:
         """Find at least the `wanted` nearest points of every query, and pass them to `use`."""
         count, width = queries.shape
         finder = self.finder(count, n_jobs)
-        step = count if isinstance(finder, Sparse) else max(_QUERY_VALUES // width, finder.batch)
+        least = count if isinstance(finder, Sparse) else finder.batch
+        step = max(LARGE_BLOCK_VALUES // width, least)
         for start in range(0, count, max(step, 1)):
             block = finder.prepared(queries if step >= count else queries[start : start + step])
             block = block if self.unit == 1 else block / self.unit
@@ -129,7 +127,7 @@ class _Search:
     def run(self, wanted: int, n_jobs: int | None) -> None:
         count, room = self.queries.shape[0], 2 * wanted + 28
         order = self.finder.order(self.queries, n_jobs) if count > 100 else np.arange(count)
-        shares = int(count * (self.finder.cost() + 15 * wanted) / _THREAD_NANOSECONDS)
+        shares = int(count * (self.finder.cost() + 15 * wanted) / SEARCH_NANOSECONDS_FOR_A_THREAD)
         threads = min(shares, thread_count(n_jobs)) if shares > 1 else 1
         parts = -(-count // (self._batch(room) * threads)) * threads
         if parts == 1:
@@ -139,7 +137,7 @@ class _Search:
             parallel_map(lambda run: self._attempt(order[run], wanted, room), runs, threads)
 
     def _batch(self, room: int) -> int:
-        return max(1, min(self.finder.batch, _LIST_ENTRIES // (room + SPARE)))
+        return max(1, min(self.finder.batch, CANDIDATE_LIST_ENTRIES // (room + SPARE)))
 
     def _attempt(self, rows: Ints, wanted: int, room: int) -> None:
         """Queries with more ties than room, or too little weight, are tried again with more."""

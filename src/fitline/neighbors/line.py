@@ -3,6 +3,7 @@
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
+from fitline.budgets.solvers import KNN_SHORTCUTS_FROM_ROWS
 from fitline.kernels.neighbors.candidates import Lists
 from fitline.kernels.neighbors.distances import Metric
 from fitline.kernels.neighbors.line import search_line
@@ -11,7 +12,7 @@ from fitline.neighbors.finder import Scan
 
 def sorting_order(values: Floats) -> Ints:
     """`argsort`, several times sooner: each value carries its place in its last bits."""
-    if len(values) < 2000:
+    if len(values) < KNN_SHORTCUTS_FROM_ROWS:
         return values.argsort()
     mask = (1 << len(values).bit_length()) - 1
     keys = np.abs(values - values.min()).view(np.int64)

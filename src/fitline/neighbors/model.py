@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Bools, Floats, Ints, weights_at, weights_or_ones
+from fitline.budgets.threads import VALUES_FOR_A_THREAD
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map
 from fitline.kernels.neighbors.averages import average_targets, list_members
@@ -19,7 +20,6 @@ from fitline.neighbors.sparse import tidy_rows
 
 NO_FLOATS, NO_INTS = np.empty(0), np.empty(0, np.int64)
 _NO_RADII = np.empty((0, 0))
-_COPIED_VALUES = 2**19
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,8 @@ class Neighbors:
         self._row_weights = None if weights is None else np.array(weights, np.float64)
         self.available = self.rows if weights is None else int(np.count_nonzero(weights))
         self.weight = float(self.rows if weights is None else weights.sum())
-        x = _storable(x) if not callable(distance) else x if _is_dense(x) else x.tocsr()
+        if not isinstance(x, np.ndarray):
+            x = x.tocsr() if callable(distance) else _storable(x)
         labelled = None if callable(distance) or algorithm == "scan" else distinct_rows(x)
 
         self._labels: Ints | None = None
@@ -230,21 +231,15 @@ def too_light(lists: Lists, weights: Floats, k: float) -> Bools | None:
     return light
 
 
-def _is_dense(x: Any) -> bool:
-    return isinstance(x, np.ndarray)
-
-
 def _storable(x: Any) -> Any:
     """Sparse rows are made dense when that takes little more room, as it is much quicker."""
-    if _is_dense(x):
-        return x
     return x.toarray() if x.shape[1] <= 64 or x.nnz >= 0.1 * math.prod(x.shape) else tidy_rows(x)
 
 
 def _copied(x: Any, n_jobs: int | None) -> Any:
-    if not _is_dense(x):
+    if not isinstance(x, np.ndarray):
         return x.copy()
     copy = np.empty(x.shape, np.float32 if x.dtype == np.float32 else np.float64)
-    runs = even_slices(len(x), x.size // _COPIED_VALUES)
+    runs = even_slices(len(x), x.size // VALUES_FOR_A_THREAD)
     parallel_map(lambda run: np.copyto(copy[run], x[run]), runs, n_jobs)
     return copy

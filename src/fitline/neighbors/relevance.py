@@ -7,7 +7,7 @@ its error. The caller finds the lists again after each round of steps.
 
 import numpy as np
 
-from fitline.arrays import Array, Floats, Ints
+from fitline.arrays import Array, Floats, Ints, weights_or_ones
 from fitline.kernels.neighbors.gaps import squared_gaps
 
 LISTED = 32
@@ -47,7 +47,8 @@ def improved(
     reach = squared_distances(logs).mean(axis=1, keepdims=True)
     decay = -_SHARPNESS / np.maximum(reach, 1e-4 * reach.mean() + 1e-20)
     misses = ((y[neighbors] - y[rows, None]) / (y.std() or 1)).astype(np.float32)
-    repeats = np.ones(len(y)) if weights is None else np.maximum(weights / weights.max(), 1e-15)
+    weights = weights_or_ones(weights, len(y))
+    repeats = np.maximum(weights / weights.max(), 1e-15)
     shares, repeats = repeats[rows].astype(np.float32), repeats[neighbors].astype(np.float32)
 
     def likelihood_slope(logs: Floats) -> Floats:

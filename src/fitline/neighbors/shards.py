@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fitline.arrays import Bools, Floats, Ints
+from fitline.budgets.memory import BLOCK_VALUES
 from fitline.execution.source import Source
 from fitline.kernels.neighbors.candidates import BLUR, SIZE
 from fitline.kernels.neighbors.shortlists import DISTANCE, SLACK, SUMS, WEIGHT, merge_entries
@@ -14,8 +15,6 @@ from fitline.kernels.neighbors.ties import join_ties
 from fitline.neighbors.distinct import distinct_rows
 from fitline.neighbors.index import Found, empty_lists
 from fitline.neighbors.model import Answer, Neighbors, Question, check_k, too_light
-
-_TRAVELLING_ENTRIES = 2**21
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def predict_from_shards(
     labelled = distinct_rows(queries)
     queries = queries if labelled is None else queries[labelled[0]]
     k, answers = float(question.ks[-1]), []
-    step = max(1, int(_TRAVELLING_ENTRIES / (k + 4 + queries.shape[1] / 4)))
+    step = max(1, int(BLOCK_VALUES / (k + 4 + queries.shape[1] / 4)))
     for start in range(0, queries.shape[0], step):
         search = partial(_shortlists, queries[start : start + step], k)
         found = shards.reduce(search, _merged)

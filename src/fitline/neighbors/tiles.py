@@ -1,28 +1,18 @@
 """The search for many columns: float32 tiles in the cells of a coarse tree."""
 
-import math
-
 import numpy as np
 
-from fitline.arrays import Array, Floats
+from fitline.arrays import Array, Floats, cache_aligned
+from fitline.budgets.threads import GATHERED_VALUES_FOR_A_THREAD
 from fitline.execution.threads import parallel_map
 from fitline.kernels.neighbors import tiles
 from fitline.kernels.neighbors.candidates import Lists
 from fitline.kernels.neighbors.distances import Metric
 from fitline.kernels.neighbors.tiles import LANES, TEAM, Group, TreeCells
-from fitline.kernels.neighbors.tree import CHILD, COLUMN, START, STOP, Nodes, enclose_children
+from fitline.kernels.neighbors.tree import CHILD, COLUMN, START, STOP, enclose_children
 from fitline.neighbors.tree import Partitioned, by_column, grown
 
 _CUT_COLUMNS = 24
-_THREAD_VALUES = 100_000
-
-
-def _aligned(*shape: int) -> Array:
-    """float32, starting on a cache line."""
-    size = math.prod(shape)
-    flat = np.empty(size + 16, np.float32)
-    start = -flat.ctypes.data % 64 // 4
-    return flat[start : start + size].reshape(shape)
 
 
 class Tiles(Partitioned):
@@ -38,14 +28,12 @@ class Tiles(Partitioned):
         columns = by_column(points, widest, n_jobs)
         links, cuts = grown(columns, 512 if width <= 10 else 1024 if width <= 32 else 2048, n_jobs)
         links[:, COLUMN] = widest[links[:, COLUMN]]
-        self.nodes = Nodes(
-            links, cuts, np.empty((len(links), 2, width)), np.empty(len(links), np.uint32)
-        )
+        self._set_nodes(links, cuts)
 
         sizes = (links[:, STOP] - links[:, START]).astype(np.int64) * (links[:, CHILD] == 0)
         blocks = -(-sizes // LANES)
         self._cells = TreeCells(
-            panels=_aligned(blocks.sum(), width + 1, LANES),
+            panels=cache_aligned((blocks.sum(), width + 1, LANES), np.float32),
             firsts=blocks.cumsum() - blocks,
             order=columns[-1, : self.size].astype(np.uint32),
             centres=np.empty((len(links), width)),
@@ -55,7 +43,7 @@ class Tiles(Partitioned):
         parallel_map(
             lambda leaf: tiles.pack_cell(metric, self.nodes, self._cells, points, leaf),
             blocks.nonzero()[0].tolist(),
-            n_jobs if points.size > _THREAD_VALUES else 1,
+            n_jobs if points.size > GATHERED_VALUES_FOR_A_THREAD else 1,
         )
         self._depth = enclose_children(self.nodes, np.zeros(len(links), np.int64))
 
@@ -69,7 +57,7 @@ class Tiles(Partitioned):
             packed=np.zeros((count + TEAM, width), np.float32),
             norms=np.empty(count),
             thresholds=np.empty(count + TEAM, np.float32),
-            sums=_aligned(TEAM, LANES),
+            sums=cache_aligned((TEAM, LANES), np.float32),
         )
         tiles.search_cells(
             lists,

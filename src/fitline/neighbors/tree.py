@@ -3,6 +3,8 @@
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
+from fitline.budgets.memory import TRANSPOSED_BLOCK_VALUES
+from fitline.budgets.threads import TREE_POINTS_FOR_A_THREAD
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.neighbors import tree
@@ -12,8 +14,6 @@ from fitline.kernels.neighbors.tree import CHILD, LANES, START, STOP, Nodes
 from fitline.neighbors.finder import Scan
 
 _LEAF = 2 * LANES
-_THREAD_POINTS = 10_000
-_TRANSPOSED_VALUES = 2**15
 
 
 def by_column(points: Array, chosen: Ints | slice, n_jobs: int | None) -> Floats:
@@ -23,7 +23,7 @@ def by_column(points: Array, chosen: Ints | slice, n_jobs: int | None) -> Floats
     columns[:, size:] = 0
 
     def copy(share: slice) -> None:
-        step = max(8, _TRANSPOSED_VALUES // width)
+        step = max(8, TRANSPOSED_BLOCK_VALUES // width)
         for start in range(share.start, share.stop, step):
             stop = min(start + step, share.stop)
             columns[:width, start:stop] = points[start:stop, chosen].T
@@ -34,7 +34,7 @@ def by_column(points: Array, chosen: Ints | slice, n_jobs: int | None) -> Floats
 
 
 def _threads(size: int, n_jobs: int | None) -> int:
-    return 1 if size < 2 * _THREAD_POINTS else min(thread_count(n_jobs), size // _THREAD_POINTS)
+    return max(1, min(thread_count(n_jobs), size // TREE_POINTS_FOR_A_THREAD))
 
 
 def grown(columns: Floats, leaf: int, n_jobs: int | None) -> tuple[Places, Floats]:
@@ -76,7 +76,9 @@ def _subtree(columns: Floats, root: Places, leaf: int) -> tuple[Places, Floats]:
 class Partitioned(Scan):
     """A search whose points lie in the leaves of a tree."""
 
-    nodes: Nodes
+    def _set_nodes(self, links: Places, cuts: Floats) -> None:
+        boxes = np.empty((len(links), 2, self.points.shape[1]))
+        self.nodes = Nodes(links, cuts, boxes, np.empty(len(links), np.uint32))
 
     def homes(self, queries: Floats) -> Places:
         homes = np.empty(len(queries), np.uint32)
@@ -90,7 +92,8 @@ class Partitioned(Scan):
         def add_homes(run: slice) -> None:
             keys[run] |= starts.take(self.homes(queries[run])) << bits
 
-        parallel_map(add_homes, even_slices(len(keys), len(keys) // _THREAD_POINTS), n_jobs)
+        runs = even_slices(len(keys), len(keys) // TREE_POINTS_FOR_A_THREAD)
+        parallel_map(add_homes, runs, n_jobs)
         keys.sort()
         keys &= (1 << bits) - 1
         return keys
@@ -99,12 +102,9 @@ class Partitioned(Scan):
 class Tree(Partitioned):
     def __init__(self, points: Array, metric: Metric, grains: Floats, n_jobs: int | None) -> None:
         super().__init__(points, metric, grains)
-        width = points.shape[1]
         self._columns = by_column(points, slice(None), n_jobs)
         links, cuts = grown(self._columns, _LEAF, n_jobs)
-        self.nodes = Nodes(
-            links, cuts, np.empty((len(links), 2, width)), np.empty(len(links), np.uint32)
-        )
+        self._set_nodes(links, cuts)
         leaves = (links[:, CHILD] == 0).nonzero()[0]
         shares = even_slices(len(leaves), _threads(self.size, n_jobs))
         parallel_map(

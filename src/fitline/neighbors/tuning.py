@@ -5,6 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.arrays import Floats, Ints, weights_at, weights_or_ones
+from fitline.budgets.neighbors import (
+    K_CHOOSING_ROWS,
+    SCALE_CHECKING_ROWS,
+    SCALE_LEARNING_POOL_ROWS,
+    SCALE_LEARNING_ROWS,
+    SCALE_LEARNING_VALUES,
+)
+from fitline.budgets.solvers import KNN_SCANNED_WORK
 from fitline.evaluation.curve import ErrorCurve, best_curve
 from fitline.neighbors import relevance
 from fitline.neighbors.model import Neighbors, Question, largest_k
@@ -13,13 +21,7 @@ LARGEST_K = 70
 """Where the search for k ends, unless the error is still falling there."""
 _KS = np.unique(np.round(LARGEST_K * 2 ** (np.arange(-28, 13) / 4)).clip(1))
 _FALLOFFS = (0.0, 1.0, 2.0)
-_LEARNING_ROWS = 300, 1500
-_LEARNING_GAPS = 300_000
-_LEARNING_POOL = 20_000
-_CHECKING_ROWS = 1000
-_TUNING_ROWS = 3000
 _ROUNDS = 3
-_SCANNED_WORK = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,7 @@ def scaled(x: Floats, scales: Floats) -> Floats:
 
 
 def neighbors_of(x: Floats, y: Floats, weights: Floats | None) -> Neighbors:
-    """A small table is scanned, which spares its user the wait for more kernels to compile."""
-    small = len(x) ** 2 * (x.shape[1] + 4) <= _SCANNED_WORK
+    small = len(x) ** 2 * (x.shape[1] + 4) <= KNN_SCANNED_WORK
     return Neighbors(x, y, weights, algorithm="scan" if small else "auto")
 
 
@@ -78,7 +79,7 @@ class _Trial:
     def parted(self) -> tuple["_Trial", "_Trial"]:
         """Splits to learn on, and splits whose held-out rows the learning never sees."""
         first = len(self.splits) - max(1, 2 * len(self.splits) // 5)
-        checking = replace(self, splits=self.splits[first:]).limited(_CHECKING_ROWS)
+        checking = replace(self, splits=self.splits[first:]).limited(SCALE_CHECKING_ROWS)
         seen = np.ones(len(self.y), bool)
         seen[np.concatenate([test for _, test in checking.splits])] = False
         splits = [
@@ -90,7 +91,7 @@ class _Trial:
         return self.x if scales is None else scaled(self.x, scales[self.groups])
 
     def learned(self, logs: Floats, rounds: int) -> Floats:
-        trial = self.limited(int(np.clip(_LEARNING_GAPS // len(logs), *_LEARNING_ROWS)))
+        trial = self.limited(int(np.clip(SCALE_LEARNING_VALUES // len(logs), *SCALE_LEARNING_ROWS)))
         listed = min(relevance.LISTED, *(len(train) for train, _ in trial.splits))
         rows = np.concatenate([test for _, test in trial.splits])
         for _ in range(rounds):
@@ -128,7 +129,8 @@ class _Trial:
         )
 
 
-def _beats(errors: Floats, others: Floats, standard_errors: float) -> bool:
+def _is_lower(errors: Floats, others: Floats, standard_errors: float) -> bool:
+    """A paired test: whether the mean error is lower by so many standard errors."""
     gains = others - errors
     needed = standard_errors * gains.std() / np.sqrt(max(len(gains) - 1, 1))
     return bool(gains.mean() > needed + 1e-9 * others.mean())
@@ -145,7 +147,7 @@ def _validated_scales(trial: _Trial) -> Floats | None:
     logs = learning.learned(np.zeros(count), _ROUNDS)
     ks = _KS[_KS <= 50][::2]
     tried = checking.scores(relevance.rounded_scales(logs), ks)
-    if _beats(tried.errors, tried.baseline, 2) and _beats(
+    if _is_lower(tried.errors, tried.baseline, 2) and _is_lower(
         tried.errors, checking.scores(None, ks).errors, 0.5
     ):
         return relevance.rounded_scales(trial.learned(logs, rounds=1))
@@ -166,11 +168,11 @@ def choose(
     splits = [(shuffled(train), shuffled(test)) for train, test in splits]
     spread = np.abs(y - y[0]).max() or 1
     trial = _Trial(np.ascontiguousarray(x), (y - y[0]) / spread, weights, groups, splits)
-    pooled = [(train[:_LEARNING_POOL], test) for train, test in splits]
+    pooled = [(train[:SCALE_LEARNING_POOL_ROWS], test) for train, test in splits]
     scales = _validated_scales(replace(trial, splits=pooled))
-    trial = trial.limited(_TUNING_ROWS)
+    trial = trial.limited(K_CHOOSING_ROWS)
     best = trial.scores(scales, _KS[_KS <= LARGEST_K])
-    if not _beats(best.errors, best.baseline, 1):
+    if not _is_lower(best.errors, best.baseline, 1):
         return Choice(None, 0.0, None)
     if best.k == LARGEST_K:
         best = trial.scores(scales, _KS[_KS >= LARGEST_K])

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fitline.arrays import Floats, Ints, weights_at, weights_or_ones
-
-_PREDICTIONS = 2**22
+from fitline.budgets.memory import BLOCK_VALUES
 
 
 def mean_squared_errors(
@@ -15,7 +14,7 @@ def mean_squared_errors(
     """For each of the `count` predictions that `predict` makes of a row, averaged over targets."""
     y, total = y.reshape(len(y), -1), np.zeros(count)
     shares = weights_or_ones(weights_at(weights, rows), len(rows))
-    step = max(1, _PREDICTIONS // (count * y.shape[1]))
+    step = max(1, BLOCK_VALUES // (count * y.shape[1]))
     for start in range(0, len(rows), step):
         run = slice(start, start + step)
         errors = predict(rows[run])

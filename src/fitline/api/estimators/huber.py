@@ -1,13 +1,11 @@
 """Huber regression as a scikit-learn estimator."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from fitline.api.estimators.shared.base import LinearRegressor
+from fitline.api.estimators.shared.base import LinearRegressor, warn_unless
 from fitline.api.estimators.shared.sklearn_private import Interval
 from fitline.linear.fits import LinearFit
 from fitline.linear.huber.fit import EPSILON, MOST_STEPS, Huber, HuberFit
@@ -66,9 +64,8 @@ class HuberRegressor(LinearRegressor):
         residuals = target - predict_rows(x, self.coef_, self.intercept_)
         self.outliers_ = abs(residuals) > self.epsilon * self.scale_
         self.n_iter_ = max(fit.steps for fit in fits)
-        if not all(fit.converged for fit in fits):
-            message = f"The fit had not converged after max_iter={self.max_iter}. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        message = f"The fit had not converged after max_iter={self.max_iter}. Raise max_iter."
+        warn_unless(all(fit.converged for fit in fits), message)
         return self
 
     def _starts(self, targets: int) -> list[HuberFit | None]:

@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from fitline.api.estimators.shared.base import warn_unless
+from fitline.api.estimators.shared.dask_input import RowsOrSource
 from fitline.api.estimators.shared.folds import Data, Folds, folds_of, folds_of_source, splits_of
 from fitline.api.estimators.shared.penalized import (
     PenalizedRegressor,
     TunedRegressor,
     checked_strengths,
-    warn_unless,
 )
 from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
 from fitline.api.estimators.shared.summarized import SummaryRegressor
@@ -60,14 +61,10 @@ class _SparseRegressor(PenalizedRegressor):
     def _stopping(self, tolerance: float | None = None) -> SolverLimits:
         return SolverLimits(tolerance if self.tol is None else max(self.tol, 1e-13), self.max_iter)
 
-    def _follow(
-        self,
-        problem: PenalizedProblem,
-        l1_ratio: float,
-        alphas: Floats,
-        target: int,
-        start: Floats | None,
-    ) -> tuple[Path, Floats, int]:
+    def _solve_path(
+        self, problem: PenalizedProblem, l1_ratio: float, alphas: Floats, target: int = 0,
+        start: Floats | None = None,
+    ) -> tuple[Path, Floats, int]:  # fmt: skip
         """The fits, their duality gaps and the steps taken."""
         penalty, stopping = self._penalty(l1_ratio), self._stopping()
         solver = LassoSolver(problem, penalty, target=target, start=start, stopping=stopping)
@@ -130,9 +127,8 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         warm = self.warm_start and last.shape == (targets, problem.columns)
 
         def follow(target: int) -> tuple[Path, Floats, int]:
-            return self._follow(
-                problem, self.l1_ratio, alphas, target, last[target] if warm else None
-            )
+            start = last[target] if warm else None
+            return self._solve_path(problem, self.l1_ratio, alphas, target, start)
 
         paths, gaps, steps = zip(
             *search.over_splits(follow, range(targets), problem.columns), strict=True
@@ -169,7 +165,7 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         if start is not None and not (len(start) == problem.columns and np.isfinite(start).all()):
             raise FitlineError(f"coef_init must be {problem.columns} finite numbers.")
         grid = _grid(problem, model._penalty(l1_ratio), alphas, eps)
-        path, gaps, steps = model._follow(problem, l1_ratio, grid, 0, start)
+        path, gaps, steps = model._solve_path(problem, l1_ratio, grid, 0, start)
         mean_steps = [-(-steps // len(grid))] * len(grid)
         return (grid, path.coefficients.T, gaps, mean_steps)[: 3 + return_n_iter]
 
@@ -259,7 +255,7 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
             return run_serially(self._fit, data, groups)
         return self._fit(data, groups)
 
-    def _fit(self, data: WeightedRows | Source[WeightedRows], groups: Any) -> Self:
+    def _fit(self, data: RowsOrSource, groups: Any) -> Self:
         if isinstance(data, Source):
             folds = folds_of_source(data, self.cv, groups)
         else:
@@ -281,9 +277,7 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
         given = not (self.alphas is None or isinstance(self.alphas, Integral))
         grids = np.array([curve.values for curve in curves])
         self.alphas_ = grids[0] if given or len(grids) == 1 else grids
-        path, gaps, self.n_iter_ = self._follow(
-            whole, self.l1_ratio_, np.array([self.alpha_]), 0, None
-        )
+        path, gaps, self.n_iter_ = self._solve_path(whole, self.l1_ratio_, np.array([self.alpha_]))
         self._set_coefficients(path.coefficients, path.intercepts, flat=True)
         self.dual_gap_ = gaps[0]
         return self
@@ -298,7 +292,8 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
         curves, scorers, stopping = [], [], self._stopping(_FOLD_TOLERANCE)
         for penalty in map(self._penalty, ratios):
             solvers = [LassoSolver(train, penalty, stopping=stopping) for train in trains]
-            errors_at = search.lasso_errors(solvers, folds.tests, whole.columns, self.n_jobs)
+            paths = [solver.advance for solver in solvers]
+            errors_at = search.held_out_errors(paths, folds.tests, whole.columns, self.n_jobs)
             grid = _grid(whole, penalty, self.alphas, self.eps)
             widens = self.alphas is None and self.eps is None
             curve = search.widened(errors_at, grid) if widens else ErrorCurve(grid, errors_at(grid))

@@ -1,21 +1,20 @@
 """`LinearRegression` and the baseline `MeanRegressor`."""
 
-import warnings
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from fitline.api.estimators.shared.base import Regressor
+from fitline.api.estimators.shared.base import Regressor, warn_unless
+from fitline.api.estimators.shared.dask_input import RowsOrSource
 from fitline.api.estimators.shared.input_checks import checked_features, checked_weights
 from fitline.api.estimators.shared.sklearn_private import Interval
 from fitline.api.estimators.shared.summarized import SummaryRegressor
 from fitline.arrays import Floats
+from fitline.budgets.solvers import SPARSE_OLS_ITERATES_FROM_COLUMNS
 from fitline.errors import FitlineError
-from fitline.execution.source import Source
 from fitline.linear.fits import LinearFit
 from fitline.linear.ols import sparse
 from fitline.linear.ols.inference import Inference, Sandwich, infer
@@ -130,14 +129,14 @@ class LinearRegression(SummaryRegressor):
         self._set_coefficients(coefficients, intercepts, flat=self._flat)
         return not (free and free.factor) or free.factor.coefficients_trusted
 
-    def _mend(self, summary: Summary, data: WeightedRows | Source[WeightedRows]) -> bool:
+    def _measure_residuals(self, summary: Summary, data: RowsOrSource) -> bool:
         if isinstance(data, WeightedRows):
             solution = self._solved(summary)
             self._residual_squares = measured_squares(summary, solution, data, self.n_jobs)
         return self._residual_squares is not None
 
     def _solve_rows(self, rows: WeightedRows) -> bool:
-        if not is_sparse(rows.x) or rows.x.shape[1] < sparse.ITERATE_FROM:
+        if not is_sparse(rows.x) or rows.x.shape[1] < SPARSE_OLS_ITERATES_FROM_COLUMNS:
             return False
         summary = summarize(*rows, wide=True, n_jobs=self.n_jobs)
         self.__dict__.pop("rank_", None)
@@ -147,9 +146,7 @@ class LinearRegression(SummaryRegressor):
         if found is None:
             return False
         intercepts, coefficients, converged = found
-        if not converged:
-            message = "Least squares did not converge on these sparse columns. Use Ridge."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn_unless(converged, "Least squares did not converge on these sparse columns. Use Ridge.")
         self._set_coefficients(coefficients, intercepts, flat=self._flat)
         return True
 

@@ -19,6 +19,7 @@ from fitline.api.estimators.shared.folds import refuse_groups, splits_of
 from fitline.api.estimators.shared.input_checks import checked_target, checked_weights
 from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
 from fitline.arrays import Array, Floats, Ints, weights_at, weights_or_ones
+from fitline.budgets.threads import ROWS_FOR_THREADED_SPLITS, SPLITS_FOR_THREADS
 from fitline.errors import FitlineError
 from fitline.evaluation.curve import ErrorCurve
 from fitline.execution.cluster import dask_source, is_dask
@@ -35,7 +36,6 @@ _ALGORITHMS: dict[str, Algorithm] = {
     "ball_tree": "auto",
     "brute": "tiles",
 }
-_ROWS_WORTH_THREADS = 2000
 
 
 class _NeighborsRegressor(Regressor, ABC):
@@ -270,7 +270,7 @@ class KNeighborsRegressorCV(_NeighborsRegressor):
                 raise FitlineError("No split holds out a row of positive weight.")
             lightest = min((train for train, _ in splits), key=lambda rows: counted[rows].sum())
             ks = self._candidates(len(lightest), counted[lightest].sum())
-            side_by_side = len(y) > _ROWS_WORTH_THREADS and len(splits) >= 8
+            side_by_side = len(y) > ROWS_FOR_THREADED_SPLITS and len(splits) >= SPLITS_FOR_THREADS
             path = parallel_map(split_errors, splits, self.n_jobs if side_by_side else 1)
         self.candidates_, self.mse_path_ = ks, np.column_stack(path)
         curve = ErrorCurve(ks, self.mse_path_.T)

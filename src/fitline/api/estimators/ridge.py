@@ -5,12 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from fitline.api.estimators.shared.base import warn_unless
+from fitline.api.estimators.shared.dask_input import RowsOrSource
 from fitline.api.estimators.shared.folds import Data, refuse_groups
 from fitline.api.estimators.shared.penalized import (
     PenalizedRegressor,
     TunedRegressor,
     checked_strengths,
-    warn_unless,
 )
 from fitline.api.estimators.shared.ridge_losses import (
     AlphaSearch,
@@ -191,7 +192,7 @@ class RidgeCV(TunedRegressor):
         return model
 
 
-def _in_memory(data: WeightedRows | Source[WeightedRows]) -> WeightedRows:
+def _in_memory(data: RowsOrSource) -> WeightedRows:
     if isinstance(data, Source):
         raise FitlineError("scoring and store_cv_results need the rows in memory, not on Dask.")
     return data

@@ -12,6 +12,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.arrays import Floats, Ints, weights_at
+from fitline.budgets.memory import HUBER_BATCH_VALUES
+from fitline.budgets.solvers import (
+    HUBER_BATCHED_COLUMNS,
+    HUBER_CURVATURE_SIDE,
+    HUBER_FREE_CURVATURE_COLUMNS,
+    HUBER_FREE_CURVATURE_WORK,
+)
+from fitline.budgets.threads import VALUES_FOR_LIMITING_BLAS, WIDE_HUBER_ROWS_FOR_BLAS_THREADS
 from fitline.execution.source import Source
 from fitline.execution.threads import even_slices, serial_blas
 from fitline.linear.descent.history import centres_and_scales
@@ -24,8 +32,6 @@ from fitline.linear.summary.moments import Summary, WeightedRows, summarize
 EPSILON = 1.35
 """95% as efficient as least squares when the errors are normal."""
 MOST_STEPS = 1000
-_BATCH_VALUES = 500_000
-_FEW_COLUMNS, _MANY_COLUMNS, _MOST_COLUMNS = 40, 100, 3000
 
 
 @dataclass(frozen=True)
@@ -56,32 +62,35 @@ class Huber:
         """Long arrays are read in batches, and not copied."""
         (count, columns), summary = rows.x.shape, summarize(*rows, wide=True)
         size = sample_size(columns)
-        if summary.count < 4 * size or columns > _MANY_COLUMNS:
+        if summary.count < 4 * size or columns > HUBER_BATCHED_COLUMNS:
             return self.fit(rows, summary, start)
         x = rows.x.tocsr() if is_sparse(rows.x) else rows.x
 
         def take(which: slice | Ints) -> WeightedRows:
-            weights = weights_at(rows.weights, which)
-            return WeightedRows(x[which], rows.y[which], weights)
+            return WeightedRows(x[which], rows.y[which], weights_at(rows.weights, which))
 
         usable = count if rows.weights is None else np.flatnonzero(rows.weights)
         sample = take(np.sort(np.random.default_rng(0).choice(usable, size)))
-        batches = even_slices(count, 2 + count * (columns + 4) // _BATCH_VALUES)
+        batches = even_slices(count, 2 + count * (columns + 4) // HUBER_BATCH_VALUES)
         return self.fit_large(Source(batches, lambda _, run: take(run)), summary, sample, start)
 
     def fit(self, rows: WeightedRows, summary: Summary, start: HuberFit | None = None) -> HuberFit:
         count, columns = rows.x.shape
-        can_be_dense = not is_sparse(rows.x) or count * columns <= 10 * _BATCH_VALUES
-        if summary.count < columns and count <= _MOST_COLUMNS and can_be_dense:
-            with serial_blas() if count < 500 else nullcontext():
+        can_be_dense = not is_sparse(rows.x) or count * columns <= 10 * HUBER_BATCH_VALUES
+        if summary.count < columns and count <= HUBER_CURVATURE_SIDE and can_be_dense:
+            with serial_blas() if count < WIDE_HUBER_ROWS_FOR_BLAS_THREADS else nullcontext():
                 return self._fit_wide(rows, summary)
         loss, spread = self._loss(summary, rows)
         at = loss.on(rows, centre=True)
-        cost = 0 if columns <= _FEW_COLUMNS or count * columns**2 < 5e6 else 1 + columns / 100
-        if columns > _MOST_COLUMNS or (is_sparse(rows.x) and columns**2 > 10 * rows.x.nnz + 1e5):
+        work = count * columns**2
+        free = columns <= HUBER_FREE_CURVATURE_COLUMNS or work < HUBER_FREE_CURVATURE_WORK
+        cost = 0 if free else 1 + columns / 100
+        thin = is_sparse(rows.x) and columns**2 > 10 * rows.x.nnz + 1e5
+        if thin or columns > HUBER_CURVATURE_SIDE:
             cost = math.inf
         # BLAS's idle threads spin, and would hold up the summary's.
-        with serial_blas() if count * columns > 5000 and cost < math.inf else nullcontext():
+        limited = count * columns > VALUES_FOR_LIMITING_BLAS and cost < math.inf
+        with serial_blas() if limited else nullcontext():
             return self._minimise(lambda point, _: at(point), loss, spread, cost, summary, start)
 
     def fit_large(

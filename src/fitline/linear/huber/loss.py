@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets.solvers import DIRECT_CURVATURE_WORK
 from fitline.kernels.huber import weigh_rows
 from fitline.kernels.llvm.compiler import read_only
 from fitline.linear.summary.centring import centred_where_filled
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import WeightedRows, summarize
-
-_SMALL = 1_000_000  # Multiplications below which a summary costs more to set up than to run.
 
 
 class Local(NamedTuple):
@@ -43,7 +42,7 @@ class HuberLoss:
         """A function of the point. With `centre` it uses a centred copy, which is more exact."""
         x, offsets, columns = rows.x, self.centres, None
         count, size = x.shape[0], x.shape[1] + 2
-        if centre and count * size**2 < _SMALL and not is_sparse(x):
+        if centre and count * size**2 < DIRECT_CURVATURE_WORK and not is_sparse(x):
             columns = np.empty((size, count))
             columns[0] = self.has_intercept
             x, offsets = (

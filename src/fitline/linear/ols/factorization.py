@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Bools, Floats, Ints
+from fitline.budgets.solvers import LAPACK_FROM_COLUMNS
+from fitline.budgets.threads import CHOLESKY_SIDE_FOR_BLAS_THREADS, ELIMINATION_WORK_FOR_THREADS
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map, serial_blas, thread_count
 from fitline.kernels.doubled import add_outer, add_scaled
@@ -21,7 +23,6 @@ _EPSILON = 2.0**-52
 _SEEN_BY_FLOATS, _SEEN_BY_PROBES, _SEEN_EXACTLY = 1e-7, 3e-13, 3e-14
 # Each factor of ten in these costs float64 products one digit.
 _MOST_INFLATION, _MOST_CANCELLATION = 3e4, 2e7
-_LAPACK_FROM, _THREADED_FROM = 64, 400
 _PIVOTS = 16
 _SMALLEST_SQUARES = 1e-280
 
@@ -73,26 +74,26 @@ def factorize(
     _, parts, columns = moments.products.shape
     magnitudes = np.sqrt(moments.squares[0]) + math.sqrt(moments.weight[0]) * abs(moments.means[0])
     if not fit_intercept:
-        moments = _about_zero(moments)
+        moments = _uncentred(moments)
     penalised = bool(np.any(ridge)) if isinstance(ridge, np.ndarray) else ridge > 0
     if penalised:
         moments = _with_ridge(moments, ridge)
     elif moments.squares[0].min() < _SMALLEST_SQUARES:
-        _check_not_tiny(moments)
+        _check_no_underflow(moments)
     lengths = np.sqrt(moments.squares[0])
     noise = np.empty((2, len(lengths)))
     noise[:] = lengths * (_SEEN_EXACTLY if parts == 2 else _SEEN_BY_FLOATS)
     noise[0] += _EPSILON * magnitudes
     found = None
-    if parts == 1 and columns >= _LAPACK_FROM:
-        with serial_blas() if columns < _THREADED_FROM else nullcontext():
+    if parts == 1 and columns >= LAPACK_FROM_COLUMNS:
+        with serial_blas() if columns < CHOLESKY_SIDE_FOR_BLAS_THREADS else nullcontext():
             found = _by_lapack(moments, lengths, noise)
     found = found or _by_kernel(moments, noise, judged=parts == 1)
-    trust = (True, True) if parts == 2 else _trust(found, moments, lengths, magnitudes, penalised)
+    trust = (True, True) if parts == 2 else _trusted(found, moments, lengths, magnitudes, penalised)
     return Factorization(*found[:4], lengths, *trust, found.inverse)
 
 
-def _check_not_tiny(moments: Moments) -> None:
+def _check_no_underflow(moments: Moments) -> None:
     """The probes square nothing, so they still show a column whose squares have underflowed."""
     if moments.probes[:, moments.squares[0] < _SMALLEST_SQUARES].any():
         raise FitlineError(
@@ -101,7 +102,7 @@ def _check_not_tiny(moments: Moments) -> None:
         )
 
 
-def _about_zero(moments: Moments) -> Moments:
+def _uncentred(moments: Moments) -> Moments:
     products, squares, means = moments.products.copy(), moments.squares.copy(), moments.means
     add_outer(products, squares, means, moments.weight)
     probes = moments.probes + math.sqrt(moments.weight[0]) * means[0]
@@ -121,7 +122,7 @@ def _eliminate(work: Floats, residuals: Floats, noise: Floats, kept: Bools) -> N
     """Many columns go a few at a time, which stay in the cache while threads share the others."""
     lines, columns = len(work), len(kept)
     run = partial(eliminate, work, residuals, noise, kept)
-    if lines * columns**2 < 10**7:
+    if lines * columns**2 < ELIMINATION_WORK_FOR_THREADS:
         run(0, columns, 0, lines)
         return
     for first in range(0, columns, _PIVOTS):
@@ -206,7 +207,7 @@ def _by_lapack(moments: Moments, lengths: Floats, noise: Floats) -> _Elimination
     return _Elimination(kept, coefficients, intercepts, left, max(inflation, 1), inverse)
 
 
-def _trust(
+def _trusted(
     found: _Elimination, moments: Moments, lengths: Floats, magnitudes: Floats, penalised: bool
 ) -> tuple[bool, bool]:
     """Whether float64 was enough for the coefficients, and for the sums of squared residuals."""
@@ -215,7 +216,7 @@ def _trust(
     columns, left = len(found.kept), found.residual_squares
     repeats, fits = found.coefficients[: -len(left)], found.coefficients[-len(left) :]
 
-    def vanish(lines: Ints, coefficients: Floats) -> bool:
+    def residuals_vanish(lines: Ints, coefficients: Floats) -> bool:
         """What the products took for no residual at all, the probes must confirm."""
         residuals = moments.probes[:, lines] - moments.probes[:, :columns] @ coefficients.T
         if lines[0] < columns:
@@ -224,11 +225,11 @@ def _trust(
             noise = min(_SEEN_BY_PROBES, 50 * _EPSILON * found.inflation) * lengths
         return bool((abs(residuals) <= noise[lines] + abs(coefficients) @ noise[:columns]).all())
 
-    if len(repeats) and not vanish(np.flatnonzero(~found.kept), repeats):
+    if len(repeats) and not residuals_vanish(np.flatnonzero(~found.kept), repeats):
         return False, False
     size = lengths[columns:] ** 2 + fits**2 @ lengths[:columns] ** 2
     doubtful = size * found.inflation > 2 * _MOST_CANCELLATION * left
     if penalised or not doubtful.any():
         return True, True
     lines = columns + np.flatnonzero(doubtful)
-    return True, not left[doubtful].any() and vanish(lines, fits[doubtful])
+    return True, not left[doubtful].any() and residuals_vanish(lines, fits[doubtful])

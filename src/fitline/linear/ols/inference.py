@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats, Ints, weights_or_ones
+from fitline.arrays import Bools, Floats, Ints, weights_at, weights_or_ones
+from fitline.budgets.memory import WHITENED_BLOCK_VALUES
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.linear.fits import LinearFit
@@ -23,7 +24,6 @@ from fitline.linear.summary.moments import Summary
 
 INTERCEPT = "(intercept)"
 _FULL_LEVERAGE = 1 - 1e-9
-_BLOCK_VALUES = 1 << 16
 _undefined_is_nan = np.errstate(divide="ignore", invalid="ignore")
 
 
@@ -89,17 +89,17 @@ class Inference:
     @cached_property
     def identified(self) -> Bools:
         """The terms that are the same in every best fit."""
-        return np.asarray(~self.dependencies[:, self._first :].any(axis=0))
+        return np.asarray(~self.dependencies[:, self._first_term :].any(axis=0))
 
     @cached_property
     def estimates(self) -> Floats:
         return self._with_intercept(self.line.intercept, self.line.coefficients)
 
     def _with_intercept(self, first: float, others: Floats) -> Floats:
-        return np.concatenate(([first][self._first :], others))
+        return np.concatenate(([first][self._first_term :], others))
 
     @property
-    def _first(self) -> int:
+    def _first_term(self) -> int:
         return 0 if self.has_intercept else 1
 
     @cached_property
@@ -108,7 +108,7 @@ class Inference:
         matrix = np.zeros((len(self.names) + 1, len(self.whitening) + 1))
         matrix[0, 0], matrix[0, 1:] = self.weight**-0.5, -self.whitened_mean
         matrix[1:, 1:] = self.whitening.T
-        return matrix[self._first :, self._first :]
+        return matrix[self._first_term :, self._first_term :]
 
     @_undefined_is_nan
     def terms(self, level: float = 0.95) -> TermTable:
@@ -118,9 +118,9 @@ class Inference:
         variances[0] = self.variance * unit
         if self.sandwich:
             squares = np.einsum("ij,ij->i", self._to_terms @ self.sandwich.meat, self._to_terms)
-            variances[1] = np.where(self._known(robust=True), abs(squares), np.nan)
+            variances[1] = np.where(self._testable(robust=True), abs(squares), np.nan)
         classical, robust = zip(
-            *self._tests(self.estimates, np.sqrt(variances), level), strict=True
+            *self._t_tests(self.estimates, np.sqrt(variances), level), strict=True
         )
         inflation = np.where(
             self.identified, unit * self._with_intercept(0, self.x_squares), np.inf
@@ -157,19 +157,19 @@ class Inference:
 
     def covariance(self, *, robust: bool = False) -> Floats:
         """Of the terms: classical, or HC3."""
-        known = np.where(self._known(robust=robust), 1, np.nan)
+        known = np.where(self._testable(robust=robust), 1, np.nan)
         return np.asarray(self._covariance(self._to_terms, robust) * np.outer(known, known))
 
     @_undefined_is_nan
     def contrast(self, factors: Floats, *, level: float = 0.95, robust: bool = False) -> Contrast:
         """Test `factors @ terms`, which may be identified even when those terms are not."""
-        full = np.append([0.0] * self._first, factors)
+        full = np.append([0.0] * self._first_term, factors)
         error = np.sqrt(abs(self._covariance(factors[None] @ self._to_terms, robust)))[0]
-        blind = robust and (self.identified & ~self._known(robust=True))[factors != 0].any()
-        if blind or self._beyond_the_data(full[0], full[None, 1:])[0]:
+        no_hc3 = robust and (self.identified & ~self._testable(robust=True))[factors != 0].any()
+        if no_hc3 or self._not_estimable(full[0], full[None, 1:])[0]:
             error[:] = np.nan
         estimate = factors[None] @ self.estimates
-        return Contrast(*(v.item() for v in (estimate, *self._tests(estimate, error, level))))
+        return Contrast(*(v.item() for v in (estimate, *self._t_tests(estimate, error, level))))
 
     def intervals(
         self, x: Any, level: float = 0.95, weights: Floats | None = None
@@ -183,9 +183,9 @@ class Inference:
             values = dense_rows(x, rows, self.columns)
             fitted, whitened = self._whiten(values)
             unit = _squared_lengths(whitened)
-            return np.array([fitted, np.where(self._beyond_the_data(1, values), np.nan, unit)])
+            return np.array([fitted, np.where(self._not_estimable(1, values), np.nan, unit)])
 
-        quantile = self._quantile(level)
+        quantile = self._t_quantile(level)
         fitted, unit = np.concatenate(parallel_map(block, self._blocks(x)), axis=1)
         error = np.sqrt(self.variance * unit)
         with np.errstate(divide="ignore"):
@@ -197,7 +197,7 @@ class Inference:
 
     def sandwich_of(self, x: Any, y: Floats, weights: Floats | None = None) -> Sandwich:
         """The HC3 step on one batch of the training rows."""
-        return self._revisit(x, y, weights, None)
+        return self._hc3_pass(x, y, weights, None)
 
     def with_sandwich(self, sandwich: Sandwich) -> "Inference":
         """With HC3, given the merged steps of all the training rows."""
@@ -216,13 +216,11 @@ class Inference:
     def rows(self, x: Any, y: Floats, weights: Floats | None = None) -> tuple[RowTable, Sandwich]:
         """The influence of some training rows, and from the same pass their HC3 step."""
         fitted, leverage = found = np.empty((2, len(y)))
-        sandwich = self._revisit(x, y, weights, found)
+        sandwich = self._hc3_pass(x, y, weights, found)
         residual = y - fitted
         free = np.where(leverage < _FULL_LEVERAGE, 1 - leverage, np.nan)
         variance = self.variance or math.nan
-        standardized = residual * np.sqrt(
-            weights_or_ones(weights, len(residual)) / (variance * free)
-        )
+        standardized = residual * np.sqrt(weights_or_ones(weights, len(y)) / (variance * free))
         squares, df = standardized**2, self.df_residual
         others = (df - 1 if df > 1 else np.nan) / np.maximum(df - squares, 0)
         cook = squares * leverage / (free * (self.count - df))
@@ -231,20 +229,21 @@ class Inference:
         )
         return table, sandwich
 
-    def _revisit(self, x: Any, y: Floats, weights: Floats | None, found: Floats | None) -> Sandwich:
+    def _hc3_pass(self, x: Any, y: Floats, weights: Floats | None, out: Floats | None) -> Sandwich:
+        """Sum HC3's meat over the rows, and put their fitted values and leverages in `out`."""
+
         def block(rows: slice) -> Sandwich:
             fitted, whitened = self._whiten(dense_rows(x, rows, self.columns))
-            weight = 1.0 if weights is None else weights[rows]
+            weight = weights_or_ones(weights_at(weights, rows), len(fitted))
             residual, leverage = y[rows] - fitted, weight * _squared_lengths(whitened)
-            if found is not None:
-                found[0, rows], found[1, rows] = fitted, np.minimum(leverage, 1)
+            if out is not None:
+                out[0, rows], out[1, rows] = fitted, np.minimum(leverage, 1)
             alone = leverage >= _FULL_LEVERAGE
             blind = np.zeros(len(self._to_terms))
             if alone.any():
                 blind = _squared_lengths(self._to_terms @ whitened[alone].T)
             whitened *= (weight * residual / np.where(alone, np.inf, 1 - leverage))[:, None]
-            count = len(fitted) if weights is None else int(np.count_nonzero(weight))
-            squares = float((weight * residual) @ residual)
+            count, squares = int(np.count_nonzero(weight)), float((weight * residual) @ residual)
             return Sandwich(count, squares, whitened.T @ whitened, blind)
 
         def run(blocks: Sequence[slice]) -> Sandwich:
@@ -265,10 +264,11 @@ class Inference:
         return self.y_mean + centred @ self.line.coefficients, whitened
 
     def _blocks(self, x: Any) -> list[slice]:
-        size = max(1024, _BLOCK_VALUES // (len(self.names) + 1))
+        size = max(1024, WHITENED_BLOCK_VALUES // (len(self.names) + 1))
         return [slice(start, start + size) for start in range(0, max(x.shape[0], 1), size)]
 
-    def _beyond_the_data(self, constant: float, x: Floats) -> Bools:
+    def _not_estimable(self, constant: float, x: Floats) -> Bools:
+        """The rows that break a dependency among the training columns: best fits differ there."""
         lifts, directions = self.dependencies[:, 0], self.dependencies[:, 1:]
         if not len(lifts):
             return np.zeros(len(x), np.bool_)
@@ -277,7 +277,7 @@ class Inference:
         broken = abs(x @ directions.T + constant * lifts) > allowed @ abs(directions.T)
         return np.asarray(broken.any(axis=1))
 
-    def _known(self, *, robust: bool) -> Bools:
+    def _testable(self, *, robust: bool) -> Bools:
         if not robust:
             return self.identified
         unit = _squared_lengths(self._to_terms) * self.count / self.weight
@@ -291,19 +291,19 @@ class Inference:
     def _covariance(self, lines: Floats, robust: bool) -> Floats:
         return (lines @ self._sandwich().meat if robust else lines * self.variance) @ lines.T
 
-    def _quantile(self, level: float) -> float:
+    def _t_quantile(self, level: float) -> float:
         from scipy.special import stdtrit
 
         if not 0 < level < 1:
             raise FitlineError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
         return -float(stdtrit(self.df_residual, (1 - level) / 2))
 
-    def _tests(
+    def _t_tests(
         self, estimates: Floats, errors: Floats, level: float
     ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         from scipy.special import stdtr
 
-        t, reach = estimates / errors, self._quantile(level) * errors
+        t, reach = estimates / errors, self._t_quantile(level) * errors
         if not self.residual_squares:  # In an exact fit, rounding alone is infinitely significant.
             t = t * np.nan
         return errors, t, 2 * stdtr(self.df_residual, -abs(t)), estimates - reach, estimates + reach

@@ -3,18 +3,13 @@
 import numpy as np
 
 from fitline.arrays import Floats, weights_or_ones
+from fitline.budgets.solvers import LARGEST_FACTORED_SIDE, QUICKLY_FACTORED_SIDE
+from fitline.budgets.threads import VALUES_FOR_A_THREAD
 from fitline.execution.threads import even_slices, parallel_map, serial_blas, thread_count
 from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.sparse_products import add_normal_product, conjugate_step
 from fitline.linear.summary.centring import centred_where_full
 from fitline.linear.summary.moments import Summary
-
-ITERATE_FROM = 700
-"""The number of columns from which iterating is tried first."""
-MOST_FACTORED = 10_000
-"""The longest side of a matrix of products that may be made in its place."""
-_QUICKLY_FACTORED = 2500
-_VALUES_FOR_A_THREAD = 400_000
 
 
 class NormalEquations:
@@ -28,15 +23,16 @@ class NormalEquations:
         far = summary.weight * self.means**2 > 1e3 * self.squares
         self._x, self._left = centred_where_full(x, self.means) if far.any() else (x, self.means)
         # Each thread fills a vector of its own, which must be worth merging.
-        threads = min(thread_count(n_jobs), x.nnz // max(_VALUES_FOR_A_THREAD, 8 * x.shape[1]))
+        threads = min(thread_count(n_jobs), x.nnz // max(VALUES_FOR_A_THREAD, 8 * x.shape[1]))
         self._runs, self._n_jobs = even_slices(len(self._y), threads), n_jobs
-        self.side: int = min(x.shape) if x.shape[0] * x.shape[1] <= MOST_FACTORED**2 else x.shape[1]
+        can_be_dense = x.shape[0] * x.shape[1] <= LARGEST_FACTORED_SIDE**2
+        self.side: int = min(x.shape) if can_be_dense else x.shape[1]
         """Of the matrix that would be factored instead."""
         self.steps = 0
 
     def budget(self) -> int:
         """About as many steps as factoring would cost."""
-        if self.side > MOST_FACTORED:
+        if self.side > LARGEST_FACTORED_SIDE:
             return 20_000
         return max(100, int(self.side**3 // (100 * self._x.nnz + 10**6)))
 
@@ -91,7 +87,7 @@ def solve_by_iteration(
     squares, y_means = equations.squares, equations.y_means
     spread = max(squares.max() / squares.min(initial=np.inf, where=squares > 0), 1)
     scaled = spread > 100 and summary.count > summary.columns
-    if scaled and equations.side <= _QUICKLY_FACTORED:
+    if scaled and equations.side <= QUICKLY_FACTORED_SIDE:
         return None
     diagonal = squares if scaled else np.ones(len(squares))
     # Unscaled, the longest columns could meet the tolerance on their own.
@@ -99,7 +95,7 @@ def solve_by_iteration(
     coefficients, converged = np.empty((len(y_means), len(squares))), True
     for target, found in enumerate(coefficients):
         found[:], met = equations.solve(target, diagonal, tolerance, equations.budget())
-        if not met and equations.side <= MOST_FACTORED:
+        if not met and equations.side <= LARGEST_FACTORED_SIDE:
             return None
         converged &= met
     return y_means - coefficients @ equations.means, coefficients, converged

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets.threads import VALUES_FOR_A_THREAD
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.linear.summary.columns import is_sparse
 
@@ -59,7 +60,7 @@ class CentredColumns:
 
 def _runs(length: int, work: int) -> list[slice]:
     """A share of `range(length)` for each thread, if so many values are worth sharing."""
-    return even_slices(length, thread_count() if work > 1e6 else 1)
+    return even_slices(length, thread_count() if work > 2 * VALUES_FOR_A_THREAD else 1)
 
 
 def vectors_times(vectors: Floats, x: Any) -> Floats:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets.solvers import LARGEST_ACTIVE_SET, QUICKLY_FACTORED_SIDE
 from fitline.execution.threads import serial_blas
 from fitline.linear.fits import LinearFit
 from fitline.linear.penalized import active_set
@@ -31,7 +32,6 @@ _TOLERANCE = 1e-6
 _SWEEPS = 10_000
 _DENSE_RUN, _SPARSE_RUN = 25, 6
 _SPARE_COLUMNS = 100
-_LARGEST_GRAM = 6000
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def prefers_rows(x: Any, solves: int) -> bool:
     rows, columns = x.shape
     if is_sparse(x):
         return bool(columns > min(rows, 1000 if solves > 10 else 500))
-    return bool(is_wide(rows, columns) or columns > min(300 * solves, 2500))
+    return bool(is_wide(rows, columns) or columns > min(300 * solves, QUICKLY_FACTORED_SIDE))
 
 
 class LassoSolver:
@@ -69,7 +69,7 @@ class LassoSolver:
         self._w = np.zeros(problem.columns) if start is None else np.array(start, np.float64)
         if penalty.positive:
             self._w = np.maximum(self._w, 0)
-        self._outlook = problem.xy[:, target]
+        self._next_gradients = problem.xy[:, target]
         """The gradients expected at the end of the next run."""
         self._descent_is_slow = False
         self.steps = 0
@@ -82,7 +82,7 @@ class LassoSolver:
             with serial_blas():
                 return self._on_rows(problem, l1, l2)
         assert isinstance(problem, GramProblem)
-        values = self._exactly(problem.gram, problem.xy[:, target], l1, l2, self._w)
+        values = self._by_active_set(problem.gram, problem.xy[:, target], l1, l2, self._w)
         self._w = values[-1]
         return problem.path(values, target)
 
@@ -90,22 +90,26 @@ class LassoSolver:
         """The duality gaps of what `advance` has just returned, on a problem that is not scaled."""
         problem, penalty, coefficients = self._problem, self._penalty, path.coefficients
         known = len(strengths) == 1 and isinstance(problem, RowsProblem)
-        gradients = [self._outlook] if known else problem.gradients(coefficients, self._target)
+        target = self._target
+        gradients = [self._next_gradients] if known else problem.gradients(coefficients, target)
         gaps = np.zeros(len(strengths))
         for at in np.flatnonzero(strengths):
             w, gradient = coefficients[at], gradients[at]
-            errors = problem.yy[self._target] - w @ (problem.xy[:, self._target] + gradient)
+            errors = problem.yy[target] - w @ (problem.xy[:, target] + gradient)
             l1, l2 = penalty.l1 * strengths[at], penalty.l2 * strengths[at]
             gaps[at] = duality_gap(w, gradient, max(errors, 0), l1, l2, penalty.positive)[0]
         return gaps
 
-    def _exactly(self, gram: Floats, xy: Floats, l1: Floats, l2: Floats, start: Floats) -> Floats:
+    def _by_active_set(
+        self, gram: Floats, xy: Floats, l1: Floats, l2: Floats, start: Floats
+    ) -> Floats:
         start = np.where(gram.diagonal() > 0, start, 0)
         values, steps = active_set.solve(gram, xy, l1, l2, start, positive=self._penalty.positive)
         self.steps += steps
         return values
 
-    def _pull(self, gradients: Floats) -> Floats:
+    def _kkt_scores(self, gradients: Floats) -> Floats:
+        """A column belongs in the fit when this exceeds `l1`: the KKT condition."""
         return gradients if self._penalty.positive else np.abs(gradients)
 
     def _on_rows(self, problem: RowsProblem, l1: Floats, l2: Floats) -> Path:
@@ -121,13 +125,14 @@ class LassoSolver:
             checked = values[-1:] if len(working) == problem.columns else values
             gradients = problem.correlations(y - block.times(checked))
             # A column that only ties must join too, to get its share.
-            missed = self._pull(gradients) > (1 - 1e-10) * l1[stop - len(checked) : stop, None]
+            bounds = (1 - 1e-10) * l1[stop - len(checked) : stop, None]
+            missed = self._kkt_scores(gradients) > bounds
             missed[:, working] = False
             wrong = missed.any(axis=1)
             right = int(wrong.argmax()) if wrong.any() else len(values)
             self._w = np.zeros(problem.columns)
             self._w[working] = values[min(right, len(values) - 1)]
-            self._outlook = gradients[-1]
+            self._next_gradients = gradients[-1]
             # A set that made no progress only grows, so the search ends.
             kept = working[values[max(right - 1, 0) :].any(axis=0)] if right else working
             if right:
@@ -135,7 +140,7 @@ class LassoSolver:
                 runs.append((working[nonzero], values[:right, nonzero]))
                 done += right
             if right < len(values):
-                pull = np.where(missed[right], self._pull(gradients[right]), 0)
+                pull = np.where(missed[right], self._kkt_scores(gradients[right]), 0)
                 # Correlated columns stand in for one another, so most that pull are not needed.
                 nearly_all_used = np.count_nonzero(self._w) > 0.9 * max(len(working), 300)
                 growth = 20 if nearly_all_used else 1
@@ -143,7 +148,7 @@ class LassoSolver:
             elif done < len(l1) and l1[done - right] > l1[done - 1]:
                 ahead = l1[done - 1] - l1[min(done + run, len(l1)) - 1]
                 slope = (gradients[-1] - gradients[0]) / (l1[done - right] - l1[done - 1])
-                self._outlook = gradients[-1] + slope * ahead
+                self._next_gradients = gradients[-1] + slope * ahead
         used = np.unique(np.concatenate([columns for columns, _ in runs]))
         path, done = np.zeros((len(l1), len(used))), 0
         for columns, values in runs:
@@ -156,7 +161,7 @@ class LassoSolver:
         gram_is_cheap = (len(problem.y) + 100) * problem.columns**2 < 1e8
         if gram_is_cheap or size > 0.7 * problem.columns:
             return np.arange(problem.columns)
-        pull = self._pull(self._outlook).copy()
+        pull = self._kkt_scores(self._next_gradients).copy()
         pull[kept] = np.inf
         return np.sort(np.argpartition(pull, -size)[-size:])
 
@@ -165,17 +170,15 @@ class LassoSolver:
     ) -> Floats:
         """Iterate while that is cheaper than the active-set method, and then turn to that."""
         values, done = np.empty((len(l1), len(w))), 0
-        budget, positive = (
-            _sweeps_worth_a_solve(block, ridged=bool(l2.any())),
-            self._penalty.positive,
-        )
+        budget = _sweeps_worth_a_solve(block, ridged=bool(l2.any()))
+        positive = self._penalty.positive
         if budget and l2.all() and not block.sparse and len(w) > 1.5 * len(y):
             newton = DualNewton(block.x, y, w, positive=positive)
             while done < len(l1) and newton.solve(w, l1[done], l2[done]):
                 values[done] = w
                 done += 1
             self.steps += newton.steps
-        too_large = len(w) > _LARGEST_GRAM
+        too_large = len(w) > LARGEST_ACTIVE_SET
         if done < len(l1) and (too_large or (budget > 30 * len(l1) and not self._descent_is_slow)):
             descent = CoordinateDescent(block, y, positive=positive)
             while done < len(l1):
@@ -190,7 +193,7 @@ class LassoSolver:
             self.steps += descent.sweeps
         if done < len(l1):
             xy = block.correlations(y)
-            values[done:] = self._exactly(block.gram(), xy, l1[done:], l2[done:], w)
+            values[done:] = self._by_active_set(block.gram(), xy, l1[done:], l2[done:], w)
         return values
 
 

@@ -5,18 +5,17 @@ cancels when a leverage is near 1.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, weights_at, weights_or_ones
+from fitline.budgets.memory import TILE_ROWS
+from fitline.budgets.threads import VALUES_FOR_A_THREAD
 from fitline.execution.threads import even_slices, parallel_map, serial_blas
 from fitline.linear.penalized.spectrum import Spectrum
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import WeightedRows
 
-_TILE = 512
-_TASK = 40 * _TILE
 _NO_FREEDOM = 1e-9
 """A row whose least-squares leverage is this near 1 is fitted exactly."""
 
@@ -31,8 +30,8 @@ def squared_errors(spectrum: Spectrum, rows: WeightedRows, l2: Floats) -> Floats
         return sums * spectrum.problem.weight
 
     with serial_blas():
-        parts = even_slices(len(rows.y), 1 + len(rows.y) * len(spectrum.values) // (20 * _TASK))
-        sums: Floats = np.sum(parallel_map(total, parts), axis=0)
+        runs = 1 + len(rows.y) * len(spectrum.values) // VALUES_FOR_A_THREAD
+        sums: Floats = np.sum(parallel_map(total, even_slices(len(rows.y), runs)), axis=0)
     return sums
 
 
@@ -40,13 +39,14 @@ def residuals(spectrum: Spectrum, rows: WeightedRows, l2: Floats) -> Floats:
     """(rows, targets, penalties); zero for a row without weight."""
     result = np.empty((*rows.y.shape, len(l2)))
     for tile, target, scaled in _tiles(spectrum, rows, l2, slice(0, len(rows.y))):
-        roots = _roots(spectrum, rows, tile)
+        roots = _root_weights(spectrum, rows, tile)
         result[tile, target] = (scaled / np.where(roots > 0, roots, np.inf)).T
     return result
 
 
-def _roots(spectrum: Spectrum, rows: WeightedRows, tile: slice) -> Any:
-    return np.sqrt((1 if rows.weights is None else rows.weights[tile]) / spectrum.problem.weight)
+def _root_weights(spectrum: Spectrum, rows: WeightedRows, tile: slice) -> Floats:
+    weights = weights_or_ones(weights_at(rows.weights, tile), tile.stop - tile.start)
+    return np.sqrt(weights / spectrum.problem.weight)
 
 
 def _tiles(
@@ -61,9 +61,9 @@ def _tiles(
     unfitted = [lost * np.append(projections, 1) for projections in spectrum.projections.T]
     if spectrum.right is not None:
         whiten = np.ascontiguousarray((spectrum.right / np.sqrt(spectrum.values)).T)
-    for start in range(part.start, part.stop, _TILE):
-        tile = slice(start, min(start + _TILE, part.stop))
-        roots, y = _roots(spectrum, rows, tile), rows.y[tile] - problem.y_mean
+    for start in range(part.start, part.stop, TILE_ROWS):
+        tile = slice(start, min(start + TILE_ROWS, part.stop))
+        roots, y = _root_weights(spectrum, rows, tile), rows.y[tile] - problem.y_mean
         # The last row carries the least-squares part through the same products.
         both = np.empty((rank + 1, len(y)))
         left = both[:rank]

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Floats, Ints, weights_or_ones
+from fitline.budgets.memory import CENTRED_BLOCK_VALUES
+from fitline.budgets.threads import GATHERED_VALUES_FOR_A_THREAD
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map
 from fitline.kernels.coordinate import centred_columns
@@ -213,7 +215,8 @@ class RowsProblem(PenalizedProblem):
                 read_only(x), columns[run], origins[run], shares, self.roots, scale[run], out[run]
             )
 
-        parallel_map(fill, even_slices(len(columns), min(out.size // 2**17, len(columns) // 50)))
+        runs = min(out.size // GATHERED_VALUES_FOR_A_THREAD, len(columns) // 50)
+        parallel_map(fill, even_slices(len(columns), runs))
         return CentredColumns(out.T, self.roots, np.zeros(len(columns)))
 
     @cached_property
@@ -225,7 +228,8 @@ class RowsProblem(PenalizedProblem):
     def variances(self) -> Floats:
         if self.sparse:
             return self.block().squares()
-        parts = np.array_split(np.arange(self.columns), min(self.columns, self.x.size // 2**18 + 1))
+        count = min(self.columns, self.x.size // CENTRED_BLOCK_VALUES + 1)
+        parts = np.array_split(np.arange(self.columns), count)
         return np.concatenate([self.block(part).squares() for part in parts])
 
 

@@ -7,16 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets.solvers import LARGEST_FACTORED_SIDE, SPARSE_RIDGE_ITERATES_FROM_SIDE
 from fitline.execution.threads import serial_blas
 from fitline.linear.ols.solution import solve
-from fitline.linear.ols.sparse import MOST_FACTORED, NormalEquations
+from fitline.linear.ols.sparse import NormalEquations
 from fitline.linear.penalized.centred import products_of
 from fitline.linear.penalized.problem import Path, RowsProblem, SolverLimits, problem_of
 from fitline.linear.penalized.spectrum import Spectrum, decompose
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import Summary, WeightedRows, is_wide, summarize
 
-_DIRECT_SIDE = 1000
 _WORST_CONDITION = 1e7
 _TOLERANCE = 1e-9
 _PATH_STOPPING = SolverLimits(1e-5, 1000)
@@ -45,7 +45,7 @@ class RidgeFit:
 
 def needs_gradients(x: Any) -> bool:
     """Whether `x` is sparse, and too large on both sides for a direct solve to be quick."""
-    return is_sparse(x) and min(x.shape) > _DIRECT_SIDE
+    return is_sparse(x) and min(x.shape) > SPARSE_RIDGE_ITERATES_FROM_SIDE
 
 
 def ridge_of_summary(
@@ -59,14 +59,9 @@ def ridge_of_summary(
     trusted = True
     for alpha in set(alphas.tolist()):
         ridge = alpha * summary.x_sd**2 if standardize else alpha
-        solution, same = (
-            solve(summary, fit_intercept=fit_intercept, ridge=ridge),
-            alphas == alpha,
-        )
-        intercepts[same], coefficients[same] = (
-            solution.intercepts[same],
-            solution.coefficients[same],
-        )
+        solution, same = solve(summary, fit_intercept=fit_intercept, ridge=ridge), alphas == alpha
+        intercepts[same] = solution.intercepts[same]
+        coefficients[same] = solution.coefficients[same]
         trusted &= solution.trusted
     return RidgeFit(intercepts, coefficients, trusted)
 
@@ -98,7 +93,7 @@ class Gradients:
         summary = summarize(*rows, wide=True)
         self.equations = equations = NormalEquations(summary, fit_intercept)
         self.weight, self.converged = summary.weight, True
-        self.may_give_up = not stopping.steps and equations.side <= MOST_FACTORED
+        self.may_give_up = not stopping.steps and equations.side <= LARGEST_FACTORED_SIDE
         self._tolerance = stopping.tolerance or _TOLERANCE
         self._steps = stopping.steps or equations.budget()
         # Wide rows leave many eigenvalues at the ridge itself. Scaling short columns spreads them.

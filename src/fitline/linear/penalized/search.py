@@ -7,11 +7,11 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets.threads import COLUMNS_FOR_THREADED_SPLITS
 from fitline.evaluation.curve import ErrorCurve
 from fitline.execution.threads import parallel_map, serial_blas
-from fitline.linear.penalized.lasso import LassoSolver, Penalty
-from fitline.linear.penalized.problem import PenalizedProblem, RowsProblem
-from fitline.linear.penalized.spectrum import Spectrum
+from fitline.linear.penalized.lasso import Penalty
+from fitline.linear.penalized.problem import Path, PenalizedProblem, RowsProblem
 from fitline.linear.summary.moments import Summary, WeightedRows
 
 T = TypeVar("T")
@@ -24,7 +24,6 @@ _WIDEST = 1e12
 _WORTH_WIDENING = 1e-5
 """The share by which the error must still fall, in one step of the grid, at its edge."""
 _ROUNDING = 1e-12
-_COLUMNS_FOR_THREADS = 60
 
 
 def continued(curve: ErrorCurve, errors_at: Callable[[Floats], Floats], points: int) -> ErrorCurve:
@@ -32,11 +31,7 @@ def continued(curve: ErrorCurve, errors_at: Callable[[Floats], Floats], points: 
     if not points:
         return curve
     grid, step = curve.values, curve.values[1] / curve.values[0]
-    new = (
-        grid[-1] * step ** np.arange(1, points + 1)
-        if points > 0
-        else grid[0] * step ** np.arange(points, 0)
-    )
+    new = grid[-1 if points > 0 else 0] * step ** (np.sign(points) * np.arange(1, abs(points) + 1))
     values, errors = np.hstack([grid, new]), np.hstack([curve.errors, errors_at(new)])
     order = np.argsort(-values)
     return replace(curve, values=values[order], errors=errors[:, order])
@@ -73,8 +68,9 @@ def widened(
 def over_splits(
     function: Callable[[T], R], items: Sequence[T], columns: int, n_jobs: int | None = None
 ) -> list[R]:
+    n_jobs = n_jobs if columns >= COLUMNS_FOR_THREADED_SPLITS else 1
     with serial_blas():
-        return parallel_map(function, items, n_jobs if columns >= _COLUMNS_FOR_THREADS else 1)
+        return parallel_map(function, items, n_jobs)
 
 
 def strongest(problem: PenalizedProblem, penalty: Penalty) -> float:
@@ -120,28 +116,18 @@ def ridge_grid(problem: PenalizedProblem, points: int = POINTS) -> Floats:
     return falling(1e3 * float(variances.sum()), lowest, points)
 
 
-def lasso_errors(
-    solvers: Sequence[LassoSolver],
+def held_out_errors(
+    solvers: Sequence[Callable[[Floats], Path]],
     tests: Sequence[HeldOut],
     columns: int,
     n_jobs: int | None = None,
 ) -> Callable[[Floats], Floats]:
+    """From strengths to each split's mean squared errors, given its solver of a path."""
+
     def errors_at(strengths: Floats) -> Floats:
         def errors(split: int) -> Floats:
-            return solvers[split].advance(strengths).mean_squared_errors(tests[split])
+            return solvers[split](strengths).mean_squared_errors(tests[split])
 
         return np.array(over_splits(errors, range(len(tests)), columns, n_jobs))
-
-    return errors_at
-
-
-def ridge_errors(
-    spectra: Sequence[Spectrum], tests: Sequence[HeldOut]
-) -> Callable[[Floats], Floats]:
-    def errors_at(l2: Floats) -> Floats:
-        def errors(split: int) -> Floats:
-            return spectra[split].solve(l2).mean_squared_errors(tests[split])
-
-        return np.array(over_splits(errors, range(len(tests)), spectra[0].problem.columns))
 
     return errors_at

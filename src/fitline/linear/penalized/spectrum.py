@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets.threads import EIGEN_SIDE_FOR_BLAS_THREADS
 from fitline.execution.threads import serial_blas
 from fitline.linear.penalized.centred import CentredColumns
 from fitline.linear.penalized.problem import GramProblem, Path, PenalizedProblem, RowsProblem
@@ -15,8 +16,8 @@ _NOISE = 1e-14
 _TRUSTED = 1e-8
 _UNEVEN = 1e3
 """Past this ratio of variances, small eigenvalues may come from units and not from collinearity."""
-_SIDE_FOR_THREADS = 1000
 LARGEST_SIDE = 15_000
+"""The stated limit of leave-one-out: a square matrix of this side takes 1.8 GB."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,8 @@ class Spectrum:
 
 
 def decompose(problem: PenalizedProblem) -> Spectrum:
-    with (
-        serial_blas() if min(problem.count, problem.columns) < _SIDE_FOR_THREADS else nullcontext()
-    ):
+    small = min(problem.count, problem.columns) < EIGEN_SIDE_FOR_BLAS_THREADS
+    with serial_blas() if small else nullcontext():
         if isinstance(problem, RowsProblem):
             return _of_rows(problem)
         assert isinstance(problem, GramProblem)
@@ -57,7 +57,7 @@ def decompose(problem: PenalizedProblem) -> Spectrum:
 def _of_gram(problem: GramProblem) -> Spectrum:
     values, right = np.linalg.eigh(problem.gram)
     if values.size and values[0] < _TRUSTED * values[-1] and _is_uneven(problem.variances):
-        right, values, _ = _graded_svd(_root(problem.gram))
+        right, values, _ = _graded_svd(_pivoted_cholesky(problem.gram))
     else:
         values, right = _without_noise(values, right)
     return Spectrum(problem, values, right.T @ problem.xy / np.sqrt(values)[:, None], right)
@@ -99,7 +99,7 @@ def _without_noise(values: Floats, vectors: Floats) -> tuple[Floats, Floats]:
     return values[noise:], vectors[:, noise:]
 
 
-def _root(gram: Floats) -> Floats:
+def _pivoted_cholesky(gram: Floats) -> Floats:
     """A (columns, rank) matrix `a` with `a @ a.T == gram`. Units play no part in the rank."""
     from scipy.linalg import lapack
 

@@ -3,7 +3,7 @@
 `r` is `l1_ratio`: 0 for ridge and 1 for the lasso. Coefficients come back in the data's units.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -47,12 +47,9 @@ def penalized_curve(
     """Each split's mean squared error over a range of λ that is taken from the data."""
     trains, tests = zip(*splits, strict=True)
     grid, shares = penalty_grid(summary, l1_ratio), np.array([test.weight for test in tests])
-    if l1_ratio:
-        solvers = search.over_splits(lambda s: _solver(s, l1_ratio), trains, summary.columns)
-        return search.widened(search.lasso_errors(solvers, tests, summary.columns), grid, shares)
-    spectra = search.over_splits(lambda s: decompose(_problem(s)), trains, summary.columns)
-    errors_at = search.ridge_errors(spectra, tests)
-    return search.widened(lambda strengths: errors_at(2 * strengths), grid, shares, upward=True)
+    solvers = search.over_splits(lambda s: _path_solver(s, l1_ratio), trains, summary.columns)
+    errors_at = search.held_out_errors(solvers, tests, summary.columns)
+    return search.widened(errors_at, grid, shares, upward=not l1_ratio)
 
 
 def penalty_grid(summary: Summary, l1_ratio: float) -> Floats:
@@ -68,10 +65,8 @@ def penalty_grid(summary: Summary, l1_ratio: float) -> Floats:
 
 def penalized_path(summary: Summary, l1_ratio: float, strengths: Floats) -> Path:
     """A fit for each λ, in any order."""
-    if not l1_ratio:
-        return decompose(_problem(summary)).solve(2 * strengths)
     order = np.argsort(-strengths)
-    path, back = _solver(summary, l1_ratio).advance(strengths[order]), np.argsort(order)
+    path, back = _path_solver(summary, l1_ratio)(strengths[order]), np.argsort(order)
     return replace(path, intercepts=path.intercepts[back], values=path.values[back])
 
 
@@ -83,5 +78,8 @@ def _penalty(l1_ratio: float) -> Penalty:
     return Penalty(l1_ratio, 2 * (1 - l1_ratio))
 
 
-def _solver(summary: Summary, l1_ratio: float) -> LassoSolver:
-    return LassoSolver(_problem(summary), _penalty(l1_ratio))
+def _path_solver(summary: Summary, l1_ratio: float) -> Callable[[Floats], Path]:
+    if l1_ratio:
+        return LassoSolver(_problem(summary), _penalty(l1_ratio)).advance
+    spectrum = decompose(_problem(summary))
+    return lambda strengths: spectrum.solve(2 * strengths)

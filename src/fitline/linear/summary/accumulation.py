@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Array, Floats, Ints
+from fitline.arrays import Array, Floats, Ints, cache_aligned
+from fitline.budgets.memory import BLOCK_VALUES, TILE_ROWS
+from fitline.budgets.threads import SUMMARY_WORK_FOR_A_THREAD
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.centring import centre
@@ -20,10 +22,7 @@ from fitline.kernels.products import EXTRA, NOISE, add_dense
 from fitline.kernels.sparse_products import add_sparse
 from fitline.linear.summary.columns import blocks_of, check_finite, dense_rows, is_sparse
 
-_TALLEST_TILE = 512
 _LONGEST_RUN = 1 << 20  # Rows summed one after another; rounding errors grow with them.
-_WORK_FOR_A_THREAD = 4e6
-_CONVERTED_VALUES = 1 << 21
 _COMPENSATED_UP_TO = 32  # Columns, for which even plain sums are totalled in double-double.
 _MOST_PAIRED = 25_000
 _SPARSE_SHARE = 0.1
@@ -76,11 +75,11 @@ def accumulate(task: SumTask, n_jobs: int | None) -> list[list[Moments]]:
         lines = min(lines, 4 * task.x.nnz // max(rows, 1) + 8)
     work = rows * lines * (min(task.paired, lines) / 8 + 8) * (4 if task.exact else 1)
     runs = 1
-    if work > _WORK_FOR_A_THREAD:
+    if work > SUMMARY_WORK_FOR_A_THREAD:
         # Each run has its own sums, which should stay smaller than the rows.
         size = task.group_count * (columns + 1) * (task.paired + 8)
         most = max(2 if task.paired else 1, rows * lines // size)
-        threads = min(thread_count(n_jobs), most, math.ceil(work / _WORK_FOR_A_THREAD))
+        threads = min(thread_count(n_jobs), most, math.ceil(work / SUMMARY_WORK_FOR_A_THREAD))
         runs = threads * math.ceil(rows / threads / _LONGEST_RUN)
     return parallel_map(lambda run: _moments(task, run), even_slices(rows, runs), n_jobs)
 
@@ -127,9 +126,9 @@ def _add_dense(
     lines = (EXTRA + shifts.shape[1] + 3) * (2 if task.exact else 1)
     # A tile should fit the second-level cache; where it cannot, or has so few lines that it fits
     # anyway, height spreads the fixed costs.
-    height = _TALLEST_TILE // 2 if 10 < lines < 200 else _TALLEST_TILE
+    height = TILE_ROWS // 2 if 10 < lines < 200 else TILE_ROWS
     height = min(height, _round_up(run.stop - run.start + 1, 2 * LANES))
-    tile = _aligned_zeros(lines, height + LANES)
+    tile = cache_aligned((lines, height + LANES), np.float64)
     queues = np.zeros((task.group_count, height + 1), np.int64)
     for rows, blocks in _readable(task, run):
         weights = _NO_WEIGHTS if task.weights is None else task.weights[rows]
@@ -145,7 +144,7 @@ def _readable(task: SumTask, run: slice) -> Iterator[tuple[slice, list[Array]]]:
     if not is_sparse(task.x) and all(block.dtype in READABLE for block in blocks_of(task.x)):
         yield run, [*blocks_of(task.x[run]), task.y[run]]
         return
-    size = max(_TALLEST_TILE, _CONVERTED_VALUES // (task.x.shape[1] + 1))
+    size = max(TILE_ROWS, BLOCK_VALUES // (task.x.shape[1] + 1))
     for start in range(run.start, run.stop, size):
         rows = slice(start, min(start + size, run.stop))
         yield rows, [dense_rows(task.x, rows), task.y[rows]]
@@ -188,14 +187,8 @@ def _log_weights(task: SumTask, run: slice) -> list[float]:
 @cache
 def _noise() -> Floats:
     """Fixed random numbers of variance 1, made without importing `numpy.random`."""
-    uniform = np.sin(np.arange(1.0, NOISE + _TALLEST_TILE + 1) ** 2) * 1e5 % 1
+    uniform = np.sin(np.arange(1.0, NOISE + TILE_ROWS + 1) ** 2) * 1e5 % 1
     return (uniform - 0.5) * math.sqrt(12)
-
-
-def _aligned_zeros(lines: int, width: int) -> Floats:
-    space = np.zeros(lines * width + 8)
-    skip = -(space.ctypes.data // 8) % 8
-    return space[skip : skip + lines * width].reshape(lines, width)
 
 
 def _round_up(size: int, unit: int) -> int:

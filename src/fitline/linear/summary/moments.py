@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fitline.arrays import Floats, Ints, weights_at, weights_or_ones
+from fitline.budgets.solvers import FREE_DOUBLE_DOUBLE_WORK, WIDE_FROM_COLUMNS
 from fitline.errors import FitlineError
 from fitline.kernels.doubled import add_outer, add_product, add_rows, add_scaled, divide
 from fitline.kernels.llvm.compiler import read_only
@@ -239,12 +240,12 @@ def needs_double_double(summary: Summary, ridge: float | Floats = 0.0) -> bool:
 
 def care_is_free(rows: int, columns: int) -> bool:
     """Whether an exact summary costs less than finding out if one is needed."""
-    return (rows + 4 * columns) * (columns + 6) ** 2 <= 500_000
+    return (rows + 4 * columns) * (columns + 6) ** 2 <= FREE_DOUBLE_DOUBLE_WORK
 
 
 def is_wide(rows: int, columns: int) -> bool:
     """Whether the rows are better kept than their products."""
-    return columns > max(rows, 100)
+    return columns > max(rows, WIDE_FROM_COLUMNS)
 
 
 def _merge(a: Moments, b: Moments) -> Moments:

@@ -1,12 +1,14 @@
 """What all the scikit-learn classes share: quick input checks, `score` and linear prediction."""
 
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from fitline.api.estimators.shared.dask_input import dask_rows, lazy_predictions
+from fitline.api.estimators.shared.dask_input import RowsOrSource, dask_rows, lazy_predictions
 from fitline.api.estimators.shared.input_checks import (
     checked_features,
     checked_target,
@@ -16,10 +18,10 @@ from fitline.api.estimators.shared.sklearn_private import check_constraints
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.cluster import is_dask
-from fitline.execution.source import Source
 from fitline.linear.prediction import predict_rows
 from fitline.linear.summary.moments import WeightedRows
 
+_STOPPED_SHORT = "The solver stopped at max_iter, short of tol. Raise max_iter or alpha."
 _PLAIN = (bool, int, float, str, type(None))
 _valid_settings: set[tuple[Any, ...]] = set()
 
@@ -107,9 +109,9 @@ class LinearRegressor(Regressor):
 
     def _rows_or_source(
         self, X: Any, y: Any, sample_weight: Any, *, reset: bool = True
-    ) -> WeightedRows | Source[WeightedRows]:
+    ) -> RowsOrSource:
         """The checked input where it lies, in memory or on Dask, with a column for each target."""
-        data: WeightedRows | Source[WeightedRows]
+        data: RowsOrSource
         if is_dask(X):
             self._check_parameters()
             data, target = dask_rows(self, X, y, sample_weight, reset=reset), y
@@ -138,3 +140,8 @@ class LinearRegressor(Regressor):
             return lazy_predictions(self, X)
         x = checked_features(self, X, reset=False, finite=False, in_place=True)
         return predict_rows(x, self.coef_, self.intercept_, getattr(self, "n_jobs", None))
+
+
+def warn_unless(converged: bool, message: str = _STOPPED_SHORT) -> None:
+    if not converged:
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)

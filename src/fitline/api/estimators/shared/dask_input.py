@@ -1,6 +1,6 @@
 """Dask arrays and frames as input to the classes, read a block at a time where they are."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.utils.validation import validate_data
@@ -13,6 +13,9 @@ from fitline.execution.source import Source
 from fitline.linear.prediction import predict_rows
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import WeightedRows
+
+RowsOrSource: TypeAlias = WeightedRows | Source[WeightedRows]
+"""Rows in memory, or in blocks on Dask."""
 
 
 def dask_rows(estimator: Any, X: Any, y: Any, weights: Any, *, reset: bool) -> Source[WeightedRows]:

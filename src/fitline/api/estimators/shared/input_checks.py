@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from fitline.arrays import Floats
+from fitline.budgets.solvers import FRAME_IN_PLACE_FROM_ROWS
 from fitline.errors import FitlineError
 from fitline.linear.summary.columns import Columns, check_finite
 
 _FLOAT64 = np.dtype(np.float64)
 _FLOATS = (_FLOAT64, np.dtype(np.float32))
-_WORTH_READING_IN_PLACE = 20_000  # Rows; with fewer, taking a frame apart costs more than a copy.
 
 
 def checked_features(
@@ -69,7 +69,7 @@ def _plain_frame(estimator: Any, X: Any, reset: bool, in_place: bool) -> Any:
         if set(names) != set(fitted):
             return None
         X = X[fitted]
-    if in_place and len(X) >= _WORTH_READING_IN_PLACE:
+    if in_place and len(X) >= FRAME_IN_PLACE_FROM_ROWS:
         series = X.get_columns() if library == "polars" else [column for _, column in X.items()]
         columns = [column.to_numpy() for column in series]
         # Views of one array are better read as that array, which the frame then gives uncopied.

@@ -1,10 +1,8 @@
 """What the ridge and lasso classes share."""
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from fitline.api.estimators.shared.base import LinearRegressor
 from fitline.arrays import Floats
@@ -32,9 +30,3 @@ def checked_strengths(values: Any, name: str) -> Floats:
     if wrong.size:
         raise FitlineError(f"{name} must be finite and not negative, but has {wrong[0]:g}.")
     return strengths
-
-
-def warn_unless(converged: bool) -> None:
-    if not converged:
-        message = "The solver stopped at max_iter, short of tol. Raise max_iter or alpha."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)

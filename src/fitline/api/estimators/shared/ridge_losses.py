@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
+from fitline.api.estimators.shared.dask_input import RowsOrSource
 from fitline.api.estimators.shared.folds import Data, folds_of, folds_of_source, splits_of
 from fitline.api.estimators.shared.sklearn_private import takes_sample_weight
 from fitline.arrays import Floats
+from fitline.budgets.memory import LARGE_BLOCK_VALUES
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
 from fitline.linear.ols.solution import solve
@@ -22,7 +25,6 @@ from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import Summary, WeightedRows, is_wide, summarize
 
 _POINTS_BY_GRADIENTS = 20
-_RESIDUALS_AT_ONCE = 10**7
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,12 @@ class _GivenPredictions(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 @dataclass(frozen=True)
 class AlphaSearch:
-    data: WeightedRows | Source[WeightedRows]
+    data: RowsOrSource
     fit_intercept: bool
     alphas: Floats | None
     scoring: Scoring | None
 
-    def outruns(self, summary: Summary) -> bool:
+    def needs_rows(self, summary: Summary) -> bool:
         """Whether the rows are at hand, and their products too coarse for the smallest alpha."""
         if isinstance(self.data, Source) or is_sparse(self.data.x):
             return False
@@ -103,12 +105,8 @@ class LeaveOneOutLosses:
             )
         else:
             self.whole = data if is_wide(*data.x.shape) else summarize(*data)
-        if (
-            isinstance(self.whole, Summary)
-            and isinstance(data, WeightedRows)
-            and request.outruns(self.whole)
-        ):
-            self.whole = data
+            if isinstance(self.whole, Summary) and request.needs_rows(self.whole):
+                self.whole = data
         self.problem = problem_of(self.whole, fit_intercept=request.fit_intercept)
         if self.problem.count < 2:
             raise FitlineError("Leave-one-out needs 2 rows of positive weight, not 1 sample.")
@@ -129,7 +127,7 @@ class LeaveOneOutLosses:
                 lambda a, b: (a[0] + b[0], a[1] + b[1]),
             )
             return errors / count
-        step = max(1, _RESIDUALS_AT_ONCE // scoring.rows.y.size)
+        step = max(1, LARGE_BLOCK_VALUES // scoring.rows.y.size)
         runs = (self.residuals(scoring.rows, alphas[i:][:step]) for i in range(0, len(l2), step))
         return -np.array([scoring.of_residuals(one.T) for run in runs for one in run.T]).T
 
@@ -143,27 +141,22 @@ class FoldLosses:
         else:
             splits = splits_of(cv, data.x, data.y, groups)
             folds = folds_of(data, splits, keep_rows=iterative or is_wide(*data.x.shape))
-            if isinstance(folds.whole, Summary) and request.outruns(folds.whole):
+            if isinstance(folds.whole, Summary) and request.needs_rows(folds.whole):
                 folds = folds_of(data, splits, keep_rows=True)
             self._held = [test for _, test in splits.weights(data)] if scoring else []
         self.points = _POINTS_BY_GRADIENTS if iterative else search.POINTS
         self.whole, self._tests, self._scoring = folds.whole, folds.tests, scoring
         self.problem = problem_of(folds.whole, fit_intercept=fit_intercept)
-        self._solvers = search.over_splits(
-            lambda train: path_solver(train, fit_intercept),
-            folds.trains,
-            self.problem.columns,
-        )
+        solver_of = partial(path_solver, fit_intercept=fit_intercept)
+        self._solvers = search.over_splits(solver_of, folds.trains, self.problem.columns)
 
     def losses(self, alphas: Floats) -> Floats:
         """A row for each split."""
         splits, n_jobs = range(len(self._tests)), 1 if self._scoring else None
-        rows = search.over_splits(
-            lambda at: self._of(at, alphas), splits, self.problem.columns, n_jobs
-        )
-        return np.array(rows)
+        losses = partial(self._split_losses, alphas=alphas)
+        return np.array(search.over_splits(losses, splits, self.problem.columns, n_jobs))
 
-    def _of(self, split: int, alphas: Floats) -> Floats:
+    def _split_losses(self, split: int, alphas: Floats) -> Floats:
         solver, test, overall = self._solvers[split], self._tests[split], self.problem.yy
         paths = [solver.solve(alphas / solver.weight, at) for at in range(len(overall))]
         if self._scoring:

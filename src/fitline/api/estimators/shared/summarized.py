@@ -4,8 +4,8 @@ from copy import deepcopy
 from typing import Any, Self
 
 from fitline.api.estimators.shared.base import LinearRegressor
+from fitline.api.estimators.shared.dask_input import RowsOrSource
 from fitline.errors import FitlineError
-from fitline.execution.source import Source
 from fitline.linear.summary.moments import (
     Summary,
     WeightedRows,
@@ -30,7 +30,7 @@ class SummaryRegressor(LinearRegressor):
         """Set the fitted attributes without a summary if that is better, and say whether it was."""
         return False
 
-    def _mend(self, summary: Summary, data: WeightedRows | Source[WeightedRows]) -> bool:
+    def _measure_residuals(self, summary: Summary, data: RowsOrSource) -> bool:
         """Make up for an untrusted `_solve` in a quicker way than an exact summary, if possible."""
         return False
 
@@ -46,7 +46,7 @@ class SummaryRegressor(LinearRegressor):
 
         def attempt(exact: bool) -> tuple[Summary, bool]:
             summary = self._summarize(data, exact=exact, wide=wide)
-            return summary, self._solve(summary) or exact or self._mend(summary, data)
+            return summary, self._solve(summary) or exact or self._measure_residuals(summary, data)
 
         summary, _ = with_enough_precision(attempt, shape, lambda solved: not solved[1])
         self._summary = None if wide else summary
@@ -78,9 +78,7 @@ class SummaryRegressor(LinearRegressor):
         self._summary = summary
         return self
 
-    def _summarize(
-        self, data: WeightedRows | Source[WeightedRows], *, exact: bool, wide: bool
-    ) -> Summary:
+    def _summarize(self, data: RowsOrSource, *, exact: bool, wide: bool) -> Summary:
         if isinstance(data, WeightedRows):
             return summarize(*data, exact=exact, wide=wide, n_jobs=getattr(self, "n_jobs", None))
         summary = data.reduce(lambda rows: summarize(*rows, exact=exact), Summary.merge)
