@@ -1,25 +1,32 @@
 """A design that grows with a stream: numbers are known from the start, levels as they appear."""
 
-import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.arrays import Array, Bools, Floats
 from fitline.tables.chunks import Column, Findings, Text, as_text, store
-from fitline.tables.design.design import CALENDAR_LABELS, Block, Design
-from fitline.tables.design.planning import choose_predictors
+from fitline.tables.design.design import CALENDAR_LABELS, Design
+from fitline.tables.design.planning import (
+    assemble,
+    calendar_verdict,
+    choose_predictors,
+    column_parts,
+    level_block,
+    number_block,
+    with_room_to_change,
+)
 from fitline.tables.profiles import ColumnProfile, calendar_part, measure
 from fitline.tables.remarks import with_counts
 from fitline.tables.table import Table
 from fitline.tables.values.cells import Marks, level_key, level_order
 from fitline.tables.values.levels import typed_series
-from fitline.tables.values.names import distinct, id_likeness, tidy
-from fitline.tables.values.readings import Reading, Strays, convert, gather, infer_kind
+from fitline.tables.values.names import tidy
+from fitline.tables.values.readings import Reading, convert, gather, infer_kind
 from fitline.wording import listed
 
 MOST_LEVELS, MOST_FLAGS, _MOST_POOLED = 500, 1500, 10_000
@@ -42,17 +49,27 @@ class Feature:
     """By the key of each level, and for a missing value."""
     labels: dict[str, str] = field(default_factory=dict)
     """How each level was first spelled, pooled ones included."""
+    is_fixed: bool = True
+    """As in format 1: a calendar part stays whatever its rows, and days count from `first`."""
+
+    @classmethod
+    def planned(cls, column: ColumnProfile) -> list["Feature"]:
+        """Those of a column of the first rows. One that is still empty gets room for a number."""
+        is_label = column.reading.kind == "label" and bool(column.present or column.is_declared)
+        return [
+            cls(column.name, part, is_label or part in CALENDAR_LABELS, is_fixed=False)
+            for part in column_parts(column, is_head=True)
+        ]
+
+    @property
+    def levels(self) -> list[str]:
+        """The keys of those that have a flag of their own, in the order of their terms."""
+        keys = [*map(level_key, CALENDAR_LABELS.get(self.part, ()))]
+        return [key for key in keys or sorted(self.labels, key=level_order) if key in self.flags]
 
 
 _Found: TypeAlias = tuple[Feature, Sequence[str | None], Sequence[str], Array]
 """The keys and spellings that a batch has for a feature, and each row's place among them."""
-
-
-class _GrownTerm(NamedTuple):
-    name: str
-    default: float
-    place: int
-    offset: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -89,25 +106,12 @@ class GrowingDesign:
         cls, head: Table, target: str, features: Sequence[str], exclude: Sequence[str]
     ) -> tuple["GrowingDesign", tuple[str, ...]]:
         """Planned from the first rows, with notices."""
-        offered = replace(head, columns=tuple(map(_with_room_to_change, head.columns)))
+        offered = replace(head, columns=tuple(map(with_room_to_change, head.columns)))
         names, notices = choose_predictors(offered, target, features, exclude)
-        target, planned = head.find(target), []
-        undecided = [
-            n for n in names if not (head.profile(n).present or head.profile(n).is_declared)
-        ]
+        target, columns = head.find(target), [head.profile(name) for name in names]
+        undecided = [c.name for c in columns if not (c.present or c.is_declared)]
         readings = {name: head.profile(name).reading for name in (target, *names)}
-        for name in names:
-            kind = "number" if name in undecided else readings[name].kind
-            planned.append(
-                Feature(
-                    name, {"date": "days", "time": "hour"}.get(kind, ""), kind in ("label", "time")
-                )
-            )
-            if kind == "date":
-                has_hours = sum(head.profile(name).calendar["hour"][1:]) > 0
-                planned += [
-                    Feature(name, part, True) for part in ("weekday", "hour")[: 1 + has_hours]
-                ]
+        planned = [feature for column in columns for feature in Feature.planned(column)]
         numbers = [place for place, feature in enumerate(planned) if not feature.has_levels]
         return cls(target, readings, undecided, head.na, planned, numbers), notices
 
@@ -234,102 +238,50 @@ class GrowingDesign:
         if pooled := [feature.source for feature in self.features if _OTHER in feature.flags]:
             yield f"Past the limit on levels, new ones were pooled as (other) in {listed(pooled)}."
 
-    def settled(self, means: Floats) -> tuple[Design, Ints, Floats]:
-        """The design so far, given the means of the encoded numbers.
+    def unsupported(self) -> list[Feature]:
+        """The calendar parts that `fit` would leave out, given the rows so far."""
+        ranges = {f.source: (f.low, f.high) for f in self.features if not f.has_levels}
+        unsupported = []
+        for feature in self.features:
+            if feature.part in CALENDAR_LABELS and not feature.is_fixed:
+                name, part = feature.source, feature.part
+                counts = tuple(self.counts[feature.flags[key]] for key in feature.levels)
+                low, high = ranges.get(name, (0, 0))
+                column = ColumnProfile(name, present=sum(counts), min=low, max=high)
+                column = replace(column, reading=self.readings[name], calendar={part: counts})
+                unsupported += [feature] * (not calendar_verdict(column, part))
+        return unsupported
+
+    def settled(
+        self, means: Floats, rows: int, without: Sequence[Feature]
+    ) -> tuple[Design, list[int], Floats]:
+        """The design after so many rows, given the means of the encoded numbers.
 
         With it come the place of each of its columns among the numbers and then the flags, and
         what to subtract from the column to get the encoded one.
         """
-        blocks, terms = [], list[_GrownTerm]()
-        numbers = {feature: place for place, feature in enumerate(self.numbers)}
+        planned, places, offsets = [], list[int](), {}
+        slots = {feature: slot for slot, feature in enumerate(self.numbers)}
         for place, feature in enumerate(self.features):
-            if feature.has_levels:
-                block, own = self._level_terms(feature, len(terms))
-            elif feature.first is not None:
-                block, own = self._number_terms(feature, len(terms), numbers[place], means)
+            name, part, flags, keys = feature.source, feature.part, feature.flags, feature.levels
+            counts = Counter({key: self.counts[flag] for key, flag in flags.items()})
+            gaps = counts[_MISSING]
+            if feature.has_levels and flags and feature not in without:
+                own = [(feature.labels[key], counts[key]) for key in keys]
+                pooled = tuple(label for key, label in feature.labels.items() if key not in flags)
+                planned.append(level_block(name, part, own, pooled, counts[_OTHER], gaps))
+            elif (first := feature.first) is not None:
+                fill = first if gaps else first + means[slots[place]]
+                column = ColumnProfile(name, reading=self.readings[name], present=rows - gaps)
+                column = replace(column, missing=gaps, min=feature.low, max=feature.high, mean=fill)
+                planned.append(number_block(column, part, 1, first if feature.is_fixed else None))
+                offsets[len(places)] = first - planned[-1][0].origin
+                places.append(slots[place])
             else:
                 continue
-            blocks.append(block)
-            terms += own
-        names = distinct(term.name for term in terms)
-        blocks = [replace(block, names=names[block.start : block.stop]) for block in blocks]
-        readings = {block.source: self.readings[block.source] for block in blocks}
-        defaults, places, offsets = np.array([term[1:] for term in terms]).reshape(-1, 3).T.copy()
-        return (
-            Design(tuple(blocks), names, defaults, readings, self.na),
-            places.astype(int),
-            offsets,
-        )
-
-    def _level_terms(self, feature: Feature, start: int) -> tuple[Block, list[_GrownTerm]]:
-        flags, labels = feature.flags, feature.labels | {_OTHER: "(other)", _MISSING: "(missing)"}
-        own = sorted(flags.keys() - {_OTHER, _MISSING}, key=level_order)
-        keys = own + [key for key in (_OTHER, _MISSING) if key in flags]
-        title = feature.source + f" ({feature.part})" * bool(feature.part)
-        rows = sum(self.counts[flag] for flag in flags.values())
-        terms = [
-            _GrownTerm(
-                f"{title}={labels[key]}",
-                self.counts[flags[key]] / rows,
-                len(self.numbers) + flags[key],
-            )
-            for key in keys
-        ]
-        block = Block(
-            feature.source,
-            "levels",
-            start,
-            tuple(term.name for term in terms),
-            part=feature.part,
-            levels=tuple(labels[key] for key in own),
-            pooled=tuple(label for key, label in feature.labels.items() if key not in flags),
-            missing_level=_MISSING in flags,
-        )
-        return block, terms
-
-    def _number_terms(
-        self, feature: Feature, start: int, place: int, means: Floats
-    ) -> tuple[Block, list[_GrownTerm]]:
-        name, first, origin = feature.source, feature.first or 0.0, 0
-        if feature.part:
-            origin = math.floor(first)
-            name, first = (
-                f"{name} (days since {date(1970, 1, 1) + timedelta(origin)})",
-                first - origin,
-            )
-        terms = [_GrownTerm(name, first + means[place], place, first)]
-        if has_gaps := _MISSING in feature.flags:
-            marker = len(self.numbers) + feature.flags[_MISSING]
-            terms = [
-                _GrownTerm(name, first, place, first),
-                _GrownTerm(f"{feature.source} (missing)", 0, marker),
-            ]
-        block = Block(
-            feature.source,
-            "boolean" if self.readings[feature.source].kind == "boolean" else "number",
-            start,
-            (name,),
-            start + 1 if has_gaps else None,
-            feature.part,
-            feature.low - origin,
-            feature.high - origin,
-            origin,
-        )
-        return block, terms
-
-
-def _with_room_to_change(column: ColumnProfile) -> ColumnProfile:
-    """A column may be constant only at first, and levels that have not yet recurred still may.
-
-    Stray cells are left to be counted over the whole stream.
-    """
-    column = replace(column, strays=Strays())
-    if column.role in ("constant", "empty"):
-        return replace(column, role="number")
-    may_recur = column.present < 50 or len(column.levels or ()) < 0.9 * column.present
-    if column.levels and column.role == "identifier" and not column.is_declared and may_recur:
-        return column if id_likeness(column.name) else replace(column, role="category")
-    return column
+            places += [len(slots) + flags[key] for key in (*keys, _OTHER, _MISSING) if key in flags]
+        shifts = np.array([offsets.get(column, 0.0) for column in range(len(places))])
+        return assemble(planned, self.readings, self.na), places, shifts
 
 
 def _calendar(series: pl.Series, part: str) -> Text:

@@ -118,8 +118,11 @@ class Learning:
         return errors(rows[0], rows[1:])
 
     def predictor(self) -> Predictor:
-        line, means, found = self.learner.model()
-        design, places, offsets = self.design.settled(means)
+        # Descent's weights lean on each other, so only least squares can do without some.
+        without = self.design.unsupported() if self.exact else []
+        flags = [flag for feature in without for flag in feature.flags.values()]
+        line, means, found = self.exact.model(flags) if self.exact else self.learner.model()
+        design, places, offsets = self.design.settled(means, self.used, without)
         coefficients = line.coefficients[places]
         line = LinearFit(float(line.intercept - coefficients @ offsets), coefficients)
         chosen: Chosen = {**found, "half_life": self.half_life}

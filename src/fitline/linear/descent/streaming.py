@@ -6,6 +6,7 @@ Each learner's fields are all of its state, and how rows are cut into batches ch
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,10 +54,12 @@ class ExactStream:
         exact.learn_rows(self.state, self.table, self.products, numbers, flags, y, predictions)
         return predictions
 
-    def model(self) -> tuple[LinearFit, Floats, dict[str, float]]:
-        """The fit, the means of the numbers, and the settings that it came to."""
+    def model(self, without: Sequence[int] = ()) -> tuple[LinearFit, Floats, dict[str, float]]:
+        """The fit without some flags, the means of the numbers, and the settings it came to."""
         state, table, dense = self.state.copy(), self.table.copy(), exact.FIRST + self.numbers
-        strength = exact.refit(state, table, self.products.copy(), dense)
+        products, unwanted = self.products.copy(), [dense + flag for flag in without]
+        products[unwanted] = products[:, unwanted] = 0
+        strength = exact.refit(state, table, products, dense)
         weights, centres = table[[exact.WEIGHT, exact.CENTRE], : int(state[exact.SIZE])]
         line = LinearFit(float(centres[1] + weights[0] - weights @ centres), weights[exact.FIRST :])
         return line, centres[exact.FIRST : dense], {"lambda": strength}

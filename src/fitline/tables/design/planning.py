@@ -1,7 +1,7 @@
-"""Which columns are predictors, and which terms each of them gives."""
+"""Which columns are predictors, and which terms each of them gives, for `fit` and `learn`."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -14,7 +14,8 @@ from fitline.tables.profiles import ColumnProfile
 from fitline.tables.remarks import column_notices, with_counts
 from fitline.tables.table import Table
 from fitline.tables.values.cells import level_key, truth
-from fitline.tables.values.names import distinct, quoted, quoted_list, shortened
+from fitline.tables.values.names import distinct, id_likeness, quoted, quoted_list, shortened
+from fitline.tables.values.readings import Reading, Strays
 from fitline.wording import counted, listed
 
 _LEFT_OUT = {
@@ -29,8 +30,8 @@ _RARE = 5
 # For each calendar part: the days that the dates must span, and the rows needed for each level.
 _CALENDAR_NEEDS = {"month": (360, 4), "weekday": (14, 8), "hour": (2, 5)}
 
-_Planned = tuple[Block, list[float]]
-"""A block that has no place yet, and its defaults."""
+PlannedBlock = tuple[Block, list[float]]
+"""A block that starts at 0 until it gets its place, and the defaults of its columns."""
 
 
 def require_numbers(table: Table, name: str, purpose: str = "target") -> str:
@@ -105,6 +106,21 @@ def choose_predictors(
     return tuple(names), (*column_notices(used), *notices)
 
 
+def with_room_to_change(column: ColumnProfile) -> ColumnProfile:
+    """A column of a stream's first rows, without the roles that later rows could take from it.
+
+    It may be constant only at first, and levels that have not yet recurred still may. Stray cells
+    are left to be counted over the whole stream.
+    """
+    column = replace(column, strays=Strays())
+    if column.role in ("constant", "empty"):
+        return replace(column, role="number")
+    may_recur = column.present < 50 or len(column.levels or ()) < 0.9 * column.present
+    if column.levels and column.role == "identifier" and not column.is_declared and may_recur:
+        return column if id_likeness(column.name) else replace(column, role="category")
+    return column
+
+
 def _title(column: ColumnProfile, table: Table) -> str:
     if column.is_unnamed and column is table.columns[0]:
         return "the unnamed first column"
@@ -117,14 +133,21 @@ def plan_design(
     """The design for these rows, and a notice if levels were pooled or values will be filled."""
     columns = [table.profile(name) for name in predictors]
     _check_degree(columns, degree)
+    planned = (_block(column, part, degree) for column in columns for part in column_parts(column))
+    design = assemble(planned, {column.name: column.reading for column in columns}, table.na)
+    return design, tuple(_design_notices(columns, design.blocks))
+
+
+def assemble(
+    planned: Iterable[PlannedBlock], readings: Mapping[str, Reading], na: tuple[str, ...]
+) -> Design:
+    """The design with these blocks side by side, and a name of its own for every column."""
     blocks, names, defaults = [], list[str](), list[float]()
-    for column in columns:
-        for block, values in _plan_column(column, degree):
-            start, stop = len(names), len(names) + len(block.names)
-            indicated = block.kind != "levels" and column.missing > 0
-            blocks.append(replace(block, start=start, indicator=stop if indicated else None))
-            names += [*block.names, *[f"{column.name} (missing)"] * indicated]
-            defaults += [*values, *[column.missing / max(table.rows, 1)] * indicated]
+    for block, values in planned:
+        indicator = block.indicator and len(names) + block.indicator
+        blocks.append(replace(block, start=len(names), indicator=indicator))
+        names += [*block.names, *[f"{block.source} (missing)"] * bool(indicator)]
+        defaults += values
         if len(names) > limits.MAX_TERMS:
             raise FitlineError(
                 f"The predictors make over {limits.MAX_TERMS:,} terms, which is the limit. "
@@ -133,9 +156,8 @@ def plan_design(
     unique = distinct(names)
     if list(unique) != names:
         blocks = [replace(block, names=unique[block.start : block.stop]) for block in blocks]
-    readings = {column.name: column.reading for column in columns}
-    design = Design(tuple(blocks), unique, np.array(defaults, float), readings, table.na)
-    return design, tuple(_design_notices(columns, blocks))
+    used = {block.source: readings[block.source] for block in blocks}
+    return Design(tuple(blocks), unique, np.array(defaults, float), used, na)
 
 
 def _design_notices(columns: Sequence[ColumnProfile], blocks: Sequence[Block]) -> Iterator[str]:
@@ -172,23 +194,46 @@ def _check_size(column: ColumnProfile, degree: int) -> None:
         )
 
 
-def _plan_column(column: ColumnProfile, degree: int) -> Iterator[_Planned]:
-    kind = column.reading.kind
-    if kind == "label":
-        yield _plan_levels(column)
-    elif kind == "date":
-        yield _plan_number(column, degree, "days", math.floor(column.min or 0))
-        yield from _plan_calendar(column)
-    elif kind == "time":
-        hours = list(_plan_calendar(column))
-        if not hours or any(column.calendar["minute"][1:]):
-            yield _plan_number(column, degree, "hours")
-        yield from hours
-    else:
-        yield _plan_number(column, degree)
+def column_parts(column: ColumnProfile, *, is_head: bool = False) -> list[str]:
+    """The `Block.part` of each block that a column gives.
+
+    With `is_head` more rows will come, so a calendar part is kept until the rows tell against it.
+    """
+    if column.reading.kind not in ("date", "time"):
+        return [""]
+    verdicts = {p: calendar_verdict(column, p) for p in _CALENDAR_NEEDS if p in column.calendar}
+    cycles = [p for p, verdict in verdicts.items() if verdict or (is_head and verdict is None)]
+    if column.reading.kind == "date":
+        return ["days", *cycles]
+    is_on_the_hour = verdicts.get("hour") and not any(column.calendar["minute"][1:])
+    return cycles if is_on_the_hour else ["hours", *cycles]
 
 
-def _plan_number(column: ColumnProfile, degree: int, part: str = "", origin: int = 0) -> _Planned:
+def calendar_verdict(column: ColumnProfile, part: str) -> bool | None:
+    """Whether the month, weekday or hour should have terms; `None` if the rows are too few."""
+    least_span, rows_each = _CALENDAR_NEEDS[part]
+    span = (column.max or 0) - (column.min or 0) if column.reading.kind == "date" else math.inf
+    levels = sum(map(bool, column.calendar[part]))
+    if span < least_span or column.present < rows_each * levels:
+        return None
+    is_monthly = "day" in column.calendar and sum(map(bool, column.calendar["day"][:27])) <= 1
+    return levels > 1 and not (is_monthly and part == "weekday")
+
+
+def _block(column: ColumnProfile, part: str, degree: int) -> PlannedBlock:
+    if part in CALENDAR_LABELS:
+        tallied = zip(CALENDAR_LABELS[part], column.calendar[part], strict=False)
+        return level_block(column.name, part, [(label, count) for label, count in tallied if count])
+    if column.reading.kind == "label":
+        return _pooled_levels(column)
+    return number_block(column, part, degree)
+
+
+def number_block(
+    column: ColumnProfile, part: str, degree: int = 1, since: float | None = None
+) -> PlannedBlock:
+    """The powers of a number. A trend counts days from `since`, by default the earliest."""
+    origin = math.floor((column.min or 0) if since is None else since) if part == "days" else 0
     low, high, mean = ((value or 0.0) - origin for value in (column.min, column.max, column.mean))
     if degree > 1 and column.sd is not None:
         # Only a column with two values has this much variance, and its powers would repeat it.
@@ -198,17 +243,21 @@ def _plan_number(column: ColumnProfile, degree: int, part: str = "", origin: int
     _check_size(column, degree)
     name = column.name
     if part:
-        since = f" since {date(1970, 1, 1) + timedelta(origin)}" if part == "days" else ""
-        name = f"{name} ({part}{since})"
+        start = f" since {date(1970, 1, 1) + timedelta(origin)}" if part == "days" else ""
+        name = f"{name} ({part}{start})"
     names = (name, *(f"{name}^{power}" for power in range(2, degree + 1)))
     is_boolean = column.reading.kind == "boolean"
     block = Block(
         column.name, "boolean" if is_boolean else "number", 0, names, None, part, low, high, origin
     )
-    return block, [mean**power for power in range(1, degree + 1)]
+    defaults = [mean**power for power in range(1, degree + 1)]
+    if not column.missing:
+        return block, defaults
+    share = column.missing / (column.present + column.missing)
+    return replace(block, indicator=degree), [*defaults, share]
 
 
-def _plan_levels(column: ColumnProfile) -> _Planned:
+def _pooled_levels(column: ColumnProfile) -> PlannedBlock:
     counts = column.levels
     if counts is None:
         raise FitlineError(
@@ -219,29 +268,24 @@ def _plan_levels(column: ColumnProfile) -> _Planned:
     if len(counts) > _MANY_LEVELS:
         ranked = sorted(counts, key=counts.__getitem__, reverse=True)[:_MOST_LEVELS]
         kept = {label for label in ranked if counts[label] >= _RARE} or set(ranked)
-    levels = tuple(label for label in counts if label in kept)
+    own = [(label, count) for label, count in counts.items() if label in kept]
     pooled = tuple(label for label in counts if label not in kept)
-    sizes = [(label, counts[label]) for label in levels]
+    other = sum(counts[label] for label in pooled)
+    return level_block(column.name, "", own, pooled, other, column.missing)
+
+
+def level_block(
+    source: str, part: str, counts: Sequence[tuple[str, int]],
+    pooled: tuple[str, ...] = (), other: int = 0, missing: int = 0,
+) -> PlannedBlock:  # fmt: skip
+    """Columns for the counted levels, the `other` rows (of `pooled` levels) and the `missing`."""
+    levels, sizes = tuple(label for label, _ in counts), list(counts)
     if pooled:
-        sizes.append(("(other)", sum(counts[label] for label in pooled)))
-    if has_gaps := column.missing > 0 or not sizes:
-        sizes.append(("(missing)", column.missing))
-    names = tuple(f"{column.name}={label}" for label, _ in sizes)
-    block = Block(
-        column.name, "levels", 0, names, levels=levels, pooled=pooled, missing_level=has_gaps
-    )
-    return block, [size / max(column.present + column.missing, 1) for _, size in sizes]
-
-
-def _plan_calendar(column: ColumnProfile) -> Iterator[_Planned]:
-    span = (column.max or 0) - (column.min or 0) if column.reading.kind == "date" else math.inf
-    days = column.calendar.get("day", ())
-    monthly = sum(map(bool, days[:27])) <= 1
-    for part, (least_span, rows_each) in _CALENDAR_NEEDS.items():
-        tallied = zip(CALENDAR_LABELS[part], column.calendar.get(part, ()), strict=False)
-        counts = {label: count for label, count in tallied if count}
-        supported = span >= least_span and column.present >= rows_each * len(counts)
-        if supported and len(counts) > 1 and not (monthly and part == "weekday"):
-            names = tuple(f"{column.name} ({part})={label}" for label in counts)
-            block = Block(column.name, "levels", 0, names, part=part, levels=tuple(counts))
-            yield block, [count / column.present for count in counts.values()]
+        sizes.append(("(other)", other))
+    if has_gaps := missing > 0 or not sizes:
+        sizes.append(("(missing)", missing))
+    title = f"{source} ({part})" if part else source
+    names = tuple(f"{title}={label}" for label, _ in sizes)
+    block = Block(source, "levels", 0, names, part=part, levels=levels, pooled=pooled)
+    rows = max(sum(size for _, size in sizes), 1)
+    return replace(block, missing_level=has_gaps), [size / rows for _, size in sizes]
