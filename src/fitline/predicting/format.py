@@ -36,7 +36,7 @@ KEYS = {
     "Inference": "names columns line has_intercept count weight log_weight x_mean y_mean x_squares "
     "y_squares residual_squares spread_ratios whitening whitened_mean redundant dependencies "
     "sandwich",
-    "Sandwich": "count residual_squares meat blind",
+    "Sandwich": "count residual_squares meat blind=full_leverage",
     "FittedDescent": "history warning",
     "History": "steps weights losses",
     "FittedHuber": "converged discounted discounted_rows discounted_residuals",

@@ -237,3 +237,16 @@ def test_shards_stay_on_worker_processes():
 def test_leave_one_out_does_not_ignore_groups():
     with pytest.raises(FitlineError, match="groups needs a cv"):
         KNeighborsRegressorCV(cv="loo").fit(np.eye(4), np.arange(4), groups=[0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("method", ["predict", "kneighbors", "kneighbors_graph"])
+def test_a_sparse_precomputed_query_is_refused_by_name(method):
+    distances = abs(np.subtract.outer(*[np.arange(6.0)] * 2))
+    model = KNeighborsRegressor(2, metric="precomputed").fit(distances, np.arange(6))
+    with pytest.raises(FitlineError, match="must be a dense array"):
+        getattr(model, method)(sparse.csr_array(distances))
+
+
+def test_of_tied_candidates_the_largest_k_wins():
+    x, y = np.repeat([[0.0], [1.0]], 20, axis=0), np.repeat([0.1, 5.3], 20) + np.arange(40) % 3
+    assert KNeighborsRegressorCV([1, 3, 8, 30]).fit(x, y).n_neighbors_ == 8

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from optimality import correlated
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -16,7 +17,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fitline import ElasticNet, ElasticNetCV, FitlineError, Lasso, LassoCV, Ridge, RidgeCV
+from fitline import (
+    ElasticNet,
+    ElasticNetCV,
+    FitlineError,
+    Lasso,
+    LassoCV,
+    LinearRegression,
+    Ridge,
+    RidgeCV,
+)
 
 CLASSES = [Ridge, RidgeCV, Lasso, LassoCV, ElasticNet, ElasticNetCV]
 MODELS = [Ridge(), RidgeCV(), RidgeCV(cv=3), Lasso(0.1), LassoCV(), ElasticNetCV(cv=4)]
@@ -81,3 +91,39 @@ def test_what_dask_cannot_do_is_named(model):
 
     with pytest.raises(FitlineError, match="Dask"):
         model.fit(*map(dask.array.from_array, correlated(20, 2)))
+
+
+@pytest.mark.parametrize("shape", [(6, 24), (40, 60), (60, 12), (30, 120)])
+@pytest.mark.parametrize("kind", [ElasticNetCV, LassoCV])
+def test_sparse_and_dense_input_give_one_grid_and_one_alpha(kind, shape):
+    random = np.random.default_rng(0)
+    x = random.normal(size=shape) * (random.random(shape) < 0.6)
+    y = x[:, :4].sum(axis=1) + random.normal(size=len(x))
+    x *= 10 ** random.uniform(-2, 2, shape[1])
+    dense, thin = kind().fit(x, y), kind().fit(sparse.csc_array(x), y)
+    assert_allclose(thin.alphas_, dense.alphas_)
+    assert thin.alpha_ == pytest.approx(dense.alpha_)
+
+
+@pytest.mark.parametrize("kind", [RidgeCV, LassoCV])
+def test_of_tied_alphas_the_strongest_wins(kind):
+    x, _ = correlated(30, 3)
+    assert kind(alphas=[1.0, 5.0, 0.1]).fit(x, np.full(30, 2.0)).alpha_ == 5
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Lasso(0.1), ElasticNet(0.1)])
+@pytest.mark.parametrize(
+    ("method", "rows", "values"),
+    [("fit", 400, 120 * 120 / 2), ("partial_fit", 400, 120 * 120), ("partial_fit", 20, 20 * 120)],
+)
+def test_a_pickle_holds_no_more_than_partial_fit_needs(model, method, rows, values):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(600, 120)), random.normal(size=(600, 2))
+    fit = getattr(clone(model), method)(x[:rows], y[:rows])
+    if isinstance(fit, LinearRegression) and rows > 120:
+        fit.summary(target=0)
+    saved = pickle.dumps(fit)
+    assert len(saved) < 8 * (values + 20 * 120)
+    whole = clone(model).fit(x, y).coef_
+    for either in fit, pickle.loads(saved):
+        assert_allclose(either.partial_fit(x[rows:], y[rows:]).coef_, whole, atol=1e-10)

@@ -90,8 +90,8 @@ class LinearRegression(SummaryRegressor):
         self.n_jobs, self.positive = n_jobs, positive
 
     def __getstate__(self) -> dict[str, Any]:
-        # The solution is larger than the summary, from which it is soon found again.
-        return {key: value for key, value in super().__getstate__().items() if key != "_solution"}
+        # These are larger than the summary, from which they are soon found again.
+        return {**super().__getstate__(), "_solution": None, "_inferences": {}}
 
     def _solve(self, summary: Summary) -> bool:
         centred = self._centred = self.fit_intercept

@@ -83,9 +83,16 @@ class _NeighborsRegressor(Regressor, ABC):
             return x
         if x.shape[0] != x.shape[1]:
             raise FitlineError(f"Precomputed distances must be square, but X has shape {x.shape}.")
-        if sparse.issparse(x):
-            raise FitlineError("Precomputed distances must be a dense array, not a sparse graph.")
-        return np.column_stack([x, np.arange(len(x))])
+        return np.column_stack([self._dense_if_precomputed(x), np.arange(x.shape[0])])
+
+    def _dense_if_precomputed(self, x: Any) -> Any:
+        """What a sparse graph leaves out is far away, and would be read as a distance of 0."""
+        if is_precomputed(self.metric) and sparse.issparse(x):
+            raise FitlineError(
+                "Precomputed distances must be a dense array, not a sparse graph. "
+                "Give the distance to every training row."
+            )
+        return x
 
     def _keep(self, model: Neighbors | Shards, y: Any) -> Self:
         check_k(self._k, model.available, model.weight)
@@ -122,7 +129,7 @@ class _NeighborsRegressor(Regressor, ABC):
             check_k(self._k, model.rows - 1, model.weight_of_others)
             ask = partial(model.leave_out, np.arange(model.rows))
         else:
-            queries = self._predict_input(X)
+            queries = self._dense_if_precomputed(self._predict_input(X))
             check_k(self._k, self._model.available, self._model.weight)
             ask = partial(self._model.predict, queries)
         means = self._means(ask, np.array([self._k]))[:, 0]
@@ -135,7 +142,7 @@ class _NeighborsRegressor(Regressor, ABC):
 
         For `None`, each training row's nearest others.
         """
-        queries = None if X is None else self._predict_input(X)
+        queries = None if X is None else self._dense_if_precomputed(self._predict_input(X))
         model = self._whole() if X is None else self._model
         k = self._k if n_neighbors is None else n_neighbors
         if not isinstance(k, Integral) or k < 1:

@@ -34,7 +34,7 @@ class Sandwich:
     count: int
     residual_squares: float
     meat: Floats
-    blind: Floats
+    full_leverage: Floats
     """For each term, how much it rests on rows of leverage 1, whose residuals say nothing."""
 
     def merge(self, other: "Sandwich") -> "Sandwich":
@@ -42,7 +42,7 @@ class Sandwich:
             self.count + other.count,
             self.residual_squares + other.residual_squares,
             self.meat + other.meat,
-            self.blind + other.blind,
+            self.full_leverage + other.full_leverage,
         )
 
 
@@ -239,12 +239,12 @@ class Inference:
             if out is not None:
                 out[0, rows], out[1, rows] = fitted, np.minimum(leverage, 1)
             alone = leverage >= _FULL_LEVERAGE
-            blind = np.zeros(len(self._to_terms))
+            full_leverage = np.zeros(len(self._to_terms))
             if alone.any():
-                blind = _squared_lengths(self._to_terms @ whitened[alone].T)
+                full_leverage = _squared_lengths(self._to_terms @ whitened[alone].T)
             whitened *= (weight * residual / np.where(alone, np.inf, 1 - leverage))[:, None]
             count, squares = int(np.count_nonzero(weight)), float((weight * residual) @ residual)
-            return Sandwich(count, squares, whitened.T @ whitened, blind)
+            return Sandwich(count, squares, whitened.T @ whitened, full_leverage)
 
         def run(blocks: Sequence[slice]) -> Sandwich:
             return reduce(Sandwich.merge, map(block, blocks))
@@ -281,7 +281,8 @@ class Inference:
         if not robust:
             return self.identified
         unit = _squared_lengths(self._to_terms) * self.count / self.weight
-        return self.identified & (self._sandwich().blind <= 1e-10 * unit) & (self.df_residual > 0)
+        has_residuals = self._sandwich().full_leverage <= 1e-10 * unit
+        return self.identified & has_residuals & (self.df_residual > 0)
 
     def _sandwich(self) -> Sandwich:
         if self.sandwich is None:

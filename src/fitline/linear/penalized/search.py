@@ -11,8 +11,8 @@ from fitline.budgets.threads import COLUMNS_FOR_THREADED_SPLITS
 from fitline.evaluation.curve import ErrorCurve
 from fitline.execution.threads import parallel_map, serial_blas
 from fitline.linear.penalized.lasso import Penalty
-from fitline.linear.penalized.problem import Path, PenalizedProblem, RowsProblem
-from fitline.linear.summary.moments import Summary, WeightedRows
+from fitline.linear.penalized.problem import Path, PenalizedProblem
+from fitline.linear.summary.moments import Summary, WeightedRows, is_wide
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,6 +21,7 @@ HeldOut: TypeAlias = Summary | WeightedRows
 
 POINTS = 100
 _WIDEST = 1e12
+_MANY_COLUMNS = 1000
 _WORTH_WIDENING = 1e-5
 """The share by which the error must still fall, in one step of the grid, at its edge."""
 _ROUNDING = 1e-12
@@ -96,7 +97,9 @@ def lasso_grid(
     if not varying.any() or points < 2:
         return grid
     # Among very many columns some are always nearly constant, and a path down to them is long.
-    small = np.median(sd[varying]) if isinstance(problem, RowsProblem) else sd[varying].min()
+    # Only the shape may decide, since the same numbers must give one grid however they are stored.
+    many = is_wide(problem.count, problem.columns) or problem.columns > _MANY_COLUMNS
+    small = np.median(sd[varying]) if many else sd[varying].min()
     lowest = 0.01 * small * np.abs(problem.xy[varying, 0] / sd[varying]).max() / penalty.l1
     if penalty.l2:
         lowest = min(lowest, small**2 / penalty.l2)

@@ -101,6 +101,21 @@ class Summary:
             return Summary(_merge(self.stored, other.stored), self.columns, rows)
         return Summary(_merge(self.moments, other.moments), self.columns)
 
+    def packed(self) -> "Summary":
+        """For storage only: half the size, since the predictors' products are symmetric."""
+        products = self.stored.products.transpose(0, 2, 1)
+        lower = np.tri(*products.shape[:2], dtype=np.bool_)
+        return replace(self, stored=replace(self.stored, products=products[lower]))
+
+    def unpacked(self) -> "Summary":
+        """The summary that was `packed`."""
+        lines, paired = self.stored.means.shape[1], 0 if self.rows else self.columns
+        products = np.empty((lines, self.stored.products.shape[1], paired))
+        pairs, lower = products.transpose(0, 2, 1), np.tri(lines, paired, dtype=np.bool_)
+        pairs[lower] = self.stored.products
+        pairs[:paired].swapaxes(0, 1)[lower[:paired]] = pairs[:paired][lower[:paired]]
+        return replace(self, stored=replace(self.stored, products=products))
+
     def mapped(self, change: LinearMap) -> "Summary":
         """The summary that the rows would have after a linear change of their columns."""
         if change.inputs != self.columns:

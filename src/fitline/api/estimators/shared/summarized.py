@@ -22,6 +22,18 @@ class SummaryRegressor(LinearRegressor):
     _summary: Summary | None
     """`None` after a `fit` that worked on the rows themselves."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no more than `partial_fit` needs: one triangle of the products."""
+        state = dict(super().__getstate__())
+        if summary := state.get("_summary"):
+            state["_summary"] = summary.packed()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if summary := state.get("_summary"):
+            self._summary = summary.unpacked()
+
     def _solve(self, summary: Summary) -> bool:
         """Set the fitted attributes. Return False to be called again with an exact summary."""
         raise NotImplementedError
