@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fitline.budgets import reading
-from fitline.study import split_table as study
+from fitline.budgets import reading, samples
 
 LINEAR = ["mean", "ols", "ridge", "lasso"]
 
@@ -34,8 +33,8 @@ def shrink(monkeypatch, batch_rows=700, sample_rows=1000):
     monkeypatch.setattr(reading, "BATCH_ROWS", batch_rows)
     monkeypatch.setattr(reading, "BATCH_BYTES", 50 * batch_rows)
     monkeypatch.setattr(reading, "MEMORY_BYTES", 0)
-    monkeypatch.setattr(study, "_SAMPLE_ROWS", sample_rows)
-    monkeypatch.setattr(study, "_LARGE_SAMPLE_ROWS", sample_rows)
+    monkeypatch.setattr(samples, "SAMPLE", samples.RowBudget(0, sample_rows, sample_rows))
+    monkeypatch.setattr(samples, "LEARNING_SAMPLE", samples.SAMPLE)
 
 
 def numbers(record, path=""):

@@ -1,7 +1,7 @@
 """Counts, lists and numbers as they appear in sentences."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, noun: str) -> str:
@@ -27,3 +27,10 @@ def number(value: float | None, digits: int = 4) -> str:
     if not -4 <= size < 12:
         return f"{value:.{digits}g}"
     return f"{value:,.{max(0, digits - 1 - size)}f}"
+
+
+def as_names(value: object) -> tuple[str, ...]:
+    """One name or several, as users give them."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return tuple(map(str, value))
+    return (str(value),)

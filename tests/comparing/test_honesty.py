@@ -50,16 +50,16 @@ def test_changing_held_out_rows_changes_no_model():
 def test_folds_equal_filling_and_fitting_by_hand():
     table = messy_table()
     comparison = fitline.fit(table, "y", models=["ols"]).comparison
-    cells = comparison.scored.cells
+    parts = comparison.scored.parts
     expected = np.empty(len(table))
     for fold in range(5):
-        train = table[cells != fold]
+        train = table[parts != fold]
         shares = train.kind.value_counts(normalize=True)
         dummies = pd.DataFrame({level: 1.0 * (table.kind == level) for level in shares.index})
         dummies.loc[~table.kind.isin(shares.index)] = shares.to_numpy()
         x = np.column_stack([table.a.fillna(train.a.mean()), table.a.isna(), table.b, dummies])
-        weights = np.linalg.lstsq(x[cells != fold], train.y)[0]
-        expected[cells == fold] = x[cells == fold] @ weights
+        weights = np.linalg.lstsq(x[parts != fold], train.y)[0]
+        expected[parts == fold] = x[parts == fold] @ weights
     assert comparison.entries["ols"].predictions == pytest.approx(expected)
     assert comparison.entries["ols"].held_out.mse == pytest.approx(
         np.mean((table.y - expected) ** 2)

@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose
 from reference import data_file
 
 import fitline
-from fitline.models import knn
-from fitline.study import split_table as study
+from fitline.budgets import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 
@@ -118,7 +117,7 @@ def test_a_saved_model_predicts_the_same(tmp_path):
 
 
 def test_a_comparison_says_that_it_used_a_sample(monkeypatch):
-    monkeypatch.setattr(knn, "_SAMPLE_ROWS", (100, 100))
+    monkeypatch.setattr(samples, "NEIGHBOR_SAMPLE", samples.RowBudget(0, 100, 100))
     table = curved(400, 2)
     compared = fitline.fit(table, "y", models=["mean", "knn"]).comparison
     assert any("sample of 100 of the 400 rows" in notice for notice in compared.notices)
@@ -128,8 +127,8 @@ def test_a_comparison_says_that_it_used_a_sample(monkeypatch):
 def test_alone_it_uses_every_row_of_a_table_too_large_to_hold(monkeypatch, tmp_path):
     table, new = curved(900, 2).with_columns(pl.all().round(1)), curved(30, 2, seed=1)
     expected = fitline.fit(table, "y", models=["knn"], k=7).best.predict(new)
-    monkeypatch.setattr(study, "_LARGE_SAMPLE_ROWS", 200)
-    monkeypatch.setattr(study, "_PIECE_VALUES", 300)
+    monkeypatch.setattr(samples, "LEARNING_SAMPLE", samples.RowBudget(0, 200, 200))
+    monkeypatch.setattr(samples, "PIECE_VALUES", 300)
     model = fitline.fit(table, "y", models=["knn"], k=7).best
     assert_allclose(model.predict(new), expected)
     model.save(tmp_path / "m.fitline")

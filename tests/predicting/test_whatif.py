@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from reference import data_file
 
 import fitline
+from fitline.budgets import samples
 from fitline.cli.main import main
 from fitline.models.registry import NAMES
-from fitline.study import split_table as study
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 
@@ -121,7 +121,7 @@ def test_intervals_from_refits_cover(name, options):
 def test_batches_do_not_change_the_answer(table, name, monkeypatch):
     model = fitline.fit(table, "y", models=[name], features=["size", "C++"]).best
     whole = fitline.whatif(model, table, "size*=1.5")
-    monkeypatch.setattr(study, "_PIECE_VALUES", 50)
+    monkeypatch.setattr(samples, "PIECE_VALUES", 50)
     pieces = fitline.whatif(model, table, "size*=1.5")
     assert vars(pieces.overall) == pytest.approx(vars(whole.overall))
     assert vars(pieces.inside) == pytest.approx(vars(whole.inside))

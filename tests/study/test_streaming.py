@@ -57,7 +57,7 @@ def test_batch_size_and_threads_change_nothing_even_with_samples(monkeypatch):
 def test_wide_batches_are_cut_without_changing_the_answer(monkeypatch):
     whole = fitline.fit(TABLE, "y", models=LINEAR)
     predicted = fitline.predict(whole.best, TABLE)
-    monkeypatch.setattr("fitline.study.split_table._PIECE_VALUES", 5000)
+    monkeypatch.setattr("fitline.budgets.samples.PIECE_VALUES", 5000)
     assert_same_models(fitline.fit(TABLE, "y", models=LINEAR), whole)
     assert (
         fitline.predict(whole.best, TABLE).drop("prediction").equals(predicted.drop("prediction"))

@@ -28,7 +28,7 @@ def planes(count, columns, used):
 def decomposed(data, model, **options):
     """Without the search for better models."""
     comparison = fitline.fit(data, "y", models=[model], **options).comparison
-    return bias_variance.bias_variance(comparison.dataset, model, comparison.job, rivals={})
+    return bias_variance.bias_variance(comparison.dataset, model, comparison.options, rivals={})
 
 
 def with_truth(model, **options):

@@ -6,6 +6,9 @@ from hypothesis import strategies as st
 from reference import data_file
 
 import fitline
+from fitline.models.knn import NEIGHBORS
+from fitline.models.penalized import PENALTY
+from fitline.models.settings import DEGREE
 from fitline.tuning import curves as tuning
 from fitline.tuning.ranges import parse_values
 
@@ -82,7 +85,7 @@ def test_groups_are_never_reshuffled(table):
 
 def test_a_comparison_can_be_tuned_to_degrees_that_it_lacks(table):
     comparison = fitline.fit(table, "y", models=["ols"]).comparison
-    found = tuning.tune(comparison.dataset, "ols", comparison.job, "degree", [1, 2, 3, 4])
+    found = tuning.tune(comparison.dataset, "ols", comparison.options, DEGREE, [1, 2, 3, 4])
     asked = fitline.tune(table, "y", "ols", degree="1:4")
     np.testing.assert_allclose(found.held_out_mse, asked.held_out_mse)
     assert found.best >= 3
@@ -108,7 +111,7 @@ def test_a_best_value_at_the_edge_is_pointed_out(ads):
         ("knn", {"k": [1.5]}, "whole numbers"),
         ("ridge", {"lambda_": "0:1"}, "above 0"),
         ("ridge", {"lambda_": [-1, 1]}, "0 or more"),
-        ("mean", {}, "no k or λ"),
+        ("mean", {}, "no setting to tune"),
         (None, {}, "--model"),
     ],
 )
@@ -118,11 +121,11 @@ def test_mistakes_name_the_way_out(ads, model, options, message):
 
 
 def test_ranges():
-    assert parse_values("k", "9,1:3, 10:20:5").tolist() == [1, 2, 3, 9, 10, 15, 20]
-    np.testing.assert_allclose(parse_values("lambda", "0,0.01:1:3"), [0, 0.01, 0.1, 1])
+    assert parse_values(NEIGHBORS, "9,1:3, 10:20:5").tolist() == [1, 2, 3, 9, 10, 15, 20]
+    np.testing.assert_allclose(parse_values(PENALTY, "0,0.01:1:3"), [0, 0.01, 0.1, 1])
 
 
-@given(st.sampled_from(["k", "lambda"]), st.text("0123456789:,.-enaif ", max_size=12))
+@given(st.sampled_from([NEIGHBORS, PENALTY]), st.text("0123456789:,.-enaif ", max_size=12))
 def test_any_text_gives_values_or_a_clear_error(parameter, text):
     try:
         values = parse_values(parameter, text)

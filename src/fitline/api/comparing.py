@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from fitline.api.docstrings import documented
-from fitline.api.options import FitKeywords, Names, job_from
+from fitline.api.options import FitKeywords, Names, fit_options
 from fitline.api.predicting import Model
 from fitline.api.shown import Shown
 from fitline.comparing.comparison import Comparison, compare
@@ -151,11 +151,11 @@ def fit(
     >>> {name: round(slope, 1) for name, slope in result.best.coefficients.items()}
     {'tv': 3.0, 'radio': 2.0}
     """
-    job = job_from(target, {**options, "models": models, "k": k, "lambda_": lambda_})
+    asked = fit_options(target, {**options, "models": models, "k": k, "lambda_": lambda_})
     outputs = [path for path in (save, report) if path is not None]
     check_outputs_differ(outputs)
     _check_report(report)
-    with open_study(data, job, cluster) as study:
+    with open_study(data, asked, cluster) as study:
         for path in outputs:
             check_output(path, study.table.files)
         comparison = compare(study)

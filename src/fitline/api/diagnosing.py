@@ -9,18 +9,17 @@ import numpy as np
 import polars as pl
 
 from fitline.api.docstrings import documented
-from fitline.api.options import TuneKeywords, job_from
+from fitline.api.options import TuneKeywords, fit_options
 from fitline.api.shown import Shown
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike
 from fitline.models import registry
-from fitline.study.options import check_whole
+from fitline.models.settings import DEGREE, Parameter, whole_number
 from fitline.study.split_table import SplitTable, open_study
 from fitline.training.dataset import Dataset
 from fitline.tuning import bias_variance as decomposing
 from fitline.tuning import curves
-from fitline.tuning.grids import Parameter, own_parameter
 from fitline.tuning.ranges import Values, parse_values
 from fitline.tuning.refits import Truth
 from fitline.views.document import Document
@@ -99,8 +98,8 @@ class TuningResult(_Diagnosis):
     def __init__(self, about: _About, found: curves.Tuning) -> None:
         super().__init__(about, found.model, found.rows)
         self.tuning = found
-        self.parameter, self.values = found.parameter, found.values
-        self.best = found.best if found.parameter == "lambda" else int(found.best)
+        self.parameter, self.values = found.parameter.name, found.values
+        self.best = found.parameter.exact(found.best)
         self.held_out_mse, self.training_mse = found.held_out_mse, found.training_mse
 
     def document(self) -> Document:
@@ -142,7 +141,8 @@ class BiasVarianceResult(_Diagnosis):
     def __init__(self, about: _About, found: decomposing.BiasVariance) -> None:
         super().__init__(about, found.model, found.rows)
         self.analysis = found
-        self.parameter, self.values, self.verdict = found.parameter, found.values, found.verdict
+        self.parameter = found.parameter.name if found.parameter else None
+        self.values, self.verdict = found.values, found.verdict
         self.decomposition, self.learning = found.decomposition, found.learning
 
     def document(self) -> Document:
@@ -193,8 +193,10 @@ def tune(
     """
     given = {**options, "k": k, "lambda_": lambda_}
     with _opened(data, target, model, given, plot, cluster, lone_is_varied=True) as asked:
-        job = asked.study.job
-        found = curves.tune(asked.dataset, job.model_names[0], job, asked.parameter, asked.values)
+        chosen = asked.study.options
+        found = curves.tune(
+            asked.dataset, chosen.model_names[0], chosen, asked.parameter, asked.values
+        )
     if plot is not None:
         save_plot(found, plot)
     return TuningResult(asked.about, found)
@@ -252,15 +254,15 @@ def bias_variance(
     >>> round(found.decomposition.noise, 2)
     0.25
     """
-    check_whole("repeats", repeats, 2, _MOST_REPEATS)
+    whole_number("repeats", repeats, 2, _MOST_REPEATS)
     if noise is not None and not (truth and 0 <= noise < np.inf):
         raise FitlineError("noise is a standard deviation, 0 or more, and needs truth as well.")
     given = {**options, "k": k, "lambda_": lambda_}
     with _opened(data, target, model, given, plot, cluster, lone_is_varied=False) as asked:
-        job = asked.study.job
+        chosen = asked.study.options
         known = Truth(_signal(asked.study, truth), noise, repeats) if truth else None
         found = decomposing.bias_variance(
-            asked.dataset, job.model_names[0], job, asked.parameter, asked.values, truth=known
+            asked.dataset, chosen.model_names[0], chosen, asked.parameter, asked.values, truth=known
         )
     if plot is not None:
         save_plot(found, plot)
@@ -286,31 +288,27 @@ def _opened(
     cluster: Any,
     lone_is_varied: bool,
 ) -> Iterator[_Asked]:
-    keywords: dict[Parameter, str] = {"k": "k", "lambda": "lambda_", "degree": "degree"}
+    name = registry.model_names([model])[0] if model else _implied_model(options)
+    own = registry.method(name).parameter
     lists = {
-        p: parse_values(p, options[w]) for p, w in keywords.items() if options.get(w) is not None
+        parameter: parse_values(parameter, options[parameter.keyword])
+        for parameter in (own, DEGREE)
+        if parameter and options.get(parameter.keyword) is not None
     }
-    if model is None and "k" not in lists and list(lists) != ["degree"]:
-        raise FitlineError("Name the model with --model, such as knn, ridge, lasso or ols.")
-    (name,) = registry.model_names([model or ("knn" if "k" in lists else "ols")])
-    own = own_parameter(registry.method(name))
     varied = [parameter for parameter, values in lists.items() if len(values) > 1]
     if len(varied) > 1:
-        raise FitlineError(f"Only one of --{varied[0]} and --{varied[1]} can have several values.")
+        raise FitlineError(f"Only one of {varied[0].flag} and --degree can have several values.")
     if lone_is_varied and not varied:
-        varied = [parameter for parameter in lists if parameter == (own or "degree")]
-    # The job checks that each option applies to the model. A varied one overrides its value there.
-    fixed = {
-        keywords[p]: float(values[0]) if p == "lambda" else int(values[-1 if p == "degree" else 0])
-        for p, values in lists.items()
-    }
-    job = job_from(target, {**options, **fixed, "models": [name]})
+        varied = [parameter for parameter in lists if parameter is (own or DEGREE)]
+    # The design needs the highest degree. A varied parameter overrides its value later.
+    fixed = {p.keyword: p.exact(values[-1 if p is DEGREE else 0]) for p, values in lists.items()}
+    chosen = fit_options(target, {**options, **fixed, "models": [name]})
     if plot is not None:
         check_plot(plot)
-    with open_study(data, job, cluster) as study:
+    with open_study(data, chosen, cluster) as study:
         if plot is not None:
             check_plot(plot, study.table.files)
-        dataset, notices = study.dataset(job.degree)
+        dataset, notices = study.dataset(chosen.degree)
         about = _About(
             study.table.origin,
             study.target,
@@ -322,6 +320,16 @@ def _opened(
         )
         parameter = varied[0] if varied else None
         yield _Asked(study, dataset, parameter, lists[parameter] if parameter else None, about)
+
+
+def _implied_model(options: Mapping[str, Any]) -> str:
+    """The one model whose own parameter was given. The degree decides only if nothing else does."""
+    owners = {n: p for n in registry.NAMES if (p := registry.method(n).parameter)}
+    given = [name for name, own in owners.items() if options.get(own.keyword) is not None]
+    names = [name for name in given if owners[name] is not DEGREE] or given
+    if len(names) != 1:
+        raise FitlineError("Name the model with --model, such as knn, ridge, lasso or ols.")
+    return names[0]
 
 
 def _signal(study: SplitTable, truth: Callable[[pl.DataFrame], Any]) -> Callable[[Ints], Floats]:

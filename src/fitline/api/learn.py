@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import Any, Unpack
 
 from fitline.api.docstrings import documented
-from fitline.api.options import Names, ReadKeywords, as_names, read_options
+from fitline.api.options import Names, ReadKeywords, read_options
 from fitline.api.predicting import Model
 from fitline.api.shown import Shown
 from fitline.execution.files import PathLike
 from fitline.online.run import Learned, LearnOptions, learn_from
 from fitline.views.document import Document
 from fitline.views.text import learn as view
+from fitline.wording import as_names
 
 
 @documented

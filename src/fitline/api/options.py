@@ -1,12 +1,14 @@
 """The keywords of the public functions. Each is the command line's option of the same name."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any, TypedDict
 
-from fitline.models.method import Settings
-from fitline.study.options import FitOptions
+from fitline.models import registry
+from fitline.study.options import FitOptions, settings_for
 from fitline.tables.options import ReadOptions
+from fitline.wording import as_names
 
 Names = str | Sequence[str]
 
@@ -55,22 +57,22 @@ class TuneKeywords(_SharedKeywords, total=False):
     degree: str | int | Iterable[int] | None
 
 
-_SETTINGS = ("k", "l1_ratio", "terms", "only_terms", "rate", "start", "steps", "raw")
-_NAME_LISTS = ("na", "features", "exclude", "terms", "models")
+_NAME_LISTS = ("na", "features", "exclude", "models")
 
 
 def read_options(options: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(**_given(options, ReadKeywords.__annotations__))
 
 
-def job_from(target: str, options: Mapping[str, Any]) -> FitOptions:
-    """`options` are those of `FitKeywords`, with `models`, `k` and `lambda_`."""
-    given = _given(options, [*FitKeywords.__annotations__, "models", "k", "lambda_"])
+def fit_options(target: str, keywords: Mapping[str, Any]) -> FitOptions:
+    """`keywords` are those of `FitKeywords`, `models`, and the options that models declare."""
+    names = registry.model_names(as_names(keywords.get("models") or registry.DEFAULT))
+    declared = [option.keyword for name in names for option in registry.method(name).options]
+    known = [*FitKeywords.__annotations__, "models", "k", "lambda_", *declared]
+    given = _given(keywords, known + [k for k in keywords if k not in known and registry.takers(k)])
     reading = ReadOptions(**_take(given, ReadKeywords.__annotations__))
-    if "start" in given:
-        given["start"] = tuple(map(float, given["start"]))
-    settings = Settings(penalty=given.pop("lambda_", None), **_take(given, _SETTINGS))
-    return FitOptions(str(target), settings=settings, reading=reading, **given)
+    own = _take(given, [field.name for field in fields(FitOptions)])
+    return FitOptions(str(target), settings=settings_for(names, given), reading=reading, **own)
 
 
 def _given(options: Mapping[str, Any], allowed: Iterable[str]) -> dict[str, Any]:
@@ -82,12 +84,6 @@ def _given(options: Mapping[str, Any], allowed: Iterable[str]) -> dict[str, Any]
         for name, value in options.items()
         if value is not None
     }
-
-
-def as_names(value: object) -> tuple[str, ...]:
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return tuple(map(str, value))
-    return (str(value),)
 
 
 def _take(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

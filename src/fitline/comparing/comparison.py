@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets import samples
 from fitline.comparing.dependence import dependence_notices
 from fitline.comparing.far_rows import FarRows, far_rows
 from fitline.evaluation.folds import FoldParts
@@ -26,8 +27,6 @@ from fitline.training.preparation import with_training_defaults
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
 
-_VALUES_WORTH_THREADS = 10_000
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -46,7 +45,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Comparison:
-    job: FitOptions
+    options: FitOptions
     origin: str
     files: tuple[Path, ...]
     target: str
@@ -92,22 +91,22 @@ class _Scores:
 
 
 def compare(study: SplitTable) -> Comparison:
-    job = study.job
-    dataset, notices = study.dataset(job.degree)
+    options = study.options
+    dataset, notices = study.dataset(options.degree)
     training = TrainingSet(dataset, dataset.plan.final, final=True)
     objections = {
-        name: None if job.models else registry.method(name).objection(training)
-        for name in job.model_names
+        name: None if options.models else registry.method(name).objection(training)
+        for name in options.model_names
     }
     notices += (*dependence_notices(training, study.target), *filter(None, objections.values()))
     names = [name for name, objection in objections.items() if not objection]
     methods = [registry.method(name) for name in names]
-    folds, final = _fit(training, methods, job)
+    folds, final = _fit(training, methods, options)
     scores = _score(dataset, folds, final)
     ranking = Ranking(scores.folds, scores.rows.y - scores.predictions, scores.rows.weights)
-    shown = _shown(methods, ranking) if not job.models else list(range(len(names)))
+    shown = _shown(methods, ranking) if not options.models else list(range(len(names)))
     best = ranking.pick(shown)
-    design = with_training_defaults(dataset.design, dataset.summary(training.cells).x_mean)
+    design = with_training_defaults(dataset.design, dataset.summary(training.parts).x_mean)
 
     def entry(model: int) -> Entry:
         fitted, held_out = final.fits[model], ranking.total.metrics(model)
@@ -131,7 +130,7 @@ def compare(study: SplitTable) -> Comparison:
         )
 
     notices = (*study.notices, *notices, *(n for m in shown for n in final.fits[m].notices()))
-    held_out = sum(dataset.count_in(fold.cells) for fold in folds)
+    held_out = sum(dataset.count_in(fold.parts) for fold in folds)
     if ranking.total.count < held_out:
         notices += (
             f"To keep kNN quick, every model was scored on the same sample of "
@@ -139,7 +138,7 @@ def compare(study: SplitTable) -> Comparison:
         )
     entries = {names[model]: entry(model) for model in ranking.order(shown)}
     return Comparison(
-        job=job,
+        options=options,
         origin=study.table.origin,
         files=study.table.files,
         target=study.target,
@@ -159,23 +158,23 @@ def compare(study: SplitTable) -> Comparison:
 
 
 def _fit(
-    final: TrainingSet, methods: Sequence[Method], job: FitOptions
+    final: TrainingSet, methods: Sequence[Method], options: FitOptions
 ) -> tuple[list[FoldModels], FoldModels]:
-    """A panel for each held-out set, and one for the final model."""
+    """The models for each held-out set, and the final ones."""
     dataset, plan = final.dataset, final.dataset.plan
-    settings = replace(job.settings, every_row=len(methods) == 1)
+    settings = replace(options.settings, every_row=len(methods) == 1)
 
-    def fit(cells: FoldParts) -> FoldModels:
-        training = final if cells == plan.final else TrainingSet(dataset, cells)
+    def fit(parts: FoldParts) -> FoldModels:
+        training = final if parts == plan.final else TrainingSet(dataset, parts)
         fits = tuple(method.fit(training, settings) for method in methods)
-        return FoldModels(training.preparation, fits, cells)
+        return FoldModels(training.preparation, fits, parts)
 
     sets = list(dict.fromkeys([plan.final, *(split.train for split in plan.splits)]))
     # Out of memory, the threads are better spent on each pass over the rows.
-    side_by_side = dataset.in_memory and dataset.sample.x.size > _VALUES_WORTH_THREADS
-    panels = parallel_stream(fit, sets) if side_by_side and len(sets) > 1 else map(fit, sets)
-    fitted = dict(zip(sets, tracked(panels, "Fitting", len(sets)), strict=True))
-    folds = [replace(fitted[split.train], cells=split.test) for split in plan.splits]
+    side_by_side = dataset.in_memory and dataset.sample.x.size > samples.FOLD_VALUES_FOR_THREADS
+    fits = parallel_stream(fit, sets) if side_by_side and len(sets) > 1 else map(fit, sets)
+    fitted = dict(zip(sets, tracked(fits, "Fitting", len(sets)), strict=True))
+    folds = [replace(fitted[split.train], parts=split.test) for split in plan.splits]
     return folds, fitted[plan.final]
 
 
@@ -184,17 +183,16 @@ def _score(dataset: Dataset, folds: list[FoldModels], final: FoldModels) -> _Sco
     limits = [fit.scoring_limit() or dataset.count for fit in final.fits]
     slow = [model for model, limit in enumerate(limits) if limit < dataset.count]
     quick = [model for model in range(len(limits)) if model not in slow]
-    sample = dataset.sample
-    held_out = sample.take(sample.among(tuple(cell for fold in folds for cell in fold.cells)))
+    held_out = dataset.rows_in(tuple(part for fold in folds for part in fold.parts))
     rows = dataset.thinned(held_out, min(limits))
-    trained = dataset.thinned(sample.take(sample.among(final.cells)), min(limits))
+    trained = dataset.thinned(dataset.rows_in(final.parts), min(limits))
 
     tasks = [(final.only(slow), trained), *((fold, rows) for fold in folds)]
-    threads = None if rows.x.size > _VALUES_WORTH_THREADS else 1
+    threads = None if rows.x.size > samples.FOLD_VALUES_FOR_THREADS else 1
     (slow_total, _), *scores = parallel_map(lambda t: t[0].score(t[1]), tasks, threads)
     predictions = np.empty((len(limits), len(rows)))
     for fold, (_, predicted) in zip(folds, scores, strict=True):
-        predictions[:, rows.among(fold.cells)] = predicted
+        predictions[:, rows.among(fold.parts)] = predicted
     totals = [total for total, _ in scores]
     training = {model: slow_total.metrics(place) for place, model in enumerate(slow)}
 

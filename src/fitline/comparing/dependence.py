@@ -6,18 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets import samples
 from fitline.evaluation.smoothing import coefficients_of
 from fitline.linear.ols.solution import Solution, dependencies, solve
 from fitline.linear.summary.maps import LinearMap
 from fitline.linear.summary.moments import Summary
 from fitline.tables.design.design import Block
-from fitline.training.columns import number_blocks, observed
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
 from fitline.wording import listed
 
 _SPARE_ROWS = 8
-_MOST_COLUMNS = 2_000
 _NEARLY_EXACT = 1e-5
 """The share of the target's variance that is left, as by rounding."""
 _NEARLY_A_COPY = 1e-3
@@ -54,7 +53,7 @@ def relations(training: TrainingSet) -> Relations | None:
         else:
             own = [c for c in (block.start, block.indicator) if c is not None and varies[c]]
         owners |= dict.fromkeys(own, block)
-    if not 0 < len(owners) <= min(training.count - 2, _MOST_COLUMNS):
+    if not 0 < len(owners) <= min(training.count - 2, samples.FACTORED_COLUMNS):
         return None
     columns = np.array(list(owners))
     summary = training.summary.mapped(LinearMap.select(len(varies), columns))
@@ -136,7 +135,7 @@ def _giveaway(training: TrainingSet, found: Relations | None, target: str) -> It
 
 def _copies(training: TrainingSet) -> list[str]:
     """Columns that are the target in other units, give or take a little noise."""
-    summary, blocks = training.summary, [b for b in number_blocks(training.design) if not b.part]
+    summary, blocks = training.summary, [b for b in training.design.numbers if not b.part]
     if summary.rows:
         x, y, weights = summary.rows
         centred = (y[:, 0] - summary.y_mean[0]) * (1 if weights is None else weights)
@@ -150,10 +149,7 @@ def _copies(training: TrainingSet) -> list[str]:
 
 def _follows_order(block: Block, rows: Rows) -> bool:
     """Whether a column only rises or only falls with the target, or names ranges of it."""
-    if block.kind == "levels":
-        values = rows.x[:, block.start : block.stop] @ np.arange(len(block.names), dtype=float)
-    else:
-        values = observed(rows.x, block)
+    values = block.observed(rows.x)
     known = ~np.isnan(values)
     values, rises = values[known], np.diff(rows.y[known])
     steps = np.diff(values)
@@ -192,7 +188,7 @@ def _summands(found: Relations | None) -> list[str]:
 
 def _factors(training: TrainingSet, rows: Rows) -> list[str]:
     """Columns whose logarithms add up to the target's, as a price per unit and a quantity do."""
-    blocks = [b for b in number_blocks(training.design) if not b.part and b.low > 0]
+    blocks = [b for b in training.design.numbers if not b.part and b.low > 0]
     blocks = [block for block in blocks if block.indicator is None]
     if rows.y[0] <= 0 or not 1 < len(blocks) <= min(_PRODUCT_COLUMNS, len(rows) - 2 * _SPARE_ROWS):
         return []

@@ -11,7 +11,6 @@ from fitline.evaluation.metrics import Metrics
 from fitline.models.scoring import FoldModels
 from fitline.training.dataset import Dataset
 from fitline.training.rows import Rows
-from fitline.tuning.grids import weights_of
 
 _WORTH_A_PASS = 0.02
 _WILD = 0.005
@@ -44,12 +43,12 @@ def far_rows(
     least = _WILD * min(totals)
 
     def step(rows: Rows) -> list[tuple[float, Floats, Ints]]:
-        parts = []
+        found = []
         for fold in folds:
-            own = rows.take(rows.among(fold.cells))
-            squares = weights_of(own) * (own.y - fold.predict(own.x)[0]) ** 2
-            parts.append((squares.sum(), squares[squares > least], own.positions[squares > least]))
-        return parts
+            own = rows.take(rows.among(fold.parts))
+            squares = own.each_weight * (own.y - fold.predict(own.x)[0]) ** 2
+            found.append((squares.sum(), squares[squares > least], own.positions[squares > least]))
+        return found
 
     sums, *found = zip(*dataset.source.reduce(step, operator.add, "Finding outliers"), strict=True)
     squares, positions = map(np.concatenate, found)

@@ -11,26 +11,22 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison
 from fitline.comparing.dependence import relations
-from fitline.diagnostics.influence import Leverage, Pull, leverage, pulls
+from fitline.diagnostics.influence import Pull, pulls
 from fitline.evaluation.residuals import bend, evened, far_out
 from fitline.evaluation.smoothing import PREDICTION, promising
 from fitline.evaluation.spread import FEWEST_ROWS, Spread, fit_spread
-from fitline.training.columns import number_blocks, plain_columns
+from fitline.models import registry
+from fitline.models.method import HUBER_LOSS
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
-from fitline.tuning.grids import weights_of
 from fitline.wording import counted, listed, number
-
-__all__ = ["Check", "Leverage", "checks", "leverage"]
 
 CheckKind: TypeAlias = Literal["curvature", "spread", "outliers", "influence", "collinearity"]
 
 _CHANCE = 0.003
-_PATTERN_ROWS = 300, 4_000
-_PATTERN_VALUES = 1_200_000
-_OUTLIER_VALUES = 4_000_000
 _BENT_COLUMNS = 24
 _LEAST_GAIN = 0.03
 _LEAST_RATIO = 2.0
@@ -81,7 +77,7 @@ def checks(comparison: Comparison) -> tuple[Check, ...]:
     if _has_errors(comparison, best):
         rows, predictions = comparison.held_out_sample(best, _pattern_rows(comparison))
         residuals = evened(rows.y - predictions - bends, rows.weights)
-        columns = plain_columns(comparison.dataset.design)
+        columns = comparison.dataset.design.plain_columns
         spread = fit_spread(rows.x, columns, predictions, residuals - np.median(residuals), _CHANCE)
         # A line that one row has dragged away has uneven errors, whatever the noise is like.
         dragged = best in lines and swaying and swaying[0].standard_errors > _DRAGGED
@@ -101,7 +97,7 @@ def _has_errors(comparison: Comparison, model: str) -> bool:
 
 
 def _pattern_rows(comparison: Comparison) -> int:
-    return int(np.clip(_PATTERN_VALUES // len(comparison.dataset.design.names), *_PATTERN_ROWS))
+    return samples.PATTERNS.rows(len(comparison.dataset.design.names))
 
 
 def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple[Check, Floats]:
@@ -110,7 +106,7 @@ def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple
     usual = ~np.isin(rows.positions, [pull.position for pull in swaying])
     rows, predictions, curve = rows.take(usual), predictions[usual], np.zeros(len(rows))
     residuals = rows.y - predictions
-    sources = {block.start: block.source for block in number_blocks(comparison.dataset.design)}
+    sources = {block.start: block.source for block in comparison.dataset.design.numbers}
     columns = promising(rows.x, np.array(list(sources), np.int64), residuals, _BENT_COLUMNS)
     chance = _CHANCE / (len(sources) + 1)
     bends = {column: bend(rows.x[:, column], residuals, chance) for column in columns.tolist()}
@@ -135,7 +131,7 @@ def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple
         remedy = f"{fix} already allows for it."
     else:
         # A curve along the predictions alone is an interaction, which powers do not give.
-        ways = [f"--degree {comparison.job.degree + 1}"] * bool(names)
+        ways = [f"--degree {comparison.options.degree + 1}"] * bool(names)
         ways.append("a --term of your own" if "terms" in entries else "--model terms")
         remedy = f"Try {listed(ways, 'or')}."
     curve[usual] = bends[bent[0]].curve
@@ -160,32 +156,30 @@ def _spread(comparison: Comparison, spread: Spread, rows: Rows, predictions: Flo
             "spread", model, False, ratio, "The errors are of much the same size throughout."
         )
     place = ("low", "middling", "high")[round(2 * int(means.argmax()) / (len(means) - 1))]
-    blocks = [block for block in design.blocks if block.start <= trend.column]
-    if not blocks:
+    block = None if trend.column == PREDICTION else design.owners[trend.column]
+    if block is None:
         where = f"for {place} predictions"
-    elif blocks[-1].kind == "levels" or trend.column == blocks[-1].indicator:
-        where = f"{'with' if place == 'high' else 'without'} {design.names[trend.column]}"
-    elif blocks[-1].kind == "boolean":
-        where = f"where {blocks[-1].source} is {'yes' if place == 'high' else 'no'}"
+    elif block.kind == "boolean" and trend.column == block.start:
+        where = f"where {block.source} is {'yes' if place == 'high' else 'no'}"
+    elif design.is_number[trend.column]:
+        where = f"where {block.source} is {place}"
     else:
-        where = f"where {blocks[-1].source} is {place}"
+        where = f"{'with' if place == 'high' else 'without'} {design.names[trend.column]}"
     finding = f"Errors are up to {number(ratio, 2)} times as large {where} as elsewhere."
     remedy = "Quote predict --interval, whose width follows this, and not one RMSE."
     if comparison.entries[model].predictor.fitted.statistics():
         remedy += " For coefficients, rely on the robust (HC3) errors."
-    return Check(
-        "spread", model, True, ratio, finding, remedy, tuple(b.source for b in blocks[-1:])
-    )
+    return Check("spread", model, True, ratio, finding, remedy, (block.source,) if block else ())
 
 
 def _outliers(comparison: Comparison, spread: Spread) -> Check:
     model, entries = comparison.best, comparison.entries
-    limit = max(_OUTLIER_VALUES // len(comparison.dataset.design.names), _PATTERN_ROWS[1])
+    limit = samples.OUTLIERS.rows(len(comparison.dataset.design.names))
     rows, predictions = comparison.held_out_sample(model, limit)
     residuals = rows.y - predictions
     far = far_out(evened(residuals, rows.weights) / spread.at(rows.x, predictions), _CHANCE)
     far = far[np.argsort(-np.abs(residuals[far]), kind="stable")]
-    squares = weights_of(rows) * residuals**2
+    squares = rows.each_weight * residuals**2
     found, share = rows.positions[far], float(squares[far].sum() / (squares.sum() or 1))
     where = f" in a sample of {len(rows):,}" * (len(rows) < comparison.rows_scored)
     if (wild := comparison.far_rows) and wild.share >= _LEAST_OUTLYING_SHARE:
@@ -202,8 +196,8 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
         remedy = (
             "So many are a long tail, or a group that no column marks; look at what they share."
         )
-    elif model == "huber":
-        remedy += "; huber already gives such rows less say."
+    elif registry.method(model).loss == HUBER_LOSS:
+        remedy += f"; {model} already gives such rows less say."
     else:
         remedy += ", and judge by MAE too." if "huber" in entries else ", or try --model huber."
     return Check("outliers", model, True, share, finding, remedy, rows=named)

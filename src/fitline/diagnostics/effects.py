@@ -6,17 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison
 from fitline.models.scoring import FoldModels
 from fitline.predicting.model import Predictor
 from fitline.tables.design.design import Block, raise_to_powers
-from fitline.training.columns import observed, source_columns
 from fitline.training.rows import Rows
-from fitline.tuning.grids import over, weights_of
+from fitline.tuning.grids import over
 
-_IMPORTANCE_VALUES = 15_000_000
-_IMPORTANCE_ROWS = 200, 4_000
-_CURVE_VALUES, _CURVE_ROWS = 20_000, (60, 200)
 _CURVE_POINTS = 30
 _MOST_LEVELS = 24
 
@@ -55,26 +52,25 @@ class Effect:
 def importances(comparison: Comparison, model: str | None = None) -> list[Importance]:
     """Largest first. A category's levels, a number's powers and a date's parts move together."""
     entry, dataset = comparison.entries[model or comparison.best], comparison.dataset
-    groups = source_columns(dataset.design)
-    affordable = _IMPORTANCE_VALUES // (len(groups) * len(dataset.design.names))
-    rows, limit = comparison.scored, int(np.clip(affordable, *_IMPORTANCE_ROWS))
+    groups = {source: dataset.design.columns_of(source) for source in dataset.design.sources}
     is_line = entry.predictor.fitted.as_linear() is not None
-    rows = dataset.thinned(rows, _IMPORTANCE_ROWS[1] if is_line else limit)
-    repeats = int(np.clip((_IMPORTANCE_ROWS[1] if is_line else limit) // len(rows), 1, 10))
+    limit = samples.IMPORTANCE.rows(1 if is_line else len(groups) * len(dataset.design.names))
+    rows = dataset.thinned(comparison.scored, limit)
+    repeats = int(np.clip(limit // len(rows), 1, 10))
     donors = np.random.default_rng(dataset.seed).permutation(len(rows) * repeats) % len(rows)
 
     def score(fold: FoldModels) -> tuple[Ints, Floats]:
-        places = np.tile(np.flatnonzero(rows.among(fold.cells)), repeats)
-        givers = donors[np.tile(rows.among(fold.cells), repeats)]
+        places = np.tile(np.flatnonzero(rows.among(fold.parts)), repeats)
+        givers = donors[np.tile(rows.among(fold.parts), repeats)]
         predictions = _shuffled(fold, rows.take(places).x, rows.x, givers, list(groups.values()))
         squares = (np.array(list(predictions)) - rows.y[places]) ** 2
         own = len(places) // repeats
         return places[:own], squares.reshape(len(groups) + 1, repeats, own).mean(axis=1)
 
     squares = np.empty((len(groups) + 1, len(rows)))
-    for places, part in over(score, entry.folds, dataset):
-        squares[:, places] = part
-    shares = weights_of(rows) / weights_of(rows).sum()
+    for places, own in over(score, entry.folds, dataset):
+        squares[:, places] = own
+    shares = rows.each_weight / rows.each_weight.sum()
     rmse, extra = np.sqrt(squares @ shares), squares[1:] - squares[0]
     errors = np.hypot.reduce(shares * (extra - (extra @ shares)[:, None]), axis=1)
     found = [
@@ -106,38 +102,35 @@ def effects(
 ) -> list[Effect]:
     """One for each column, in the order given; a date has one for each of its parts."""
     predictor, dataset = comparison.entries[model or comparison.best].predictor, comparison.dataset
-    rows = dataset.thinned(dataset.sample, _IMPORTANCE_ROWS[1])
-    few = dataset.thinned(
-        rows, int(np.clip(_CURVE_VALUES // max(rows.x.shape[1], 1), *_CURVE_ROWS))
-    )
-    blocks = [b for column in columns for b in dataset.design.blocks if b.source == column]
+    rows = dataset.thinned(dataset.sample, samples.IMPORTANCE.most)
+    few = dataset.thinned(rows, samples.EFFECT_CURVES.rows(rows.x.shape[1]))
+    blocks = [block for column in columns for block in dataset.design.blocks_of(column)]
     return over(lambda block: _effect(predictor, block, rows, few), blocks, dataset)
 
 
 def _effect(predictor: Predictor, block: Block, rows: Rows, few: Rows) -> Effect:
-    label, levels = block.names[0], None
+    levels: tuple[str, ...] | None
     if block.kind == "levels":
-        label = f"{block.source} ({block.part})" if block.part else block.source
-        dummies = rows.x[:, block.start : block.stop]
+        dummies = rows.x[:, block.span]
         common = np.sort(np.argsort(-dummies.sum(axis=0), kind="stable")[:_MOST_LEVELS])
-        levels = tuple(block.names[level].removeprefix(f"{label}=") for level in common)
+        levels = tuple(map(block.level_labels.__getitem__, common))
         values, settings = np.arange(len(common), dtype=float), np.eye(len(block.names))[common]
         seen = np.nonzero(dummies[:, common])[1].astype(float)
     else:
-        seen = observed(rows.x, block)
+        seen = block.observed(rows.x)
         seen = seen[~np.isnan(seen)]
         values = _grid(seen if len(seen) else np.array([block.low]))
         settings = np.repeat(values[:, None], len(block.names), axis=1)
         raise_to_powers(values, settings)
         levels = ("no", "yes") if block.kind == "boolean" and len(values) == 2 else None
     x = np.tile(few.x.T, len(values)).T
-    x[:, block.start : block.stop] = np.repeat(settings, len(few), axis=0)
+    x[:, block.span] = np.repeat(settings, len(few), axis=0)
     if block.indicator is not None:
         x[:, block.indicator] = 0
     curves = predictor.predict(x).reshape(len(values), len(few))
     mean = np.average(curves, axis=1, weights=few.weights)
     low, high = np.quantile(curves - curves.mean(axis=0) + mean.mean(), [0.1, 0.9], axis=1)
-    return Effect(block.source, label, values, levels, mean, low, high, seen)
+    return Effect(block.source, block.label, values, levels, mean, low, high, seen)
 
 
 def _grid(seen: Floats) -> Floats:

@@ -5,18 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison
 from fitline.evaluation.chance import t_limit
 from fitline.linear.ols.inference import Inference, infer
 from fitline.linear.ols.solution import solve
-from fitline.training.columns import number_blocks
+from fitline.models import registry
+from fitline.models.method import SQUARED_ERROR
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
-from fitline.tuning.grids import weights_of
 
-_PRODUCTS = 300_000_000
-_ROWS = 500, 20_000
-_MOST_COLUMNS = 2_000
 _SUSPECTS = 50
 _CHANCE = 0.01
 _ALONE = 0.9
@@ -59,7 +57,7 @@ def pulls(comparison: Comparison) -> list[Pull] | None:
     if not (found := _examined(comparison)):
         return None
     inference, rows, table = found
-    sources = {block.start: block.source for block in number_blocks(comparison.dataset.design)}
+    sources = {block.start: block.source for block in comparison.dataset.design.numbers}
     fitted = np.delete(np.arange(len(inference.columns)), inference.redundant)
     terms = [term for term in fitted if inference.columns[term] in sources]
     wild = np.abs(table.studentized) > t_limit(inference.df_residual - 1, _CHANCE / len(rows))
@@ -73,7 +71,7 @@ def pulls(comparison: Comparison) -> list[Pull] | None:
     rows, root = rows.take(suspects), inference.whitening
     x = rows.x[:, inference.columns]
     residuals = rows.y - inference.line.predict(x)
-    force = weights_of(rows) * residuals / (1 - table.leverage[suspects])
+    force = rows.each_weight * residuals / (1 - table.leverage[suspects])
     changes = force[:, None] * ((x - inference.x_mean) @ root.T @ root[:, terms])
     # The standard error is the one without the row, which the row cannot inflate.
     left = np.maximum(inference.residual_squares - force * residuals, 1e-12 * inference.y_squares)
@@ -98,19 +96,20 @@ def pulls(comparison: Comparison) -> list[Pull] | None:
 
 def _examined(comparison: Comparison) -> tuple[Inference, Rows, Leverage] | None:
     dataset = comparison.dataset
-    for entry in comparison.entries.values():
-        if inference := entry.predictor.fitted.statistics():
+    for name, entry in comparison.entries.items():
+        inference = entry.predictor.fitted.statistics()
+        if inference and registry.method(name).loss == SQUARED_ERROR:
             preparation = entry.predictor.preparation
             break
     else:
         training = TrainingSet(dataset, dataset.plan.final)
         summary, preparation = training.summary, training.preparation
-        if summary.rows or summary.columns > min(summary.count - 2, _MOST_COLUMNS):
+        if summary.rows or summary.columns > min(summary.count - 2, samples.FACTORED_COLUMNS):
             return None
         inference = infer(summary, solve(summary, shortest=False), dataset.design.names)
     if inference.df_residual < 3 or inference.residual_squares <= 1e-18 * inference.y_squares:
         return None
-    limit = int(np.clip(_PRODUCTS // (len(inference.names) + 1) ** 2, *_ROWS))
+    limit = samples.LEVERAGE.rows((len(inference.names) + 1) ** 2)
     rows = dataset.thinned(dataset.sample, limit)
     rows = rows.take(rows.among(dataset.plan.final))
     rows = rows.with_x(preparation.apply(rows.x))

@@ -20,9 +20,9 @@ from fitline.linear.descent.history import (
 )
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.moments import Summary, summarize
+from fitline.models.settings import whole_number
 from fitline.neighbors.model import Question, check_k, largest_k
 from fitline.neighbors.tuning import neighbors_of
-from fitline.study.options import check_whole
 
 _USUAL_KS = 1, 10, 70
 _CURVE_POINTS = 600
@@ -90,7 +90,7 @@ def neighbor_curves(pairs: Pairs, ks: Sequence[int] | None = None) -> NeighborCu
     if ks is None:
         ks = [k for k in _USUAL_KS if k <= max(largest_k(summary.weight), 1)]
     for k in ks or [0]:
-        check_whole("k", k, 1)
+        whole_number("k", k)
         check_k(k, len(pairs), summary.weight)
     ks, grid = sorted(set(ks)), np.linspace(x.min(), x.max(), _CURVE_POINTS)
     model = neighbors_of(x[:, None], pairs.y.values, pairs.weights)

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats, Ints
+from fitline.arrays import Bools, Floats, Ints, weights_at, weights_or_ones
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.errors import FitlineError
 from fitline.evaluation.folds import draws
 from fitline.tables.design.design import Design
 from fitline.tables.values.names import find_name
-from fitline.training.columns import observed
 
 _TREND_BINS = 4, 16
 _ROWS_PER_BIN = 25
@@ -49,7 +48,7 @@ class Pairs:
             self,
             x=replace(self.x, values=self.x.values[which]),
             y=replace(self.y, values=self.y.values[which]),
-            weights=None if self.weights is None else self.weights[which],
+            weights=weights_at(self.weights, which),
             held_out=None if self.held_out is None else self.held_out[which],
         )
 
@@ -92,14 +91,9 @@ def original_column(design: Design, x: Floats, name: str) -> Variable:
     if not design.sources:
         raise FitlineError("This fit has no predictors to plot.")
     name = name if name in design.sources else find_name(name, design.sources)
-    block = next(block for block in design.blocks if block.source == name)
-    if block.kind == "levels":
-        labels = [term.removeprefix(f"{name}=") for term in block.names]
-        dummies = x[:, block.start : block.stop]
-        places = np.where(dummies.max(axis=1) == 1, dummies.argmax(axis=1), np.nan)
-        return Variable(name, places, tuple(labels))
-    levels = ("no", "yes") if block.kind == "boolean" else ()
-    return Variable(name, observed(x, block) + block.origin, levels, block.part == "days")
+    block = design.blocks_of(name)[0]
+    levels = {"levels": block.level_labels, "boolean": ("no", "yes")}.get(block.kind, ())
+    return Variable(name, block.observed(x) + block.origin, levels, block.part == "days")
 
 
 def target_pairs(comparison: Comparison, column: str, training: bool = False) -> Pairs:
@@ -137,7 +131,7 @@ def local_means(pairs: Pairs) -> tuple[Floats, Floats]:
     count = int(np.clip(len(x) // _ROWS_PER_BIN, *_TREND_BINS))
     edges = np.quantile(x, np.arange(1, count) / count, method="lower")
     bins = np.searchsorted(edges, x)
-    weights = np.ones(len(x)) if pairs.weights is None else pairs.weights
+    weights = weights_or_ones(pairs.weights, len(x))
     totals = np.bincount(bins, weights)
     x_means, y_means = (
         np.bincount(bins, weights * values)[totals > 0] / totals[totals > 0] for values in (x, y)

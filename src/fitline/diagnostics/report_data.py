@@ -4,20 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison, Entry
+from fitline.diagnostics import pairs
 from fitline.diagnostics.checks import Check
 from fitline.diagnostics.effects import Effect, Importance, effects, importances
 from fitline.diagnostics.influence import Leverage, leverage
-from fitline.diagnostics.slopes import best_line
+from fitline.diagnostics.one_predictor import NeighborCurves, neighbor_curves
+from fitline.diagnostics.slopes import Slopes, best_line, entry_slopes
 from fitline.errors import FitlineError
 from fitline.models import registry
+from fitline.models.knn import NEIGHBORS
+from fitline.models.settings import DEGREE, Parameter
 from fitline.tuning.bias_variance import BiasVariance, bias_variance
 from fitline.tuning.curves import Tuning, tune
 
 _MOST_EFFECTS = 4
 _MATERIAL_SHARE = 0.01
-_MOST_SEARCHED_VALUES = 20_000
-"""On a larger table, a model that searches for its own terms is too slow to refit many times."""
+_PAIRED_COLUMNS = 10
 _STAND_IN = "lasso"
 
 
@@ -37,6 +41,16 @@ class ReportData:
     leverage: Leverage | None
     bias_variance: BiasVariance | str
     """Or why there is none."""
+    target_pairs: list[pairs.Pairs]
+    """The target against each of the columns that matter most."""
+    neighbor_fits: tuple[pairs.Pairs, NeighborCurves] | None
+    """What k does on the first number among those, if k was tuned."""
+    slopes: tuple[str, Slopes] | None
+    """The best line's name and standardised coefficients."""
+    predicted: pairs.Pairs
+    residuals_by: dict[str, pairs.Pairs]
+    """Against a column that a check flagged, and against those that matter most."""
+    quantiles: pairs.NormalQuantiles
 
     @property
     def best(self) -> Entry:
@@ -54,29 +68,44 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
     least = _MATERIAL_SHARE * best.held_out.rmse + 1e-9 * float(np.ptp(scored.y))
     drivers = [each.column for each in ranked if each.increase > max(each.uncertainty, least)]
     misses = abs(scored.y - best.predictions)
+    columns, tunings = [each.column for each in ranked], _tunings(comparison)
+    paired = [pairs.target_pairs(comparison, column) for column in columns[:_PAIRED_COLUMNS]]
+    few = [p.sampled(samples.DRAWN_NEIGHBOR_ROWS) for p in paired if len(p) and not p.x.levels]
+    tuned_k = any(tuning.parameter is NEIGHBORS for tuning in tunings)
+    line, predicted = best_line(comparison), pairs.prediction_pairs(comparison, best)
+    flagged = [c for k in checks if k.model == comparison.best and k.material for c in k.columns]
+    examined = list(dict.fromkeys(c for c in [*flagged[:1], *columns] if c in comparison.features))
     return ReportData(
         comparison,
         checks,
         ranked,
         drivers,
         [each.column for each in ranked if each.increase <= least],
-        effects(comparison, (drivers or [each.column for each in ranked[:1]])[:_MOST_EFFECTS]),
+        effects(comparison, (drivers or columns[:1])[:_MOST_EFFECTS]),
         float(np.quantile(misses, 0.9, weights=scored.weights, method="inverted_cdf")),
-        _tunings(comparison),
+        tunings,
         leverage(comparison),
         _bias_variance(comparison),
+        [each for each in paired if len(each)],
+        (few[0], neighbor_curves(few[0])) if few and tuned_k else None,
+        (line.predictor.card.name, entry_slopes(comparison, line, True)) if line else None,
+        predicted,
+        {column: pairs.residuals_by(comparison, predicted, column) for column in examined[:2]},
+        pairs.normal_quantiles(scored.y - best.predictions),
     )
 
 
 def _tunings(comparison: Comparison) -> list[Tuning]:
-    """The best model of each kind that has a k or a λ; failing that, a line's degree."""
-    names: dict[str, str] = {}
+    """The best model of each kind that has a parameter; failing that, a line's degree."""
+    names: dict[Parameter, str] = {}
     for name in comparison.best, *comparison.entries:
-        if parameter := registry.method(name).parameter:
+        if (parameter := registry.method(name).parameter) and parameter is not DEGREE:
             names.setdefault(parameter, name)
     if not names and best_line(comparison):
-        names["degree"] = "ols"
-    found = (tune(comparison.dataset, name, comparison.job, quick=True) for name in names.values())
+        names[DEGREE] = "ols"
+    found = (
+        tune(comparison.dataset, name, comparison.options, quick=True) for name in names.values()
+    )
     return [tuning for tuning in found if len(tuning.values) > 1]
 
 
@@ -85,12 +114,12 @@ def _bias_variance(comparison: Comparison) -> BiasVariance | str:
 
     def is_quick(name: str) -> bool:
         is_line = entries[name].predictor.fitted.as_linear() is not None
-        is_small = dataset.sample.x.size <= _MOST_SEARCHED_VALUES
-        return is_small or is_line or registry.method(name).parameter is not None
+        is_small = dataset.sample.x.size <= samples.REPORT_SEARCH_VALUES
+        return is_small or is_line or registry.method(name).refits_quickly
 
     model = next(filter(is_quick, (comparison.best, *entries)), _STAND_IN)
     rivals = {name: entry.held_out.mse for name, entry in entries.items()}
     try:
-        return bias_variance(dataset, model, comparison.job, rivals=rivals, quick=True)
+        return bias_variance(dataset, model, comparison.options, rivals=rivals, quick=True)
     except FitlineError as reason:
         return str(reason)

@@ -1,7 +1,7 @@
 """Which rows a model learns from and which it is scored on.
 
-Every row falls in one cell, and every training set and held-out set is a union of cells. So one
-summary of each cell serves all the folds, and the tuning inside each of them.
+Every row falls in one fold part, and every training set and held-out set is a union of parts. So
+one summary of each part serves all the folds, and the tuning inside each of them.
 """
 
 import heapq
@@ -14,13 +14,12 @@ from typing import TypeAlias
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
+from fitline.budgets import samples
 
 FoldParts: TypeAlias = tuple[int, ...]
 
 INNER_FOLDS = 5
-SHUFFLED_HOLDOUT_ROWS = 10_000_000
-_BALANCED_ROWS = 100_000
-_CELLS_PER_PERIOD = 3
+_PARTS_PER_PERIOD = 3
 
 
 @dataclass(frozen=True)
@@ -31,36 +30,36 @@ class Split:
 
 @dataclass(frozen=True)
 class Plan:
-    """How cells make up the splits. No cell is held out twice."""
+    """How parts make up the splits. No part is held out twice."""
 
-    cells: int
+    parts: int
     splits: tuple[Split, ...]
     final: FoldParts
     """What the final model learns from."""
     in_time_order: bool = False
 
-    def inner(self, cells: FoldParts) -> list[Split]:
+    def inner(self, parts: FoldParts) -> list[Split]:
         """Splits of a training set, for tuning."""
-        periods = sorted({cell // _CELLS_PER_PERIOD for cell in cells})
+        periods = sorted({part // _PARTS_PER_PERIOD for part in parts})
         if self.in_time_order and len(periods) > 1:
             return [_up_to(period) for period in periods[1:][-INNER_FOLDS:]]
-        return _rotate(cells, min(INNER_FOLDS, len(cells))) if len(cells) > 1 else []
+        return _rotate(parts, min(INNER_FOLDS, len(parts))) if len(parts) > 1 else []
 
 
-def _rotate(cells: FoldParts, folds: int) -> list[Split]:
-    tests = [cells[fold::folds] for fold in range(folds)]
-    return [Split(tuple(sorted(set(cells) - set(test))), test) for test in tests]
+def _rotate(parts: FoldParts, folds: int) -> list[Split]:
+    tests = [parts[fold::folds] for fold in range(folds)]
+    return [Split(tuple(sorted(set(parts) - set(test))), test) for test in tests]
 
 
 def _up_to(period: int) -> Split:
-    first = period * _CELLS_PER_PERIOD
-    return Split(tuple(range(first)), tuple(range(first, first + _CELLS_PER_PERIOD)))
+    first = period * _PARTS_PER_PERIOD
+    return Split(tuple(range(first)), tuple(range(first, first + _PARTS_PER_PERIOD)))
 
 
 def fold_plan(folds: int, units: int) -> Plan:
-    """`units` counts the rows or groups. Few folds are cut finer, to leave cells to tune on."""
-    cells = tuple(range(min(units, folds * math.ceil((INNER_FOLDS - 1) / (folds - 1)))))
-    return Plan(len(cells), tuple(_rotate(cells, folds)), cells)
+    """`units` counts the rows or groups. Few folds are cut finer, to leave parts to tune on."""
+    parts = tuple(range(min(units, folds * math.ceil((INNER_FOLDS - 1) / (folds - 1)))))
+    return Plan(len(parts), tuple(_rotate(parts, folds)), parts)
 
 
 def holdout_plan() -> Plan:
@@ -70,9 +69,9 @@ def holdout_plan() -> Plan:
 
 def time_plan(periods: int, holdout: bool) -> Plan:
     """Each period is predicted from those before it; with `holdout`, only the last."""
-    cells = periods * _CELLS_PER_PERIOD
+    parts = periods * _PARTS_PER_PERIOD
     splits = tuple(_up_to(period) for period in range(periods - 1 if holdout else 1, periods))
-    return Plan(cells, splits, splits[0].train if holdout else tuple(range(cells)), True)
+    return Plan(parts, splits, splits[0].train if holdout else tuple(range(parts)), True)
 
 
 def draws(keys: Array, seed: int) -> Floats:
@@ -86,11 +85,11 @@ def draws(keys: Array, seed: int) -> Floats:
     return np.asarray((state >> np.uint64(11)).view(np.int64) * 2.0**-53, np.float64)
 
 
-def drawn_cells(keys: Array, cells: int, holdout: float | None, seed: int) -> Ints:
-    """Cells for rows or groups too many to deal out evenly."""
+def drawn_parts(keys: Array, parts: int, holdout: float | None, seed: int) -> Ints:
+    """Parts for rows or groups too many to deal out evenly."""
     chance = draws(keys, seed)
     if holdout is None:
-        return (chance * cells).astype(np.int64)
+        return (chance * parts).astype(np.int64)
     return np.minimum((chance / (1 - holdout) * INNER_FOLDS).astype(np.int64), INNER_FOLDS)
 
 
@@ -100,17 +99,17 @@ def held_out_count(holdout: float, rows: int) -> int:
 
 @dataclass(frozen=True)
 class RowParts:
-    """Gives rows their cells from their places alone."""
+    """Gives rows their parts from their places alone."""
 
     rows: int
-    cells: int
+    parts: int
     holdout: float | None
     seed: int
-    shuffle_limit: int = SHUFFLED_HOLDOUT_ROWS
+    shuffle_limit: int = samples.SHUFFLED_HOLDOUT_ROWS
 
     def between(self, start: int, stop: int) -> Ints:
-        if self.rows > (_BALANCED_ROWS if self.holdout is None else self.shuffle_limit):
-            return drawn_cells(np.arange(start, stop), self.cells, self.holdout, self.seed)
+        if self.rows > (samples.BALANCED_ROWS if self.holdout is None else self.shuffle_limit):
+            return drawn_parts(np.arange(start, stop), self.parts, self.holdout, self.seed)
         return _dealt(self)[start:stop].astype(np.int64)
 
 
@@ -118,27 +117,27 @@ class RowParts:
 def _dealt(rule: RowParts) -> Array:
     order = np.arange(rule.rows, dtype=np.int32)
     np.random.RandomState(rule.seed).shuffle(order)
-    cells = np.empty(rule.rows, np.int16)
-    among = rule.cells if rule.holdout is None else INNER_FOLDS
-    cells[order] = np.resize(np.arange(among, dtype=np.int16), rule.rows)
+    parts = np.empty(rule.rows, np.int16)
+    among = rule.parts if rule.holdout is None else INNER_FOLDS
+    parts[order] = np.resize(np.arange(among, dtype=np.int16), rule.rows)
     if rule.holdout is not None:
-        cells[order[: held_out_count(rule.holdout, rule.rows)]] = INNER_FOLDS
-    return cells
+        parts[order[: held_out_count(rule.holdout, rule.rows)]] = INNER_FOLDS
+    return parts
 
 
-def group_cells(sizes: Sequence[int], cells: int, holdout: float | None, seed: int) -> Ints:
-    """A cell for each group. In a shuffled order, each goes where there are fewest rows so far."""
+def group_parts(sizes: Sequence[int], parts: int, holdout: float | None, seed: int) -> Ints:
+    """A part for each group. In a shuffled order, each goes where there are fewest rows so far."""
     wanted = 0 if holdout is None else held_out_count(holdout, sum(sizes))
-    lightest = [(0, cell) for cell in range(cells if holdout is None else INNER_FOLDS)]
+    lightest = [(0, part) for part in range(parts if holdout is None else INNER_FOLDS)]
     result = np.empty(len(sizes), np.int64)
     for place, group in enumerate(np.random.RandomState(seed).permutation(len(sizes))):
         if wanted > 0 and len(sizes) - place > 2:  # Two groups are left to tune on.
             wanted -= sizes[group]
             result[group] = INNER_FOLDS
         else:
-            rows, cell = lightest[0]
-            heapq.heapreplace(lightest, (rows + sizes[group], cell))
-            result[group] = cell
+            rows, part = lightest[0]
+            heapq.heapreplace(lightest, (rows + sizes[group], part))
+            result[group] = part
     return result
 
 
@@ -154,6 +153,6 @@ def period_starts(times: Array, folds: int, holdout: float | None) -> Array:
     return np.unique(times[np.maximum(places, second)]) if second < len(times) else times[:0]
 
 
-def time_cells(times: Array, starts: Array, first_row: int) -> Ints:
-    within = np.arange(first_row, first_row + len(times)) % _CELLS_PER_PERIOD
-    return np.searchsorted(starts, times, side="right") * _CELLS_PER_PERIOD + within
+def time_parts(times: Array, starts: Array, first_row: int) -> Ints:
+    within = np.arange(first_row, first_row + len(times)) % _PARTS_PER_PERIOD
+    return np.searchsorted(starts, times, side="right") * _PARTS_PER_PERIOD + within

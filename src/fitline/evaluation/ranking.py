@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, weights_or_ones
 from fitline.evaluation.metrics import Errors
 
 _STANDARD_ERRORS = 2.0
@@ -40,7 +40,7 @@ class Ranking:
         self.total = reduce(Errors.merge, self._folds)
         self.rmse = np.sqrt(self.total.squared / self.total.weight)
         self._residuals = residuals
-        self._weights = np.ones(residuals.shape[1]) if weights is None else weights
+        self._weights = weights_or_ones(weights, residuals.shape[1])
 
     def order(self, models: Sequence[int]) -> list[int]:
         return sorted(models, key=lambda model: self.rmse[model])

@@ -21,11 +21,17 @@ from fitline.linear.descent.history import (
 )
 from fitline.linear.descent.online import Learner, Rule
 from fitline.linear.fits import LinearFit
-from fitline.models.method import Chosen, Fitted, FittedLine, Method, Settings
+from fitline.models.method import Chosen, Fitted, FittedLine, Method
+from fitline.models.penalized import L1_RATIO, PENALTY, l1_ratio_of
+from fitline.models.settings import Option, Settings, number_that, switch, whole_number
 from fitline.training.rows import Rows, joined
 from fitline.training.training_set import TrainingSet
 from fitline.wording import counted, listed
 
+RATE = Option("rate", "--rate", number_that(lambda rate: rate > 0, "a number above 0"))
+START = Option("start", "--start", lambda flag, values: tuple(map(float, values)))
+STEPS = Option("steps", "--steps", whole_number)
+RAW = Option("raw", "--raw", switch)
 _DRAWN_VALUES, _MOST_DRAWS = 8_000_000, 4
 
 
@@ -41,31 +47,30 @@ class FittedDescent(FittedLine):
 
 def _penalties(settings: Settings) -> tuple[float, float, Chosen]:
     """The factors of `‖w‖₁` and `‖w‖₂² / 2`, and the settings behind them."""
-    if settings.penalty is None:
+    strength, ratio = settings[PENALTY], l1_ratio_of(settings)
+    if strength is None:
         return 0.0, 0.0, {}
-    strength, ratio = settings.penalty, 0.5 if settings.l1_ratio is None else settings.l1_ratio
     return strength * ratio, 2 * strength * (1 - ratio), {"lambda": strength, "l1_ratio": ratio}
 
 
 def _start(training: TrainingSet, settings: Settings) -> Floats | None:
-    names = ["the intercept", *training.design.names]
-    if settings.start is not None and len(settings.start) != len(names):
+    names, start = ["the intercept", *training.design.names], settings[START]
+    if start is not None and len(start) != len(names):
         raise FitlineError(
-            f"--start has {counted(len(settings.start), 'value')}, but needs {len(names)}: "
-            f"{listed(names)}."
+            f"--start has {counted(len(start), 'value')}, but needs {len(names)}: {listed(names)}."
         )
-    return None if settings.start is None else np.array(settings.start, float)
+    return None if start is None else np.array(start, float)
 
 
 class _Descent(Method):
     fitted = FittedDescent
-    uses = ("penalty", "l1_ratio", "rate", "start", "steps", "raw")
+    options = (PENALTY, L1_RATIO, RATE, START, STEPS, RAW)
 
     def _kept(
         self, result: Descended, training: TrainingSet, settings: Settings, chosen: Chosen
     ) -> FittedDescent:
         warning = None
-        if not result.converged and settings.steps is None:
+        if not result.converged and settings[STEPS] is None:
             warning = (
                 f"{self.title.capitalize()} had not converged when it stopped. "
                 "Raise --steps, or use --model ols for the exact answer."
@@ -81,16 +86,16 @@ class BatchDescent(_Descent):
 
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
         l1, l2, chosen = _penalties(settings)
-        scales = centres_and_scales(training.summary)[1] if settings.raw else 1.0
+        scales = centres_and_scales(training.summary)[1] if settings[RAW] else 1.0
         result = descend(
             training.summary,
-            rate=settings.rate,
+            rate=settings[RATE],
             start=_start(training, settings),
-            standardise=not settings.raw,
+            standardise=not settings[RAW],
             l1=l1 * scales,
             l2=l2 * scales**2,
-            steps=settings.steps or MOST_STEPS,
-            tolerance=None if settings.steps else TOLERANCE,
+            steps=settings[STEPS] or MOST_STEPS,
+            tolerance=None if settings[STEPS] else TOLERANCE,
         )
         return self._kept(result, training, settings, chosen)
 
@@ -103,20 +108,20 @@ class OnlineDescent(_Descent):
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
         l1, l2, chosen = _penalties(settings)
         centres, scales = centres_and_scales(training.summary)
-        if settings.raw:
-            if not settings.rate:
+        if settings[RAW]:
+            if not settings[RATE]:
                 raise FitlineError(
                     "Without --rate, sgd always standardises. Add one, or drop --raw."
                 )
-            if settings.penalty:
+            if settings[PENALTY]:
                 raise FitlineError(
                     "λ is for standardised columns, so sgd cannot take it with --raw."
                 )
             centres, scales = np.zeros_like(centres), np.ones_like(scales)
         start = _start(training, settings)
-        rule = Rule("constant" if settings.rate else "auto", settings.rate or 0.0, l1=l1, l2=l2)
+        rule = Rule("constant" if settings[RATE] else "auto", settings[RATE] or 0.0, l1=l1, l2=l2)
         learner = Learner.start(rule, len(scales), None if start is None else as_fit(start))
-        stopping = EarlyStopping(settings.steps, None) if settings.steps else EarlyStopping()
+        stopping = EarlyStopping(steps, None) if (steps := settings[STEPS]) else EarlyStopping()
         feed = _feed(learner, training, centres, scales)
         result = descend_online(learner, feed, stopping)
         line = as_fit(in_data_units(result.history.weights[-1:], centres, scales)[0])
@@ -172,7 +177,7 @@ def _every(step: int, first: int, rows: Rows) -> Rows:
 class BruteForce(Method):
     title = "brute force"
     fitted = FittedLine
-    uses = ("penalty", "l1_ratio")
+    options = (PENALTY, L1_RATIO)
 
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
         names = training.design.names

@@ -9,7 +9,8 @@ from fitline.arrays import Floats
 from fitline.linear.fits import LinearFit
 from fitline.linear.huber.fit import EPSILON, Huber, HuberFit, sample_size
 from fitline.linear.summary import moments
-from fitline.models.method import Fitted, FittedLine, Method, Settings
+from fitline.models.method import HUBER_LOSS, Fitted, FittedLine, Method
+from fitline.models.settings import Settings
 from fitline.tables.design.design import Design
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
@@ -52,6 +53,7 @@ class FittedHuber(FittedLine):
 class Robust(Method):
     title = "Huber regression"
     fitted = FittedHuber
+    loss = HUBER_LOSS
 
     def objection(self, training: TrainingSet) -> str | None:
         columns = int(np.count_nonzero(training.summary.x_squares))
@@ -90,12 +92,11 @@ class Robust(Method):
 def _about_the_average_level(line: LinearFit, training: TrainingSet) -> LinearFit:
     """A constant can move between the intercept and a column's levels. This settles where it is."""
     intercept, coefficients = line.intercept, line.coefficients.copy()
-    for block in training.design.blocks:
-        if block.kind == "levels":
-            shares = training.summary.x_mean[block.start : block.stop]
-            average = float(shares @ coefficients[block.start : block.stop])
-            coefficients[block.start : block.stop] -= average * (shares > 0)
-            intercept += average
+    for block in training.design.categories:
+        shares = training.summary.x_mean[block.span]
+        average = float(shares @ coefficients[block.span])
+        coefficients[block.span] -= average * (shares > 0)
+        intercept += average
     return LinearFit(intercept, coefficients)
 
 

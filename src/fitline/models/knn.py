@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
-from fitline.errors import FitlineError
+from fitline.arrays import Floats, Ints, weights_or_ones
+from fitline.budgets import samples
 from fitline.execution.source import Source
-from fitline.models.method import Chosen, Fitted, Method, Settings, Sweep
+from fitline.models.method import Chosen, Fitted, Method, Sweep
+from fitline.models.settings import Parameter, Settings, whole_number
 from fitline.neighbors.model import Neighbors, Question, check_k, largest_k
 from fitline.neighbors.shards import predict_from_shards
 from fitline.neighbors.tuning import LARGEST_K, choose, neighbors_of, scaled
@@ -19,50 +20,48 @@ from fitline.training.rows import Rows, joined
 from fitline.training.training_set import TrainingSet
 from fitline.wording import listed
 
-_SAMPLE_VALUES = 2_000_000
-_SAMPLE_ROWS = 10_000, 50_000
-_SCORING_NANOSECONDS = 5e9
-_FEWEST_SCORED = 10_000
+NEIGHBORS = Parameter(
+    "k",
+    "--k",
+    whole_number,
+    symbol="k",
+    meaning="the number of similar rows averaged",
+    axis="Neighbours, k (more is smoother)",
+    is_whole=True,
+    smooths=True,
+    counts_rows=True,
+    caveat="Without --k, fit may also weigh neighbours and columns, and pick another k.",
+)
 _WEIGHTINGS = {0: "uniform", 1: "1/distance", 2: "1/distance^2"}
 
 
-def column_groups(design: Design) -> tuple[Ints, list[str], Ints]:
-    """Each column's group, the groups' names, and the columns that are numbers.
+def column_groups(design: Design) -> tuple[Ints, list[str]]:
+    """Each column's group, and the groups' names.
 
     The levels of a category are one group, and a missing indicator is with its number.
     """
-    groups = np.zeros(len(design.names), np.int64)
-    names: list[str] = []
-    numbers: list[int] = []
+    groups, names = np.zeros(len(design.names), np.int64), list[str]()
     for block in design.blocks:
-        columns = range(block.start, block.stop)
-        if block.indicator is not None:
-            groups[block.indicator] = len(names)
-        if block.kind != "number":
-            groups[columns] = len(names)
-            names.append(f"{block.source} ({block.part})" if block.part else block.source)
-        else:
-            groups[columns] = range(len(names), len(names) + len(columns))
-            names += block.names
-            numbers += columns
-    return groups, names, np.array(numbers, np.int64)
+        own = block.names if block.kind == "number" else (block.label,)
+        groups[block.columns] = len(names)
+        groups[block.span] += np.arange(len(own))
+        names += own
+    return groups, names
 
 
 def _standardising(training: TrainingSet) -> Floats:
     """A factor for each column; 0 for those that do not vary."""
-    spreads, numbers = training.summary.x_sd, column_groups(training.design)[2]
-    factors = (spreads > 0).astype(np.float64)
-    factors[numbers] /= np.where(spreads > 0, spreads, 1)[numbers]
-    return factors
+    spreads = training.summary.x_sd
+    return (spreads > 0) / np.where((spreads > 0) & training.design.is_number, spreads, 1)
 
 
 def _sample(training: TrainingSet, settings: Settings) -> Rows:
-    limit = int(np.clip(_SAMPLE_VALUES // max(1, len(training.design.names)), *_SAMPLE_ROWS))
+    limit = samples.NEIGHBOR_SAMPLE.rows(len(training.design.names))
     return training.sample(None if settings.every_row else limit)
 
 
-def _weight(rows: Rows) -> float:
-    return float(len(rows) if rows.weights is None else rows.weights.sum())
+def _affordable(nanoseconds: float) -> int:
+    return max(samples.FEWEST_SCORED_ROWS, int(samples.NEIGHBOR_SCORING_NANOSECONDS / nanoseconds))
 
 
 @dataclass(frozen=True)
@@ -95,8 +94,7 @@ class FittedNeighbors(Fitted):
     @property
     def is_mean(self) -> bool:
         """Whether every row is a neighbour, as when validation finds no pattern."""
-        weight = len(self.y) if self.weights is None else float(self.weights.sum())
-        return self.k >= weight - 1e-6
+        return self.k >= float(weights_or_ones(self.weights, len(self.y)).sum()) - 1e-6
 
     @cached_property
     def _neighbors(self) -> Neighbors:
@@ -138,7 +136,7 @@ class FittedNeighbors(Fitted):
         )
 
     def scoring_limit(self) -> int:
-        return max(_FEWEST_SCORED, int(_SCORING_NANOSECONDS / self._query_cost()))
+        return _affordable(self._query_cost())
 
     def _query_cost(self) -> float:
         """Roughly, in nanoseconds. With few columns the tree spares most of the rows."""
@@ -170,7 +168,7 @@ class _ShardedNeighbors(FittedNeighbors):
 
     def scoring_limit(self) -> int:
         cost = len(self.source.parts) * 100 * min(self.k, 300) + self._query_cost()
-        return min(len(self.y), max(_FEWEST_SCORED, int(_SCORING_NANOSECONDS / cost)))
+        return min(len(self.y), _affordable(cost))
 
     def stored_rows(self) -> int:
         return self.training_rows
@@ -187,8 +185,9 @@ class _ShardedNeighbors(FittedNeighbors):
 class NearestNeighbors(Method):
     title = "k nearest neighbours"
     fitted = FittedNeighbors
-    uses = ("k",)
-    parameter = "k"
+    options = (NEIGHBORS,)
+    parameter = NEIGHBORS
+    refits_quickly = True
     learns_from_sample = True
 
     def __init__(self, learns_scales: bool = True) -> None:
@@ -198,9 +197,11 @@ class NearestNeighbors(Method):
         rows, factors = _sample(training, settings), _standardising(training)
         sharded = settings.every_row and len(rows) < training.count
         count, weight = (
-            (training.count, training.summary.weight) if sharded else (len(rows), _weight(rows))
+            (training.count, training.summary.weight)
+            if sharded
+            else (len(rows), float(rows.each_weight.sum()))
         )
-        k, falloff, scales = settings.k, 0, None
+        k, falloff, scales = settings[NEIGHBORS], 0, None
         if k is not None:
             check_k(k, count, weight)
         elif splits := training.row_splits(rows):
@@ -224,9 +225,7 @@ class NearestNeighbors(Method):
         return np.arange(1.0, max(1, min(LARGEST_K, largest_k(training.summary.weight))) + 1)
 
     def sweep(self, training: TrainingSet, settings: Settings, values: Floats) -> Sweep:
-        if values.min() < 1 or (values != np.round(values)).any():
-            raise FitlineError("k must be a whole number of at least 1.")
-        model = self.fit(training, replace(settings, k=int(values.max())))
+        model = self.fit(training, settings.fixing(NEIGHBORS, int(values.max())))
         ks, places = np.unique(values, return_inverse=True)
         return Sweep(lambda x: model.predict_for(x, ks)[:, places])
 

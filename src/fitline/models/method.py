@@ -1,17 +1,18 @@
-"""What every model provides. Nothing outside `methods/` asks which model it is dealing with."""
+"""What every model provides. Nothing outside `models/` asks which model it is dealing with."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.errors import FitlineError
 from fitline.linear.fits import LinearFit
+from fitline.models.expression import Expression, Sum, Summand
+from fitline.models.settings import Option, Parameter, Settings
 
 if TYPE_CHECKING:
     from fitline.linear.ols.inference import Inference
@@ -22,31 +23,7 @@ Chosen: TypeAlias = dict[str, bool | int | float | str | dict[str, float] | None
 """What a fit settled on, as users see it: `{"k": 9}`, `{"lambda": 0.1}`."""
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What the user fixed. `None` leaves the choice to the method."""
-
-    k: int | None = None
-    penalty: float | None = None
-    l1_ratio: float | None = None
-    terms: tuple[str, ...] = ()
-    only_terms: bool = False
-    rate: float | None = None
-    start: tuple[float, ...] | None = None
-    steps: int | None = None
-    raw: bool = False
-    every_row: bool = False
-    """The method was asked for alone, so it should not save time by learning from a sample."""
-
-
-@dataclass(frozen=True)
-class Equation:
-    """`response = intercept + Σ coefficient × term`, in the data's units."""
-
-    intercept: float
-    coefficients: dict[str, float]
-    response: str = "{}"
-    """The left side, with `{}` in place of the target's name: `log({})`."""
+SQUARED_ERROR, HUBER_LOSS = "squared error", "Huber's loss"
 
 
 class Fitted(ABC):
@@ -66,7 +43,8 @@ class Fitted(ABC):
         """The model as a line in the prepared columns, if it is one."""
         return None
 
-    def equation(self, design: Design) -> Equation | None:
+    def expression(self, design: Design, columns: Sequence[Expression]) -> Expression | None:
+        """The prediction in terms of the prepared `columns`, if it can be written down."""
         return None
 
     def statistics(self) -> Inference | None:
@@ -108,9 +86,14 @@ class FittedLine(Fitted):
     def as_linear(self) -> LinearFit:
         return self.line
 
-    def equation(self, design: Design) -> Equation:
-        coefficients = dict(zip(design.names, self.line.coefficients.tolist(), strict=True))
-        return Equation(float(self.line.intercept), coefficients)
+    def expression(self, design: Design, columns: Sequence[Expression]) -> Expression:
+        slopes = self.line.coefficients.tolist()
+        terms = (Summand(design.names[j], slopes[j], columns[j]) for j in self.term_columns())
+        return Sum(float(self.line.intercept), tuple(terms))
+
+    def term_columns(self) -> Iterable[int]:
+        """The columns that the equation lists. Any other has a coefficient of 0."""
+        return range(len(self.line.coefficients))
 
 
 @dataclass(frozen=True)
@@ -130,10 +113,14 @@ class Method(ABC):
     """For sentences: "ridge regression"."""
     fitted: type[Fitted]
     """The class that `fit` returns and a model file is read into."""
-    uses: tuple[str, ...] = ()
-    """The fields of `Settings` that change its answer."""
-    parameter: str | None = None
-    """What `sweep` varies: "k" or "lambda"."""
+    options: tuple[Option[Any], ...] = ()
+    """What a user may fix."""
+    parameter: Parameter | None = None
+    """What `tune` varies by default: one of `options`, or the design's degree."""
+    loss = SQUARED_ERROR
+    """What fitting minimises, apart from any penalty."""
+    refits_quickly = False
+    """A fit at a given value of its parameter neither searches nor iterates."""
     learns_from_sample = False
     """It learns from `TrainingSet.sample`, which should therefore be large."""
     only_if_clearly_best = False
@@ -152,4 +139,8 @@ class Method(ABC):
         return np.empty(0)
 
     def sweep(self, training: TrainingSet, settings: Settings, values: Floats) -> Sweep:
-        raise FitlineError(f"{self.title.capitalize()} has no k or λ to vary.")
+        """A fit at each value of `parameter`. A method that can share the work overrides this."""
+        parameter = self.parameter
+        assert parameter
+        fits = [self.fit(training, settings.fixing(parameter, parameter.exact(v))) for v in values]
+        return Sweep(lambda x: np.column_stack([fit.predict(x) for fit in fits]))

@@ -1,6 +1,6 @@
 """The mean baseline, and least squares with its inference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,8 @@ from fitline.linear.fits import LinearFit
 from fitline.linear.ols.inference import Inference, Sandwich, infer
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.maps import LinearMap
-from fitline.models.method import Equation, Fitted, FittedLine, Method, Settings
+from fitline.models.method import Fitted, FittedLine, Method
+from fitline.models.settings import DEGREE, Settings
 from fitline.tables.design.design import Design
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
@@ -19,8 +20,8 @@ from fitline.wording import counted, listed
 
 @dataclass(frozen=True)
 class FittedMean(FittedLine):
-    def equation(self, design: Design) -> Equation:
-        return Equation(self.line.intercept, {})
+    def term_columns(self) -> Iterable[int]:
+        return ()
 
 
 class Mean(Method):
@@ -41,9 +42,8 @@ class FittedLeastSquares(FittedLine):
     inference: Inference | None = None
     warnings: tuple[str, ...] = ()
 
-    def equation(self, design: Design) -> Equation:
-        terms = {design.names[j]: float(self.line.coefficients[j]) for j in self.columns}
-        return Equation(self.line.intercept, terms)
+    def term_columns(self) -> Iterable[int]:
+        return self.columns
 
     def statistics(self) -> Inference | None:
         return self.inference
@@ -66,6 +66,8 @@ class FittedLeastSquares(FittedLine):
 class LeastSquares(Method):
     title = "least squares"
     fitted = FittedLeastSquares
+    parameter = DEGREE  # Other methods would crawl on a stack of raw powers.
+    refits_quickly = True
 
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
         names = training.design.names
@@ -90,8 +92,8 @@ def _terms(training: TrainingSet) -> tuple[Ints, list[int]]:
     used = (summary.x_squares > 0) | (summary.x_mean != 0)
     for block in training.design.blocks:
         if block.kind != "levels":
-            used[block.start : block.stop] = True
-        elif len(present := np.flatnonzero(used[block.start : block.stop])):
+            used[block.span] = True
+        elif len(present := np.flatnonzero(used[block.span])):
             references.append(block.start + int(present[0]))
     used[references] = False
     return np.flatnonzero(used), references

@@ -10,27 +10,42 @@ from fitline.linear.penalized.standardised import (
     penalty_grid,
     tune_penalized,
 )
-from fitline.models.method import Chosen, Fitted, FittedLine, Method, Settings, Sweep
+from fitline.models.method import Chosen, Fitted, FittedLine, Method, Sweep
+from fitline.models.settings import Option, Parameter, Settings, number_that
 from fitline.training.training_set import TrainingSet
 
-_DEFAULT_L1_RATIO = 0.5
+PENALTY = Parameter(
+    "lambda_",
+    "--lambda",
+    number_that(lambda value: value >= 0, "a finite number, 0 or more"),
+    symbol="λ",
+    meaning="the penalty that shrinks coefficients",
+    axis="Penalty, λ (more is smoother)",
+    is_whole=False,
+    smooths=True,
+)
+L1_RATIO = Option("l1_ratio", "--l1-ratio", number_that(lambda r: 0 <= r <= 1, "from 0 to 1"))
+
+
+def l1_ratio_of(settings: Settings) -> float:
+    return 0.5 if (ratio := settings[L1_RATIO]) is None else ratio
 
 
 class Penalized(Method):
     fitted = FittedLine
-    parameter = "lambda"
+    parameter = PENALTY
+    refits_quickly = True
 
     def __init__(self, title: str, l1_ratio: float | None) -> None:
         """Without `l1_ratio`, the user's is taken."""
         self.title, self._fixed_ratio = title, l1_ratio
-        self.uses = ("penalty", "l1_ratio") if l1_ratio is None else ("penalty",)
+        self.options = (PENALTY, L1_RATIO) if l1_ratio is None else (PENALTY,)
 
     def _l1_ratio(self, settings: Settings) -> float:
-        ratios = self._fixed_ratio, settings.l1_ratio, _DEFAULT_L1_RATIO
-        return next(ratio for ratio in ratios if ratio is not None)
+        return l1_ratio_of(settings) if self._fixed_ratio is None else self._fixed_ratio
 
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
-        ratio, strength = self._l1_ratio(settings), settings.penalty
+        ratio, strength = self._l1_ratio(settings), settings[PENALTY]
         if strength is None:
             line, strength = tune_penalized(training.summary, training.summary_splits(), ratio)
         else:

@@ -10,28 +10,33 @@ from fitline.errors import FitlineError
 if TYPE_CHECKING:
     from fitline.models.method import Method
 
-# From simplest to hardest to explain. Each file has a dict `METHODS`.
-_FILES = {
-    "mean": "ols",
-    "ols": "ols",
-    "gd": "descent",
-    "sgd": "descent",
-    "brute": "descent",
-    "lasso": "penalized",
-    "ridge": "penalized",
-    "elasticnet": "penalized",
-    "huber": "huber",
-    "terms": "terms.model",
-    "knn": "knn",
-    "terms_knn": "terms.model",
+MODULES = {
+    "mean": "fitline.models.ols",
+    "ols": "fitline.models.ols",
+    "gd": "fitline.models.descent",
+    "sgd": "fitline.models.descent",
+    "brute": "fitline.models.descent",
+    "lasso": "fitline.models.penalized",
+    "ridge": "fitline.models.penalized",
+    "elasticnet": "fitline.models.penalized",
+    "huber": "fitline.models.huber",
+    "terms": "fitline.models.terms.model",
+    "knn": "fitline.models.knn",
+    "terms_knn": "fitline.models.terms.model",
 }
-NAMES = tuple(_FILES)
+"""From simplest to hardest to explain. Each module has a dict `METHODS`."""
+NAMES = MODULES.keys()
 DEFAULT = ("mean", "ols", "lasso", "ridge", "huber", "terms", "knn", "terms_knn")
 
 
 def method(name: str) -> "Method":
-    methods: dict[str, Method] = import_module(f"fitline.models.{_FILES[name]}").METHODS
+    methods: dict[str, Method] = import_module(MODULES[name]).METHODS
     return methods[name]
+
+
+def takers(keyword: str) -> list[str]:
+    """The models that have this option. Finding them imports every model."""
+    return [name for name in NAMES if any(o.keyword == keyword for o in method(name).options)]
 
 
 def model_names(asked: Iterable[str]) -> tuple[str, ...]:

@@ -16,11 +16,11 @@ from fitline.training.rows import Rows
 
 @dataclass(frozen=True)
 class FoldModels:
-    """Models fitted to one training set, and the cells that they are scored on."""
+    """Models fitted to one training set, and the parts that they are scored on."""
 
     preparation: LinearMap
     fits: tuple[Fitted, ...]
-    cells: FoldParts
+    parts: FoldParts = ()
 
     def only(self, models: Sequence[int]) -> "FoldModels":
         return replace(self, fits=tuple(self.fits[model] for model in models))
@@ -45,15 +45,15 @@ class FoldModels:
         return predictions
 
     def score(self, rows: Rows) -> tuple[Errors, Floats]:
-        """The totals and the predictions for those of the rows that are in this panel's cells."""
-        rows = rows.take(rows.among(self.cells))
+        """The totals and the predictions for those of the rows that are in its own parts."""
+        rows = rows.take(rows.among(self.parts))
         predictions = self.predict(rows.x)
         return errors(rows.y, predictions, rows.weights), predictions
 
 
-def score_source(panels: Sequence[FoldModels], source: Source[Rows]) -> list[Errors]:
+def score_source(folds: Sequence[FoldModels], source: Source[Rows]) -> list[Errors]:
     return source.reduce(
-        lambda rows: [panel.score(rows)[0] for panel in panels],
+        lambda rows: [fold.score(rows)[0] for fold in folds],
         lambda earlier, later: list(map(Errors.merge, earlier, later)),
         "Scoring",
     )

@@ -15,6 +15,7 @@ from fitline.api.docstrings import documenting
 from fitline.diagnostics import effects, influence, one_predictor, pairs
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike
+from fitline.models.settings import whole_number
 from fitline.plots.records import (
     Plottable,
     bias_variance_of,
@@ -29,7 +30,6 @@ from fitline.plots.records import (
     whatif_of,
     with_rows,
 )
-from fitline.study.options import check_whole
 from fitline.views.figures import changes, curves, drivers, fits, points
 from fitline.views.figures.canvas import MOST_ROWS, new_axes
 from fitline.views.figures.saving import save_figure
@@ -260,7 +260,7 @@ def tuning(tuned: Any, *, model: str | None = None, ax: Axes | None = None) -> A
     >>> tuned = fitline.tune(ads, "sales", "ridge")
     >>> ax = fitline.plots.tuning(tuned)
     """
-    return curves.tuning(_on(ax), error_curve_of(tuned, model))
+    return curves.errors(_on(ax), *error_curve_of(tuned, model))
 
 
 @_documented
@@ -280,7 +280,7 @@ def paths(tuned: Any, *, model: str | None = None, ax: Axes | None = None) -> Ax
     >>> tuned = fitline.tune(ads, "sales", "ridge")
     >>> ax = fitline.plots.paths(tuned)
     """
-    return curves.paths(_on(ax), tuning_of(tuned, model, "lambda"))
+    return curves.paths(_on(ax), tuning_of(tuned, model, paths=True))
 
 
 @_documented
@@ -345,7 +345,7 @@ def coefficients(
     >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
     >>> ax = fitline.plots.coefficients(result, standardize=False)
     """
-    check_whole("most", most, 1)
+    whole_number("most", most)
     slopes = slopes_of(fitted, model, standardize)
     return drivers.coefficients(_on(ax, min(most, len(slopes.names))), slopes, most)
 
@@ -362,7 +362,7 @@ def importance(
     >>> result = fitline.fit(ads, "sales", models=["mean", "ols"])
     >>> ax = fitline.plots.importance(result)
     """
-    check_whole("most", most, 1)
+    whole_number("most", most)
     found = effects.importances(comparison_of(result), name_of(result, model))
     return drivers.importance(_on(ax, min(most, len(found))), found, most)
 

@@ -1,6 +1,7 @@
 """From what users hand to `fitline.plots` to the records that are drawn."""
 
-from typing import Any, Literal, TypeAlias
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,16 +14,20 @@ from fitline.arrays import Floats
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics import pairs, slopes
 from fitline.errors import FitlineError
+from fitline.evaluation.curve import ErrorCurve
 from fitline.linear.descent.history import History
 from fitline.models import registry
+from fitline.models.knn import NEIGHBORS
+from fitline.models.penalized import PENALTY
+from fitline.models.settings import DEGREE, Parameter
 from fitline.predicting.whatif import WhatIf
 from fitline.tuning.bias_variance import BiasVariance, bias_variance
 from fitline.tuning.curves import Tuning, tune
-from fitline.views.figures.curves import ErrorCurve
 from fitline.wording import listed
 
 Plottable: TypeAlias = Result | tuple[Any, Any]
 """The result of `fit`, or a pair of arrays."""
+_ALPHA = replace(PENALTY, symbol="alpha", axis="Penalty, alpha (more is smoother)")
 
 
 def _refusal(needed: str, given: object) -> FitlineError:
@@ -92,41 +97,38 @@ def history_of(descent: object) -> History:
     return history
 
 
-def tuning_of(tuned: object, model: str | None, parameter: str | None = None) -> Tuning:
-    """Of a result, by default the best model that has the parameter, or else any to tune."""
+def tuning_of(tuned: object, model: str | None, paths: bool = False) -> Tuning:
+    """Of a result, by default the best model with a parameter; for `paths`, a penalty."""
     if isinstance(tuned, TuningResult):
         return tuned.tuning
     if not isinstance(tuned, Result):
         raise _refusal("the result of fitline.tune or fitline.fit", tuned)
-    comparison, wanted = tuned.comparison, [parameter] if parameter else ["k", "lambda"]
-    names = comparison.best, *comparison.entries
-    model = model or next((n for n in names if registry.method(n).parameter in wanted), None)
-    return tune(comparison.dataset, name_of(tuned, model), comparison.job)
+    comparison = tuned.comparison
+    own = {name: registry.method(name).parameter for name in (comparison.best, *comparison.entries)}
+    tunable = (name for name, found in own.items() if found not in (None, DEGREE))
+    model = model or next((name for name in tunable if not paths or own[name] is PENALTY), None)
+    return tune(comparison.dataset, name_of(tuned, model), comparison.options)
 
 
-def error_curve_of(tuned: Any, model: str | None) -> Tuning | ErrorCurve:
+def error_curve_of(
+    tuned: Any, model: str | None
+) -> tuple[Parameter, ErrorCurve, float, Floats | None]:
+    """What was varied, the held-out errors, the chosen value, and any training errors."""
     if isinstance(tuned, Result | TuningResult):
-        return tuning_of(tuned, model)
+        found = tuning_of(tuned, model)
+        return found.parameter, found.curve, found.best, found.training_mse
     if not hasattr(tuned, "mse_path_"):
         needed = (
             "the result of tune or fit, or a fitted KNeighborsRegressorCV, LassoCV or ElasticNetCV"
         )
         raise _refusal(needed, tuned)
     if hasattr(tuned, "n_neighbors_"):
-        return _of_folds("k", tuned.candidates_, tuned.mse_path_, tuned.n_neighbors_)
+        return NEIGHBORS, ErrorCurve(tuned.candidates_, tuned.mse_path_.T), tuned.n_neighbors_, None
     ratios = np.ravel(tuned.l1_ratio).tolist() if hasattr(tuned, "l1_ratio_") else [None]
     ratio = ratios.index(tuned.l1_ratio_) if len(ratios) > 1 else 0
     alphas = tuned.alphas_[ratio] if np.ndim(tuned.alphas_) == 2 else tuned.alphas_
     errors = np.reshape(tuned.mse_path_, (len(ratios), len(alphas), -1))[ratio]
-    return _of_folds("alpha", alphas, errors, tuned.alpha_)
-
-
-def _of_folds(
-    parameter: Literal["k", "alpha"], values: Floats, errors: Floats, best: float
-) -> ErrorCurve:
-    folds = errors.shape[1]
-    error = errors.std(axis=1, ddof=1) / np.sqrt(folds) if folds > 1 else None
-    return ErrorCurve(parameter, values, errors.mean(axis=1), error, best)
+    return _ALPHA, ErrorCurve(alphas, errors.T), tuned.alpha_, None
 
 
 def bias_variance_of(found: object, model: str | None) -> BiasVariance:
@@ -136,7 +138,9 @@ def bias_variance_of(found: object, model: str | None) -> BiasVariance:
         raise _refusal("the result of fitline.bias_variance or fitline.fit", found)
     comparison = found.comparison
     rivals = {name: entry.held_out.mse for name, entry in comparison.entries.items()}
-    return bias_variance(comparison.dataset, name_of(found, model), comparison.job, rivals=rivals)
+    return bias_variance(
+        comparison.dataset, name_of(found, model), comparison.options, rivals=rivals
+    )
 
 
 def slopes_of(fitted: Any, model: str | None, standardise: bool) -> slopes.Slopes:

@@ -27,9 +27,7 @@ class Jackknife(Generic[F_co]):
     def predict(self, x: Floats) -> Floats:
         """A row of predictions for each refit, from rows as the design encodes them."""
         pairs = zip(self.preparations, self.fits, strict=True)
-        return np.vstack(
-            [FoldModels(preparation, (fit,), ()).predict(x) for preparation, fit in pairs]
-        )
+        return np.vstack([FoldModels(preparation, (fit,)).predict(x) for preparation, fit in pairs])
 
     def margin(self, answers: Floats, level: float) -> Floats:
         """Half the width of an interval, given each refit's answer along the first axis."""

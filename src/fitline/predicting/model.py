@@ -1,23 +1,27 @@
 """A fitted model with all that it needs to predict from a table, and its file."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
 from fitline.evaluation.intervals import Calibration
 from fitline.evaluation.metrics import Metrics
 from fitline.execution.files import PathLike
 from fitline.linear.summary.maps import LinearMap
 from fitline.models import registry
-from fitline.models.method import Chosen, Equation, Fitted
+from fitline.models.expression import Equation, Expression, prepared_columns
+from fitline.models.method import Chosen, Fitted
 from fitline.models.scoring import FoldModels
 from fitline.predicting.archive import read_archive, write_archive
 from fitline.predicting.format import CHECKPOINT
 from fitline.predicting.jackknife import Jackknife
 from fitline.tables.design.design import Design
-from fitline.training.columns import beyond_range
+
+_CLEARLY = 0.1
+"""Outside the training range by this share of its width, the refits widen an interval."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +63,18 @@ class Predictor:
     def settings(self) -> Chosen:
         return self.fitted.settings(self.design)
 
-    @property
+    def expression(self) -> Expression | None:
+        """The whole prediction, from the table's columns. A model that holds rows has none."""
+        return self.fitted.expression(self.design, prepared_columns(self.design, self.preparation))
+
+    @cached_property
     def equation(self) -> Equation | None:
-        return self.fitted.equation(self.design)
+        expression = self.expression()
+        return None if expression is None else Equation.of(expression)
 
     def predict(self, x: Floats) -> Floats:
         """From rows as the design encodes them."""
-        prediction: Floats = FoldModels(self.preparation, (self.fitted,), ()).predict(x)[0]
+        prediction: Floats = FoldModels(self.preparation, (self.fitted,)).predict(x)[0]
         return prediction
 
     def columns(self, x: Floats, interval: float | None) -> dict[str, Floats]:
@@ -75,10 +84,14 @@ class Predictor:
             return {"prediction": prediction}
         doubt = np.zeros(len(x))
         # No held-out row says how large errors are out there, but the refits drift apart.
-        if self.jackknife and (beyond := beyond_range(self.design, x)).any():
+        if self.jackknife and (beyond := self._beyond_range(x)).any():
             doubt[beyond] = self.jackknife.margin(self.jackknife.predict(x[beyond]), interval)
         lower, upper = self.calibrated(interval).bounds(x, prediction, interval, doubt)
         return {"prediction": prediction, "lower": lower, "upper": upper}
+
+    def _beyond_range(self, x: Floats) -> Bools:
+        outside = [block.is_outside(x[:, block.start], _CLEARLY) for block in self.design.numbers]
+        return np.asarray(np.any([np.zeros(len(x), bool), *outside], axis=0))
 
     def calibrated(self, level: float) -> Calibration:
         if self.calibration is None:

@@ -125,7 +125,7 @@ def _cell(column: str, written: str, design: Design, reading: ReadOptions) -> pl
     kind = design.readings[column].kind
     if kind == "number" and (value := _number(written)) is not None:
         return pl.Series([value])
-    block = next(block for block in design.blocks if block.source == column)
+    block = design.blocks_of(column)[0]
     row = {name: [written if name == column else ""] for name in design.sources}
     options = ReadOptions(decimal=reading.decimal, date_order=reading.date_order)
     wanted = {"boolean": "yes or no", "label": "one of its levels"}.get(kind, f"a {kind}")

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Bools, Floats
+from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.evaluation.folds import draws
 from fitline.predicting.model import Predictor
@@ -16,10 +17,6 @@ from fitline.predicting.scenario import Edit
 from fitline.study.split_table import in_pieces
 from fitline.tables.design.design import UNSEEN, Design, Surprises
 from fitline.tables.table import Batch, Table
-
-_SHOWN_ROWS = 2_000
-_REFIT_ROWS = 10_000
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -101,7 +98,9 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
         refits = np.zeros((2, len(jackknife.fits) if jackknife else 0))
         for side, rows in enumerate(map(np.flatnonzero, sides)):
             # The refits only set the width of the interval, for which a sample will do.
-            some = rows[chances[rows] * len(rows) * count < _REFIT_ROWS * len(outside)]
+            some = rows[
+                chances[rows] * len(rows) * count < samples.WHATIF_REFIT_ROWS * len(outside)
+            ]
             some = some if len(some) else rows[:1]
             if jackknife and len(some):
                 changes = jackknife.predict(new[some]) - jackknife.predict(old[some])
@@ -112,7 +111,7 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
             sides @ (after - before),
             sides @ np.subtract(new, old, out=new),
             refits,
-            [np.array([before, after, outside])[:, chances * count < _SHOWN_ROWS]],
+            [np.array([before, after, outside])[:, chances * count < samples.WHATIF_SHOWN_ROWS]],
             design.surprises(batch.frame),
         )
 
@@ -146,13 +145,11 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
 
 def _outside(design: Design, frame: pl.DataFrame, columns: set[str]) -> Bools:
     outside = np.zeros(frame.height, bool)
-    for block in (block for block in design.blocks if block.source in columns):
+    for block in (block for column in columns for block in design.blocks_of(column)):
         if block.kind == "levels":
             outside |= block.places(frame[block.source]) == UNSEEN
         else:
-            values = block.values(frame[block.source])
-            slack = _ROUNDING * (block.high - block.low)
-            outside |= (values < block.low - slack) | (values > block.high + slack)
+            outside |= block.is_outside(block.values(frame[block.source]))
     return outside
 
 

@@ -1,4 +1,4 @@
-"""Puts a table's rows into cells: shuffled, by group, or in order of time."""
+"""Puts a table's rows into parts: shuffled, by group, or in order of time."""
 
 import operator
 from collections.abc import Callable
@@ -8,33 +8,32 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Array, Ints
+from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.evaluation import folds
 from fitline.evaluation.folds import Plan
 from fitline.study.options import DEFAULT_FOLDS, FitOptions
 from fitline.tables.table import Batch, Table
 
-_BALANCED_GROUPS = 20_000
-_TIME_SAMPLE = 200_000
 _FEWEST_UNITS = 3
 
 
 @dataclass(frozen=True)
 class Splitting:
     plan: Plan
-    cells_of: Callable[[Batch], Ints]
+    parts_of: Callable[[Batch], Ints]
     description: str
     """Such as "5 shuffled folds"."""
 
 
-def split_table(table: Table, job: FitOptions, *, partitioned: bool) -> Splitting:
+def split_table(table: Table, options: FitOptions, *, partitioned: bool) -> Splitting:
     """`partitioned` is for a Dask table, whose rows are never shuffled as a whole."""
-    count = job.folds or DEFAULT_FOLDS
-    if job.time is not None:
-        return _by_time(table, table.find(job.time), count, job)
-    if job.group is not None:
-        return _by_group(table, table.find(job.group), count, job)
-    return split_rows(table.rows, count, job.holdout, job.seed, partitioned=partitioned)
+    count = options.folds or DEFAULT_FOLDS
+    if options.time is not None:
+        return _by_time(table, table.find(options.time), count, options)
+    if options.group is not None:
+        return _by_group(table, table.find(options.group), count, options)
+    return split_rows(table.rows, count, options.holdout, options.seed, partitioned=partitioned)
 
 
 def split_rows(
@@ -50,8 +49,8 @@ def split_rows(
         )
     else:
         description = f"a random {_percent(holdout)} held out"
-    limit = 0 if partitioned else folds.SHUFFLED_HOLDOUT_ROWS
-    rule = folds.RowParts(rows, plan.cells, holdout, seed, limit)
+    limit = 0 if partitioned else samples.SHUFFLED_HOLDOUT_ROWS
+    rule = folds.RowParts(rows, plan.parts, holdout, seed, limit)
     return Splitting(
         plan, lambda batch: rule.between(batch.start, batch.start + len(batch.frame)), description
     )
@@ -69,8 +68,8 @@ def _plan(units: int, noun: str, count: int, holdout: float | None) -> Plan:
     return folds.holdout_plan() if holdout else folds.fold_plan(count, units)
 
 
-def _by_group(table: Table, column: str, count: int, job: FitOptions) -> Splitting:
-    holdout, seed = job.holdout, job.seed
+def _by_group(table: Table, column: str, count: int, options: FitOptions) -> Splitting:
+    holdout, seed = options.holdout, options.seed
 
     def keys(batch: Batch) -> pl.Series:
         # Rows with no group form one, since they may well be related.
@@ -83,20 +82,20 @@ def _by_group(table: Table, column: str, count: int, job: FitOptions) -> Splitti
     plan = _plan(table.rows if sizes is None else len(sizes), f"groups in {column}", count, holdout)
     if sizes is not None:
         names = sizes["group"]
-        cells = folds.group_cells(sizes["rows"].to_list(), plan.cells, holdout, seed)
+        parts = folds.group_parts(sizes["rows"].to_list(), plan.parts, holdout, seed)
 
-    def cells_of(batch: Batch) -> Ints:
+    def parts_of(batch: Batch) -> Ints:
         if sizes is None:
-            return folds.drawn_cells(keys(batch).hash().to_numpy(), plan.cells, holdout, seed)
-        found: Ints = cells[names.search_sorted(keys(batch)).to_numpy()]
+            return folds.drawn_parts(keys(batch).hash().to_numpy(), plan.parts, holdout, seed)
+        found: Ints = parts[names.search_sorted(keys(batch)).to_numpy()]
         return found
 
     held_out = f"about {_percent(holdout)} held out" if holdout else f"{count} folds"
-    return Splitting(plan, cells_of, f"{held_out}, keeping each {column} together")
+    return Splitting(plan, parts_of, f"{held_out}, keeping each {column} together")
 
 
 def _if_few(sizes: pl.DataFrame) -> pl.DataFrame | None:
-    return sizes.sort("group") if len(sizes) <= _BALANCED_GROUPS else None
+    return sizes.sort("group") if len(sizes) <= samples.BALANCED_GROUPS else None
 
 
 def _add_sizes(earlier: pl.DataFrame | None, later: pl.DataFrame | None) -> pl.DataFrame | None:
@@ -105,8 +104,8 @@ def _add_sizes(earlier: pl.DataFrame | None, later: pl.DataFrame | None) -> pl.D
     return _if_few(pl.concat([earlier, later]).group_by("group").sum())
 
 
-def _by_time(table: Table, column: str, count: int, job: FitOptions) -> Splitting:
-    share, seed = _TIME_SAMPLE / table.rows, job.seed
+def _by_time(table: Table, column: str, count: int, options: FitOptions) -> Splitting:
+    share, seed = samples.TIME_SAMPLE / table.rows, options.seed
 
     def times(batch: Batch) -> Array:
         values = batch.frame[column]
@@ -121,17 +120,17 @@ def _by_time(table: Table, column: str, count: int, job: FitOptions) -> Splittin
         return [times(batch)[folds.draws(batch.positions, seed) < share]]
 
     sample = np.concatenate(table.batches.reduce(sampled, operator.add, "Ordering by time"))
-    _plan(table.rows, "usable rows", count, job.holdout)
-    starts = folds.period_starts(sample, count, job.holdout)
+    _plan(table.rows, "usable rows", count, options.holdout)
+    starts = folds.period_starts(sample, count, options.holdout)
     if not len(starts):
         raise FitlineError(f"Every row has the same {column}, so none is later. Leave out --time.")
-    plan = folds.time_plan(len(starts) + 1, holdout=job.holdout is not None)
-    if job.holdout:
-        description = f"the latest {_percent(job.holdout)} by {column} held out"
+    plan = folds.time_plan(len(starts) + 1, holdout=options.holdout is not None)
+    if options.holdout:
+        description = f"the latest {_percent(options.holdout)} by {column} held out"
     else:
         description = f"{len(starts)} periods of {column}, each predicted from earlier rows"
     return Splitting(
-        plan, lambda batch: folds.time_cells(times(batch), starts, batch.start), description
+        plan, lambda batch: folds.time_parts(times(batch), starts, batch.start), description
     )
 
 

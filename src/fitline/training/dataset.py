@@ -1,4 +1,4 @@
-"""A table as numbers: a summary of each cell, a sample in memory, and every row on demand."""
+"""A table as numbers: a summary of each part, a sample in memory, and every row on demand."""
 
 from dataclasses import dataclass
 
@@ -9,11 +9,11 @@ from fitline.evaluation.folds import FoldParts, Plan, draws
 from fitline.execution.source import Source
 from fitline.linear.summary.moments import (
     Summary,
-    care_is_free,
     is_wide,
     merged,
     needs_double_double,
     summarize_groups,
+    with_enough_precision,
 )
 from fitline.tables.design.design import Design
 from fitline.training.rows import Rows, joined
@@ -21,7 +21,7 @@ from fitline.training.rows import Rows, joined
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows are unprepared (see `Training`), and all have a positive weight."""
+    """Rows are unprepared (see `TrainingSet`), and all have a positive weight."""
 
     design: Design
     plan: Plan
@@ -34,16 +34,23 @@ class Dataset:
     def count(self) -> int:
         return sum(summary.count for summary in self.summaries)
 
-    def count_in(self, cells: FoldParts) -> int:
-        return sum(self.summaries[cell].count for cell in cells)
+    def count_in(self, parts: FoldParts) -> int:
+        return sum(self.summaries[part].count for part in parts)
+
+    def weight_in(self, parts: FoldParts) -> float:
+        return sum(self.summaries[part].weight for part in parts)
+
+    def rows_in(self, parts: FoldParts) -> Rows:
+        """Those of the sample."""
+        return self.sample.take(self.sample.among(parts))
 
     @property
     def in_memory(self) -> bool:
         """Whether the sample is every row."""
         return len(self.sample) == self.count
 
-    def summary(self, cells: FoldParts) -> Summary:
-        return merged([self.summaries[cell] for cell in cells])
+    def summary(self, parts: FoldParts) -> Summary:
+        return merged([self.summaries[part] for part in parts])
 
     def thinned(self, rows: Rows, limit: int | None) -> Rows:
         """At most `limit` of the rows. A smaller sample lies within a larger one."""
@@ -78,16 +85,15 @@ def summarized(
     def one_pass(exact: bool) -> tuple[list[Summary], list[Rows]]:
         def step(rows: Rows) -> tuple[list[Summary], list[Rows]]:
             summaries = summarize_groups(
-                rows.x, rows.y, rows.cells, plan.cells, rows.weights, exact=exact, wide=wide
+                rows.x, rows.y, rows.parts, plan.parts, rows.weights, exact=exact, wide=wide
             )
             return summaries, [rows if share >= 1 else rows.take(_chances(rows, seed) < share)]
 
         return source.reduce(step, _merge, "Summarising")
 
-    exact = care_is_free(count, columns)
-    summaries, sample = one_pass(exact)
-    if not exact and needs_double_double(merged(summaries)):
-        summaries, sample = one_pass(exact=True)
+    summaries, sample = with_enough_precision(
+        one_pass, (count, columns), lambda found: needs_double_double(merged(found[0]))
+    )
     rows = joined(sample)
     return Dataset(design, plan, seed, summaries, rows, Source([rows]) if share >= 1 else source)
 

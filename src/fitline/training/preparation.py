@@ -68,5 +68,5 @@ def with_training_defaults(design: Design, means: Floats) -> Design:
     defaults = means.copy()
     for block in design.blocks:
         if block.indicator is not None:
-            defaults[block.start : block.stop] = design.defaults[block.start : block.stop]
+            defaults[block.span] = design.defaults[block.span]
     return design.with_defaults(defaults)

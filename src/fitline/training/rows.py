@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.arrays import Array, Bools, Floats, Ints, weights_at, weights_or_ones
 from fitline.evaluation.folds import FoldParts
 
 
@@ -16,37 +16,42 @@ class Rows:
     x: Floats
     y: Floats
     weights: Floats | None
-    cells: Ints
+    parts: Ints
     positions: Ints
     """Each row's place in the input, from 0."""
 
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def each_weight(self) -> Floats:
+        """1 for every row, if they have none."""
+        return weights_or_ones(self.weights, len(self))
+
     def with_x(self, x: Floats) -> "Rows":
         return replace(self, x=x)
 
-    def among(self, cells: FoldParts) -> Bools:
-        wanted = np.zeros(max(max(cells, default=0), self.cells.max(initial=0)) + 1, bool)
-        wanted[list(cells)] = True
-        return wanted[self.cells]
+    def among(self, parts: FoldParts) -> Bools:
+        wanted = np.zeros(max(max(parts, default=0), self.parts.max(initial=0)) + 1, bool)
+        wanted[list(parts)] = True
+        return wanted[self.parts]
 
     def take(self, which: Bools | Ints) -> "Rows":
         if which.dtype == bool:
             if which.all():
                 return self
             which = np.flatnonzero(which)
-        weights = None if self.weights is None else self.weights[which]
+        weights = weights_at(self.weights, which)
         x = self.x.T.take(which, axis=1).T
-        return Rows(x, self.y[which], weights, self.cells[which], self.positions[which])
+        return Rows(x, self.y[which], weights, self.parts[which], self.positions[which])
 
 
-def joined(parts: Sequence[Rows]) -> Rows:
-    if len(parts) == 1:
-        return parts[0]
+def joined(batches: Sequence[Rows]) -> Rows:
+    if len(batches) == 1:
+        return batches[0]
 
     def join(name: str) -> Array:
-        return np.concatenate([getattr(part, name).T for part in parts], axis=-1).T
+        return np.concatenate([getattr(rows, name).T for rows in batches], axis=-1).T
 
-    weights = None if parts[0].weights is None else join("weights")
-    return Rows(join("x"), join("y"), weights, join("cells"), join("positions"))
+    weights = None if batches[0].weights is None else join("weights")
+    return Rows(join("x"), join("y"), weights, join("parts"), join("positions"))

@@ -3,38 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fitline.arrays import Ints
+from fitline.arrays import Floats, Ints
 from fitline.evaluation.folds import FoldParts, Split
 from fitline.execution.source import Source
 from fitline.linear.summary.moments import Summary
+from fitline.training.dataset import Dataset, summarized
 from fitline.training.preparation import prepare
 from fitline.training.rows import Rows
-
-if TYPE_CHECKING:
-    from fitline.training.dataset import Dataset
 
 T = TypeVar("T")
 
 
 class TrainingSet:
-    """Some cells of a dataset, prepared with what those cells alone say.
+    """Some parts of a dataset, prepared with what those parts alone say.
 
     Prepared columns are the design's, with missing numbers at their training mean and levels that
     these rows lack spread over the others. Such a level's own column is zero. Nothing is scaled.
     """
 
-    def __init__(self, dataset: Dataset, cells: FoldParts, *, final: bool = False) -> None:
+    def __init__(self, dataset: Dataset, parts: FoldParts, *, final: bool = False) -> None:
         self.dataset = dataset
         self.design = dataset.design
-        self.cells = cells
+        self.parts = parts
         self.final = final
         """Whether this fit is the one shown and saved, and so worth its statistics."""
         self.seed = dataset.seed
-        self.preparation, self.summary = prepare(self.design, dataset.summary(cells))
+        self.preparation, self.summary = prepare(self.design, dataset.summary(parts))
         self._shared: dict[str, Any] = {}
 
     @property
@@ -49,10 +48,27 @@ class TrainingSet:
         value: T = self._shared[key]
         return value
 
+    def with_target(
+        self, target: Callable[[Rows], Floats], limit: int | None = None
+    ) -> TrainingSet:
+        """These rows, or a sample of at most `limit`, with a target made from the prepared rows."""
+        dataset, parts, preparation = self.dataset, self.parts, self.preparation
+
+        def retargeted(index: int, rows: Rows) -> Rows:
+            rows = rows.take(rows.among(parts))
+            return replace(rows, y=target(rows.with_x(preparation.apply(rows.x))))
+
+        if limit is not None:
+            dataset = dataset.of_rows(retargeted(0, dataset.thinned(dataset.rows_in(parts), limit)))
+        else:
+            about = dataset.design, dataset.plan, dataset.seed, len(dataset.rows_in(parts))
+            dataset = summarized(dataset.source.map(retargeted), self.count, *about)
+        return TrainingSet(dataset, parts, final=self.final)
+
     def splits(self) -> list[Split]:
         """The inner splits to tune on; they respect groups and time. Tiny sets may have none."""
         count = self.dataset.count_in
-        return [s for s in self.dataset.plan.inner(self.cells) if count(s.train) and count(s.test)]
+        return [s for s in self.dataset.plan.inner(self.parts) if count(s.train) and count(s.test)]
 
     def summary_splits(self) -> list[tuple[Summary, Summary]]:
         """A training and a validation summary for each inner split."""
@@ -90,10 +106,10 @@ class TrainingSet:
         return self.dataset.source.map(self._preparer())
 
     def _preparer(self) -> Callable[[int, Rows], Rows]:
-        cells, preparation = self.cells, self.preparation
+        parts, preparation = self.parts, self.preparation
 
         def prepared(index: int, rows: Rows) -> Rows:
-            rows = rows.take(rows.among(cells))
+            rows = rows.take(rows.among(parts))
             return rows.with_x(preparation.apply(rows.x))
 
         return prepared

@@ -7,15 +7,17 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets import samples
+from fitline.evaluation.curve import ErrorCurve
 from fitline.execution.progress import tracked
 from fitline.models import registry
-from fitline.models.method import Settings
+from fitline.models.settings import DEGREE, Parameter, Settings
 from fitline.study.options import FitOptions
-from fitline.training.columns import degree_of, lowered
 from fitline.training.dataset import Dataset
+from fitline.training.degrees import lowered
 from fitline.training.training_set import TrainingSet
-from fitline.tuning.curves import cross_validate, lowest, may_shuffle
-from fitline.tuning.grids import Parameter, ParameterGrid, family_of, own_parameter, usual_values
+from fitline.tuning.curves import cross_validate, may_shuffle
+from fitline.tuning.grids import ParameterGrid, grid_of, usual_values
 from fitline.tuning.refits import (
     Decomposition,
     LearningCurve,
@@ -33,8 +35,6 @@ _MATERIAL = 0.1
 _MOST_FOLDS = 0.7
 """The share of the folds in which a gain must show, as luck in one of them would not."""
 _ROUNDING = 1e-14
-_SAMPLE_VALUES = 4_000_000
-_SAMPLE_ROWS = 2_000, 50_000
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class BiasVariance:
 def bias_variance(
     dataset: Dataset,
     model: str,
-    job: FitOptions,
+    options: FitOptions,
     parameter: Parameter | None = None,
     values: Sequence[float] | Floats | None = None,
     *,
@@ -75,29 +75,27 @@ def bias_variance(
     truth: Truth | None = None,
     quick: bool = False,
 ) -> BiasVariance:
-    """It judges the job's k, λ or degree, or else the best k or λ, or the lowest degree given.
+    """It judges the value that the user fixed, or else the best, or the lowest degree given.
 
     `rivals` are the models' held-out MSE on this dataset; without them a few are fitted.
     `quick` is for the report: it takes fewer rows and fewer refits.
     """
-    size = int(np.clip(_SAMPLE_VALUES // len(dataset.design.names), *_SAMPLE_ROWS))
+    size = samples.BIAS_VARIANCE.rows(len(dataset.design.names))
     plain = dataset.detached(max(size // 5, 3_000) if quick else size)
     if rivals is None:
-        rivals = _yardsticks(plain, job)
-    family, dataset, current = _family(plain, model, job, parameter, values)
-    if family.parameter is None and model in rivals:
-        folds = np.array([[rivals[model]]])
-        held_out = folds[0]
+        rivals = _yardsticks(plain, options)
+    grid, dataset, current = _grid_to_judge(plain, model, options, parameter, values)
+    if grid.parameter is None and model in rivals:
+        curve = ErrorCurve(grid.values, np.array([[rivals[model]]]))
     else:
-        curve = cross_validate(family, dataset)
-        folds, held_out = curve.folds, curve.held_out
-    best = lowest(family, held_out, dataset)
-    place = best if current is None else int(np.searchsorted(family.values, current))
+        curve = cross_validate(grid, dataset)[0]
+    folds, held_out, best = curve.errors, curve.mean, curve.best()
+    place = best if current is None else int(np.searchsorted(grid.values, current))
     effort = 0.25 if quick else 1.0
     if truth:
-        parts = from_truth(family, dataset, truth)
+        parts = from_truth(grid, dataset, truth)
     else:
-        parts = from_halves(family, dataset, may_shuffle(job), effort)
+        parts = from_halves(grid, dataset, may_shuffle(options), effort)
 
     summary = dataset.summary(dataset.plan.final)
     rounding = _ROUNDING * float(summary.yy[0]) / summary.weight
@@ -106,8 +104,8 @@ def bias_variance(
     is_steady = np.mean(folds[:, best] < folds[:, place]) > _MOST_FOLDS
     if held_out[best] < reached * (1 - _MATERIAL) - rounding and is_steady:
         reached = float(held_out[best])
-        better.append(Alternative(model, float(family.values[best]), reached))
-        more_flexible = (best > place) == (family.parameter == "degree")
+        better.append(Alternative(model, float(grid.values[best]), reached))
+        more_flexible = grid.parameter and (best > place) != grid.parameter.smooths
         verdict = "underfitting" if more_flexible else "overfitting"
     others = {name: mse for name, mse in rivals.items() if name != model}
     name = min(others, key=others.__getitem__, default="")
@@ -122,50 +120,53 @@ def bias_variance(
         better.append(Alternative(name, None, others[name]))
     return BiasVariance(
         model=model,
-        parameter=family.parameter,
-        values=family.values,
+        parameter=grid.parameter,
+        values=grid.values,
         current=place,
         decomposition=parts,
         held_out_mse=held_out,
-        learning=learning_curve(family.at(family.values[place]), dataset, effort),
+        learning=learning_curve(grid.at(grid.values[place]), dataset, effort),
         verdict=verdict,
         better=tuple(better),
         rows=dataset.count,
     )
 
 
-def _family(
+def _grid_to_judge(
     dataset: Dataset,
     model: str,
-    job: FitOptions,
+    options: FitOptions,
     parameter: Parameter | None,
     values: Sequence[float] | Floats | None,
 ) -> tuple[ParameterGrid, Dataset, float | None]:
     """The fits to compare, their dataset, and the value to judge if it is fixed."""
     method = registry.method(model)
-    parameter = parameter or own_parameter(method)
+    parameter = parameter or method.parameter
     if parameter is None:
-        return ParameterGrid.alone(method, job.settings), dataset, None
-    settings = replace(job.settings, every_row=True)
+        return ParameterGrid.alone(method, options.settings), dataset, None
+    settings = replace(options.settings, every_row=True)
     if values is None:
         values = usual_values(dataset, method, settings, parameter)
-        degree = degree_of(dataset.design)
-        current = {"k": settings.k, "lambda": settings.penalty, "degree": degree}[parameter]
+        current = dataset.design.degree if parameter is DEGREE else settings[parameter]
     else:
-        current = float(min(values)) if parameter == "degree" else None
+        current = float(min(values)) if parameter is DEGREE else None
     values = np.append(values, [] if current is None else [current])
-    return *family_of(dataset, method, settings, parameter, values), current
+    return *grid_of(dataset, method, settings, parameter, values), current
 
 
-def _yardsticks(dataset: Dataset, job: FitOptions) -> dict[str, float]:
+def _yardsticks(dataset: Dataset, options: FitOptions) -> dict[str, float]:
     """Steadier and more flexible models, whose error shows how much of this one's is needless."""
     plain = lowered(dataset, 1)[0]
     training, errors = TrainingSet(plain, plain.plan.final), {}
-    settings = Settings(terms=job.settings.terms, only_terms=job.settings.only_terms)
+    # What the user added to the model stays, but each yardstick tunes itself.
+    kept = {
+        o: value for o, value in options.settings.values.items() if not isinstance(o, Parameter)
+    }
+    settings = Settings(kept)
     for name in tracked(_YARDSTICKS, "Trying other models", len(_YARDSTICKS)):
         method = registry.method(name)
         if not method.objection(training):
             errors[name] = float(
-                cross_validate(ParameterGrid.alone(method, settings), plain).held_out[0]
+                cross_validate(ParameterGrid.alone(method, settings), plain)[0].mean[0]
             )
     return errors

@@ -1,33 +1,33 @@
-"""One method fitted at several values of k, λ or the degree, and scored on any cells."""
+"""One method fitted at several values of a parameter, and scored on any parts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.evaluation.folds import FoldParts, Plan
 from fitline.execution.threads import parallel_map
 from fitline.linear.summary.maps import LinearMap
-from fitline.models.method import Fitted, Method, Settings
+from fitline.models import registry
+from fitline.models.method import Method
 from fitline.models.scoring import FoldModels
-from fitline.training.columns import curvable, degree_of, lowered, raised
+from fitline.models.settings import DEGREE, Parameter, Settings
 from fitline.training.dataset import Dataset
-from fitline.training.rows import Rows
+from fitline.training.degrees import curvable, lowered, raised
 from fitline.training.training_set import TrainingSet
+from fitline.wording import listed
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-Parameter: TypeAlias = Literal["k", "lambda", "degree"]
 
 _USUAL_DEGREE = 8
 _USUAL_POWERS = 80
 _USUAL_DIGITS = 120
-_VALUES_WORTH_THREADS = 30_000
-_VALUES_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,18 @@ class GridFits:
     def of_lines(cls, intercepts: Floats, coefficients: Floats) -> "GridFits":
         return cls(lambda x: x @ coefficients.T + intercepts, (intercepts, coefficients))
 
-    def mean_squares(self, dataset: Dataset, cells: FoldParts, limit: int) -> Floats:
+    def mean_squares(self, dataset: Dataset, parts: FoldParts, limit: int) -> Floats:
         """Lines are scored on the summary of every row, and others on at most `limit` rows."""
         if self.lines:
-            summary = dataset.summary(cells)
+            summary = dataset.summary(parts)
             return summary.squared_errors(*self.lines) / summary.weight
-        rows = dataset.thinned(rows_in(dataset, cells), limit)
+        rows = dataset.thinned(dataset.rows_in(parts), limit)
         totals, first, size = [], 0, 256
         while first < len(rows):
-            part = rows.take(np.arange(first, min(first + size, len(rows))))
-            totals.append(weights_of(part) @ (self.predict(part.x) - part.y[:, None]) ** 2)
-            first, size = first + size, max(size, _VALUES_AT_ONCE // len(totals[0]))
-        mean: Floats = np.sum(totals, axis=0) / weights_of(rows).sum()
+            run = rows.take(np.arange(first, min(first + size, len(rows))))
+            totals.append(run.each_weight @ (self.predict(run.x) - run.y[:, None]) ** 2)
+            first, size = first + size, max(size, samples.PIECE_VALUES // len(totals[0]))
+        mean: Floats = np.sum(totals, axis=0) / rows.each_weight.sum()
         return mean
 
 
@@ -70,8 +70,8 @@ class ParameterGrid:
     @property
     def is_slow(self) -> bool:
         """Whether a fit may search or iterate, so that refits should be few."""
-        return own_parameter(self.method) is None or (
-            self.parameter == "degree" and self.method.learns_from_sample
+        return not self.method.refits_quickly or (
+            self.parameter is DEGREE and self.method.learns_from_sample
         )
 
     @classmethod
@@ -83,17 +83,17 @@ class ParameterGrid:
 
     def fitter(self, dataset: Dataset) -> Callable[[FoldParts], GridFits]:
         """To vary the degree, the dataset must have the highest of them."""
-        if self.parameter in ("k", "lambda"):
-            return lambda cells: self._swept(TrainingSet(dataset, cells))
+        if self.parameter not in (None, DEGREE):
+            return lambda parts: self._swept(TrainingSet(dataset, parts))
         whole = dataset, LinearMap.identity(len(dataset.design.names))
         members = [lowered(dataset, int(v)) if self.parameter else whole for v in self.values]
-        return lambda cells: self._each(members, cells)
+        return lambda parts: self._each(members, parts)
 
     def _swept(self, training: TrainingSet) -> GridFits:
-        sweep, preparation = (
-            self.method.sweep(training, self.settings, self.values),
-            training.preparation,
-        )
+        values, preparation = self.values, training.preparation
+        if self.parameter and self.parameter.counts_rows:  # On fewer rows, it takes them all.
+            values = np.minimum(values, _whole(training.summary.weight))
+        sweep = self.method.sweep(training, self.settings, values)
         if sweep.coefficients is None:
             return GridFits(lambda x: sweep.predict(preparation.apply(x)))
         coefficients = np.zeros((preparation.inputs, len(self.values)))
@@ -101,60 +101,55 @@ class ParameterGrid:
         np.add.at(coefficients, preparation.sources, pulled)
         return GridFits.of_lines(sweep.predict(preparation.constants[None])[0], coefficients.T)
 
-    def _each(self, members: Sequence[tuple[Dataset, LinearMap]], cells: FoldParts) -> GridFits:
-        panels, lines = [], []
+    def _each(self, members: Sequence[tuple[Dataset, LinearMap]], parts: FoldParts) -> GridFits:
+        models, lines = [], []
         for dataset, selection in members:
-            training = TrainingSet(dataset, cells)
+            training = TrainingSet(dataset, parts)
             fitted = self.method.fit(training, self.settings)
-            panels.append((FoldModels(training.preparation, (fitted,), ()), selection))
+            models.append((FoldModels(training.preparation, (fitted,)), selection))
             if line := fitted.as_linear():
                 lines.append(selection.pull_back(training.preparation.pull_back(line)))
-        if len(lines) == len(panels):
+        if len(lines) == len(models):
             intercepts = np.array([line.intercept for line in lines])
             return GridFits.of_lines(intercepts, np.array([line.coefficients for line in lines]))
-        return GridFits(lambda x: np.vstack([p.predict(s.apply(x)) for p, s in panels]).T)
+        return GridFits(lambda x: np.vstack([p.predict(s.apply(x)) for p, s in models]).T)
 
 
-def family_of(
+def grid_of(
     dataset: Dataset,
     method: Method,
     settings: Settings,
     parameter: Parameter | None = None,
     values: Sequence[float] | Floats | None = None,
 ) -> tuple[ParameterGrid, Dataset]:
-    """By default the method's own parameter or else the degree, over values from the data."""
-    parameter = parameter or own_parameter(method)
+    """By default the method's own parameter, over values from the data."""
+    parameter = parameter or method.parameter
     if parameter is None:
+        tunable = [name for name in registry.NAMES if registry.method(name).parameter]
         raise FitlineError(
-            f"There is no k or λ to tune in {method.title}. Give degrees to try, such as "
-            "--degree 1:3, or choose --model knn, ridge, lasso, elasticnet or ols."
+            f"There is no setting to tune in {method.title}. Give degrees to try, such as "
+            f"--degree 1:3, or choose --model {listed(tunable, 'or', most=len(tunable))}."
         )
     if values is None:
         values = usual_values(dataset, method, settings, parameter)
     chosen = np.unique(np.asarray(values, float))
-    if parameter == "k" and chosen[-1] > (most := most_neighbors(dataset)):
+    if parameter.counts_rows and chosen[-1] > (most := _least_weight(dataset)):
         raise FitlineError(
-            f"k = {chosen[-1]:.0f} needs that many training rows, but a split has only {most:,}. "
-            f"Keep --k to {most} or less."
+            f"{parameter.symbol} = {chosen[-1]:.0f} needs that many training rows, but a split has "
+            f"only {most:,}. Keep {parameter.flag} to {most} or less."
         )
-    if parameter == "degree":
+    if parameter is DEGREE:
         dataset = raised(dataset, int(chosen[-1]))
     return ParameterGrid(method, settings, parameter, chosen), dataset
-
-
-def own_parameter(method: Method) -> Parameter | None:
-    """Least squares varies its degree. Other methods would crawl on a stack of raw powers."""
-    is_least_squares = method.fitted.statistics is not Fitted.statistics
-    return cast(Parameter | None, method.parameter or ("degree" if is_least_squares else None))
 
 
 def usual_values(
     dataset: Dataset, method: Method, settings: Settings, parameter: Parameter
 ) -> Floats:
-    if parameter == "degree":
+    if parameter is DEGREE:
         return np.arange(1.0, _usual_degree(dataset) + 1)
     values = method.candidates(TrainingSet(dataset, dataset.plan.final), settings)
-    return values[values <= most_neighbors(dataset)] if parameter == "k" else values
+    return values[values <= _least_weight(dataset)] if parameter.counts_rows else values
 
 
 def _usual_degree(dataset: Dataset) -> int:
@@ -168,31 +163,24 @@ def _usual_degree(dataset: Dataset) -> int:
     )
     digits = max(1.0, *(abs(np.log10(max(-block.low, block.high))) for block in blocks))
     finite = int(_USUAL_DIGITS / digits)
-    return max(degree_of(design), min(_USUAL_DEGREE, 1 + added, finite))
+    return max(design.degree, min(_USUAL_DEGREE, 1 + added, finite))
 
 
-def most_neighbors(dataset: Dataset) -> int:
-    weights = (
-        sum(dataset.summaries[cell].weight for cell in split.train) for split in dataset.plan.splits
-    )
-    return max(1, int(min(weights) * (1 + 1e-12)))
+def _whole(weight: float) -> int:
+    return max(1, int(weight * (1 + 1e-12)))
 
 
-def rows_in(dataset: Dataset, cells: FoldParts) -> Rows:
-    return dataset.sample.take(dataset.sample.among(cells))
+def _least_weight(dataset: Dataset) -> int:
+    return _whole(min(dataset.weight_in(split.train) for split in dataset.plan.splits))
 
 
-def weights_of(rows: Rows) -> Floats:
-    return np.ones(len(rows)) if rows.weights is None else rows.weights
-
-
-def dealt(dataset: Dataset, cells: Ints, plan: Plan) -> Dataset:
-    """The sample, with its rows in other cells."""
-    return dataset.of_rows(replace(dataset.sample, cells=cells), plan)
+def dealt(dataset: Dataset, parts: Ints, plan: Plan) -> Dataset:
+    """The sample, with its rows in other parts."""
+    return dataset.of_rows(replace(dataset.sample, parts=parts), plan)
 
 
 def over(function: Callable[[T], R], items: Sequence[T], dataset: Dataset) -> list[R]:
     """Refits side by side, where they are large enough to gain from threads."""
     return parallel_map(
-        function, items, None if dataset.sample.x.size > _VALUES_WORTH_THREADS else 1
+        function, items, None if dataset.sample.x.size > samples.REFIT_VALUES_FOR_THREADS else 1
     )

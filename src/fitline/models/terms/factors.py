@@ -1,11 +1,12 @@
 """A factor is one shape of one column. A term is a product of factors."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from fitline.arrays import Array, Floats
+from fitline.models.expression import Expression, Function, call
 
 
 class Factor(NamedTuple):
@@ -19,6 +20,17 @@ class Factor(NamedTuple):
     def of(self, values: Floats) -> Floats:
         shaped = np.asarray(SHAPES[self.shape](values - self.at), dtype=np.float64)
         return shaped if self.power == 1 else shaped**self.power
+
+    def expression(self, value: Expression) -> Expression:
+        """The same as `of`, written down."""
+        shaped = call("add", value, -self.at) if self.at else value
+        if self.shape in HINGES:
+            shaped = call(
+                "max", shaped if self.shape == "above" else call("multiply", shaped, -1.0), 0.0
+            )
+        elif self.shape != "line":
+            shaped = call(cast(Function, self.shape), shaped, *[0.0] * (self.shape in STEPS))
+        return shaped if self.power == 1 else call("power", shaped, self.power)
 
     @property
     def is_line(self) -> bool:

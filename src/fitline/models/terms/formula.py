@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from fitline.arrays import Bools, Floats
 from fitline.linear.fits import LinearFit
+from fitline.models.expression import Expression, Sum, Summand, call, clamped
 from fitline.models.terms.factors import SHAPES, Term, evaluate, is_linear
 
 Scale: TypeAlias = Literal["own", "log", "sqrt"]
@@ -71,6 +73,15 @@ class Expansion:
         values = evaluate(renumbered(self.terms, places), held.T)
         return np.clip(values, self.term_limits[0], self.term_limits[1], out=values)
 
+    def expressions(self, columns: Sequence[Expression]) -> list[Expression]:
+        """The same as `apply`, written down."""
+        limits = zip(columns_of(self.terms), self.limits.T.tolist(), strict=True)
+        held = {column: clamped(columns[column], *ends) for column, ends in limits}
+        return [
+            clamped(call("multiply", *(f.expression(held[f.column]) for f in term)), *ends)
+            for term, ends in zip(self.terms, self.term_limits.T.tolist(), strict=True)
+        ]
+
 
 def _widened(values: Floats, poles: Sequence[float] = ()) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
@@ -106,6 +117,15 @@ class Response:
             return fitted
         held: Floats = np.clip(fitted, *self.forward(np.array([self.lowest, self.highest])))
         return np.exp(held + self.correction) if self.scale == "log" else held**2 + self.correction
+
+    def expression(self, fitted: Expression) -> Expression:
+        """The same as `back`, written down."""
+        if self.scale == "own":
+            return fitted
+        held = clamped(fitted, *self.forward(np.array([self.lowest, self.highest])).tolist())
+        if self.scale == "log":
+            return call("exp", call("add", held, self.correction))
+        return call("add", call("square", held), self.correction)
 
     def corrected(self, fitted: Floats, y: Floats, weights: Floats | None) -> "Response":
         """With the correction that gives the predictions the same mean as the target."""
@@ -177,6 +197,17 @@ class Formula:
             curved = values @ held
             fitted[rows] = self.line.predict(values) + (np.clip(curved, *self.span) - curved)
         return self.response.back(fitted)
+
+    def expression(self, names: Sequence[str], columns: Sequence[Expression]) -> Expression:
+        """The same as `predict`, written down with these names for the terms."""
+        values = self.expansion.expressions(columns)
+        terms = tuple(map(Summand, names, self.line.coefficients.tolist(), values))
+        fitted: Expression = Sum(float(self.line.intercept), terms)
+        if (curved := Sum(0.0, tuple(compress(terms, self.expansion.held)))).terms:
+            fitted = call(
+                "add", fitted, clamped(curved, *self.span), call("multiply", curved, -1.0)
+            )
+        return self.response.expression(fitted)
 
 
 def columns_of(terms: Sequence[Term]) -> list[int]:

@@ -1,18 +1,26 @@
 """Linear regression on terms found by search or named by the user, alone or with kNN."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
 from fitline.linear.fits import LinearFit
 from fitline.linear.ols.solution import solve
-from fitline.linear.summary.moments import Summary, care_is_free, needs_double_double, summarize
+from fitline.linear.summary.moments import (
+    Summary,
+    needs_double_double,
+    summarize,
+    with_enough_precision,
+)
+from fitline.models.expression import Expression
 from fitline.models.knn import FittedNeighbors, NearestNeighbors
-from fitline.models.method import Chosen, Equation, Fitted, Method, Settings
+from fitline.models.method import Chosen, Fitted, Method
+from fitline.models.settings import Option, Settings, switch
 from fitline.models.terms.effects import TermEffect, main_effects
 from fitline.models.terms.factors import Term, evaluate
 from fitline.models.terms.formula import Expansion, Formula, Response, columns_of
@@ -23,14 +31,11 @@ from fitline.models.terms.sentences import sentences
 from fitline.tables.design.design import Design
 from fitline.training.rows import Rows, joined
 from fitline.training.training_set import TrainingSet
-from fitline.wording import counted
+from fitline.wording import as_names, counted
 
-_SEARCHED_ROWS = 2_000, 7_000
+TERMS = Option("terms", "--term", lambda flag, texts: as_names(texts))
+ONLY_TERMS = Option("only_terms", "--only-terms", switch)
 _WORTH_SAMPLING = 1.3
-_SEARCHED_VALUES = 4_000_000
-_WATCHED_ROWS = 20_000
-_WATCHED_COLUMNS = 200
-_DESCRIBED_ROWS = 2_000
 _MOST_EFFECTS = 10
 _MOST_SCALED = 30
 """Columns. A formula's errors hold too little pattern to be worth learning more scales from."""
@@ -55,11 +60,9 @@ class FittedTerms(Fitted):
             chosen |= {"target scale": response.scale, "back": {"correction": response.correction}}
         return chosen
 
-    def equation(self, design: Design) -> Equation:
-        line, scale = self.formula.line, self.formula.response.scale
+    def expression(self, design: Design, columns: Sequence[Expression]) -> Expression:
         found = TermNames(design).of_terms(self.formula.terms[len(self.named) :])
-        coefficients = dict(zip([*self.named, *found], line.coefficients.tolist(), strict=True))
-        return Equation(line.intercept, coefficients, "{}" if scale == "own" else f"{scale}({{}})")
+        return self.formula.expression([*self.named, *found], columns)
 
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
         formulas = [fold.formula for fold in folds if isinstance(fold, FittedTerms)]
@@ -78,20 +81,20 @@ class FittedTerms(Fitted):
 class Terms(Method):
     title = "a formula of curves and interactions"
     fitted = FittedTerms
-    uses = ("terms", "only_terms")
+    options = (TERMS, ONLY_TERMS)
 
     def fit(self, training: TrainingSet, settings: Settings) -> FittedTerms:
-        key = f"terms {settings.terms} {settings.only_terms}"
+        key = f"terms {settings[TERMS]} {settings[ONLY_TERMS]}"
         return training.shared(key, lambda: _fit(training, settings))
 
 
 def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
     names = TermNames(training.design)
-    named = parse_terms(settings.terms, names)
-    if settings.only_terms and not named:
+    named = parse_terms(settings[TERMS] or (), names)
+    if settings[ONLY_TERMS] and not named:
         raise FitlineError("--only-terms needs at least one --term.")
     rows = _searched_rows(training, list(named))
-    usable = names.plain[:0] if settings.only_terms else names.plain
+    usable = names.plain[:0] if settings[ONLY_TERMS] else names.plain
     found, scale = find_terms(rows.x, rows.y, rows.weights, usable, evaluate(list(named), rows.x))
     expansion = Expansion.within([*named, *found], rows.x, scale)
     response = Response.of(scale, rows.y)
@@ -100,20 +103,20 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
     effects: tuple[TermEffect, ...] = ()
     if training.final:
         formula = formula.by_importance(rows.x, len(named))
-        described = training.sample(_DESCRIBED_ROWS).x
+        described = training.sample(samples.DESCRIBED_ROWS).x
         effects = main_effects(formula, described, names.is_level, _MOST_EFFECTS)
-    searched_rows = 0 if settings.only_terms else len(rows)
+    searched_rows = 0 if settings[ONLY_TERMS] else len(rows)
     return FittedTerms(formula, tuple(named.values()), effects, searched_rows, training.count)
 
 
 def _searched_rows(training: TrainingSet, named: list[Term]) -> Rows:
     """Every row, or a sample with the extreme rows, which show how far the formula must reach."""
     columns = len(training.design.names)
-    limit = int(np.clip(_SEARCHED_VALUES // max(columns, 1), *_SEARCHED_ROWS))
+    limit = samples.SEARCH_SAMPLE.rows(columns)
     sample = training.sample(limit if training.count > _WORTH_SAMPLING * limit else None)
     if len(sample) == training.count:
         return sample
-    watched = sorted({*range(min(columns, _WATCHED_COLUMNS)), *columns_of(named)})
+    watched = sorted({*range(min(columns, samples.EXTREME_COLUMNS)), *columns_of(named)})
 
     def extremes(rows: Rows) -> Rows:
         if not len(rows):
@@ -122,7 +125,7 @@ def _searched_rows(training: TrainingSet, named: list[Term]) -> Rows:
         return rows.take(np.unique([(column.argmin(), column.argmax()) for column in values]))
 
     # The user's own terms are worth a pass, so that no training row meets a limit.
-    source = training.source() if named else Source([training.sample(_WATCHED_ROWS)])
+    source = training.source() if named else Source([training.sample(samples.EXTREME_ROWS)])
     extreme = source.reduce(extremes, lambda earlier, later: extremes(joined([earlier, later])))
     return joined([sample, extreme.take(~np.isin(extreme.positions, sample.positions))])
 
@@ -139,11 +142,8 @@ def _coefficients(training: TrainingSet, expansion: Expansion, response: Respons
 
         return training.source().reduce(step, Summary.merge)
 
-    exact = care_is_free(training.count, len(expansion.terms))
-    first = summary(exact)
-    return solve(
-        summary(True) if not exact and needs_double_double(first) else first, shortest=False
-    ).fit
+    shape = training.count, len(expansion.terms)
+    return solve(with_enough_precision(summary, shape, needs_double_double), shortest=False).fit
 
 
 @dataclass(frozen=True)
@@ -160,8 +160,8 @@ class FittedTermsWithNeighbors(Fitted):
             self.neighbors.settings(design) if self.neighbors else {}
         )
 
-    def equation(self, design: Design) -> Equation | None:
-        return None if self.neighbors else self.terms.equation(design)
+    def expression(self, design: Design, columns: Sequence[Expression]) -> Expression | None:
+        return None if self.neighbors else self.terms.expression(design, columns)
 
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
         formulas = [fold.terms for fold in folds if isinstance(fold, FittedTermsWithNeighbors)]
@@ -190,29 +190,19 @@ class FittedTermsWithNeighbors(Fitted):
         return self.neighbors.stored_rows() if self.neighbors else 0
 
 
-class _ResidualTarget(TrainingSet):
-    """A training set whose samples have a model's errors in place of the target."""
-
-    def __init__(self, training: TrainingSet, model: Fitted) -> None:
-        vars(self).update(vars(training))
-        self._model = model
-
-    def sample(self, limit: int | None = None) -> Rows:
-        rows = super().sample(limit)
-        return replace(rows, y=rows.y - self._model.predict(rows.x))
-
-
 class TermsWithNeighbors(Method):
     title = "a formula, with kNN on its errors"
     fitted = FittedTermsWithNeighbors
-    uses = Terms.uses
+    options = Terms.options
     learns_from_sample = True
     only_if_clearly_best = True
 
     def fit(self, training: TrainingSet, settings: Settings) -> FittedTermsWithNeighbors:
         terms = Terms().fit(training, settings)
         method = NearestNeighbors(learns_scales=len(training.design.blocks) <= _MOST_SCALED)
-        neighbors = method.fit(_ResidualTarget(training, terms), Settings())
+        limit = samples.NEIGHBOR_SAMPLE.rows(len(training.design.names))
+        errors = training.with_target(lambda rows: rows.y - terms.predict(rows.x), limit)
+        neighbors = method.fit(errors, Settings())
         return FittedTermsWithNeighbors(terms, None if neighbors.is_mean else neighbors)
 
 

@@ -3,9 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from fitline.arrays import Bools, Ints
 from fitline.models.terms.factors import STEPS, Factor, Term
 from fitline.tables.design.design import Design
 
@@ -15,20 +12,9 @@ class TermNames:
 
     def __init__(self, design: Design) -> None:
         self.columns = design.names
-        self.blocks = [
-            block
-            for block in design.blocks
-            for _ in range(len(block.names) + (block.indicator is not None))
-        ]
-        """The block of each column."""
-        starts = [block.start for block in design.blocks if block.kind == "number"]
-        powers = [
-            c for b in design.blocks if b.kind == "number" for c in range(b.start + 1, b.stop)
-        ]
-        self.plain: Ints = np.setdiff1d(np.arange(len(self.columns)), powers)
-        """The columns other than the powers that a degree adds."""
-        self.is_level: Bools = ~np.isin(np.arange(len(self.columns)), starts + powers)
-        """Whether a column only says yes or no."""
+        self.blocks = design.owners
+        self.plain = design.plain_columns
+        self.is_level = ~design.is_number
 
     def of_terms(self, terms: Sequence[Term]) -> list[str]:
         """With as many digits as tell the terms apart."""

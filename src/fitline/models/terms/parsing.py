@@ -86,7 +86,7 @@ class _TermReader:
             name, block = names.columns[column], names.blocks[column]
             self._columns[name] = [column]
             if block.kind == "levels":
-                category = f"{block.source} ({block.part})" if block.part else block.source
+                category = block.label
                 self._columns.setdefault(category, []).append(column)
         self._by_key = {name_key(name): columns for name, columns in self._columns.items()}
         self._unknown: list[str] = []

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Bools, Floats, Ints
 from fitline.tables import limits
 from fitline.tables.chunks import Text
 from fitline.tables.profiles import calendar_part, measure
@@ -27,6 +27,7 @@ UNSEEN, ABSENT = -1, -2
 """In place of a level's column: a level that training did not have, or no value at all."""
 LARGEST = 1e150
 """Terms stay below this, so that their squares are finite."""
+_ROUNDING = 1e-12
 _FAR = 0.5
 """Far outside the training range is by more than this share of its width."""
 
@@ -60,6 +61,41 @@ class Block:
     def stop(self) -> int:
         """The end of the value columns; the indicator, if any, comes next."""
         return self.start + len(self.names)
+
+    @property
+    def span(self) -> slice:
+        """The value columns."""
+        return slice(self.start, self.stop)
+
+    @property
+    def columns(self) -> range:
+        """The value columns, and the indicator if there is one."""
+        return range(self.start, self.stop + (self.indicator is not None))
+
+    @property
+    def label(self) -> str:
+        """The table's column, or a part of its dates such as "day (month)"."""
+        if self.kind != "levels":
+            return self.names[0]
+        return f"{self.source} ({self.part})" if self.part else self.source
+
+    @property
+    def level_labels(self) -> tuple[str, ...]:
+        """For each value column of a block of levels, "(other)" and "(missing)" included."""
+        return tuple(name.removeprefix(f"{self.label}=") for name in self.names)
+
+    def observed(self, x: Floats) -> Floats:
+        """Read back from encoded rows: the number or the level's place, or NaN if it had none."""
+        if self.kind == "levels":
+            dummies = x[:, self.span]
+            return np.where(dummies.max(axis=1) == 1, dummies.argmax(axis=1), np.nan)
+        values = x[:, self.start]
+        return values if self.indicator is None else np.where(x[:, self.indicator], np.nan, values)
+
+    def is_outside(self, values: Floats, by: float = _ROUNDING) -> Bools:
+        """Which numbers are outside the training range, by more than this share of its width."""
+        margin = by * (self.high - self.low)
+        return (values < self.low - margin) | (values > self.high + margin)
 
     def values(self, series: pl.Series) -> Floats:
         """A number's first power, with NaN where it is missing."""
@@ -152,7 +188,7 @@ class Design:
         for block in self.blocks:
             if block.start != end or not _is_sound(block, self.readings.get(block.source)):
                 raise ValueError(f"the block of {block.source!r} is not consistent")
-            end = block.stop + (block.indicator is not None)
+            end = block.columns.stop
         if not self.defaults.shape == (end,) == (len(self.names),):
             raise ValueError("the design's sizes differ")
         if not np.isfinite(self.defaults).all():
@@ -162,15 +198,59 @@ class Design:
     def sources(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(block.source for block in self.blocks))
 
+    @cached_property
+    def numbers(self) -> tuple[Block, ...]:
+        """The blocks of numbers, which leaves out those of yes and no."""
+        return tuple(block for block in self.blocks if block.kind == "number")
+
+    @cached_property
+    def categories(self) -> tuple[Block, ...]:
+        return tuple(block for block in self.blocks if block.kind == "levels")
+
+    @cached_property
+    def owners(self) -> tuple[Block, ...]:
+        """For each column its block, which has its source, label and range."""
+        return tuple(block for block in self.blocks for _ in block.columns)
+
+    @cached_property
+    def is_number(self) -> Bools:
+        """For each column, whether it is a number or a power of one. The rest say yes or no."""
+        return np.array(
+            [b.kind == "number" and c < b.stop for c, b in enumerate(self.owners)], bool
+        )
+
+    @cached_property
+    def plain_columns(self) -> Ints:
+        """Every column but the higher powers."""
+        starts = np.array([block.start for block in self.owners])
+        return np.flatnonzero(~self.is_number | (starts == np.arange(len(starts))))
+
+    @property
+    def degree(self) -> int:
+        return max((len(block.names) for block in self.numbers), default=1)
+
+    def blocks_of(self, source: str) -> list[Block]:
+        """A date has several."""
+        return self._blocks_by_source[source]
+
+    @cached_property
+    def _blocks_by_source(self) -> dict[str, list[Block]]:
+        found: dict[str, list[Block]] = {source: [] for source in self.sources}
+        for block in self.blocks:
+            found[block.source].append(block)
+        return found
+
+    def columns_of(self, source: str) -> Ints:
+        return np.array([column for block in self.blocks_of(source) for column in block.columns])
+
     def with_defaults(self, defaults: Floats) -> "Design":
         return replace(self, defaults=np.asarray(defaults, dtype=float))
 
     def encode(self, frame: pl.DataFrame) -> Floats:
         """A finite matrix in Fortran order, from a frame typed as a table's batches are."""
-        has_levels = any(block.kind == "levels" for block in self.blocks)
-        x = (np.zeros if has_levels else np.empty)((frame.height, len(self.names)), order="F")
+        x = (np.zeros if self.categories else np.empty)((frame.height, len(self.names)), order="F")
         for block in self.blocks:
-            series, span = frame.get_column(block.source), slice(block.start, block.stop)
+            series, span = frame.get_column(block.source), block.span
             if block.kind == "levels":
                 places = block.places(series)
                 rows = np.flatnonzero(places >= 0)
@@ -195,9 +275,7 @@ class Design:
             if series.has_nulls() and not block.missing_level:
                 filled[block.source] = series.null_count()
             if block.kind == "number":
-                values, margin = block.values(series), _FAR * (block.high - block.low)
-                outside = (values < block.low - margin) | (values > block.high + margin)
-                if count := int(np.count_nonzero(outside)):
+                if count := int(block.is_outside(block.values(series), _FAR).sum()):
                     far[block.source] = count
             elif block.kind == "levels" and not block.part:
                 rows = np.flatnonzero(block.places(series) == UNSEEN)

@@ -1,7 +1,4 @@
-"""Error and coefficients against k, λ, the degree or the number of rows."""
-
-from dataclasses import dataclass
-from typing import Literal
+"""Error and coefficients against a parameter or the number of rows."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,51 +6,29 @@ from matplotlib.collections import LineCollection
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.evaluation.curve import ErrorCurve
+from fitline.models.settings import Parameter
 from fitline.tuning.bias_variance import BiasVariance
 from fitline.tuning.curves import Tuning
-from fitline.tuning.grids import Parameter
 from fitline.tuning.refits import LearningCurve
 from fitline.views.figures import canvas
 from fitline.views.figures.canvas import BLUE, INK, PALE, RED, SERIES, Key, finished, guide
 from fitline.views.figures.lettering import fitted
 from fitline.views.text.tuning import setting_text
 
-_AXIS_LABELS = {
-    "k": "Neighbours, k (more is smoother)",
-    "lambda": "Penalty, λ (more is smoother)",
-    "alpha": "Penalty, alpha (more is smoother)",
-    "degree": "Degree (higher is more flexible)",
-}
 _MOST_MARKERS = 25
 _WIDE_RANGE = 12
 _NAMED_PATHS = 6
 _STYLES = "-", "--", "-.", ":"
 
 
-@dataclass(frozen=True)
-class ErrorCurve:
-    """The curve of an estimator that tunes itself, in the shape of a `Tuning`."""
-
-    parameter: Literal["k", "alpha"]
-    values: Floats
-    held_out_mse: Floats
-    standard_error: Floats | None
-    best: float
-    training_mse: None = None
-
-
-def _setting(parameter: Parameter | Literal["alpha"], value: float) -> str:
-    return f"alpha = {value:.3g}" if parameter == "alpha" else setting_text(parameter, value)
-
-
-def _along(ax: Axes, parameter: str, values: Floats) -> str:
+def _along(ax: Axes, parameter: Parameter, values: Floats) -> str:
     """Scale the horizontal axis for the parameter, and give its label."""
-    is_whole = parameter in ("k", "degree")
-    if values.min() > 0 and values.max() > (200 if is_whole else 10) * values.min():
+    if values.min() > 0 and values.max() > (200 if parameter.is_whole else 10) * values.min():
         canvas.logarithmic(ax, "x")
-    elif is_whole:
+    elif parameter.is_whole:
         canvas.whole_numbers(ax.xaxis)
-    return _AXIS_LABELS[parameter]
+    return parameter.axis
 
 
 def _upward(ax: Axes, held_out: Floats, *others: Floats | None) -> None:
@@ -75,19 +50,24 @@ def _two_errors(ax: Axes, x: Floats, held_out: Floats, training: Floats | None) 
     return key
 
 
-def tuning(ax: Axes, curve: Tuning | ErrorCurve) -> Axes:
-    values, held_out, error = curve.values, curve.held_out_mse, curve.standard_error
-    key = _two_errors(ax, values, held_out, curve.training_mse)
+def tuning(ax: Axes, curve: Tuning) -> Axes:
+    return errors(ax, curve.parameter, curve.curve, curve.best, curve.training_mse)
+
+
+def errors(
+    ax: Axes, parameter: Parameter, curve: ErrorCurve, chosen: float, training: Floats | None
+) -> Axes:
+    values, held_out, error = curve.values, curve.mean, curve.standard_error
+    key = _two_errors(ax, values, held_out, training)
     if error is not None:
         band = ax.fill_between(
             values, held_out - error, held_out + error, color=RED, alpha=0.15, lw=0
         )
         key.append((band, "± 1 SE"))
-    guide(ax, x=curve.best)
-    lowest = held_out[np.argmin(abs(values - curve.best))]
-    (best,) = ax.plot(curve.best, lowest, "o", color=INK, zorder=3)
-    key.append((best, f"best: {_setting(curve.parameter, curve.best)}"))
-    return finished(ax, _along(ax, curve.parameter, values), "Mean squared error", key)
+    guide(ax, x=chosen)
+    (best,) = ax.plot(chosen, held_out[np.argmin(abs(values - chosen))], "o", color=INK, zorder=3)
+    key.append((best, f"best: {setting_text(parameter, chosen)}"))
+    return finished(ax, _along(ax, parameter, values), "Mean squared error", key)
 
 
 def paths(ax: Axes, curve: Tuning) -> Axes:
@@ -106,7 +86,7 @@ def paths(ax: Axes, curve: Tuning) -> Axes:
         others = LineCollection(lines, color=PALE, lw=0.6, zorder=1, rasterized=len(rest) > 30)
         key.append((ax.add_collection(others), f"{len(rest):,} more"))
     ax.autoscale_view()
-    key.append((guide(ax, x=curve.best), f"best: {_setting(curve.parameter, curve.best)}"))
+    key.append((guide(ax, x=curve.best), f"best: {setting_text(curve.parameter, curve.best)}"))
     return finished(ax, _along(ax, curve.parameter, values), "Coefficient × column's SD", key)
 
 
@@ -130,7 +110,7 @@ def bias_variance(ax: Axes, found: BiasVariance) -> Axes:
         key.append((ax.plot(found.values, share, style, marker=marker, color=colour)[0], name))
     _upward(ax, parts.total, *shares.values())
     current = float(found.values[found.current])
-    key.append((guide(ax, x=current), _setting(found.parameter, current)))
+    key.append((guide(ax, x=current), setting_text(found.parameter, current)))
     return finished(ax, _along(ax, found.parameter, found.values), "Mean squared error", key, notes)
 
 

@@ -28,8 +28,8 @@ _TURN = 0.25
 """A curve that goes back by this share of its height has a peak or a trough worth naming."""
 
 
-def answer(review: ReportData) -> SectionContent:
-    comparison, best = review.comparison, review.best
+def answer(report: ReportData) -> SectionContent:
+    comparison, best = report.comparison, report.best
     target, score, baseline = comparison.target, best.held_out, comparison.entries.get("mean")
     if score.r2 is None:
         return [f"{target} is the same in every row tested, so there is nothing to predict."]
@@ -53,23 +53,23 @@ def answer(review: ReportData) -> SectionContent:
             for notice in comparison.notices
             if isinstance(notice, Giveaway)
         ),
-        _winner(review),
+        _winner(report),
         Headline(number(score.mae, 3), "the average miss"),
-        Headline(f"± {number(review.usual_miss, 3)}", "covers 9 in 10 misses"),
+        Headline(f"± {number(report.usual_miss, 3)}", "covers 9 in 10 misses"),
         Headline(_share(score.r2), "of the variation explained (R²)"),
     ]
-    if review.drivers:
+    if report.drivers:
         content += [
-            _drivers(review),
-            Bullets([effect_sentence(effect) for effect in review.effects[:_MOST_DESCRIBED]]),
+            _drivers(report),
+            Bullets([effect_sentence(effect) for effect in report.effects[:_MOST_DESCRIBED]]),
         ]
-    return [*content, _cautions(review)]
+    return [*content, _cautions(report)]
 
 
-def _winner(review: ReportData) -> str:
-    entries, best = review.comparison.entries, review.comparison.best
+def _winner(report: ReportData) -> str:
+    entries, best = report.comparison.entries, report.comparison.best
     among = f"the best of {len(entries)} models" if len(entries) > 1 else "one model"
-    title = review.best.predictor.title
+    title = report.best.predictor.title
     title += f" ({best})" * (best not in title.lower().split())
     sentence = f"They come from {among}, {title}, tested on rows that it had not seen."
     # Behind a model that clearly loses, an unclear gap shows only that the errors are erratic.
@@ -83,13 +83,13 @@ def _share(share: float) -> str:
     return f"{share:.0%}" if share < 0.99 else f"{share:.1%}" if share < 0.9995 else "> 99.9%"
 
 
-def _drivers(review: ReportData) -> str:
-    first, *others = review.drivers
-    if len(review.columns) == 1:
+def _drivers(report: ReportData) -> str:
+    first, *others = report.drivers
+    if len(report.columns) == 1:
         return f"The only predictor is {first}."
     sentence = f"The column that matters most is {first}"
     sentence += f", followed by {listed(others[:3])}." if others else "."
-    if idle := review.idle:
+    if idle := report.idle:
         names = listed(idle) if len(idle) <= 3 else f"{len(idle):,} of the columns"
         sentence += f" Given the rest, the model gains little from {names}."
     return sentence
@@ -127,14 +127,14 @@ def _rounded(values: Floats) -> list[str]:
     return [text.rstrip("0").rstrip(".") if decimals > 0 else text for text in texts]
 
 
-def _cautions(review: ReportData) -> str:
-    comparison = review.comparison
+def _cautions(report: ReportData) -> str:
+    comparison = report.comparison
     sentences = ["These are associations in past data, not proof of cause."]
     if comparison.rows_scored < _FEW_ROWS:
         sentences.append(
             f"With only {counted(comparison.rows_scored, 'row')} to test on, every figure is rough."
         )
-    own = [check for check in review.checks if check.model == comparison.best]
+    own = [check for check in report.checks if check.model == comparison.best]
     if flagged := dict.fromkeys(CHECK_NAMES[check.kind].lower() for check in own if check.material):
         sentences.append(f"Before relying on the model, see the checks on {listed(list(flagged))}.")
     elif own:

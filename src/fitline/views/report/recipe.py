@@ -6,25 +6,24 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from fitline.comparing.comparison import Comparison
-from fitline.study.options import SETTING_OPTIONS, FitOptions
+from fitline.models.settings import Settings
+from fitline.study.options import FitOptions
 from fitline.version import __version__
 from fitline.views.document import Lines
 from fitline.views.report.parts import SectionContent
 
-_FLAGS = SETTING_OPTIONS | {"features": "--feature", "models": "--model", "roles": "--as"}
-_KEYWORDS = {"penalty": "lambda_"}
+_FLAGS = {"features": "--feature", "models": "--model", "roles": "--as"}
 _MOST_FILES = 5
 _REPORT = "report.html"
 
 
 def recipe(comparison: Comparison) -> SectionContent:
-    job, files = comparison.job, comparison.files
-    options = dict(_changed(job, FitOptions(job.target)))
-    same = (
-        f"The rows are dealt by a fixed seed ({job.seed}), so the same data gives the same numbers."
-    )
+    options, files = comparison.options, comparison.files
+    changed = dict(_changed(options, FitOptions(options.target)))
+    flags = _FLAGS | {option.keyword: option.flag for option in options.settings.values}
+    same = f"A fixed seed ({options.seed}) deals the rows, so the same data gives the same numbers."
     if not files:
-        keywords = "".join(f", {_KEYWORDS.get(k, k)}={_literal(v)}" for k, v in options.items())
+        keywords = "".join(f", {k}={_literal(v)}" for k, v in changed.items())
         return [
             f"In Python, with fitline {__version__} and the table in data:",
             Lines([f"fitline.fit(data, {comparison.target!r}{keywords}).report({_REPORT!r})"]),
@@ -34,7 +33,7 @@ def recipe(comparison: Comparison) -> SectionContent:
     place = "in the folder that holds the data"
     if len(names) > _MOST_FILES or len({file.parent for file in files}) > 1:
         names, place = ["FILES"], f"with the {len(files):,} data files or their folder as FILES"
-    arguments = [word for option in options.items() for word in _arguments(*option)]
+    arguments = [word for option in changed.items() for word in _arguments(flags, *option)]
     command = ["fitline", "fit", *names, "--target", comparison.target, *arguments]
     return [
         f"With fitline {__version__}, run this {place}:",
@@ -46,7 +45,9 @@ def recipe(comparison: Comparison) -> SectionContent:
 def _changed(given: Any, usual: Any) -> Iterator[tuple[str, Any]]:
     for field in fields(given):
         value, default = getattr(given, field.name), getattr(usual, field.name)
-        if is_dataclass(value):
+        if isinstance(value, Settings):
+            yield from ((option.keyword, fixed) for option, fixed in value.values.items())
+        elif is_dataclass(value):
             yield from _changed(value, default)
         elif value != default:
             yield field.name, value
@@ -60,13 +61,13 @@ def _literal(value: object) -> str:
     )
 
 
-def _arguments(name: str, value: Any) -> list[str]:
-    flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+def _arguments(flags: Mapping[str, str], name: str, value: Any) -> list[str]:
+    flag = flags.get(name, f"--{name.replace('_', '-')}")
     if value is True:
         return [flag]
     if isinstance(value, Mapping):
         value = tuple(f"{column}={role}" for column, role in value.items())
-    elif name == "start":
+    elif isinstance(value, tuple) and isinstance(value[0], float):
         value = ",".join(map(str, value))
     elif value == "\t":
         value = "tab"

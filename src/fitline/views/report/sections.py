@@ -3,9 +3,7 @@
 from functools import partial
 
 from fitline.diagnostics import pairs
-from fitline.diagnostics.one_predictor import neighbor_curves
 from fitline.diagnostics.report_data import ReportData
-from fitline.diagnostics.slopes import best_line, entry_slopes
 from fitline.models import registry
 from fitline.tables.overview import column_facts
 from fitline.tuning.curves import Tuning
@@ -19,42 +17,36 @@ from fitline.views.text.bias_variance import verdict_sentences
 from fitline.views.text.comparison import explanation, introduction, ranking_grid, verdict
 from fitline.views.text.describe import column_grids
 from fitline.views.text.model import settings_text
-from fitline.views.text.tuning import SYMBOLS, setting_text, tuning_sentences
+from fitline.views.text.tuning import setting_text, tuning_sentences
 from fitline.wording import listed, number
 
 _OPEN_COLUMNS, _FOLDED_COLUMNS = 10, 500
 _OPEN_TERMS = 25
 _PLOTTED_COLUMNS = 3
-_NEIGHBOR_ROWS = 1000
-_MEANINGS = {
-    "k": "k, the number of similar rows averaged",
-    "lambda": "λ, the penalty that shrinks coefficients",
-    "degree": "the degree, the highest power of each number",
-}
 
 
-def sections(review: ReportData) -> list[Section]:
+def sections(report: ReportData) -> list[Section]:
     return [
-        Section("The answer", answer(review)),
-        Section("The data", _data(review)),
-        Section("Model comparison", _comparison(review)),
-        Section("Tuning", _tuning(review)),
-        Section("Drivers", _drivers(review)),
-        Section("Checks", _checks(review)),
-        Section("Bias and variance", _bias_variance(review)),
-        Section("How to reproduce this", recipe(review.comparison)),
+        Section("The answer", answer(report)),
+        Section("The data", _data(report)),
+        Section("Model comparison", _comparison(report)),
+        Section("Tuning", _tuning(report)),
+        Section("Drivers", _drivers(report)),
+        Section("Checks", _checks(report)),
+        Section("Bias and variance", _bias_variance(report)),
+        Section("How to reproduce this", recipe(report.comparison)),
     ]
 
 
-def _data(review: ReportData) -> SectionContent:
-    comparison, target = review.comparison, review.comparison.target
-    names = [target, *review.columns]
+def _data(report: ReportData) -> SectionContent:
+    comparison, target = report.comparison, report.comparison.target
+    names = [target, *report.columns]
     opened = len(names) if len(names) < _OPEN_COLUMNS * 1.5 else _OPEN_COLUMNS + 1
-    content: SectionContent = [introduction(comparison), *_column_grids(review, names[:opened])]
+    content: SectionContent = [introduction(comparison), *_column_grids(report, names[:opened])]
     if others := names[opened:][:_FOLDED_COLUMNS]:
         content += [
             f"Those are the target and the {_OPEN_COLUMNS} columns that matter most.",
-            Folded(f"The next {len(others)} columns", _column_grids(review, others)),
+            Folded(f"The next {len(others)} columns", _column_grids(report, others)),
         ]
     values, profile = (
         pairs.Variable(target, comparison.dataset.sample.y),
@@ -68,7 +60,7 @@ def _data(review: ReportData) -> SectionContent:
             partial(points.distribution, values=values, total=comparison.rows_used),
         )
     )
-    for shown in _target_pairs(review)[:_PLOTTED_COLUMNS]:
+    for shown in report.target_pairs[:_PLOTTED_COLUMNS]:
         reading = (
             "Each line covers the rows of one level. The less they overlap, the more it tells."
             if shown.x.levels
@@ -80,8 +72,8 @@ def _data(review: ReportData) -> SectionContent:
     return content
 
 
-def _column_grids(review: ReportData, names: list[str]) -> Document:
-    facts = [column_facts(review.comparison.profiles[name]) for name in names]
+def _column_grids(report: ReportData, names: list[str]) -> Document:
+    facts = [column_facts(report.comparison.profiles[name]) for name in names]
     return [_without(p, "Role", "SD") for p in column_grids(facts) if isinstance(p, Grid)]
 
 
@@ -92,11 +84,6 @@ def _without(grid: Grid, *names: str) -> Grid:
     return Grid(header, rows, tuple(kept.index(c) for c in grid.left if c in kept))
 
 
-def _target_pairs(review: ReportData) -> list[pairs.Pairs]:
-    found = (pairs.target_pairs(review.comparison, c) for c in review.columns[:_OPEN_COLUMNS])
-    return [each for each in found if len(each)]
-
-
 def _against(title: str, reading: str, shown: pairs.Pairs, residuals: bool = False) -> Picture:
     kind = "Median and spread" if shown.x.levels else "Scatter plot"
     alt = f"{kind} of {shown.y.name} by {shown.x.name}, over {len(shown):,} rows."
@@ -104,12 +91,12 @@ def _against(title: str, reading: str, shown: pairs.Pairs, residuals: bool = Fal
     return Picture(title, reading, alt, draw, len(shown.x.levels))
 
 
-def _numeric_pairs(review: ReportData) -> pairs.Pairs | None:
-    return next((each for each in _target_pairs(review) if not each.x.levels), None)
+def _numeric_pairs(report: ReportData) -> pairs.Pairs | None:
+    return next((each for each in report.target_pairs if not each.x.levels), None)
 
 
-def _comparison(review: ReportData) -> SectionContent:
-    comparison, target = review.comparison, review.comparison.target
+def _comparison(report: ReportData) -> SectionContent:
+    comparison, target = report.comparison, report.comparison.target
     entries = comparison.entries
     scores = [f"{name} {number(entry.held_out.rmse, 3)}" for name, entry in entries.items()]
     names = [
@@ -132,7 +119,7 @@ def _comparison(review: ReportData) -> SectionContent:
             partial(drivers.models, comparison=comparison),
         ),
     ]
-    if shown := _numeric_pairs(review):
+    if shown := _numeric_pairs(report):
         others = len(comparison.dataset.plan.splits) - 1
         content.append(
             Picture(
@@ -146,19 +133,19 @@ def _comparison(review: ReportData) -> SectionContent:
     return content
 
 
-def _tuning(review: ReportData) -> SectionContent:
-    if not review.tunings:
+def _tuning(report: ReportData) -> SectionContent:
+    if not report.tunings:
         return ["No model here has a setting to vary, such as kNN's k or a penalty's λ."]
     content: SectionContent = [
         "A setting makes a model smoother or more flexible. These curves show how much it matters. "
         "The comparison chose its settings from training rows alone, so they can differ from the "
         "best here, and its scores are the ones to quote.",
     ]
-    for found in review.tunings:
-        content += _tuning_text(review, found)
+    for found in report.tunings:
+        content += _tuning_text(report, found)
         content.append(
             Picture(
-                f"{found.model}: error by {SYMBOLS[found.parameter]}",
+                f"{found.model}: error by {found.parameter.symbol}",
                 "The low point of the solid line is best. Where the dashed line is far below it, "
                 "the model is memorising its rows.",
                 f"Held-out and training error of {found.model}; the best is "
@@ -169,35 +156,38 @@ def _tuning(review: ReportData) -> SectionContent:
         if found.coefficients:
             content.append(
                 Picture(
-                    f"{found.model}: coefficients by λ",
+                    f"{found.model}: coefficients by {found.parameter.symbol}",
                     "The penalty pulls coefficients towards zero. Those that hold out longest "
                     "carry the most signal.",
                     f"Paths of {len(found.coefficients):,} coefficients as the penalty grows.",
                     partial(curves.paths, curve=found),
                 )
             )
-        elif found.parameter == "k" and (shown := _numeric_pairs(review)):
-            shown = shown.sampled(_NEIGHBOR_ROWS)
+        elif found.parameter.counts_rows and report.neighbor_fits:
+            shown, by_k = report.neighbor_fits
             content.append(
                 Picture(
                     f"What k does, on {shown.x.name} alone",
                     "A small k chases every row. A large k is smooth, and nears the mean.",
                     f"kNN fits of {shown.y.name} on {shown.x.name}, with a line and the mean.",
-                    partial(fits.neighbors, pairs=shown, found=neighbor_curves(shown)),
+                    partial(fits.neighbors, pairs=shown, found=by_k),
                 )
             )
     return content
 
 
-def _tuning_text(review: ReportData, found: Tuning) -> SectionContent:
-    sentences, entry = tuning_sentences(found), review.comparison.entries.get(found.model)
+def _tuning_text(report: ReportData, found: Tuning) -> SectionContent:
+    sentences, entry = tuning_sentences(found), report.comparison.entries.get(found.model)
     if entry and entry.predictor.settings.keys() & {"scales", "weighting"}:
         sentences.append("This is plain kNN; in the comparison it also weighs columns or rows.")
-    return [Heading(f"{found.model}: {_MEANINGS[found.parameter]}"), " ".join(sentences)]
+    return [
+        Heading(f"{found.model}: {found.parameter.symbol}, {found.parameter.meaning}"),
+        " ".join(sentences),
+    ]
 
 
-def _drivers(review: ReportData) -> SectionContent:
-    comparison, target, ranked = review.comparison, review.comparison.target, review.importances
+def _drivers(report: ReportData) -> SectionContent:
+    comparison, target, ranked = report.comparison, report.comparison.target, report.importances
     if not ranked:
         return list(explanation(comparison))
     content: SectionContent = [
@@ -207,19 +197,19 @@ def _drivers(review: ReportData) -> SectionContent:
             "Which columns matter",
             "A bar is how much worse the predictions get when that column is shuffled. If its "
             "line reaches zero, the column may not matter.",
-            f"Bar chart of importance, in falling order: {listed(review.columns)}.",
+            f"Bar chart of importance, in falling order: {listed(report.columns)}.",
             partial(drivers.importance, found=ranked),
             min(len(ranked), MOST_ROWS),
         ),
     ]
-    if entry := best_line(comparison):
-        slopes = entry_slopes(comparison, entry, standardise=True)
+    if report.slopes:
+        name, slopes = report.slopes
         content.append(
             Picture(
-                f"Straight-line effects ({entry.predictor.card.name})",
+                f"Straight-line effects ({name})",
                 f"Right of zero goes with higher {target}, for a typical step (one standard "
                 "deviation) with the others fixed. A line across zero leaves the sign open.",
-                f"The largest standardised coefficients of {entry.predictor.title}.",
+                f"The largest standardised coefficients of {registry.method(name).title}.",
                 partial(drivers.coefficients, slopes=slopes),
                 min(len(slopes.names), MOST_ROWS),
             )
@@ -233,22 +223,22 @@ def _drivers(review: ReportData) -> SectionContent:
             partial(drivers.effect, found=effect, target=target),
             len(effect.levels or ()),
         )
-        for effect in review.effects
+        for effect in report.effects
     ]
-    equation = review.best.predictor.equation
+    equation = report.best.predictor.equation
     if equation and sum(map(bool, equation.coefficients.values())) > _OPEN_TERMS:
         return [*content, Folded("The equation, and what it says", explanation(comparison))]
     return [*content, *explanation(comparison)]
 
 
-def _checks(review: ReportData) -> SectionContent:
-    comparison, target = review.comparison, review.comparison.target
-    predicted = pairs.prediction_pairs(comparison, review.best)
+def _checks(report: ReportData) -> SectionContent:
+    comparison, target = report.comparison, report.comparison.target
+    predicted = report.predicted
     residuals = pairs.residual_pairs(predicted)
     content: SectionContent = [
         "A residual is the actual value less the predicted one. A sound model leaves residuals "
         "with no pattern.",
-        *_verdicts(review),
+        *_verdicts(report),
         Picture(
             "Actual against predicted",
             "Each row was predicted without being seen. Above the line the prediction was too "
@@ -264,11 +254,8 @@ def _checks(review: ReportData) -> SectionContent:
             residuals=True,
         ),
     ]
-    own = [check for check in review.checks if check.model == comparison.best]
-    flagged = [column for check in own if check.material for column in check.columns]
-    columns = dict.fromkeys(c for c in [*flagged[:1], *review.columns] if c in comparison.features)
-    for column in list(columns)[:2]:
-        if len(shown := pairs.residuals_by(comparison, predicted, column)):
+    for column, shown in report.residuals_by.items():
+        if len(shown):
             reading = f"A drift away from zero shows where the model has {column} wrong."
             content.append(_against(f"Residuals by {column}", reading, shown, residuals=True))
     content.append(
@@ -277,12 +264,10 @@ def _checks(review: ReportData) -> SectionContent:
             "Points on the line follow a bell curve. Ends that peel away from it show that large "
             "misses are more common, or rarer, than that.",
             "Quantiles of the residuals against those of a normal distribution.",
-            partial(
-                points.quantiles, found=pairs.normal_quantiles(residuals.y.values), pairs=residuals
-            ),
+            partial(points.quantiles, found=report.quantiles, pairs=residuals),
         )
     )
-    if review.leverage:
+    if report.leverage:
         content.append(
             Picture(
                 "Rows that pull on a straight-line fit",
@@ -290,20 +275,20 @@ def _checks(review: ReportData) -> SectionContent:
                 "that is both can move the line, so check it for errors.",
                 "Scatter plot of studentised residuals against leverage, naming the most "
                 "influential rows.",
-                partial(drivers.leverage, found=review.leverage, total=comparison.rows_used),
+                partial(drivers.leverage, found=report.leverage, total=comparison.rows_used),
             )
         )
     return content
 
 
-def _verdicts(review: ReportData) -> list[Verdict]:
+def _verdicts(report: ReportData) -> list[Verdict]:
     """A fault of some other model is no reason to doubt the pick."""
     verdicts = []
-    for check in review.checks:
+    for check in report.checks:
         name, text = CHECK_NAMES[check.kind], f"{check.finding} {check.remedy}"
         if not check.material:
             verdicts.append(Verdict("fine", f"{name}: fine.", text))
-        elif check.model == review.comparison.best:
+        elif check.model == report.comparison.best:
             verdicts.append(Verdict("flagged", f"{name}: take care.", text))
         else:
             verdicts.append(
@@ -312,8 +297,8 @@ def _verdicts(review: ReportData) -> list[Verdict]:
     return sorted(verdicts, key=lambda verdict: verdict.kind != "flagged")
 
 
-def _bias_variance(review: ReportData) -> SectionContent:
-    found, best = review.bias_variance, review.comparison.best
+def _bias_variance(report: ReportData) -> SectionContent:
+    found, best = report.bias_variance, report.comparison.best
     if isinstance(found, str):
         return [found]
     opening = (

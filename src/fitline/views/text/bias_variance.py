@@ -4,7 +4,7 @@ import math
 
 from fitline.tuning.bias_variance import Alternative, BiasVariance
 from fitline.views.document import Document, Grid, Heading
-from fitline.views.text.tuning import SYMBOLS, exact_values, setting_text, shown_places, value_text
+from fitline.views.text.tuning import exact_values, setting_text, shown_places, value_text
 from fitline.wording import counted, listed, number
 
 _WORTH_MORE_ROWS = 0.05
@@ -31,7 +31,7 @@ def bias_variance_document(found: BiasVariance) -> Document:
             f"Squared error on unseen rows, over {parts.refits:,} refits on "
             f"{counted(parts.rows, 'row')} each"
         ),
-        Grid([f"  {SYMBOLS[parameter] if parameter else 'Model'}", *columns], rows),
+        Grid([f"  {parameter.symbol if parameter else 'Model'}", *columns], rows),
         Heading(f"Learning curve of {_subject(found)}"),
         Grid(
             ["Training rows", "Training MSE", "Held-out MSE"],
@@ -89,7 +89,7 @@ def _name(found: BiasVariance, other: Alternative) -> str:
 def _option(found: BiasVariance, other: Alternative) -> str:
     if other.value is None or not found.parameter:
         return f"--model {other.model}"
-    return f"--{found.parameter} {value_text(found.parameter, other.value)}"
+    return f"{found.parameter.flag} {value_text(found.parameter, other.value)}"
 
 
 def _subject(found: BiasVariance) -> str:
@@ -103,7 +103,7 @@ def bias_variance_record(found: BiasVariance) -> dict[str, object]:
     values = exact_values(found.parameter, found.values) if found.parameter else [None]
     return {
         "model": found.model,
-        "parameter": found.parameter,
+        "parameter": found.parameter and found.parameter.name,
         "values": values,
         "current": values[found.current],
         "bias_squared_plus_noise": parts.bias_and_noise,

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from fitline.evaluation.metrics import Metrics
-from fitline.models.method import Chosen, Equation
+from fitline.models.expression import Equation
+from fitline.models.method import Chosen
 from fitline.predicting.model import Predictor
 from fitline.predicting.prediction import Score
 from fitline.views.document import Bullets, Document, Grid, Heading, Lines

@@ -6,35 +6,32 @@ from collections.abc import Iterable
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.models.settings import DEGREE, Parameter
 from fitline.tuning.curves import NEAR_BEST, Tuning
-from fitline.tuning.grids import Parameter
 from fitline.views.document import Document, Grid, Heading
 from fitline.wording import counted, number
 
-SYMBOLS = {"k": "k", "lambda": "λ", "degree": "degree"}
 _MOST_ROWS = 14
-_PLAIN_NEIGHBORS = " Without --k, fit may also weigh neighbours and columns, and pick another k."
 
 
 def value_text(parameter: Parameter, value: float) -> str:
-    return f"{float(f'{value:.3g}'):.10g}" if parameter == "lambda" else f"{value:.0f}"
+    return f"{value:.0f}" if parameter.is_whole else f"{float(f'{value:.3g}'):.10g}"
 
 
 def setting_text(parameter: Parameter, value: float) -> str:
-    return f"{SYMBOLS[parameter]}{' =' * (parameter != 'degree')} {value_text(parameter, value)}"
+    return f"{parameter.symbol}{' =' * (parameter is not DEGREE)} {value_text(parameter, value)}"
 
 
-def exact_values(parameter: Parameter | None, values: Iterable[float]) -> list[float]:
-    """For JSON: k and the degree as whole numbers."""
-    return [float(value) if parameter == "lambda" else int(value) for value in values]
+def exact_values(parameter: Parameter, values: Iterable[float]) -> list[float]:
+    return list(map(parameter.exact, values))
 
 
 def shown_places(parameter: Parameter | None, values: Floats, *always: int) -> list[int]:
-    """Few enough values for a screen. Small k differ most, so they are shown closer together."""
+    """Few enough values for a screen. Small counts differ most, so they are closer together."""
     count = len(values)
     if count <= _MOST_ROWS + 2:
         return list(range(count))
-    spacing = np.geomspace if parameter == "k" else np.linspace
+    spacing = np.geomspace if parameter and parameter.is_whole else np.linspace
     return sorted({*np.round(spacing(1, count, _MOST_ROWS) - 1).astype(int).tolist(), *always})
 
 
@@ -54,13 +51,12 @@ def tuning_document(tuning: Tuning, validation: str) -> Document:
         len(places) < len(values)
     )
     return [
-        Heading(f"Error against {SYMBOLS[parameter]} ({validation}{some})"),
-        Grid([f"  {SYMBOLS[parameter]}", "Training MSE", "Held-out MSE"], rows),
+        Heading(f"Error against {parameter.symbol} ({validation}{some})"),
+        Grid([f"  {parameter.symbol}", "Training MSE", "Held-out MSE"], rows),
         " ".join(tuning_sentences(tuning)),
         "This is a tuning score: the rows that gave it also chose the value, so it flatters. "
-        "For an honest error use fitline fit, which never scores on rows that it tuned on."
-        + _PLAIN_NEIGHBORS
-        * (parameter == "k"),
+        "For an honest error use fitline fit, which never scores on rows that it tuned on. "
+        f"{parameter.caveat}".rstrip(),
     ]
 
 
@@ -89,7 +85,7 @@ def tuning_sentences(tuning: Tuning) -> list[str]:
             )
         else:
             sentences.append(f"On {splits} the best is always {value_text(parameter, others[0])}.")
-    smallest = 0 if parameter == "lambda" else 1
+    smallest = int(parameter.is_whole)
     if tuning.best == values[-1] == low or tuning.best == values[0] == high > smallest:
         sentences.append("That is at the edge of the values tried, so try beyond it.")
     return sentences
@@ -99,7 +95,7 @@ def tuning_record(tuning: Tuning) -> dict[str, object]:
     parameter = tuning.parameter
     return {
         "model": tuning.model,
-        "parameter": parameter,
+        "parameter": parameter.name,
         "values": exact_values(parameter, tuning.values),
         "held_out_mse": tuning.held_out_mse,
         "training_mse": tuning.training_mse,

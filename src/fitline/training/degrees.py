@@ -1,60 +1,15 @@
-"""A design's columns traced back to the table's, and the same rows at another degree."""
+"""The same rows at another degree."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats, Ints
+from fitline.arrays import Ints
 from fitline.execution.source import Source
 from fitline.linear.summary.maps import LinearMap
 from fitline.tables.design.design import Block, Design, raise_to_powers
 from fitline.training.dataset import Dataset, summarized
 from fitline.training.rows import Rows
-
-_CLEARLY = 0.1
-"""As a share of the range."""
-
-
-def block_columns(block: Block) -> range:
-    """Its value columns, and its indicator if it has one."""
-    return range(block.start, block.stop + (block.indicator is not None))
-
-
-def source_columns(design: Design) -> dict[str, Ints]:
-    """For each column of the table, every column that the design makes of it."""
-    found: dict[str, list[int]] = {source: [] for source in design.sources}
-    for block in design.blocks:
-        found[block.source] += block_columns(block)
-    return {source: np.array(columns) for source, columns in found.items()}
-
-
-def number_blocks(design: Design) -> list[Block]:
-    return [block for block in design.blocks if block.kind == "number"]
-
-
-def plain_columns(design: Design) -> Ints:
-    """Every column but the higher powers."""
-    powers = [range(block.start + 1, block.stop) for block in number_blocks(design)]
-    return np.delete(np.arange(len(design.names)), [column for run in powers for column in run])
-
-
-def observed(x: Floats, block: Block) -> Floats:
-    """A number's first power in unprepared rows, with NaN where it was missing."""
-    values = x[:, block.start]
-    return values if block.indicator is None else np.where(x[:, block.indicator], np.nan, values)
-
-
-def beyond_range(design: Design, x: Floats) -> Bools:
-    """The rows with a number that is clearly outside its training range."""
-    beyond = np.zeros(len(x), bool)
-    for block in number_blocks(design):
-        values, margin = x[:, block.start], _CLEARLY * (block.high - block.low)
-        beyond |= (values < block.low - margin) | (values > block.high + margin)
-    return beyond
-
-
-def degree_of(design: Design) -> int:
-    return max((len(block.names) for block in number_blocks(design)), default=1)
 
 
 def curvable(dataset: Dataset) -> list[Block]:
@@ -62,15 +17,15 @@ def curvable(dataset: Dataset) -> list[Block]:
     x = dataset.sample.x
 
     def takes_powers(block: Block) -> bool:
-        values = observed(x, block)
+        values = block.observed(x)
         return len(block.names) > 1 or bool(((block.low < values) & (values < block.high)).any())
 
-    return list(filter(takes_powers, number_blocks(dataset.design)))
+    return list(filter(takes_powers, dataset.design.numbers))
 
 
 def lowered(dataset: Dataset, degree: int) -> tuple[Dataset, LinearMap]:
     """The dataset without its higher powers, and the map to it. No row is read again."""
-    widths = {b: min(len(b.names), degree) for b in number_blocks(dataset.design)}
+    widths = {b: min(len(b.names), degree) for b in dataset.design.numbers}
     design, kept = _resized(dataset.design, widths)
     selection = LinearMap.select(len(dataset.design.names), kept)
     if selection.is_identity:
@@ -88,14 +43,14 @@ def lowered(dataset: Dataset, degree: int) -> tuple[Dataset, LinearMap]:
 
 def raised(dataset: Dataset, degree: int) -> Dataset:
     """The dataset's sample with powers up to `degree`, or the dataset itself if it has them."""
-    blocks = [] if degree <= degree_of(dataset.design) else curvable(dataset)
+    blocks = [] if degree <= dataset.design.degree else curvable(dataset)
     if not blocks:
         return dataset
     design, origins = _resized(dataset.design, dict.fromkeys(blocks, degree))
     x = dataset.sample.x.T[origins].T
-    for block in number_blocks(design):
+    for block in design.numbers:
         if len(block.names) > 1:
-            raise_to_powers(x[:, block.start], x[:, block.start : block.stop])
+            raise_to_powers(x[:, block.start], x[:, block.span])
     rows = dataset.sample.with_x(x)
     return summarized(Source([rows]), len(rows), design, dataset.plan, dataset.seed)
 

@@ -1,0 +1,85 @@
+"""How many rows each part of the work on a table may look at."""
+
+from typing import NamedTuple
+
+
+class RowBudget(NamedTuple):
+    """As many rows as make `values` numbers, but from `fewest` to `most`."""
+
+    values: int
+    fewest: int
+    most: int
+
+    def rows(self, columns: int) -> int:
+        return min(max(self.values // max(columns, 1), self.fewest), self.most)
+
+
+# Fitting.
+SAMPLE = RowBudget(12_000_000, 2_000, 20_000)
+"""Kept in memory for checks and plots, which gain nothing from more. 12M values are 96 MB."""
+LEARNING_SAMPLE = RowBudget(12_000_000, 2_000, 200_000)
+"""The same, when a model learns from the sample."""
+PIECE_VALUES = 4_000_000
+"""Encoded at once by a thread, so that many levels do not make a batch large."""
+NEIGHBOR_SAMPLE = RowBudget(2_000_000, 10_000, 50_000)
+"""What kNN learns from in a comparison. More would make it the slowest model by far."""
+NEIGHBOR_SCORING_NANOSECONDS, FEWEST_SCORED_ROWS = 5e9, 10_000
+"""What scoring kNN may cost. With 10,000 rows an RMSE is known to about 1%."""
+SEARCH_SAMPLE = RowBudget(4_000_000, 2_000, 7_000)
+"""What the search for terms sees. A term too weak to show in it is not worth its line."""
+EXTREME_ROWS, EXTREME_COLUMNS = 20_000, 200
+"""Looked through for the extreme rows, which show how far a formula must reach."""
+DESCRIBED_ROWS = 2_000
+"""Enough to give a formula's effects to the three digits that sentences show."""
+
+# Splitting.
+BALANCED_ROWS, BALANCED_GROUPS = 100_000, 20_000
+"""Past these, folds that are drawn at random are within about 1% of even, with no list to keep."""
+SHUFFLED_HOLDOUT_ROWS = 10_000_000
+"""Up to here a holdout is scikit-learn's own permutation, which takes 40 MB."""
+TIME_SAMPLE = 200_000
+"""Places the edges of periods to a few rows in a thousand."""
+
+# Intervals and what-if.
+CALIBRATION = RowBudget(4_000_000, 2_000, 20_000)
+"""Held-out errors behind intervals. They are saved with the model, at 8 bytes each."""
+STORED_REFITS = RowBudget(200_000, 500, 200_000)
+"""Rows that each saved refit may hold, so that a kNN file does not grow fivefold."""
+WHATIF_SHOWN_ROWS, WHATIF_REFIT_ROWS = 2_000, 10_000
+"""Drawn in the plot; and predicted by the refits, which only set an interval's width."""
+
+# Tuning.
+TUNING_SCORED_ROWS, TUNING_TRAINING_ROWS = 20_000, 5_000
+"""Scored over all the splits. The training error is only drawn, so it needs fewer."""
+QUICK_TUNING_ROWS = 10_000
+"""For the report's curves, which must not take longer than the fit."""
+OTHER_SPLITS_VALUES = 2_000_000
+"""Spent on new shuffles, to see how far the best value moves."""
+BIAS_VARIANCE = RowBudget(4_000_000, 2_000, 50_000)
+"""Refitted some fifty times."""
+REFIT_ROUNDS_VALUES, SLOW_CURVE_VALUES = 200_000, 100_000
+"""Below these, refits are quick enough to repeat for a steadier answer."""
+REFIT_SCORED_ROWS = 2_000
+"""Scored by each refit, which gives a squared error to about 3%."""
+REPORT_SEARCH_VALUES = 20_000
+"""On a larger table, a model that searches is too slow for the report to refit many times."""
+
+# Checks and effects.
+PATTERNS = RowBudget(1_200_000, 300, 4_000)
+"""A bend or a funnel that 4,000 residuals do not show is too small to act on."""
+OUTLIERS = RowBudget(4_000_000, 4_000, 4_000_000)
+"""Outliers are rare, and looking costs little."""
+LEVERAGE = RowBudget(300_000_000, 500, 20_000)
+"""Each row costs the square of the columns."""
+FACTORED_COLUMNS = 2_000
+"""For a check, factoring more would take seconds."""
+IMPORTANCE = RowBudget(15_000_000, 200, 4_000)
+"""Each row is predicted once for every predictor."""
+EFFECT_CURVES = RowBudget(20_000, 60, 200)
+"""Each row is predicted at every point of every curve."""
+DRAWN_NEIGHBOR_ROWS = 1_000
+"""With more, the fit for k = 1 is a solid band."""
+
+# Below these sizes, handing work to a thread costs more than the work.
+FOLD_VALUES_FOR_THREADS = 10_000
+REFIT_VALUES_FOR_THREADS = 30_000

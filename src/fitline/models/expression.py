@@ -1,0 +1,116 @@
+"""A model's prediction as a tree over the table's columns, with every fill, clamp and transform.
+
+The printed equation is read off the tree, so it cannot say one thing while the model does another.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from fitline.linear.summary.maps import LinearMap
+from fitline.tables.design.design import Block, Design
+
+Function: TypeAlias = Literal[
+    "add", "multiply", "power", "log", "exp", "square", "max", ">", ">=", "<", "<=",
+    "clamp", "fill", "is_missing",
+]  # fmt: skip
+"""`add` and `multiply` take any number of arguments. Comparisons and `is_missing` give 1 or 0.
+`clamp(value, low, high)` may have infinite ends. `fill(value, default)` replaces a missing value,
+and is the only function besides `is_missing` that ever sees one."""
+
+
+@dataclass(frozen=True)
+class Number:
+    """A block's value in the table, which may be missing. See `Block.values`."""
+
+    block: Block
+
+
+@dataclass(frozen=True)
+class IsLevel:
+    """1 where a row's place in the block is `place`, else 0. See `Block.places`."""
+
+    block: Block
+    place: int
+    default: float
+    """For a row that has no place: an unseen level, or a gap where training had none."""
+
+
+@dataclass(frozen=True)
+class Call:
+    function: Function
+    arguments: tuple["Expression", ...]
+
+
+class Summand(NamedTuple):
+    name: str
+    coefficient: float
+    value: "Expression"
+
+
+@dataclass(frozen=True)
+class Sum:
+    """`intercept + Σ coefficient × value`."""
+
+    intercept: float
+    terms: tuple[Summand, ...]
+
+
+Expression: TypeAlias = float | Number | IsLevel | Call | Sum
+
+
+def call(function: Function, *arguments: Expression) -> Call:
+    return Call(function, arguments)
+
+
+def clamped(value: Expression, low: float, high: float) -> Expression:
+    return value if (low, high) == (-math.inf, math.inf) else call("clamp", value, low, high)
+
+
+def prepared_columns(design: Design, preparation: LinearMap) -> list[Expression]:
+    """Each column as a model gets it: encoded by the design, then mapped by the preparation."""
+    encoded: list[Expression] = []
+    for block in design.blocks:
+        for place, default in enumerate(design.defaults[block.span].tolist()):
+            if block.kind == "levels":
+                encoded.append(IsLevel(block, place, default))
+            elif not place:
+                encoded.append(call("fill", Number(block), default))
+            else:
+                power = call("power", call("fill", Number(block), 0.0), place + 1.0)
+                gap = call("multiply", call("is_missing", Number(block)), default)
+                encoded.append(call("add", power, gap))
+        encoded += [call("is_missing", Number(block))] * (block.indicator is not None)
+    terms: list[list[Summand]] = [[] for _ in encoded]
+    links = preparation.sources, preparation.targets, preparation.factors.tolist()
+    for source, target, factor in zip(*links, strict=True):
+        if factor:
+            terms[target].append(Summand(design.names[source], factor, encoded[source]))
+    return [
+        own[0].value
+        if not constant and [t.coefficient for t in own] == [1]
+        else Sum(constant, (*own,))
+        for own, constant in zip(terms, preparation.constants.tolist(), strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class Equation:
+    """`response = intercept + Σ coefficient × term`, in the data's units."""
+
+    intercept: float
+    coefficients: dict[str, float]
+    response: str = "{}"
+    """The left side, with `{}` in place of the target's name: `log({})`."""
+
+    @classmethod
+    def of(cls, expression: Expression) -> "Equation | None":
+        """The sum at the heart of a prediction, which is reached by first arguments."""
+        response = "{}"
+        while isinstance(expression, Call):
+            response = {"exp": "log({})", "square": "sqrt({})"}.get(expression.function, response)
+            expression = expression.arguments[0]
+        if not isinstance(expression, Sum):
+            return None
+        coefficients = {term.name: term.coefficient for term in expression.terms}
+        return cls(expression.intercept, coefficients, response)

@@ -1,0 +1,69 @@
+"""A model's expression, worked out here from its documented meaning, is its prediction."""
+
+import datetime
+import operator
+from functools import reduce
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fitline
+from fitline.models.expression import IsLevel, Number, Sum
+
+pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
+FUNCTIONS = {
+    "add": lambda *values: sum(values),
+    "multiply": lambda *values: reduce(operator.mul, values),
+    "power": np.power,
+    "log": np.log,
+    "exp": np.exp,
+    "square": np.square,
+    "max": np.maximum,
+    ">": lambda a, b: 1.0 * (a > b),
+    ">=": lambda a, b: 1.0 * (a >= b),
+    "<": lambda a, b: 1.0 * (a < b),
+    "<=": lambda a, b: 1.0 * (a <= b),
+    "clamp": np.clip,
+    "fill": lambda value, default: np.where(np.isnan(value), default, value),
+    "is_missing": lambda value: 1.0 * np.isnan(value),
+}
+
+
+def value(node, frame):
+    if isinstance(node, float):
+        return node
+    if isinstance(node, Number):
+        return node.block.values(frame[node.block.source])
+    if isinstance(node, IsLevel):
+        places = node.block.places(frame[node.block.source])
+        return np.where(places < 0, node.default, places == node.place)
+    if isinstance(node, Sum):
+        return node.intercept + sum(t.coefficient * value(t.value, frame) for t in node.terms)
+    return FUNCTIONS[node.function](*(value(argument, frame) for argument in node.arguments))
+
+
+def table(seed, reach, kinds):
+    random = np.random.default_rng(seed)
+    x, z = random.uniform(1, reach, 300), random.normal(size=300)
+    kind, days = random.choice(kinds, 300), random.integers(0, 900, 300)
+    y = np.exp(np.log(x) * (1 + (kind == "a")) / 2 + (z > 0.5) + random.normal(0, 0.05, 300))
+    born = [datetime.datetime(1990, 1, 1) + datetime.timedelta(int(day)) for day in days]
+    columns = {"x": x, "z": np.where(z > 1.5, np.nan, z), "kind": kind, "born": born, "y": y}
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("mean", {}),
+        ("ols", {"degree": 3}),
+        ("ridge", {"holdout": 0.3}),
+        ("terms", {}),
+        ("terms", {"terms": ["max(0, 4 - x) * z", "1/x", "x <= 3"], "only_terms": True}),
+    ],
+)
+def test_with_gaps_new_levels_and_values_out_of_range(name, options):
+    model = fitline.fit(table(0, 9, [*"abc"]), "y", models=[name], **options).best
+    new = table(1, 30, [*"abcz"]).with_columns(pl.when(pl.col("x") < 28).then("x"))
+    assert value(model.predictor.expression(), new) == pytest.approx(model.predict(new), rel=1e-9)
