@@ -105,7 +105,8 @@ def documenting(shared: str) -> Callable[[_Documented], _Documented]:
         text = inspect.cleandoc(function.__doc__ or "").replace("$ads", _SAMPLE_TABLE) + "\n\n"
         own = _PARAMETERS.search(text)
         entries = shared_entries | _entries(own[1] if own else "")
-        names = [] if isinstance(function, type) else parameter_names(function)
+        is_result = isinstance(function, type) and not hasattr(function, "get_params")
+        names = [] if is_result else parameter_names(function)
         if listed := [entries[name] for name in names if name in entries]:
             place = own or _NEXT_SECTION.search(text)
             assert place

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fitline.api.estimators.shared.base import LinearRegressor, warn_unless
+from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.sklearn_private import Interval
 from fitline.linear.fits import LinearFit
 from fitline.linear.huber.fit import EPSILON, MOST_STEPS, Huber, HuberFit
@@ -13,23 +14,44 @@ from fitline.linear.prediction import predict_rows
 from fitline.linear.summary.moments import WeightedRows
 
 
+@documented
 class HuberRegressor(LinearRegressor):
     """Linear regression that gross errors in `y` cannot pull far.
 
-    Minimises `Σ (σ + σ H(r/σ)) + alpha ‖w‖²` over the coefficients and the scale σ, where `H(u)` is
-    `u²` for `|u| ≤ epsilon` and `2 epsilon |u| - epsilon²` beyond.
+    Minimises ``Σ weight × (σ + σ H(r/σ)) + alpha ‖w‖²`` over the coefficients and the scale σ. Here
+    ``r`` is a residual, and ``H(u)`` is ``u²`` for ``|u| ≤ epsilon`` and
+    ``2 epsilon |u| − epsilon²`` beyond.
 
     Parameters
     ----------
-    epsilon : residuals beyond `epsilon * scale_` count linearly.
-    alpha : 0 by default, so that the fit does not depend on units.
-    tol : stop after a Newton step that moves the fit by less than this share of `scale_`.
-    max_iter, warm_start, fit_intercept : as in scikit-learn.
+    epsilon : float, default 1.35
+        Residuals beyond ``epsilon * scale_`` count linearly. It is at least 1; the smaller, the
+        more robust.
+    max_iter : int, default 1000
+        The most Newton steps.
+    alpha : float, default 0
+        The strength of a ridge penalty. Without one, the fit does not depend on units.
+    tol : float, default 1e-5
+        Stop after a step that moves the fit by less than this share of `scale_`.
 
     Attributes
     ----------
-    coef_, intercept_, scale_, n_iter_
-    outliers_ : whether each row's residual is beyond `epsilon * scale_`.
+    $coefficients
+    scale_ : float or array of shape (targets,)
+        The fitted σ.
+    outliers_ : array of bool, shaped like y
+        Whether each training residual is beyond ``epsilon * scale_``.
+    n_iter_ : int
+        The steps taken; with several targets, the most.
+    $columns
+
+    Examples
+    --------
+    >>> import fitline
+    >>> X, y = [[0], [1], [2], [3], [4], [5], [6]], [0.1, 1.9, 4.1, 60, 7.9, 10.1, 11.9]
+    >>> model = fitline.HuberRegressor().fit(X, y)
+    >>> model.coef_.round(1), bool(model.outliers_[3])
+    (array([2.]), True)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -48,7 +70,15 @@ class HuberRegressor(LinearRegressor):
         self.epsilon, self.max_iter, self.alpha = epsilon, max_iter, alpha
         self.warm_start, self.fit_intercept, self.tol = warm_start, fit_intercept, tol
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the coefficients and the scale, for each target on its own.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         x, target, weights = self._fit_input(X, y, sample_weight, finite=False)
         huber = Huber(self.epsilon, self.alpha, self.fit_intercept, self.tol, self.max_iter)
         columns = target.reshape(len(target), -1).T

@@ -8,6 +8,7 @@ import numpy as np
 
 from fitline.api.estimators.shared.base import warn_unless
 from fitline.api.estimators.shared.dask_input import RowsOrSource
+from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.folds import Data, Folds, folds_of, folds_of_source, splits_of
 from fitline.api.estimators.shared.penalized import (
     PenalizedRegressor,
@@ -48,6 +49,7 @@ class _SparseRegressor(PenalizedRegressor):
 
     @property
     def sparse_coef_(self) -> Any:
+        """`coef_` as a CSR array, with a row for each target."""
         from scipy.sparse import csr_array
 
         return csr_array(np.atleast_2d(self.coef_))
@@ -73,12 +75,32 @@ class _SparseRegressor(PenalizedRegressor):
         return path, solver.gaps(path, alphas), max(solver.steps, 1)
 
 
+@documented
 class ElasticNet(_SparseRegressor, SummaryRegressor):
-    """Minimises `‖y − Xw‖² / 2n + alpha × (l1_ratio ‖w‖₁ + ½ (1 − l1_ratio) ‖w‖₂²)`.
+    """Least squares with both the lasso's penalty and ridge's.
 
-    The parameters are scikit-learn's. The solution is exact unless there are thousands of non-zero
-    coefficients; only then do `tol` (a duality gap relative to the objective, 1e-6 by default) and
-    `max_iter` apply. Of equally good solutions it gives the shortest.
+    Minimises ``‖y − intercept − Xw‖² / 2n + alpha × (l1_ratio ‖w‖₁ + ½ (1 − l1_ratio) ‖w‖₂²)``,
+    where with weights the first term is half the weighted mean. The solution is exact unless there
+    are thousands of non-zero coefficients. Of equally good solutions it is the shortest.
+
+    Parameters
+    ----------
+    alpha : float, default 1
+        The strength of the penalty. At 0 this is least squares.
+
+    Attributes
+    ----------
+    $coefficients
+    $lasso_solver
+    $columns
+
+    Examples
+    --------
+    >>> import fitline
+    >>> X, y = [[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 7]
+    >>> model = fitline.ElasticNet(alpha=0.5).fit(X, y)
+    >>> model.coef_
+    array([1.5, 0. ])
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -99,8 +121,15 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         self.warm_start, self.positive = warm_start, positive
         self.random_state, self.selection = random_state, selection
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Fit to arrays, a sparse matrix, or a pandas, Polars or Dask table. All are checked."""
+        """Fit to these rows alone, which may also be a Dask array or frame.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return super().fit(X, y, sample_weight)
 
     def _is_ridge(self) -> bool:
@@ -144,15 +173,42 @@ class ElasticNet(_SparseRegressor, SummaryRegressor):
         return fit.trusted
 
     @staticmethod
+    @documented
     def path(
         X: Any, y: Any, *, l1_ratio: float = 0.5, eps: float = 1e-3, alphas: Any = None,
         coef_init: Any = None, sample_weight: Any = None, return_n_iter: bool = False,
         Xy: Any = None, verbose: Any = False, check_input: bool = True,
         **parameters: Any,
     ) -> tuple[Any, ...]:  # fmt: skip
-        """Falling alphas, (columns, alphas) coefficients and duality gaps, with no intercept.
+        """The coefficients at each of a falling series of alphas, with no intercept.
 
-        `Xy`, `verbose` and `check_input` are scikit-learn's, and change nothing.
+        Parameters
+        ----------
+        y : array of shape (rows,)
+            The target.
+        eps : float, default 1e-3
+            The smallest `alpha` as a share of the one that leaves every coefficient at 0.
+        alphas : int or array, optional
+            The values of `alpha`, or how many. By default 100.
+        coef_init : array of shape (columns,), optional
+            The coefficients to start from.
+        return_n_iter : bool, default False
+            Also return the solver's steps.
+        Xy : array, optional
+            Changes nothing: the products are always made from `X` and `y`.
+        parameters : keywords
+            More of `ElasticNet`'s, such as `positive` and `tol`.
+
+        Returns
+        -------
+        alphas : array
+            Falling.
+        coefficients : array of shape (columns, alphas)
+            The solution at each.
+        dual_gaps : array of shape (alphas,)
+            How far each objective can be above its minimum.
+        steps : list of int
+            Only with `return_n_iter`: the mean steps for an `alpha`, repeated for each.
         """
         model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, **parameters)
         data = model._rows_or_source(X, y, sample_weight)
@@ -187,12 +243,33 @@ def _grid(problem: PenalizedProblem, penalty: Penalty, alphas: Any, eps: float |
     return search.lasso_grid(problem, penalty, eps or 1e-3, int(alphas))
 
 
+@documented
 class Lasso(ElasticNet):
-    """Minimises `‖y − Xw‖² / 2n + alpha ‖w‖₁`. See `ElasticNet`.
+    """Least squares with a penalty that sets some coefficients to exactly 0.
+
+    Minimises ``‖y − intercept − Xw‖² / 2n + alpha ‖w‖₁``, where with weights the first term is half
+    the weighted mean. The solution is exact unless there are thousands of non-zero coefficients. Of
+    equally good solutions it is the shortest.
+
+    Parameters
+    ----------
+    alpha : float, default 1
+        The strength of the penalty. At 0 this is least squares.
+
+    Attributes
+    ----------
+    $coefficients
+    $lasso_solver
+    l1_ratio : float
+        Always 1: this is `ElasticNet` without the squared penalty.
+    $columns
 
     Examples
     --------
-    >>> Lasso(alpha=0.5).fit([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 7]).coef_
+    >>> import fitline
+    >>> X, y = [[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 7]
+    >>> model = fitline.Lasso(alpha=0.5).fit(X, y)
+    >>> model.coef_
     array([1.6, 0. ])
     """
 
@@ -209,17 +286,59 @@ class Lasso(ElasticNet):
         )  # fmt: skip
 
     @staticmethod
+    @documented
     def path(X: Any, y: Any, *, l1_ratio: float = 1.0, **options: Any) -> tuple[Any, ...]:
-        """`ElasticNet.path`, for the lasso."""
+        """The lasso's coefficients at each of a falling series of alphas, with no intercept.
+
+        Parameters
+        ----------
+        y : array of shape (rows,)
+            The target.
+        l1_ratio : float, default 1
+            The lasso's share of the penalty.
+        options : keywords
+            Those of `ElasticNet.path`, such as `alphas` and `eps`.
+
+        Returns
+        -------
+        tuple
+            The alphas, coefficients and duality gaps, as from `ElasticNet.path`.
+        """
         return ElasticNet.path(X, y, l1_ratio=l1_ratio, **options)
 
 
+@documented
 class ElasticNetCV(_SparseRegressor, TunedRegressor):
     """The elastic net with `alpha`, and `l1_ratio` from a list, chosen by cross-validation.
 
-    By default there are five shuffled folds, and the range of `alpha` comes from the data and grows
-    while the best is at its edge. With `one_standard_error` the choice is the strongest penalty
-    whose error is within one standard error of the least.
+    Minimises the objective of `ElasticNet` on all the rows, at the values with the least held-out
+    mean squared error. It takes one target.
+
+    Parameters
+    ----------
+    l1_ratio : float or list of float, default 0.5
+        The lasso's share of the penalty, from 0 to 1, or the shares to try. 0 needs a list of
+        `alphas`.
+
+    Attributes
+    ----------
+    $coefficients
+    $lasso_curve
+    l1_ratio_ : float
+        The chosen share.
+    $lasso_solver
+    $columns
+
+    Examples
+    --------
+    >>> import fitline
+    >>> import numpy as np
+    >>> random = np.random.default_rng(0)
+    >>> X = random.normal(size=(200, 4))
+    >>> y = 3 * X[:, 0] + random.normal(size=200)
+    >>> model = fitline.ElasticNetCV(l1_ratio=[0.5, 0.9]).fit(X, y)
+    >>> model.l1_ratio_, round(float(model.coef_[0]))
+    (0.9, 3)
     """
 
     _takes_several_targets = False
@@ -248,8 +367,20 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
         self.verbose, self.n_jobs, self.random_state = verbose, n_jobs, random_state
         self.selection, self.one_standard_error = selection, one_standard_error
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """`groups` go to a `cv` that needs them."""
+        """Choose the penalty, then fit all the rows with it. They may be a Dask array or frame.
+
+        Parameters
+        ----------
+        y : array of shape (rows,)
+            The target.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         data = self._rows_or_source(X, y, sample_weight)
         if self.n_jobs == 1:  # The solvers would otherwise start threads of their own.
             return run_serially(self._fit, data, groups)
@@ -308,8 +439,33 @@ class ElasticNetCV(_SparseRegressor, TunedRegressor):
         ]
 
 
+@documented
 class LassoCV(ElasticNetCV):
-    """The lasso with `alpha` chosen by cross-validation. See `ElasticNetCV`."""
+    """The lasso with `alpha` chosen by cross-validation.
+
+    Minimises ``‖y − intercept − Xw‖² / 2n + alpha ‖w‖₁`` on all the rows, at the `alpha` with the
+    least held-out mean squared error. It takes one target.
+
+    Attributes
+    ----------
+    $coefficients
+    $lasso_curve
+    l1_ratio, l1_ratio_ : float
+        Always 1: this is `ElasticNetCV` without the squared penalty.
+    $lasso_solver
+    $columns
+
+    Examples
+    --------
+    >>> import fitline
+    >>> import numpy as np
+    >>> random = np.random.default_rng(0)
+    >>> X = random.normal(size=(200, 4))
+    >>> y = 3 * X[:, 0] + random.normal(size=200)
+    >>> model = fitline.LassoCV(one_standard_error=True).fit(X, y)
+    >>> model.coef_.nonzero()[0]
+    array([0])
+    """
 
     path = staticmethod(Lasso.path)
 

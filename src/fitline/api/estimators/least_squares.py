@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fitline.api.estimators.shared.base import Regressor, warn_unless
 from fitline.api.estimators.shared.dask_input import RowsOrSource
+from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.input_checks import checked_features, checked_weights
 from fitline.api.estimators.shared.sklearn_private import Interval
 from fitline.api.estimators.shared.summarized import SummaryRegressor
@@ -33,34 +34,31 @@ if TYPE_CHECKING:
     from fitline.api.inference import Statistics
 
 
+@documented
 class LinearRegression(SummaryRegressor):
-    """Ordinary least squares: minimises `Σ weight × (y − intercept − Xw)²`.
+    """Ordinary least squares, with standard errors, tests and intervals.
 
-    The parameters are scikit-learn's. The answer does not depend on the columns' units or offsets,
-    and of several best fits it is the one with the shortest coefficients.
+    Minimises ``Σ weight × (y − intercept − Xw)²``. The answer does not depend on the columns' units
+    or offsets, and of several best fits it is the one with the shortest coefficients.
 
     Parameters
     ----------
-    fit_intercept : bool
-    copy_X : bool
-        `X` is never changed, whichever this is.
-    tol : float or None
-        If given, directions whose singular value is below this share of the largest are dropped;
-        for large sparse input it is the iteration's tolerance. By default only what rounding
-        errors could explain is dropped.
-    n_jobs : int or None
-        The most threads to use; by default all.
-    positive : bool
-        Allow no negative coefficient.
+    tol : float, optional
+        Drop the directions whose singular value is below this share of the largest; for large
+        sparse input it is the iteration's tolerance. By default only what rounding errors could
+        explain is dropped.
 
     Attributes
     ----------
-    coef_, intercept_, rank_, singular_, n_features_in_, feature_names_in_
-        As in scikit-learn. `singular_` is computed when it is read.
+    $coefficients
+    rank_ : int
+        The rank of the centred columns. It is not set with `positive`, or after iterating.
+    $columns
 
     Examples
     --------
-    >>> model = LinearRegression().fit([[0], [1], [2], [3]], [1, 3, 5, 8])
+    >>> import fitline
+    >>> model = fitline.LinearRegression().fit([[0], [1], [2], [3]], [1, 3, 5, 8])
     >>> model.coef_
     array([2.3])
     >>> model.summary().terms.std_error.round(3)
@@ -152,6 +150,7 @@ class LinearRegression(SummaryRegressor):
 
     @property
     def singular_(self) -> Floats:
+        """The singular values of the weighted, centred columns, computed when they are read."""
         summary = getattr(self, "_summary", None)
         if summary is None:
             raise AttributeError("singular_ needs a fit on data that is not wide or large sparse")
@@ -159,6 +158,7 @@ class LinearRegression(SummaryRegressor):
         size = min(summary.count, summary.columns)
         return np.append(values, np.zeros(size))[:size]
 
+    @documented
     def summary(
         self,
         X: Any = None,
@@ -170,8 +170,24 @@ class LinearRegression(SummaryRegressor):
     ) -> "Statistics":
         """Standard errors, tests and intervals, per term and for the model.
 
-        The model keeps no rows. Give the training rows again to add HC3 standard errors and the
-        table per row. With several targets, `target` is the number of one.
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix, optional
+            The training rows, which the model does not keep. Give them again to add HC3 standard
+            errors and the table per row.
+        y : array, optional
+            Their targets.
+        sample_weight : array, optional
+            Their weights, as in fitting. They count as precisions.
+        level : float, default 0.95
+            The level of the confidence intervals.
+        target : int, optional
+            With several targets, the number of one, from 0.
+
+        Returns
+        -------
+        Statistics
+            Its tables are ``terms``, ``model`` and ``rows``.
         """
         from fitline.api.inference import Statistics
 
@@ -187,12 +203,34 @@ class LinearRegression(SummaryRegressor):
             inference = inference.with_sandwich(sandwich)
         return Statistics(inference, level, table)
 
+    @documented
     def predict_interval(
         self, X: Any, level: float = 0.95, *, sample_weight: Any = None, target: int | None = None
     ) -> IntervalTable:
-        """Predictions with confidence intervals (for the mean) and prediction intervals.
+        """Predict, with confidence intervals for the mean and prediction intervals for a new row.
 
-        `sample_weight` holds the precisions of the new rows; by default, the training average.
+        Parameters
+        ----------
+        level : float, default 0.95
+            The level of both intervals.
+        sample_weight : array of shape (rows,), optional
+            The precisions of the new rows. By default, the average training weight.
+        target : int, optional
+            With several targets, the number of one, from 0.
+
+        Returns
+        -------
+        IntervalTable
+            For each row: ``prediction``, ``std_error``, ``confidence_lower``, ``confidence_upper``,
+            ``prediction_lower`` and ``prediction_upper``.
+
+        Examples
+        --------
+        >>> import fitline
+        >>> model = fitline.LinearRegression().fit([[0], [1], [2], [3]], [1, 3, 5, 8])
+        >>> table = model.predict_interval([[4]])
+        >>> table.prediction_lower.round(1), table.prediction_upper.round(1)
+        (array([7.4]), array([12.6]))
         """
         inference = self._inference(target)
         x = checked_features(self, X, reset=False, finite=True, in_place=True)
@@ -228,14 +266,24 @@ class LinearRegression(SummaryRegressor):
         return self._inferences[target]
 
 
+@documented
 class MeanRegressor(Regressor):
-    """The baseline: predicts the weighted training mean, which is kept as `mean_`.
+    """The baseline, which predicts the weighted mean of the training targets.
 
-    Only the shape of `X` is used.
+    That is the constant which minimises ``Σ weight × (y − constant)²``. Only the shape of `X` is
+    used, so it may hold NaN. There are no parameters.
+
+    Attributes
+    ----------
+    mean_ : float or array of shape (targets,)
+        The weighted mean.
+    $columns
 
     Examples
     --------
-    >>> MeanRegressor().fit([[0], [1], [2]], [1, 2, 6]).predict([[9]])
+    >>> import fitline
+    >>> model = fitline.MeanRegressor().fit([[0], [1], [2]], [1, 2, 6])
+    >>> model.predict([[9]])
     array([3.])
     """
 
@@ -244,11 +292,27 @@ class MeanRegressor(Regressor):
         tags.regressor_tags.poor_score = tags.input_tags.allow_nan = True
         return tags
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take the mean of these rows alone.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self.__dict__.pop("mean_", None)
         return self.partial_fit(X, y, sample_weight)
 
+    @documented
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The result is the mean of all rows so far.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         first = "mean_" not in self.__dict__
         _, target, weights = self._fit_input(
             X, y, sample_weight, reset=first, finite=False, in_place=True
@@ -260,7 +324,15 @@ class MeanRegressor(Regressor):
         self.mean_: Any = self._summary.y_mean[0] if target.ndim == 1 else self._summary.y_mean
         return self
 
+    @documented
     def predict(self, X: Any) -> Floats:
+        """Predict the mean for every row.
+
+        Returns
+        -------
+        array of shape (rows,) or (rows, targets)
+            `mean_`, repeated.
+        """
         check_is_fitted(self, "mean_")
         x = checked_features(self, X, reset=False, finite=False, in_place=True)
         return np.full((x.shape[0], *np.shape(self.mean_)), self.mean_)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from fitline.api.estimators.shared.base import Regressor
 from fitline.api.estimators.shared.dask_input import with_checked_columns
 from fitline.api.estimators.shared.distances import distance_of, is_precomputed
+from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.folds import refuse_groups, splits_of
 from fitline.api.estimators.shared.input_checks import checked_target, checked_weights
 from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
@@ -122,8 +123,20 @@ class _NeighborsRegressor(Regressor, ABC):
             )
         return self._model
 
+    @documented
     def predict(self, X: Any) -> Floats:
-        """The mean target of the nearest rows. For `None`, each training row is left out."""
+        """Predict the mean target of the nearest training rows.
+
+        Parameters
+        ----------
+        X : array, data frame, sparse matrix or None
+            The rows to search for. `None` is the training rows, each among all the others.
+
+        Returns
+        -------
+        array of shape (rows,) or (rows, targets)
+            The means, weighted as `weights` says.
+        """
         if X is None:
             model = self._whole()
             check_k(self._k, model.rows - 1, model.weight_of_others)
@@ -135,12 +148,27 @@ class _NeighborsRegressor(Regressor, ABC):
         means = self._means(ask, np.array([self._k]))[:, 0]
         return means[:, 0] if self._flat else means
 
+    @documented
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> tuple[Floats, Ints] | Ints:
-        """Distances and indices of the nearest training rows; of tied rows, the earliest.
+        """Find the nearest training rows, nearest first; of tied rows, the earliest.
 
-        For `None`, each training row's nearest others.
+        Parameters
+        ----------
+        X : array, data frame, sparse matrix or None
+            The rows to search for. `None` is the training rows, each among all the others.
+        n_neighbors : int, optional
+            How many to find. By default, as many as the model averages.
+        return_distance : bool, default True
+            Whether to return the distances too.
+
+        Returns
+        -------
+        distances : array of shape (rows, n_neighbors)
+            Only with `return_distance`.
+        indices : array of shape (rows, n_neighbors)
+            The numbers of the training rows.
         """
         queries = None if X is None else self._dense_if_precomputed(self._predict_input(X))
         model = self._whole() if X is None else self._model
@@ -150,10 +178,26 @@ class _NeighborsRegressor(Regressor, ABC):
         distances, rows = model.nearest(queries, int(k))
         return (distances, rows) if return_distance else rows
 
+    @documented
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
-        """`kneighbors` as a CSR matrix of queries by training rows, of ones or of distances."""
+        """Find the nearest training rows, as a sparse matrix.
+
+        Parameters
+        ----------
+        X : array, data frame, sparse matrix or None
+            The rows to search for. `None` is the training rows, each among all the others.
+        n_neighbors : int, optional
+            How many to find. By default, as many as the model averages.
+        mode : {"connectivity", "distance"}, default "connectivity"
+            Whether a neighbour's entry is 1 or its distance.
+
+        Returns
+        -------
+        CSR matrix of shape (rows, training rows)
+            An entry for each neighbour that `kneighbors` finds.
+        """
         if mode not in ("connectivity", "distance"):
             raise FitlineError(f"mode must be 'connectivity' or 'distance', not {mode!r}.")
         distances, rows = self.kneighbors(X, n_neighbors)
@@ -164,14 +208,29 @@ class _NeighborsRegressor(Regressor, ABC):
         return kind((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
 
 
+@documented
 class KNeighborsRegressor(_NeighborsRegressor):
     """The mean target of the `n_neighbors` nearest training rows, found exactly.
 
     Rows tied at the last distance share the places that are left, so the order of the rows does not
-    matter. A sample weight counts as that many repeats of the row. `algorithm` changes only the
-    speed, and `leaf_size` nothing. Dask arrays stay on their workers, a shard in each block.
+    matter. A sample weight counts as that many repeats of the row. Distances are measured on the
+    columns as they are given, so scale them first.
 
-    >>> model = KNeighborsRegressor(2).fit([[1], [1], [1], [1], [5]], [10, 20, 30, 100, 0])
+    Parameters
+    ----------
+    n_neighbors : int, default 5
+        How many neighbours to average: k.
+
+    Attributes
+    ----------
+    $neighbors
+    $columns
+
+    Examples
+    --------
+    >>> import fitline
+    >>> X, y = [[1], [1], [1], [1], [5]], [10, 20, 30, 100, 0]
+    >>> model = fitline.KNeighborsRegressor(2).fit(X, y)
     >>> model.predict([[1]])
     array([40.])
     """
@@ -185,7 +244,15 @@ class KNeighborsRegressor(_NeighborsRegressor):
     def _k(self) -> int:
         return self.n_neighbors
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Keep a copy of the rows. Dask arrays stay on their workers, a shard in each block.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         if is_dask(X) and y is not None and not is_precomputed(self.metric):
             return self._fit_shards(X, y, sample_weight)
         x, y, weights = self._fit_input(X, y, sample_weight)
@@ -214,13 +281,40 @@ def _shard(
     return model, (rows, model.available, model.weight)
 
 
+@documented
 class KNeighborsRegressorCV(_NeighborsRegressor):
-    """`KNeighborsRegressor` with k chosen by validation, all candidates from one search a split.
+    """`KNeighborsRegressor` with k chosen by the least held-out mean squared error.
 
-    `n_neighbors` lists the candidates; `None` is 1 to 70, as far as the training sets allow. `cv`
-    is as in scikit-learn, except that `None` is five shuffled folds; `LeaveOneOut()` or "loo" takes
-    one search. Fitting sets `n_neighbors_`, `candidates_`, `mse_path_` (candidates by splits)
-    and `best_score_`, the lowest mean squared error, negated.
+    One search for each split scores all the candidates.
+
+    Parameters
+    ----------
+    n_neighbors : list of int, optional
+        The candidates. By default 1 to 70, as far as the training sets allow.
+    cv : int, splitter, list of (train, test) indices or "loo", optional
+        How to split the rows. By default five folds, shuffled with a fixed seed; a number of folds
+        is not shuffled. ``"loo"`` or ``LeaveOneOut()`` leaves out each row, in one search.
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+        The chosen k. Of candidates whose errors only rounding parts, it is the largest.
+    candidates_ : array of int
+        Those that were tried, rising.
+    mse_path_ : array of shape (candidates, splits)
+        The held-out mean squared errors. Leave-one-out counts as one split.
+    best_score_ : float
+        Minus the mean of those at `n_neighbors_`.
+    $neighbors
+    $columns
+
+    Examples
+    --------
+    >>> import fitline
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [0, 1, 2, 3, 4, 5]
+    >>> model = fitline.KNeighborsRegressorCV([1, 2, 4], cv="loo").fit(X, y)
+    >>> model.n_neighbors_
+    1
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -245,7 +339,15 @@ class KNeighborsRegressorCV(_NeighborsRegressor):
     def _k(self) -> int:
         return self.n_neighbors_
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose k, and keep a copy of all the rows.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         x, y, weights = self._fit_input(X, y, sample_weight)
         x, build = x.tocsr() if sparse.issparse(x) else x, self._builder()
         points = self._points(x)

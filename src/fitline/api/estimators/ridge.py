@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline.api.estimators.shared.base import warn_unless
 from fitline.api.estimators.shared.dask_input import RowsOrSource
+from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.folds import Data, refuse_groups
 from fitline.api.estimators.shared.penalized import (
     PenalizedRegressor,
@@ -35,16 +36,37 @@ from fitline.linear.summary.moments import Summary, WeightedRows
 _SOLVERS = {"auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"}
 
 
+@documented
 class Ridge(PenalizedRegressor, SummaryRegressor):
-    """Minimises `Σ weight × (y − intercept − Xw)² + alpha ‖w‖₂²`.
+    """Least squares with a penalty on the squared coefficients.
 
-    The parameters are scikit-learn's, and `alpha` may have an entry for each target. Whichever
-    `solver` is named, the answer is the exact one; `tol` and `max_iter` apply only to large sparse
-    input. `partial_fit` gives the fit to all the rows so far.
+    Minimises ``Σ weight × (y − intercept − Xw)² + alpha ‖w‖₂²``, on the columns as they are given.
+
+    Parameters
+    ----------
+    alpha : float or array of shape (targets,), default 1
+        The strength of the penalty. At 0 this is least squares.
+    max_iter : int, optional
+        The most steps of an iterative solver, which only large sparse input needs.
+    tol : float, optional
+        That solver's relative tolerance: by default 1e-9, or 1e-6 with `positive`.
+    solver : str, default "auto"
+        Any of scikit-learn's names. It changes nothing: the shape of `X` picks the solver.
+
+    Attributes
+    ----------
+    $coefficients
+    solver_ : {"cholesky", "sparse_cg", "active_set"}
+        The kind of solver that was used.
+    n_iter_ : array of shape (targets,)
+        The steps of conjugate gradients, or 1 for any other solver.
+    $columns
 
     Examples
     --------
-    >>> Ridge(alpha=5).fit([[0], [1], [2], [3]], [1, 3, 5, 7]).coef_
+    >>> import fitline
+    >>> model = fitline.Ridge(alpha=5).fit([[0], [1], [2], [3]], [1, 3, 5, 7])
+    >>> model.coef_
     array([1.])
     """
 
@@ -106,15 +128,48 @@ class Ridge(PenalizedRegressor, SummaryRegressor):
         return fit.trusted
 
 
+@documented
 class RidgeCV(TunedRegressor):
-    """Ridge with `alpha` chosen by leave-one-out or, given `cv`, by the R² on its splits.
+    """Ridge regression with `alpha` chosen by leave-one-out or cross-validation.
 
-    The parameters are scikit-learn's. By default the range of `alphas` comes from the data, and
-    grows while the best is at its edge; `alphas_` holds those that were tried.
+    Minimises ``Σ weight × (y − intercept − Xw)² + alpha ‖w‖₂²`` on all the rows, at the `alpha`
+    that scores best on held-out ones.
+
+    Parameters
+    ----------
+    alphas : float or array, optional
+        The values to try. By default the range comes from the data, and grows while the best is at
+        its edge.
+    scoring : str or callable, optional
+        A scikit-learn scorer. By default, minus the squared error for leave-one-out, and R² for
+        `cv`.
+    cv : int, splitter or list of (train, test) indices, optional
+        How to split the rows. By default each row is left out in turn, which needs no refits.
+    gcv_mode : {"auto", "svd", "eigen"}, optional
+        Changes nothing: the shape of `X` picks the decomposition.
+    store_cv_results : bool, default False
+        Keep `cv_results_`. It needs ``cv=None``.
+    alpha_per_target : bool, default False
+        Choose an `alpha` for each target. It needs ``cv=None``.
+
+    Attributes
+    ----------
+    $coefficients
+    alpha_ : float or array of shape (targets,)
+        The chosen `alpha`. Of values whose scores only rounding parts, it is the largest.
+    alphas_ : array
+        The values that were tried.
+    best_score_ : float or array of shape (targets,)
+        The held-out score at `alpha_`.
+    cv_results_ : array of shape (rows, alphas) or (rows, targets, alphas)
+        If kept, each left-out row's weighted squared error or, with `scoring`, its prediction.
+    $columns
 
     Examples
     --------
-    >>> RidgeCV(alphas=[0.1, 1, 10]).fit([[0], [1], [2], [3]], [1, 4, 3, 7]).alpha_
+    >>> import fitline
+    >>> model = fitline.RidgeCV(alphas=[0.1, 1, 10]).fit([[0], [1], [2], [3]], [1, 4, 3, 7])
+    >>> model.alpha_
     0.1
     """
 
@@ -137,8 +192,15 @@ class RidgeCV(TunedRegressor):
         self.gcv_mode, self.store_cv_results = gcv_mode, store_cv_results
         self.alpha_per_target = alpha_per_target
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """`groups` go to a `cv` that needs them."""
+        """Choose `alpha`, then fit all the rows with it. They may be a Dask array or frame.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         data, scoring = self._rows_or_source(X, y, sample_weight), None
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
             raise FitlineError("store_cv_results and alpha_per_target need cv=None.")

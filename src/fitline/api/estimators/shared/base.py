@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fitline.api.estimators.shared.dask_input import RowsOrSource, dask_rows, lazy_predictions
+from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.input_checks import (
     checked_features,
     checked_target,
@@ -82,8 +83,16 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self, "n_features_in_")
         return checked_features(self, X, reset=False, finite=finite)
 
+    @documented
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², averaged over the targets. It is undefined, so NaN, when a target is constant."""
+        """R² of the predictions for `X`, averaged over the targets.
+
+        Returns
+        -------
+        float
+            1 is a perfect fit, and 0 is no better than the mean. It is undefined, so NaN, when a
+            target is constant.
+        """
         predicted = np.asarray(self.predict(X))
         rows = len(predicted)
         actual = checked_target(y, rows, several=True, finite=True).reshape(rows, -1)
@@ -129,10 +138,14 @@ class LinearRegressor(Regressor):
         self.coef_ = coefficients[0] if flat else coefficients
         self.intercept_ = intercepts[0] if flat else intercepts
 
+    @documented
     def predict(self, X: Any) -> Any:
-        """`X @ coef_.T + intercept_`. The columns of a data frame are matched by name.
+        """Predict ``X @ coef_.T + intercept_``.
 
-        A Dask array or frame gives a lazy Dask array.
+        Returns
+        -------
+        array of shape (rows,) or (rows, targets)
+            A Dask array or frame gives a lazy Dask array.
         """
         if "coef_" not in self.__dict__:
             check_is_fitted(self, "coef_")

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from fitline.api.estimators.shared.base import LinearRegressor
 from fitline.api.estimators.shared.dask_input import RowsOrSource
+from fitline.api.estimators.shared.docstrings import documented
 from fitline.errors import FitlineError
 from fitline.linear.summary.moments import (
     Summary,
@@ -46,8 +47,15 @@ class SummaryRegressor(LinearRegressor):
         """Make up for an untrusted `_solve` in a quicker way than an exact summary, if possible."""
         return False
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to arrays, a sparse matrix, or a pandas, Polars or Dask table."""
+        """Fit to these rows alone, which may also be a Dask array or frame.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self.__dict__.pop("_summary", None)
         data = self._rows_or_source(X, y, sample_weight)
         if isinstance(data, WeightedRows) and self._solve_rows(data):
@@ -64,8 +72,24 @@ class SummaryRegressor(LinearRegressor):
         self._summary = None if wide else summary
         return self
 
+    @documented
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The result is the fit to all rows so far, however they were split."""
+        """Add rows. The result is the fit to all rows so far, however they were split.
+
+        It also goes on from `fit`, unless that was on wide or large sparse data.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import fitline
+        >>> model = fitline.LinearRegression().partial_fit([[0], [1]], [1, 3])
+        >>> model.partial_fit([[2], [3]], [5, 8]).coef_
+        array([2.3])
+        """
         first = "_summary" not in self.__dict__
         if not first and self._summary is None:
             raise FitlineError(
