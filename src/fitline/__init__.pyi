@@ -11,9 +11,9 @@ from .api.diagnosing import tune as tune
 from .api.estimators.descent import GradientDescentRegressor as GradientDescentRegressor
 from .api.estimators.huber import HuberRegressor as HuberRegressor
 from .api.estimators.lasso import ElasticNet as ElasticNet
-from .api.estimators.lasso import ElasticNetCV as ElasticNetCV
 from .api.estimators.lasso import Lasso as Lasso
-from .api.estimators.lasso import LassoCV as LassoCV
+from .api.estimators.lasso_cv import ElasticNetCV as ElasticNetCV
+from .api.estimators.lasso_cv import LassoCV as LassoCV
 from .api.estimators.least_squares import LinearRegression as LinearRegression
 from .api.estimators.least_squares import MeanRegressor as MeanRegressor
 from .api.estimators.neighbors import KNeighborsRegressor as KNeighborsRegressor

@@ -1,6 +1,6 @@
 """Ridge regression, with `alpha` given or cross-validated."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -71,14 +71,9 @@ class Ridge(PenalizedRegressor, SummaryRegressor):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **PenalizedRegressor._parameter_constraints,
         "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],
-        "fit_intercept": ["boolean"],
-        "copy_X": ["boolean"],
-        "max_iter": [Interval(Integral, 1, None, closed="left"), None],
-        "tol": [Interval(Real, 0, None, closed="left"), None],
         "solver": [StrOptions(_SOLVERS)],
-        "positive": ["boolean"],
-        "random_state": ["random_state"],
     }
 
     def __init__(

@@ -1,15 +1,23 @@
 """What the ridge and lasso classes share."""
 
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 
 from fitline.api.estimators.shared.base import LinearRegressor
+from fitline.api.estimators.shared.sklearn_private import Interval
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 
 
 class PenalizedRegressor(LinearRegressor):
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **{name: ["boolean"] for name in ("fit_intercept", "copy_X", "positive")},
+        "max_iter": [Interval(Integral, 1, None, closed="left"), None],
+        "tol": [Interval(Real, 0, None, closed="left"), None],
+        "random_state": ["random_state"],
+    }
     fit_intercept: bool
 
     def _set_coefficients(self, coefficients: Floats, intercepts: Floats, *, flat: bool) -> None:
