@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+
 from fitline.errors import FitlineError
 
 _ALIGNMENT = 64
@@ -29,6 +31,7 @@ class Spill:
         self._file = tempfile.TemporaryFile(prefix="fitline-", buffering=0)  # noqa: SIM115
         self._lock = threading.Lock()
         self._end = 0
+        self._map: mmap.mmap | None = None
         weakref.finalize(self, self._file.close)
 
     def put(self, value: object) -> Spilled:
@@ -46,10 +49,15 @@ class Spill:
     def get(self, place: Spilled) -> Any:
         """The value, with its arrays mapped from the file for as long as they are in use."""
         length = max(start + size for start, size in place.pieces if size)
-        mapped = memoryview(
-            mmap.mmap(self._file.fileno(), length, offset=place.offset, access=mmap.ACCESS_COPY)
-        )
-        header, *buffers = (mapped[start : start + size] for start, size in place.pieces)
+        with self._lock:
+            # Each map holds a descriptor, and a system may allow only 256, so all share one.
+            if self._map is None or len(self._map) < place.offset + length:
+                self._map = mmap.mmap(self._file.fileno(), 0)
+            whole = self._map
+        window = np.frombuffer(whole, np.uint8, length, place.offset)
+        if hasattr(mmap, "MADV_DONTNEED"):  # Pages leave memory with the last array on them.
+            weakref.finalize(window, whole.madvise, mmap.MADV_DONTNEED, place.offset, length)
+        header, *buffers = (window.data[start : start + size] for start, size in place.pieces)
         return pickle.loads(header, buffers=buffers)
 
     def _write(self, position: int, piece: memoryview) -> None:
