@@ -11,8 +11,9 @@ import polars as pl
 
 from fitline.budgets import reading
 from fitline.errors import FitlineError
+from fitline.execution.forking import claim_polars_threads
 from fitline.tables import limits
-from fitline.tables.chunks import Input, Parsed, ReadRequest
+from fitline.tables.chunks import FEW_CELLS, Input, Parsed, ReadRequest
 from fitline.tables.values.names import column_names, is_blank, quoted
 
 _TYPED_CELLS = ({bool}, {str}, {date}, {datetime}, {time})
@@ -40,7 +41,11 @@ def frame_input(header: Sequence[str], frame: pl.DataFrame, name: str, format: s
 
 
 def memory_input(data: Any, request: ReadRequest) -> Input:
+    if not request.expected or isinstance(data, pl.LazyFrame):
+        claim_polars_threads()
     header, frame = to_frame(data, request.expected)
+    if frame.height > FEW_CELLS:  # Fewer rows are predicted without them, so also after a fork.
+        claim_polars_threads()
     return frame_input(header, frame, "The table", type(data).__name__)
 
 

@@ -18,6 +18,7 @@ from typing import IO, Any
 import polars as pl
 
 from fitline.errors import FitlineError
+from fitline.execution.forking import claim_polars_threads
 from fitline.execution.threads import parallel_stream
 from fitline.tables import limits
 from fitline.tables.chunks import Input, Parsed, ReadRequest
@@ -48,6 +49,7 @@ class Stream:
 
 def open_streams(data: Any, request: ReadRequest) -> list[Stream]:
     """One stream for each file, or one for a pipe or a table in memory."""
+    claim_polars_threads()
     request = replace(request, forgiving=True)
     if not is_file_like(data):
         return [_stored(memory_input(data, request))]

@@ -17,6 +17,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from fitline.errors import FitlineError
+from fitline.execution.forking import claim_polars_threads
 from fitline.tables.chunks import Input, Original, Parsed, ReadRequest
 from fitline.tables.formats.columnar import damaged, open_arrow_stream, open_columnar
 from fitline.tables.formats.content import Content, Held, as_lines, stream_blocks, unpacked
@@ -41,6 +42,7 @@ def is_file_like(data: Any) -> bool:
 
 def open_files(data: Any, request: ReadRequest) -> tuple[tuple[Path, ...], list[Input]]:
     """The files that the paths stand for, and each file or stream opened."""
+    claim_polars_threads()
     files, inputs, held = [], [], Held()
     for given in data if isinstance(data, list | tuple) else [data]:
         if not isinstance(given, str | os.PathLike):
