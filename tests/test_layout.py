@@ -1,12 +1,15 @@
 """Rules for the package as a whole, checked on its source."""
 
 import ast
+import re
+import tomllib
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import grimp
 import pytest
+from packaging.requirements import Requirement
 
 import fitline
 
@@ -30,3 +33,15 @@ def test_no_modules_import_each_other_even_for_types_or_inside_functions():
         TopologicalSorter(imports).prepare()
     except CycleError as error:
         pytest.fail(" imports ".join(reversed(error.args[1])))
+
+
+def test_polars_is_held_to_the_tested_minor_release():
+    """Parquet is written through register_io_source, which a minor release may change."""
+    root = Path(__file__).parents[1]
+    project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
+    (allowed,) = (
+        r.specifier for r in map(Requirement, project["dependencies"]) if r.name == "polars"
+    )
+    pinned = re.search(r"^polars==(\d+)\.(\d+)", (root / "constraints.txt").read_text(), re.M)
+    major, minor = map(int, pinned.groups())
+    assert [f"{major}.{minor + step}" in allowed for step in (-1, 0, 1)] == [False, True, False]

@@ -1,14 +1,13 @@
 """Files appear whole or not at all, and never in place of an input."""
 
 import os
-import secrets
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from fitline.errors import FitlineError
+from fitline.execution.temporary import draft_of
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -41,16 +40,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
                 yield device
             return
         final = Path(path).resolve()
-        draft = final.with_name(f".fitline-{secrets.token_hex(6)}.tmp")
-        try:
-            with draft.open("xb") as file:
-                if final.exists():
-                    shutil.copymode(final, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
+        with draft_of(final) as file:
+            yield file
     except OSError as error:
         raise FitlineError(f"Cannot write {path}: {error.strerror or error}.") from error

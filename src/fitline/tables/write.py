@@ -3,7 +3,6 @@
 import io
 import math
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -15,6 +14,7 @@ from polars.io.plugins import register_io_source
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike, atomic_write
 from fitline.execution.spill import Spill
+from fitline.execution.temporary import scratch_folder
 from fitline.execution.threads import parallel_stream
 from fitline.tables.chunks import as_strings
 
@@ -123,6 +123,7 @@ def _typed(
 
 def _write_parquet(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: BinaryIO) -> None:
     try:
+        # Polars has no stable way to stream frames into one file, so pyproject.toml pins it.
         register_io_source(lambda *_: frames, schema=schema).sink_parquet(file)
     except pl.exceptions.PolarsError as error:
         raise OSError(str(error)) from error
@@ -148,7 +149,7 @@ def _write_workbook(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
 
     first = next(frames)
     rows = (row for frame in chain([first], frames) for row in frame.iter_rows())
-    with tempfile.TemporaryDirectory(prefix="fitline-") as scratch:
+    with scratch_folder() as scratch:
         settings = {"constant_memory": True, "remove_timezone": True, "tmpdir": scratch}
         book = xlsxwriter.Workbook(file, settings)
         sheet = book.add_worksheet()
