@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from io import BytesIO
 from typing import Any, NamedTuple, Unpack, overload
 
 import numpy as np
@@ -61,6 +62,7 @@ class Model(Shown):
     """A fitted model that carries its columns and their preparation.
 
     Models come from `fit`, `learn` and `load`. A model displays its equation and settings.
+    Its pickle holds just what `save` would write.
 
     Attributes
     ----------
@@ -85,6 +87,15 @@ class Model(Shown):
     ) -> None:
         self.predictor = predictor
         self._files, self._calibrate = tuple(files), calibrate
+
+    def __getstate__(self) -> bytes:
+        """A pickle holds the model file alone: `_calibrate` would bring the training rows."""
+        save_predictor(self.with_intervals, file := BytesIO())
+        return file.getvalue()
+
+    def __setstate__(self, file: bytes) -> None:
+        self.predictor = load_predictor(BytesIO(file))
+        self._files, self._calibrate = (), None
 
     @cached_property
     def with_intervals(self) -> Predictor:

@@ -4,9 +4,10 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import fields, is_dataclass
 from functools import reduce
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
@@ -26,7 +27,7 @@ _FORMAT = "fitline model"
 _RECORD = "model.json"
 
 
-def write_archive(path: PathLike, content: object, **more: object) -> None:
+def write_archive(path: PathLike | BytesIO, content: object, **more: object) -> None:
     """Write a dataclass of dataclasses, plain values and arrays, and `more` beside its fields."""
     arrays: dict[str, Array] = {}
 
@@ -46,7 +47,8 @@ def write_archive(path: PathLike, content: object, **more: object) -> None:
 
     record = {"format": _FORMAT, "version": VERSION, "written_by": __version__}
     record |= plain(content) | plain(more)
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+    opened = nullcontext(path) if isinstance(path, BytesIO) else atomic_write(path)
+    with opened as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(record))
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
@@ -120,9 +122,10 @@ class Archive:
 
 
 @contextmanager
-def read_archive(path: PathLike) -> Iterator[Archive]:
+def read_archive(source: PathLike | BytesIO) -> Iterator[Archive]:
+    path = "This pickle" if isinstance(source, BytesIO) else source
     try:
-        with Path(path).open("rb") as raw:
+        with source if isinstance(source, BytesIO) else Path(source).open("rb") as raw:
             try:
                 with zipfile.ZipFile(raw) as file:
                     yield Archive(file, path)

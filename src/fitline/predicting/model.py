@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from io import BytesIO
 
 import numpy as np
 
@@ -103,11 +104,11 @@ class Predictor:
         return self.calibration
 
 
-def save_predictor(predictor: Predictor, path: PathLike, **more: object) -> None:
+def save_predictor(predictor: Predictor, path: PathLike | BytesIO, **more: object) -> None:
     write_archive(path, replace(predictor, fitted=predictor.fitted.for_saving()), **more)
 
 
-def load_predictor(path: PathLike) -> Predictor:
+def load_predictor(path: PathLike | BytesIO) -> Predictor:
     with read_archive(path) as archive:
         archive.record.pop(CHECKPOINT, None)
         (name,) = registry.model_names([archive.read(archive.record["card"], Card).name])
