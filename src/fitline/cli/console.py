@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from fitline.execution.progress import watched_by
@@ -24,7 +24,8 @@ _SECONDS_BETWEEN_LINES = 10.0
 def say(message: object) -> None:
     from fitline.views.document import printable
 
-    print(printable(str(message)), file=sys.stderr, flush=True)
+    with suppress(OSError):  # The work goes on though nobody reads its notices.
+        print(printable(str(message)), file=sys.stderr, flush=True)
 
 
 def show(result: Shown, json: bool, after: Document | None = None) -> None:

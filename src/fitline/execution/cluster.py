@@ -3,7 +3,10 @@
 import logging
 import os
 import pickle
+import signal
+import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from operator import itemgetter
@@ -180,6 +183,33 @@ def _environment_kept() -> Iterator[None]:
         os.environ.update(before)
 
 
+def _local_client(stack: ExitStack, workers: int) -> Any:
+    """Start workers on this machine, which stop when `stack` closes."""
+    import dask
+    import distributed
+
+    if sys.platform != "win32":
+        from multiprocessing import resource_tracker
+
+        # Workers inherit this thread's mask, which shields them until _IGNORE_CTRL_C has run.
+        resource_tracker.ensure_running()  # Starting it later would undo the mask.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    # Dask leaves its workers' thread limits in this process's environment.
+    stack.enter_context(_environment_kept())
+    stack.enter_context(dask.config.set({"distributed.scheduler.work-stealing": False}))
+    cluster = distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,  # A task's error comes with its result.
+        preload=_IGNORE_CTRL_C,
+    )
+    stack.enter_context(cluster)
+    return stack.enter_context(distributed.Client(cluster, set_as_default=False))
+
+
 @contextmanager
 def engine_for(cluster: Any, in_runs: bool = True) -> Iterator[Engine]:
     """Threads for `None`; else Dask, given "local", a scheduler's address or a client."""
@@ -187,7 +217,6 @@ def engine_for(cluster: Any, in_runs: bool = True) -> Iterator[Engine]:
         yield Threads()
         return
     try:
-        import dask
         import distributed
     except ImportError:
         raise FitlineError(
@@ -199,20 +228,11 @@ def engine_for(cluster: Any, in_runs: bool = True) -> Iterator[Engine]:
         return
     with ExitStack() as stack:
         if cluster == "local":
-            # Dask leaves its workers' thread limits in this process's environment.
-            stack.enter_context(_environment_kept())
-            stack.enter_context(dask.config.set({"distributed.scheduler.work-stealing": False}))
-            cluster = stack.enter_context(
-                distributed.LocalCluster(
-                    n_workers=thread_count(),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                    silence_logs=logging.CRITICAL,  # A task's error comes with its result.
-                    preload=_IGNORE_CTRL_C,
-                )
-            )
+            # On a thread, so that Ctrl-C cannot leave it half started and impossible to stop.
+            with ThreadPoolExecutor(1) as starter:
+                client = starter.submit(_local_client, stack, thread_count()).result()
+            yield Cluster(client, in_runs)
+            return
         try:
             client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:

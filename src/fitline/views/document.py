@@ -3,9 +3,11 @@
 Names and cells come from users' files, so both forms treat every string as plain text.
 """
 
+import codecs
 import html
 import re
 import shutil
+import sys
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +19,21 @@ _WIDEST_PAGE = 100
 WIDEST_CELL = 44
 # Control characters, and those that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_SPELLINGS = {
+    "λ": "lambda", "²": "^2", "³": "^3", "×": "*", "−": "-", "–": "-", "±": "+/-", "…": "...",
+    "≤": "<=", "≥": ">=", "≈": "~", "√": "sqrt", "·": "*", "→": "->",
+}  # fmt: skip
+
+
+def _spell(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return "".join(_SPELLINGS.get(sign) or ascii(sign)[1:-1] for sign in lacking), error.end
+
+
+SPELLED = "fitline.spelled"
+"""As an encoding's `errors`, it spells out the signs that the encoding lacks, such as λ."""
+codecs.register_error(SPELLED, _spell)
 
 
 @dataclass(frozen=True)
@@ -55,6 +72,12 @@ def printable(text: str) -> str:
     )
 
 
+def _encodable(text: str) -> str:
+    """Printable text that standard output can take, even in a Windows code page."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return printable(text).encode(encoding, SPELLED).decode(encoding)
+
+
 def as_text(document: Document) -> str:
     width = min(shutil.get_terminal_size((_WIDEST_PAGE, 0)).columns, _WIDEST_PAGE)
     lines: list[str] = []
@@ -70,7 +93,7 @@ def _text_lines(part: Part, width: int) -> list[str]:
         case Heading(text):
             return _wrapped(text, width)
         case Lines(lines):
-            return [f"  {printable(line)}" for line in lines]
+            return [f"  {_encodable(line)}" for line in lines]
         case Bullets(items):
             return [line for item in items for line in _wrapped(item, width, "  - ")]
         case Grid():
@@ -80,7 +103,7 @@ def _text_lines(part: Part, width: int) -> list[str]:
 
 def _wrapped(text: str, width: int, mark: str = "") -> list[str]:
     return textwrap.wrap(
-        printable(text),
+        _encodable(text),
         width,
         initial_indent=mark,
         subsequent_indent=" " * len(mark),
@@ -91,7 +114,7 @@ def _wrapped(text: str, width: int, mark: str = "") -> list[str]:
 
 def _grid_lines(grid: Grid) -> list[str]:
     rows = [
-        [shortened(printable(cell), WIDEST_CELL) for cell in row]
+        [_encodable(shortened(printable(cell), WIDEST_CELL)) for cell in row]
         for row in [grid.header, *grid.rows]
     ]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
