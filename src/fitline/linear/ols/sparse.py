@@ -21,7 +21,9 @@ class NormalEquations:
         self.means, self.y_means = summary.x_mean * fit_intercept, summary.y_mean * fit_intercept
         self.squares = summary.x_squares + summary.weight * (summary.x_mean - self.means) ** 2
         far = summary.weight * self.means**2 > 1e3 * self.squares
-        self._x, self._left = centred_where_full(x, self.means) if far.any() else (x, self.means)
+        self._x, self._left = x, self.means
+        if far.any():
+            self._x, self._left = centred_where_full(x.copy(), self.means)
         # Each thread fills a vector of its own, which must be worth merging.
         threads = min(thread_count(n_jobs), x.nnz // max(VALUES_FOR_A_THREAD, 8 * x.shape[1]))
         self._runs, self._n_jobs = even_slices(len(self._y), threads), n_jobs

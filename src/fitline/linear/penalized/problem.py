@@ -202,7 +202,7 @@ class RowsProblem(PenalizedProblem):
         x = _take(self.x, columns)
         if x.nnz >= _DENSE_SHARE * x.shape[0] * x.shape[1]:
             return self._dense_block(x.toarray(order="F"), np.arange(len(columns)), scale)
-        x = centred_where_full(x, self._origins[columns])[0]
+        x = centred_where_full(x.copy() if x is self.x else x, self._origins[columns])[0]
         x.data *= self.roots[x.indices] * np.repeat(scale, np.diff(x.indptr))
         return CentredColumns(x, self.roots, (self.roots @ x) * self.centred)
 

@@ -41,12 +41,11 @@ def centred_where_filled(x: Any, means: Floats) -> tuple[Any, Floats]:
     """A float64 copy of `x` less the means of its filled columns, and the means that are left."""
     if not hasattr(x, "tocsr"):
         return np.asarray(x) - means, np.zeros_like(means)
-    return centred_where_full(with_columns_stored(x, mostly_filled(x)), means)
+    return centred_where_full(with_columns_stored(x, mostly_filled(x)).astype(np.float64), means)
 
 
 def centred_where_full(x: Any, means: Floats) -> tuple[Any, Floats]:
-    """The same for CSR or CSC, in the columns that have an entry in every row, so none is added."""
-    x = x.astype(np.float64)
+    """The same in place, for the columns of float64 CSR or CSC that have an entry in every row."""
     x.sum_duplicates()
     by_columns = x.format == "csc"
     counts = np.diff(x.indptr) if by_columns else np.bincount(x.indices, minlength=len(means))
