@@ -5,7 +5,7 @@ import os
 import pickle
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -183,6 +183,12 @@ def _environment_kept() -> Iterator[None]:
         os.environ.update(before)
 
 
+def _uninterrupted(function: Callable[..., R], *arguments: Any) -> R:
+    """Ctrl-C takes effect only after the call: a cluster half started or stopped is stuck."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function, *arguments).result()
+
+
 def _local_client(stack: ExitStack, workers: int) -> Any:
     """Start workers on this machine, which stop when `stack` closes."""
     import dask
@@ -226,18 +232,19 @@ def engine_for(cluster: Any, in_runs: bool = True) -> Iterator[Engine]:
     if isinstance(cluster, distributed.Client):
         yield Cluster(cluster, in_runs)
         return
-    with ExitStack() as stack:
-        if cluster == "local":
-            # On a thread, so that Ctrl-C cannot leave it half started and impossible to stop.
-            with ThreadPoolExecutor(1) as starter:
-                client = starter.submit(_local_client, stack, thread_count()).result()
-            yield Cluster(client, in_runs)
-            return
+    if cluster == "local":
+        stack = ExitStack()
         try:
-            client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise FitlineError(
-                f"No Dask scheduler answers at {cluster}. Give an address such as "
-                "tcp://HOST:8786, or use --cluster local."
-            ) from error
-        yield Cluster(stack.enter_context(client), in_runs)
+            yield Cluster(_uninterrupted(_local_client, stack, thread_count()), in_runs)
+        finally:
+            _uninterrupted(stack.close)
+        return
+    try:
+        client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise FitlineError(
+            f"No Dask scheduler answers at {cluster}. Give an address such as "
+            "tcp://HOST:8786, or use --cluster local."
+        ) from error
+    with client:
+        yield Cluster(client, in_runs)
