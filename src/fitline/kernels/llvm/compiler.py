@@ -6,14 +6,17 @@ Kernels are serial because Numba's own threading does not survive a fork or two 
 
 import hashlib
 import logging
+import pickle
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
 from fitline.arrays import Array
@@ -28,17 +31,46 @@ def _source_of_all_kernels() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """Gives back only the very code that was saved for a key, as any other would crash.
+
+    An index can name a file with other code when writing stopped between the two.
+    """
+
+    def _load_index(self) -> Any:
+        with suppress(Exception):  # Unpickling damaged bytes can raise anything.
+            return dict(super()._load_index())
+        return {}
+
+    def save(self, key: Any, code: Any) -> None:
+        content = self._dump((self._source_stamp, key, code))
+        super().save(key, (zlib.crc32(content), content))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):
+            checksum, content = super().load(key)
+            if checksum == zlib.crc32(content):
+                *saved_for, code = pickle.loads(content)
+                return code if saved_for == [self._source_stamp, key] else None
+        return None
+
+
 class _QuickCache(FunctionCache):  # type: ignore[misc]
     """Loads machine code without first importing all that compiling needs, which takes 0.3 s."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         # Numba looks only at a kernel's own file, and would keep old code for those it calls.
-        self._cache_file._source_stamp = _source_of_all_kernels()
+        stamp = _source_of_all_kernels()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
         return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # A full disk or a read-only file: the next run compiles again.
+            self._save_overload(signature, compiled)
 
 
 def _compiler(**options: Any) -> Callable[[F], F]:
