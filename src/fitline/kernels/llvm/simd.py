@@ -180,6 +180,16 @@ def count_bits(typing: Any, bits: Any) -> Any:
 
 
 @instruction
+def never_inline(typing: Any) -> Any:
+    """Keeps the function that calls this out of its callers' inner loops."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.function.attributes.add("noinline")
+
+    return types.none(), code
+
+
+@instruction
 def smaller(typing: Any, a: Any, b: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *values), *values)

@@ -12,24 +12,20 @@ from numpy.typing import NDArray
 
 from fitline.arrays import Array, Floats
 from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
+from fitline.kernels.llvm.norms import Metric, add_term
 from fitline.kernels.llvm.simd import (
     count_bits,
     larger,
     largest_lane,
     load,
+    never_inline,
     not_above,
     smaller,
     smallest_lane,
     splat,
     store,
 )
-from fitline.kernels.neighbors.distances import (
-    Metric,
-    add_term,
-    never_inline,
-    reduced_distance,
-    root,
-)
+from fitline.kernels.neighbors.distances import reduced_distance, root
 
 Places: TypeAlias = NDArray[np.uint32]
 """Unsigned, so that kernels need not allow for indices that count from the end."""

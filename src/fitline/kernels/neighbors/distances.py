@@ -5,69 +5,18 @@ one of those three norms rules out most points, and the others are measured one 
 """
 
 import math
-from typing import Any, NamedTuple
-
-from numba import types
 
 from fitline.arrays import Array, Floats
 from fitline.kernels.llvm.compiler import helper, inlined
+from fitline.kernels.llvm.norms import Largest, Squares, Sums, add_term
+from fitline.kernels.llvm.norms import Metric as Metric
 from fitline.kernels.llvm.reading import prefetch
-from fitline.kernels.llvm.simd import instruction, larger, llvm_call, llvm_larger
-
-
-class Metric(NamedTuple):
-    """Each subclass names a norm, and compiles the kernels for it."""
-
-    power: float
-    norm: float
-    stretch: float
-    """The distance times this is never less than the norm."""
-
-
-class Squares(Metric):
-    __slots__ = ()
-
-
-class Sums(Metric):
-    __slots__ = ()
-
-
-class Largest(Metric):
-    __slots__ = ()
+from fitline.kernels.llvm.simd import larger, never_inline
 
 
 def minkowski(power: float, columns: int) -> Metric:
     kind, norm = (Sums, 1.0) if power < 2 else (Squares, 2.0) if power <= 4 else (Largest, math.inf)
     return kind(float(power), norm, float(columns ** max(1 / norm - 1 / power, 0)))
-
-
-def llvm_add_term(builder: Any, metric: Any, total: Any, difference: Any) -> Any:
-    if metric.instance_class is Squares:
-        return llvm_call(builder, "fmuladd", difference, difference, total)
-    size = llvm_call(builder, "fabs", difference)
-    if metric.instance_class is Sums:
-        return builder.fadd(total, size)
-    return llvm_larger(builder, size, total)
-
-
-@instruction
-def add_term(typing: Any, metric: Any, total: Any, difference: Any) -> Any:
-    """The reduced norm `total` with one more coordinate, on vectors or floats."""
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return llvm_add_term(builder, metric, values[1], values[2])
-
-    return total(metric, total, total), code
-
-
-@instruction
-def never_inline(typing: Any) -> Any:
-    """Keeps the function that calls this out of its callers' inner loops."""
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.function.attributes.add("noinline")
-
-    return types.none(), code
 
 
 @inlined

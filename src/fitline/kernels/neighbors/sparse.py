@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from fitline.arrays import Bools, Floats, Ints
 from fitline.kernels.llvm.compiler import bare_kernel, helper
+from fitline.kernels.llvm.norms import Metric, add_term
 from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, append, close, review
-from fitline.kernels.neighbors.distances import Metric, add_term, reduced_distance, root
+from fitline.kernels.neighbors.distances import reduced_distance, root
 
 
 class Compressed(NamedTuple):

@@ -2,9 +2,10 @@
 
 from fitline.arrays import Array, Bools, Floats
 from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.norms import Metric, add_term
 from fitline.kernels.llvm.simd import larger
 from fitline.kernels.neighbors.candidates import BLUR, SIZE, Lists
-from fitline.kernels.neighbors.distances import Metric, add_term, root
+from fitline.kernels.neighbors.distances import root
 
 
 @bare_kernel

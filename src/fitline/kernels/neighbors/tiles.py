@@ -12,30 +12,19 @@ import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
+from fitline.kernels.llvm.norms import Metric, add_column, add_term
 from fitline.kernels.llvm.simd import (
     REGISTER_BYTES,
-    instruction,
     larger,
-    llvm_call,
-    llvm_splat,
     load,
     lowest_bit,
+    never_inline,
     not_above,
     smaller,
     store,
 )
 from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, Places, append, close, review
-from fitline.kernels.neighbors.distances import (
-    Metric,
-    Squares,
-    add_term,
-    distance_to_box,
-    fetch_row,
-    llvm_add_term,
-    never_inline,
-    reduced_distance,
-    root,
-)
+from fitline.kernels.neighbors.distances import distance_to_box, fetch_row, reduced_distance, root
 from fitline.kernels.neighbors.tree import CHILD, COLUMN, START, STOP, Nodes
 
 LANES = 64 if REGISTER_BYTES == 64 else 16
@@ -64,19 +53,6 @@ class Group(NamedTuple):
     norms: Floats
     thresholds: Array
     sums: Array
-
-
-@instruction
-def _advance(typing: Any, metric: Any, total: Any, points: Any, value: Any) -> Any:
-    """One more column. Squares need only the product: |x|² - 2 x·q, with -2 q packed."""
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        query = llvm_splat(builder, values[3], total.lanes)
-        if metric.instance_class is Squares:
-            return llvm_call(builder, "fmuladd", values[2], query, values[1])
-        return llvm_add_term(builder, metric, values[1], builder.fsub(values[2], query))
-
-    return total(metric, total, points, value), code
 
 
 @bare_kernel
@@ -204,12 +180,12 @@ def _visit(
             rows = packed[team:]
             for j in range(width):
                 column = load(panel, (j, 0), LANES)
-                a = _advance(metric, a, column, rows[0, j])
-                b = _advance(metric, b, column, rows[1, j])
-                c = _advance(metric, c, column, rows[2, j])
-                d = _advance(metric, d, column, rows[3, j])
-                e = _advance(metric, e, column, rows[4, j])
-                f = _advance(metric, f, column, rows[5, j])
+                a = add_column(metric, a, column, rows[0, j])
+                b = add_column(metric, b, column, rows[1, j])
+                c = add_column(metric, c, column, rows[2, j])
+                d = add_column(metric, d, column, rows[3, j])
+                e = add_column(metric, e, column, rows[4, j])
+                f = add_column(metric, f, column, rows[5, j])
             hits = not_above(a, bounds[team]) | not_above(b, bounds[team + 1])
             hits |= not_above(c, bounds[team + 2]) | not_above(d, bounds[team + 3])
             if hits | not_above(e, bounds[team + 4]) | not_above(f, bounds[team + 5]):

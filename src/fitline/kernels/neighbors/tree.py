@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
+from fitline.kernels.llvm.norms import Metric, add_term
 from fitline.kernels.llvm.simd import (
     larger,
     largest_lane,
@@ -19,7 +20,7 @@ from fitline.kernels.llvm.simd import (
     store,
 )
 from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, Places, append, close, review
-from fitline.kernels.neighbors.distances import Metric, add_term, any_power, distance_to_box
+from fitline.kernels.neighbors.distances import any_power, distance_to_box
 
 LANES = 32
 """Points measured at once. Columns are padded by as many."""
