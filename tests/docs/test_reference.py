@@ -21,7 +21,6 @@ PUBLIC = {
     for name in module.__all__
     if callable(getattr(module, name))
 }
-PUBLIC = {n: v for n, v in PUBLIC.items() if not v.__module__.endswith((".sgd", ".descent"))}
 CLASSES = {name: kind for name, kind in PUBLIC.items() if isinstance(kind, type)}
 
 

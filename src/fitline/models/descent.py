@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets.descent import DRAWN_VALUES, MOST_DRAWS
 from fitline.errors import FitlineError
 from fitline.linear.descent.brute import search_grid
 from fitline.linear.descent.epochs import EarlyStopping, Feed, descend_online, feed_of
@@ -32,7 +33,6 @@ RATE = Option("rate", "--rate", number_that(lambda rate: rate > 0, "a number abo
 START = Option("start", "--start", lambda flag, values: tuple(map(float, values)))
 STEPS = Option("steps", "--steps", whole_number)
 RAW = Option("raw", "--raw", switch)
-_DRAWN_VALUES, _MOST_DRAWS = 8_000_000, 4
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class OnlineDescent(_Descent):
             centres, scales = np.zeros_like(centres), np.ones_like(scales)
         start = _start(training, settings)
         rule = Rule("constant" if settings[RATE] else "auto", settings[RATE] or 0.0, l1=l1, l2=l2)
-        learner = Learner.start(rule, len(scales), None if start is None else as_fit(start))
+        learner = Learner(rule, len(scales), None if start is None else as_fit(start))
         stopping = EarlyStopping(steps, None) if (steps := settings[STEPS]) else EarlyStopping()
         feed = _feed(learner, training, centres, scales)
         result = descend_online(learner, feed, stopping)
@@ -149,13 +149,13 @@ def _feed(learner: Learner, training: TrainingSet, centres: Floats, scales: Floa
     source = training.source()
     # A file may be sorted, so each shuffled run is drawn from the whole of it. As each draw reads
     # the file, a pass over a very large one is a sample.
-    runs = 1 + training.count * training.summary.columns // _DRAWN_VALUES
+    runs = 1 + training.count * training.summary.columns // DRAWN_VALUES
 
     def one_pass() -> Iterator[Rows]:
         if random is None:
             yield from source.stream(standardised, "Online descent")
             return
-        for run in random.permutation(runs)[:_MOST_DRAWS]:
+        for run in random.permutation(runs)[:MOST_DRAWS]:
             drawn = source.stream(partial(_every, runs, run))
             yield standardised(joined(list(drawn)))
 

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fitline.api.estimators.shared.base import LinearRegressor
+from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
@@ -95,28 +96,53 @@ class DescentRegressor(LinearRegressor):
                 delattr(self, name)
 
 
+@documented
 class GradientDescentRegressor(DescentRegressor):
-    """Batch gradient descent on `(1/2n) Σ (y - w0 - w·x)²`, plus `SGDRegressor`'s penalty.
+    """Least squares by batch gradient descent.
+
+    Minimises ``(1/2n) Σ (y − intercept − x·w)² + alpha (r ‖w‖₁ + (1 − r) ‖w‖₂² / 2)``, where `r`
+    is 0 for the ``"l2"`` penalty, 1 for ``"l1"``, and otherwise `l1_ratio`.
 
     By default it standardises, picks a safe rate and adds momentum, so it converges on raw data in
-    any units. Given `eta0`, each step is exactly `w ← w - η (1/n) Σ (w·x - y) x`, and a rate that
+    any units. Given `eta0`, each step is exactly ``w ← w − η (1/n) Σ (w·x − y) x``, and a rate that
     diverges is an error. The rows are read once, however many steps follow.
 
     Parameters
     ----------
-    eta0 : the rate, or `None` to have it chosen.
-    standardize : "auto" standardises only when choosing the rate. With `True`, the rate, the start
-        and the history refer to standardised columns. `coef_` is always in the data's units.
-    penalty, alpha, l1_ratio : as in `SGDRegressor`, on the columns as given; none by default.
-    max_iter : the most steps.
-    tol : stop when no column's slope exceeds this share of the target's spread; `None` never does.
-    warm_start : start from the last fit.
+    eta0 : float, optional
+        The rate η. By default it is chosen.
+    standardize : bool or "auto", default "auto"
+        ``"auto"`` standardises only when choosing the rate. With `True`, the rate, the start and
+        the history refer to standardised columns. `coef_` is always in the data's units.
+    alpha : float, optional
+        The strength of the penalty: 1e-4 if only `penalty` is given.
+    l1_ratio : float, default 0.15
+        The lasso's share of the ``"elasticnet"`` penalty.
+    max_iter : int, default 100000
+        The most steps.
+    tol : float or None, default 1e-11
+        Stop when no column's slope exceeds this share of the target's spread. `None` never does.
+    warm_start : bool, default False
+        Start from the last fit.
 
     Attributes
     ----------
-    coef_, intercept_, n_iter_
-    eta_ : the rate used.
-    history_ : `.steps`, `.weights` (intercept first) and `.losses`, from the start on.
+    $coefficients
+    n_iter_ : int
+        The steps taken.
+    eta_ : float
+        The rate used.
+    history_ : History, or a list with one for each target
+        The way down from the start: `steps`, `weights` (the intercept first) and `losses`.
+    $columns
+
+    Examples
+    --------
+    >>> import fitline
+    >>> area, price = [[500], [900], [1300], [1700]], [100, 140, 180, 220]
+    >>> model = fitline.GradientDescentRegressor().fit(area, price)
+    >>> model.predict([[1000]]).round(6)
+    array([150.])
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -135,10 +161,18 @@ class GradientDescentRegressor(DescentRegressor):
         self.fit_intercept, self.max_iter, self.tol = fit_intercept, max_iter, tol
         self.warm_start = warm_start
 
+    @documented
     def fit(
         self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None,
         sample_weight: Any = None,
     ) -> Self:  # fmt: skip
+        """Descend until the slope vanishes, for each target on its own.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         x, target, weights = self._fit_input(X, y, sample_weight, finite=False)
         columns = target.reshape(len(target), -1).T
         # A step on the products of many sparse columns would cost more than one on the rows.

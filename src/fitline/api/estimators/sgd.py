@@ -1,5 +1,6 @@
 """Online gradient descent as a scikit-learn estimator."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fitline.api.estimators.descent import AUTO, COUNT, NOT_NEGATIVE, DescentRegressor
+from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
@@ -21,40 +23,107 @@ from fitline.linear.descent.history import (
     centres_and_scales,
     in_scaled_units,
 )
-from fitline.linear.descent.online import LOSSES, Learner, Rule
+from fitline.linear.descent.online import LOSSES, Learner, Rule, check_usable
 from fitline.linear.descent.single_rows import SingleRows
 from fitline.linear.fits import LinearFit
-from fitline.linear.summary.columns import check_finite
 from fitline.linear.summary.moments import summarize
 
 _SCHEDULES = {"auto", "constant", "optimal", "invscaling", "adaptive", "pa1", "pa2"}
 
 
+@documented
 class SGDRegressor(DescentRegressor):
-    """Online descent: `w ← w - η (w·x - y) x`, one row at a time.
+    """Linear regression by online descent, which learns one row at a time.
 
-    By default it standardises as it goes, picks a rate that cannot diverge and averages its
-    weights when that predicts better, so it works on raw data in any units. Given a rate it
-    takes scikit-learn's steps, and one that diverges is an error.
+    Minimises ``(1/n) Σ loss(intercept + x·w − y) + alpha (r ‖w‖₁ + (1 − r) ‖w‖₂² / 2)``, where `r`
+    is 0 for the ``"l2"`` penalty, 1 for ``"l1"``, and otherwise `l1_ratio`. For the squared loss
+    a step is ``w ← w − η (w·x − y) x``.
 
-    Parameters are scikit-learn's, with these defaults and additions:
+    By default it works on raw data in any units: it standardises as it goes, picks a rate that
+    cannot diverge, averages its weights when that predicts better, and adds Newton's steps where
+    columns are nearly alike. Given a rate it takes scikit-learn's steps, and one that diverges is
+    an error.
 
     Parameters
     ----------
-    penalty, alpha : there is no penalty unless one of them is given. It applies to the
-        coefficients of the columns as given.
-    learning_rate, eta0, power_t : automatic unless one of them is given.
-    tol : "auto" stops when the loss falls by less than 0.01%. A number is in the loss's units.
-    n_iter_no_change : 5, or with the automatic rate and rule 2 rounds of ever more passes.
-    random_state : `None` shuffles with a fixed seed.
-    standardize : "auto" standardises only with the automatic rate. With `True`, a given rate, the
-        start and the history refer to columns standardised by the first rows given.
-    half_life : with the automatic rate, forget old rows: one this many rows back counts half.
+    loss : str, default "squared_error"
+        ``"squared_error"`` is half the squared error, and ``"huber"`` turns linear beyond
+        `epsilon`. ``"epsilon_insensitive"`` is the error's size beyond `epsilon`, and
+        ``"squared_epsilon_insensitive"`` the square of that.
+    alpha : float, optional
+        The strength of the penalty: 1e-4 if only `penalty` is given.
+    l1_ratio : float, default 0.15
+        The lasso's share of the ``"elasticnet"`` penalty.
+    max_iter : int, default 1000
+        The most passes that `fit` makes over the rows.
+    tol : float, "auto" or None, default "auto"
+        ``"auto"`` stops when the loss falls by less than 0.01%. A number is in the loss's units,
+        and `None` makes every pass.
+    shuffle : bool, default True
+        Take the rows of each pass, and of each `partial_fit`, in a random order.
+    verbose : int, default 0
+        If not 0, print the losses after fitting.
+    epsilon : float, default 0.1
+        Where the losses other than the squared one change their form, in the target's units.
+    random_state : int or RandomState, optional
+        For shuffling and for `early_stopping`. By default the seed is fixed.
+    learning_rate : str, default "auto"
+        The rate at step `t`: `eta0` for ``"constant"``; ``eta0 / t**power_t`` for
+        ``"invscaling"``; ``1 / (alpha (t0 + t))`` for ``"optimal"``; and for ``"adaptive"``,
+        `eta0` divided by 5 whenever the loss stalls. ``"pa1"`` and ``"pa2"`` are the
+        passive-aggressive rules. ``"auto"`` chooses the rate, but is ``"invscaling"`` with `eta0`,
+        `power_t` or ``standardize=False``.
+    eta0 : float, optional
+        The first rate of a schedule: 0.01 if it is needed and not given.
+    power_t : float, optional
+        The power of ``"invscaling"``: 0.25 if it is needed and not given.
+    early_stopping : bool, default False
+        Judge progress on rows that are held out.
+    validation_fraction : float, default 0.1
+        The share of the rows that `early_stopping` holds out.
+    n_iter_no_change : int, optional
+        Stop after this many passes without progress: by default 5, or with the automatic rate and
+        `tol`, 2 rounds of ever more passes.
+    warm_start : bool, default False
+        Start `fit` from the last coefficients.
+    average : bool or int, default False
+        Predict with the mean of the weights from the first step on, or from this step on. Until
+        then it changes nothing.
+    standardize : bool or "auto", default "auto"
+        ``"auto"`` standardises only with the automatic rate. With `True`, a given rate, the start
+        and the history refer to columns standardised by the first rows given.
+    half_life : float, optional
+        With the automatic rate, forget old rows: one this many rows back counts half.
 
     Attributes
     ----------
-    coef_, intercept_, n_iter_, t_ : as in scikit-learn, in the data's units.
-    history_ : after `fit`, `.steps`, `.weights` (intercept first) and `.losses` of the passes.
+    coef_ : array of shape (columns,) or (targets, columns)
+        The coefficients, in the columns' own units.
+    intercept_ : array of shape (targets,)
+        The prediction for a row of zeros.
+    n_iter_ : int
+        The passes of the last `fit`, or 1 after `partial_fit`.
+    t_ : float
+        One more than the steps taken.
+    history_ : History, or a list with one for each target
+        After `fit`, the way down: `steps`, `weights` (the intercept first) and `losses`.
+    $columns
+
+    Examples
+    --------
+    >>> import fitline
+    >>> area, price = [[500], [900], [1300], [1700]], [100, 140, 180, 220]
+    >>> model = fitline.SGDRegressor().fit(area, price)
+    >>> model.predict([[1000]]).round(3)
+    array([150.])
+
+    Or from a stream:
+
+    >>> online = fitline.SGDRegressor()
+    >>> for i in range(2000):
+    ...     online.learn_one({"hour": i % 24}, 5 + 2 * (i % 24))
+    >>> round(online.predict_one({"hour": 10}), 3)
+    25.0
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -97,10 +166,18 @@ class SGDRegressor(DescentRegressor):
         self.early_stopping, self.validation_fraction = early_stopping, validation_fraction
         self.warm_start, self.average, self.half_life = warm_start, average, half_life
 
+    @documented
     def fit(
         self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None,
         sample_weight: Any = None,
     ) -> Self:  # fmt: skip
+        """Pass over the rows until the loss stops falling, for each target on its own.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         x, target, weights = self._fit_input(X, y, sample_weight, finite=False)
         columns, scaling = target.reshape(len(target), -1).T, self._scaling(x, weights)
         starts = self._starts(coef_init, intercept_init, len(columns), scaling)
@@ -133,8 +210,15 @@ class SGDRegressor(DescentRegressor):
         self._keep(results)
         return self
 
+    @documented
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """One pass over these rows. A batch with an unusable value changes nothing."""
+        """One pass over these rows. A batch with an unusable value changes nothing.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         is_first = "_learners" not in vars(self)
         x, target, weights = self._fit_input(X, y, sample_weight, reset=is_first, finite=False)
         if self.early_stopping:
@@ -147,15 +231,15 @@ class SGDRegressor(DescentRegressor):
             raise FitlineError(
                 f"y has {len(columns)} targets, but the model has {len(self._learners)}."
             )
-        elif isinstance(x, np.ndarray):
-            learners = [learner.copy() for learner in self._learners]
-        else:  # Reading the sparse values twice costs less than copying a wide model.
-            check_finite(x.data, "X")
-            check_finite(target, "y")
+        elif isinstance(x, np.ndarray) and x.size > self._learners[0].moments.size:
+            learners = [copy.copy(learner) for learner in self._learners]
+        else:  # Reading the values twice costs less than copying a wide model.
+            check_usable(x if isinstance(x, np.ndarray) else x.data)
+            check_usable(target)
             learners = self._learners
         for learner, column, start in zip(learners, columns, self._assigned(learners), strict=True):
             if start is not None:
-                learner.move_to(as_fit(start), learner.steps)
+                learner.move_to(as_fit(start))
             learner.follow(self._rule())
             random = self._random(learner.steps) if self.shuffle and len(column) > 1 else None
             shares = np.ones(len(column)) if weights is None and learner.weighted_rows else weights
@@ -173,9 +257,17 @@ class SGDRegressor(DescentRegressor):
         return self
 
     def learn_one(self, x: Any, y: float, w: float | None = None) -> None:
-        """Learn one row, a dict or a sequence of numbers, with an optional weight.
+        """Learn one row.
 
-        If the first row is a dict, later ones may bring new keys, and a key left out counts as 0.
+        Parameters
+        ----------
+        x : dict or sequence of numbers
+            The row. If the first is a dict, later ones may bring new keys, and a key that is left
+            out counts as 0.
+        y : float
+            Its target.
+        w : float, optional
+            Its weight.
         """
         single = self._single or self._single_rows(x)
         if w is None:
@@ -196,12 +288,35 @@ class SGDRegressor(DescentRegressor):
             known.pop("feature_names_in_", None)
 
     def predict_one(self, x: Any) -> float:
-        """The prediction for one row, given as to `learn_one`. Before any learning it is 0."""
+        """Predict one row.
+
+        Parameters
+        ----------
+        x : dict or sequence of numbers
+            The row, as for `learn_one`.
+
+        Returns
+        -------
+        float
+            The prediction, which before any learning is 0.
+        """
         if self._single:
             return self._single.predict(x)
         return self._single_rows(x).predict(x) if "_learners" in vars(self) else 0.0
 
     def set_params(self, **params: Any) -> Self:
+        """Change parameters, which then apply from the next row on.
+
+        Parameters
+        ----------
+        **params
+            The new values, by name.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
         super().set_params(**params)
         if self._single:
             self._check_parameters()
@@ -271,7 +386,7 @@ class SGDRegressor(DescentRegressor):
         return centres_and_scales(summary, self.fit_intercept)
 
     def _start(self, columns: int, start: Any, scaling: tuple[Floats, Floats] | None) -> Learner:
-        learner = Learner.start(self._rule(), columns, None if start is None else as_fit(start))
+        learner = Learner(self._rule(), columns, None if start is None else as_fit(start))
         if scaling and not learner.is_automatic:
             learner.standardise(*scaling)
         return learner

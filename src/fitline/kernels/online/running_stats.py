@@ -6,29 +6,34 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
-from fitline.kernels.llvm.lanes import column_of, floats_in
+from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined, kernel
 from fitline.kernels.online import layout as at
 
 _FAR = 4.0
 """A weight is not trusted at more than this many times the reach at which it was learned."""
 
 
-@bare_kernel
+@inlined
+def column_of(columns: Array | None, start: int, k: int) -> Any:
+    """The column of the k-th entry of the row at `start`. Unsigned indices need no wrapping."""
+    return np.uint64(k) if columns is None else np.uint64(columns[np.uint64(start + k)])
+
+
+@kernel
 def predict_row(state: Floats, table: Floats, packed: bytes) -> float:
     """For a dense row that is followed by two other values."""
-    return predict_sparse_row(state, table, floats_in(packed)[:-2], None)
+    return predict_entries(state, table, np.frombuffer(packed, np.float64)[:-2], None, 0)
 
 
 @bare_kernel
-def predict_sparse_row(
-    state: Floats, table: Floats, values: Floats, columns: Array | None
+def predict_entries(
+    state: Floats, table: Floats, row: Floats, columns: Array | None, start: int
 ) -> float:
     """The row must hold every centred column. Nothing is written, so threads may share a model."""
     prediction = state[at.INTERCEPT] - state[at.INTERCEPT_LAG] * lag_share(state)
-    for k in range(len(values)):
-        j = column_of(columns, 0, k)
-        prediction += weight_in_use(state, table, j) * (values[k] - table[at.CENTRE, j])
+    for k in range(len(row)):
+        j = column_of(columns, start, k)
+        prediction += weight_in_use(state, table, j) * (row[k] - table[at.CENTRE, j])
     return float(prediction)
 
 
@@ -61,7 +66,7 @@ def lag_share(state: Floats) -> float:
     return float(state[at.USE_AVERAGE] / max(state[at.AVERAGED], 1.0))
 
 
-@helper
+@bare_kernel
 def settle(state: Floats, table: Floats) -> None:
     """Apply the L2 shrinkage that columns missed while sparse rows left them out."""
     if state[at.L2_KEPT] != 1:
@@ -87,27 +92,26 @@ def settle_column(state: Floats, table: Floats, j: Any) -> None:
 
 @helper
 def admit(
-    state: Floats, table: Floats, values: Floats, columns: Array | None,
-    start: int, width: int, y: float,
-) -> float:  # fmt: skip
+    state: Floats, table: Floats, row: Floats, columns: Array | None, start: int, y: float
+) -> float:
     """Widen the statistics to cover a row. Returns its prediction with far values drawn in.
 
     A weight learned from tiny changes is mostly noise, and would blow up on a large one. So it is
     scaled down, unless the target bears it out.
     """
     bold = cautious = state[at.INTERCEPT] - state[at.INTERCEPT_LAG] * lag_share(state)
-    for k in range(width):
+    for k in range(len(row)):
         j = column_of(columns, start, k)
-        distance, reach = values[start + k] - table[at.CENTRE, j], table[at.REACH, j]
+        distance, reach = row[k] - table[at.CENTRE, j], table[at.REACH, j]
         weight, limit = weight_in_use(state, table, j), _FAR * reach if reach > 0 else math.inf
         bold += weight * distance
         cautious += weight * max(-limit, min(distance, limit))
     distrust = abs(cautious - y) < abs(bold - y) and state[at.FROM_SCRATCH]
-    for k in range(width):
+    for k in range(len(row)):
         j = column_of(columns, start, k)
         if table[at.REACH, j] < 0 and table[at.IS_CENTRED, j]:
-            _move_centre(state, table, j, values[start + k])
-        distance, reach = abs(values[start + k] - table[at.CENTRE, j]), table[at.REACH, j]
+            _move_centre(state, table, j, row[k])
+        distance, reach = abs(row[k] - table[at.CENTRE, j]), table[at.REACH, j]
         if distrust and distance > _FAR * reach > 0:
             table[at.WEIGHT, j] *= _FAR * reach / distance
             table[at.LAG, j] *= _FAR * reach / distance
@@ -115,6 +119,47 @@ def admit(
             table[at.REACH, j] = 1.25 * distance
             _set_gain(state, table, j)
     return float(cautious)
+
+
+@helper
+def start_average(state: Floats, table: Floats) -> None:
+    """From now on, predict with the mean of these weights and all the later ones."""
+    for j in range(table.shape[1]):
+        table[at.LAG, j] = 0
+    state[at.INTERCEPT_LAG] = state[at.AVERAGE_IS_FREE] = 0
+    state[at.AVERAGED] = state[at.USE_AVERAGE] = 1
+    state[at.AVERAGE_FROM] = math.inf
+
+
+@helper
+def sample_row(
+    state: Floats, table: Floats, moments: Floats, row: Floats, columns: Array | None, start: int,
+    y: float, weight: float,
+) -> None:  # fmt: skip
+    """Add a row to the sample's moments: `m += d w / W` and `C += d dᵀ w (1 - w / W)`.
+
+    `d` is its distance from the means `m`, and `W` the weight so far (West, 1979). Its target is
+    `y` less what the columns outside the sample predict.
+    """
+    deviations, means = moments[at.DEVIATIONS], moments[at.MEANS]
+    for k in range(len(row)):
+        j = column_of(columns, start, k)
+        if table[at.PLACE, j]:
+            deviations[int(table[at.PLACE, j])] = row[k]
+        else:
+            y -= weight_in_use(state, table, j) * (row[k] - table[at.CENTRE, j])
+    deviations[0] = y
+    state[at.SAMPLED] += 1
+    state[at.SAMPLED_WEIGHT] += weight
+    state[at.NEXT_SAMPLE] = state[at.STEPS] + state[at.STRIDE]
+    share = weight / state[at.SAMPLED_WEIGHT]
+    for a in range(len(means)):
+        deviations[a] -= means[a]
+        means[a] += share * deviations[a]
+        weighted, products = weight * (1 - share) * deviations[a], moments[at.PRODUCTS + a]
+        for b in range(a + 1):
+            products[b] += weighted * deviations[b]
+    deviations[:] = 0
 
 
 @helper
@@ -127,7 +172,7 @@ def end_window(state: Floats, table: Floats) -> None:
     kept = 1.0
     if state[at.AVERAGE_IS_FREE]:
         kept = min(1.0, max(1.0, min(steps / 2, state[at.MEMORY])) / state[at.AVERAGED])
-        state[at.USE_AVERAGE] = state[at.ADVANTAGE] > 0
+        state[at.USE_AVERAGE] = state[at.ADVANTAGE] > 0 or state[at.KEEPS_AVERAGE] > 0
         state[at.ADVANTAGE] *= math.exp(-4 * rows / seen)
     state[at.AVERAGED] *= kept
     state[at.INTERCEPT_LAG] *= kept

@@ -1,197 +1,252 @@
-"""The loop over rows."""
+"""Online descent's loop: for each row, `w ← w - η gain (slope x + l2 w)`, and then the L1 pull.
+
+`slope` is the derivative of the loss at the row's error. A row is `values[start:stop]`, with its
+column numbers at the same places of `columns`, which is `None` for dense rows.
+"""
 
 import math
 
+import numpy as np
+
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.llvm.compiler import bare_kernel, kernel
-from fitline.kernels.llvm.lanes import (
-    add,
-    by_sign,
-    column_of,
-    divide,
-    each,
-    entries,
-    exceeds,
-    floats_in,
-    get,
-    lanes,
-)
-from fitline.kernels.llvm.simd import larger, multiply_add, smaller, total
+from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined, kernel
+from fitline.kernels.llvm.reading import prefetch
 from fitline.kernels.online import layout as at
-from fitline.kernels.online.running_stats import admit, end_window, settle, settle_column
+from fitline.kernels.online.running_stats import (
+    admit,
+    column_of,
+    end_window,
+    predict_entries,
+    sample_row,
+    settle,
+    settle_column,
+    start_average,
+)
 
-
-@kernel
-def learn_rows(
-    state: Floats, table: Floats, values: Floats, starts: Ints | None, columns: Array | None,
-    y: Floats, weights: Floats, predictions: Floats,
-    only_automatic: bool | None, only_scheduled: bool | None, vectors: tuple[int, ...] | None,
-) -> int:  # fmt: skip
-    """Predict, then learn, each row of a flat dense or a CSR matrix. Returns the rows done.
-
-    It stops before a row with an unusable value. `weights` and `predictions` may be empty. The
-    last three arguments, unless `None`, make the compiled loop shorter. Each `only` promises that
-    rule with the squared loss and no L1, weights or predictions. `vectors` has an entry for each
-    vector of a dense row.
-    """
-    general = only_automatic is None and only_scheduled is None
-    rule = state[at.RULE] if general else at.SCHEDULED if only_automatic is None else at.AUTOMATIC
-    kind, l1 = (state[at.LOSS], state[at.L1]) if general else (float(at.SQUARED), 0.0)
-    automatic, has_intercept = rule == at.AUTOMATIC, state[at.HAS_INTERCEPT]
-    epsilon, l2 = state[at.EPSILON], state[at.L2]
-    # Plain steps touch nothing in the table but the weights.
-    plain = not (automatic or state[at.IS_SCALED] or state[at.USE_AVERAGE])
-    zero, one = each(columns, 0.0), each(columns, 1.0)
-    if columns is None and state[at.L2_KEPT] != 1:
-        settle(state, table)
-    width = len(values) // max(len(y), 1)
-    fitted, fitted_row = 0.0, -1
-    for i in range(len(y)):
-        start = i * width
-        if starts is not None:
-            start, width = starts[i], starts[i + 1] - starts[i]
-        span = width if vectors is None else len(vectors) * lanes(columns)
-        weight = weights[i] if general and len(weights) else 1.0
-        if not abs(y[i]) <= at.LARGEST:
-            return i
-        if columns is not None and l2 > 0:
-            for k in range(width):
-                settle_column(state, table, column_of(columns, start, k))
-
-        cautious = math.nan
-        while True:
-            fits, lags, lengths, outside = zero, zero, zero, False
-            for k in range(0, span, lanes(columns)):
-                j, x = column_of(columns, start, k), entries(columns, values, start + k, width - k)
-                if plain:
-                    lengths = multiply_add(x, x, lengths)
-                else:
-                    x -= get(columns, table, at.CENTRE, j)
-                    lags = multiply_add(get(columns, table, at.LAG, j), x, lags)
-                    lengths = multiply_add(get(columns, table, at.GAIN, j) * x, x, lengths)
-                    outside |= exceeds(x, get(columns, table, at.REACH, j))
-                if columns is not None:
-                    fits = multiply_add(get(columns, table, at.WEIGHT, j), x, fits)
-            length = total(lengths) + has_intercept
-            if length <= at.LARGEST and not outside:
-                break
-            for k in range(width):
-                if not abs(values[start + k]) <= at.LARGEST:
-                    return i
-            if not (automatic and outside and weight):
-                break
-            cautious, fitted_row = admit(state, table, values, columns, start, width, y[i]), -1
-        if weight == 0:
-            continue
-        if columns is not None:
-            fitted = total(fits)
-        elif fitted_row != i:
-            fits = zero
-            for k in range(0, span, lanes(columns)):
-                j, x = column_of(columns, start, k), entries(columns, values, start + k, width - k)
-                x = x if plain else x - get(columns, table, at.CENTRE, j)
-                fits = multiply_add(get(columns, table, at.WEIGHT, j), x, fits)
-            fitted = total(fits)
-
-        steps = state[at.STEPS] = state[at.STEPS] + 1
-        averaged, rate = state[at.AVERAGED], state[at.RATE]
-        error = fitted + (state[at.INTERCEPT] - y[i])
-        lag = 0.0 if plain else (total(lags) + state[at.INTERCEPT_LAG]) * (1 / max(averaged, 1.0))
-        if general and len(predictions):
-            usual = fitted + state[at.INTERCEPT] - state[at.USE_AVERAGE] * lag
-            predictions[i] = usual if math.isnan(cautious) else cautious
-        if steps == 1 and automatic and has_intercept and state[at.FROM_SCRATCH]:
-            state[at.INTERCEPT], error = y[i], 0.0
-        loss, slope = loss_and_slope(kind, epsilon, error)
-
-        if automatic:
-            rate *= state[at.PACE]
-            step = rate * weight * slope
-            if rate * weight * length > 1 and abs(step) * length > abs(error):
-                step = error / length  # Never past an exact fit, so never diverging.
-            loss_of_average = loss_and_slope(kind, epsilon, error - lag)[0]
-            state[at.ADVANTAGE] += weight * (loss - loss_of_average)
-            loss = loss_of_average if state[at.USE_AVERAGE] else loss
-            if kind != at.SQUARED and slope:
-                state[at.ERROR_SIZE] += abs(error)
-                state[at.SLOPE_SIZE] += abs(slope)
-        else:
-            if state[at.POWER] == 0.25:
-                rate /= math.sqrt(math.sqrt(steps + state[at.DELAY]))
-            elif state[at.POWER]:
-                rate /= (steps + state[at.DELAY]) ** state[at.POWER]
-            step = rate * weight * slope
-            if rule == at.PASSIVE_1:
-                step = weight * slope * min(rate, loss / max(length - has_intercept, 1e-300))
-            elif rule == at.PASSIVE_2:
-                step = weight * slope * loss / (length - has_intercept + 0.5 / rate)
-            elif (
-                abs(step) * length > 2 * abs(error) and kind != at.HUBER and kind != at.INSENSITIVE
-            ):
-                state[at.REBOUND] += (error - step * length) ** 2
-            state[at.TARGET_SQUARES] += y[i] * y[i]
-            state[at.LONGEST_ROW] = max(state[at.LONGEST_ROW], weight * length)
-        state[at.LOSS_SUM] += weight * loss
-        state[at.WEIGHT_SUM] += weight
-
-        decay = rate * l2 if automatic else min(rate * l2, 1 - 1e-16)
-        owed = state[at.L1_OWED] = state[at.L1_OWED] + rate * l1
-        # Each step would wait for the last one's sum over the columns. So the next row's fit is
-        # summed now, in two parts that do not depend on this step.
-        ahead = columns is None and l1 == 0 and i + 1 < len(y)
-        fits, overlaps = zero, zero
-        for k in range(0, span, lanes(columns)):
-            j, x = column_of(columns, start, k), entries(columns, values, start + k, width - k)
-            before, gain, centre = get(columns, table, at.WEIGHT, j), one, zero
-            if not plain:
-                gain, centre = get(columns, table, at.GAIN, j), get(columns, table, at.CENTRE, j)
-                x -= centre
-                add(columns, table, at.SUM, j, x)
-                add(columns, table, at.SQUARES, j, x * x)
-            shrinkage = each(columns, -decay) * gain * before
-            change = multiply_add(each(columns, -step), gain * x, shrinkage)
-            if ahead:
-                following = entries(columns, values, start + width + k, width - k) - centre
-                fits = multiply_add(before + shrinkage, following, fits)
-                overlaps = multiply_add(gain * x, following, overlaps)
-            if l1 > 0:  # The cumulative penalty of Tsuruoka et al. (2009), which leaves zeros.
-                moved, paid = before + change, get(columns, table, at.L1_PAID, j)
-                down = larger(zero - moved, gain * (each(columns, -owed) - paid))
-                up = smaller(zero - moved, gain * (each(columns, owed) - paid))
-                pull = by_sign(moved, down, up)
-                add(
-                    columns, table, at.L1_PAID, j, divide(pull, larger(gain, each(columns, 1e-300)))
-                )
-                change = moved + pull - before
-            add(columns, table, at.WEIGHT, j, change)
-            if not plain:
-                add(columns, table, at.LAG, j, each(columns, averaged) * change)
-        if ahead:
-            fitted, fitted_row = total(fits) - step * total(overlaps), i + 1
-        state[at.INTERCEPT] -= has_intercept * step
-        if steps >= state[at.AVERAGE_FROM]:
-            state[at.INTERCEPT_LAG] -= has_intercept * step * averaged
-            state[at.AVERAGED] += 1
-        if columns is not None and l2 > 0:
-            state[at.L2_KEPT] *= 1 / (1 + decay) if automatic else 1 - decay
-            for k in range(width):
-                table[at.L2_SETTLED, column_of(columns, start, k)] = state[at.L2_KEPT]
-            if state[at.L2_KEPT] < 1e-100:
-                settle(state, table)
-        if automatic and steps >= state[at.WINDOW_END]:
-            end_window(state, table)
-            fitted_row = -1
-    return len(y)
+_BYTES_AHEAD = 4096  # Rows are asked of memory this far ahead, as the processor stops at a page.
 
 
 @bare_kernel
-def learn_row(state: Floats, table: Floats, packed: bytes) -> bool:
-    """Learn a dense row that is followed by its target and its weight. Returns whether it did."""
+def learn_rows(
+    state: Floats, table: Floats, moments: Floats, values: Floats, starts: Ints | None,
+    columns: Array | None, y: Floats, weights: Floats, predictions: Floats, first: int | np.int64,
+) -> int:  # fmt: skip
+    """Predict, then learn, each row of a flat dense or a CSR matrix from the `first` on.
+
+    Returns the next row. It stops before one with an unusable value, and after one that makes a
+    review of the sample due. `weights` and `predictions` may be empty.
+    """
+    automatic, l2_is_lazy = state[at.RULE] == at.AUTOMATIC, columns is not None and state[at.L2] > 0
+    if columns is None:
+        settle(state, table)
+    width = len(values) // max(len(y), 1)
+    for i in range(first, len(y)):
+        start, weight = i * width, weights[i] if len(weights) else 1.0
+        if starts is not None:
+            start, width = starts[i], starts[i + 1] - starts[i]
+        row = values[start : start + width]
+        for offset in range(0, row.nbytes, 64):
+            prefetch(row.ctypes.data + offset + _BYTES_AHEAD)
+        for k in range(width if l2_is_lazy else 0):
+            settle_column(state, table, column_of(columns, start, k))
+        if state[at.STEPS] >= state[at.AVERAGE_FROM]:
+            start_average(state, table)
+        plain = not (automatic or state[at.IS_SCALED] or state[at.USE_AVERAGE])
+
+        fitted, lag, length, is_far = _measure(state, table, row, columns, start, plain)
+        is_usable = (length <= at.LARGEST and not is_far) or _is_usable(row)
+        if not (is_usable and abs(y[i]) <= at.LARGEST):
+            return i
+        if weight == 0:
+            continue
+        prediction = fitted - state[at.USE_AVERAGE] * lag
+        if automatic and is_far:
+            prediction = admit(state, table, row, columns, start, y[i])
+            fitted, lag, length, is_far = _measure(state, table, row, columns, start, plain)
+        if len(predictions):
+            predictions[i] = prediction
+
+        state[at.STEPS] += 1
+        if automatic:
+            rate, step = _automatic_step(state, fitted - y[i], y[i], weight, length, lag)
+            if state[at.STEPS] >= state[at.NEXT_SAMPLE]:
+                _sample(state, table, moments, row, columns, start, y[i], weight)
+        else:
+            rate, step = _scheduled_step(state, fitted - y[i], y[i], weight, length)
+        decay = rate * state[at.L2] if automatic else min(rate * state[at.L2], 1 - 1e-16)
+        _move(state, table, row, columns, start, plain, step, decay)
+        if state[at.L1] > 0:
+            _pull_to_zero(state, table, columns, start, width, rate)
+        if automatic or state[at.USE_AVERAGE]:
+            state[at.AVERAGED] += 1
+        if l2_is_lazy:
+            kept = 1 / (1 + decay) if automatic else 1 - decay
+            _owe_l2(state, table, columns, start, width, kept)
+        if automatic and state[at.STEPS] >= state[at.WINDOW_END]:
+            end_window(state, table)
+        if state[at.SAMPLED] >= state[at.NEXT_REVIEW]:
+            return i + 1
+    return len(y)
+
+
+@helper
+def _is_usable(row: Floats) -> bool:
+    for value in row:  # noqa: SIM110 (Numba has no generator expressions)
+        if not abs(value) <= at.LARGEST:
+            return False
+    return True
+
+
+@inlined
+def _measure(
+    state: Floats, table: Floats, row: Floats, columns: Array | None, start: int, plain: bool
+) -> tuple[float, float, float, bool]:
+    """A row's fit, how far the average's lags behind, `Σ gain x²`, and whether it is out of reach.
+
+    `plain` steps touch nothing in the table but the weights.
+    """
+    fitted, lag, length, far = 0.0, 0.0, 0.0, 0
+    if plain:
+        for k in range(len(row)):
+            fitted += table[at.WEIGHT, column_of(columns, start, k)] * row[k]
+            length += row[k] * row[k]
+    else:
+        for k in range(len(row)):
+            j = column_of(columns, start, k)
+            x = row[k] - table[at.CENTRE, j]
+            fitted += table[at.WEIGHT, j] * x
+            lag += table[at.LAG, j] * x
+            length += table[at.GAIN, j] * x * x
+            far += abs(x) > table[at.REACH, j]
+        lag = (lag + state[at.INTERCEPT_LAG]) / max(state[at.AVERAGED], 1.0)
+    return fitted + state[at.INTERCEPT], lag, length + state[at.HAS_INTERCEPT], far > 0
+
+
+@inlined
+def _automatic_step(
+    state: Floats, error: float, y: float, weight: float, length: float, lag: float
+) -> tuple[float, float]:
+    """The rate, and the multiple of the row to take from the weights."""
+    if state[at.STEPS] == 1 and state[at.HAS_INTERCEPT] and state[at.FROM_SCRATCH]:
+        state[at.INTERCEPT], error = y, 0.0
+    loss, slope = loss_and_slope(state, error)
+    loss_of_average = loss_and_slope(state, error - lag)[0]
+    state[at.ADVANTAGE] += weight * (loss - loss_of_average)
+    state[at.LOSS_SUM] += weight * (loss_of_average if state[at.USE_AVERAGE] else loss)
+    state[at.WEIGHT_SUM] += weight
+    if state[at.LOSS] != at.SQUARED and slope:
+        state[at.ERROR_SIZE] += abs(error)
+        state[at.SLOPE_SIZE] += abs(slope)
+    rate = state[at.RATE] * state[at.PACE]
+    step = rate * weight * slope
+    if rate * weight * length > 1 and abs(step) * length > abs(error):
+        return rate, error / length  # Never past an exact fit, so never diverging.
+    return rate, step
+
+
+@inlined
+def _scheduled_step(
+    state: Floats, error: float, y: float, weight: float, length: float
+) -> tuple[float, float]:
+    """As `_automatic_step`, by scikit-learn's schedules and passive-aggressive rules."""
+    (loss, slope), rate = loss_and_slope(state, error), state[at.RATE]
+    state[at.LOSS_SUM] += weight * loss
+    state[at.WEIGHT_SUM] += weight
+    state[at.TARGET_SQUARES] += y * y
+    state[at.LONGEST_ROW] = max(state[at.LONGEST_ROW], weight * length)
+    if state[at.POWER] == 0.25:  # The default, for which two roots are quicker than a power.
+        rate /= math.sqrt(math.sqrt(state[at.STEPS] + state[at.DELAY]))
+    elif state[at.POWER]:
+        rate /= (state[at.STEPS] + state[at.DELAY]) ** state[at.POWER]
+    squares = length - state[at.HAS_INTERCEPT]
+    if state[at.RULE] == at.PASSIVE_1:
+        return rate, weight * slope * min(rate, loss / max(squares, 1e-300))
+    if state[at.RULE] == at.PASSIVE_2:
+        return rate, weight * slope * loss / (squares + 0.5 / rate)
+    step = rate * weight * slope
+    if abs(step) * length > 2 * abs(error) and state[at.LOSS] <= at.SQUARED_INSENSITIVE:
+        state[at.REBOUND] += (error - step * length) ** 2
+    return rate, step
+
+
+@inlined
+def _move(
+    state: Floats, table: Floats, row: Floats, columns: Array | None, start: int,
+    plain: bool, step: float, decay: float,
+) -> None:  # fmt: skip
+    averaged = state[at.AVERAGED]
+    state[at.INTERCEPT] -= state[at.HAS_INTERCEPT] * step
+    state[at.INTERCEPT_LAG] -= state[at.HAS_INTERCEPT] * step * averaged
+    if plain:
+        for k in range(len(row)):
+            j = column_of(columns, start, k)
+            table[at.WEIGHT, j] -= step * row[k] + decay * table[at.WEIGHT, j]
+        return
+    for k in range(len(row)):
+        j = column_of(columns, start, k)
+        x = row[k] - table[at.CENTRE, j]
+        change = table[at.GAIN, j] * (step * x + decay * table[at.WEIGHT, j])
+        table[at.WEIGHT, j] -= change
+        table[at.LAG, j] -= averaged * change
+    for k in range(len(row)):  # As one loop, the two would be too tangled for LLVM to vectorise.
+        j = column_of(columns, start, k)
+        x = row[k] - table[at.CENTRE, j]
+        table[at.SUM, j] += x
+        table[at.SQUARES, j] += x * x
+
+
+@inlined
+def _pull_to_zero(
+    state: Floats, table: Floats, columns: Array | None, start: int, width: int, rate: float
+) -> None:
+    """The cumulative L1 penalty of Tsuruoka, Tsujii and Ananiadou (2009), which leaves zeros."""
+    owed = state[at.L1_OWED] = state[at.L1_OWED] + rate * state[at.L1]
+    averaged = state[at.AVERAGED]
+    for k in range(width):
+        j = column_of(columns, start, k)
+        weight, gain, paid = table[at.WEIGHT, j], table[at.GAIN, j], table[at.L1_PAID, j]
+        down, up = max(-weight, gain * (-owed - paid)), min(-weight, gain * (owed - paid))
+        pull = down if weight > 0 else up if weight < 0 else 0.0
+        table[at.WEIGHT, j] = weight + pull
+        table[at.LAG, j] += averaged * pull
+        table[at.L1_PAID, j] = paid + pull / max(gain, 1e-300)
+
+
+@inlined
+def _owe_l2(
+    state: Floats, table: Floats, columns: Array | None, start: int, width: int, kept: float
+) -> None:
+    """Note the shrinkage that the columns outside a sparse row have missed."""
+    state[at.L2_KEPT] *= kept
+    for k in range(width):
+        table[at.L2_SETTLED, column_of(columns, start, k)] = state[at.L2_KEPT]
+    if state[at.L2_KEPT] < 1e-100:
+        settle(state, table)
+
+
+@helper
+def _sample(
+    state: Floats, table: Floats, moments: Floats, row: Floats, columns: Array | None, start: int,
+    y: float, weight: float,
+) -> None:  # fmt: skip
+    """Sample a row with its working response, which for the squared loss is `y` itself."""
+    if state[at.LOSS] != at.SQUARED:
+        fitted = predict_entries(state, table, row, columns, start)
+        y = fitted - state[at.PACE] * loss_and_slope(state, fitted - y)[1]
+    sample_row(state, table, moments, row, columns, start, y, weight)
+
+
+@kernel
+def learn_row(state: Floats, table: Floats, moments: Floats, packed: bytes) -> bool:
+    """Learn a dense row that is followed by its target and its weight.
+
+    Returns whether it did, with no divergence and no review due.
+    """
     state[at.REBOUND] = 0
-    row = floats_in(packed)
+    row = np.frombuffer(packed, np.float64)
     x, y, weight = row[:-2], row[-2:-1], row[-1:]
-    done = learn_rows(state, table, x, None, None, y, weight, state[:0], None, None, None)
-    return done == 1 and not has_diverged(state, 1)
+    done = learn_rows(state, table, moments, x, None, None, y, weight, state[:0], np.int64(0))
+    return done == 1 and state[at.SAMPLED] < state[at.NEXT_REVIEW] and not has_diverged(state, 1)
 
 
 @bare_kernel
@@ -201,8 +256,9 @@ def has_diverged(state: Floats, rows: int) -> bool:
     return not (state[at.REBOUND] <= limit and abs(state[at.LOSS_SUM]) < math.inf)
 
 
-@kernel
-def loss_and_slope(kind: float, epsilon: float, error: float) -> tuple[float, float]:
+@inlined
+def loss_and_slope(state: Floats, error: float) -> tuple[float, float]:
+    kind, epsilon = state[at.LOSS], state[at.EPSILON]
     if kind == at.SQUARED or (kind == at.HUBER and abs(error) <= epsilon):
         return 0.5 * error * error, error
     if kind == at.HUBER:
@@ -218,6 +274,6 @@ def mean_loss(state: Floats, errors: Floats, weights: Floats) -> float:
     loss = weight_sum = 0.0
     for i in range(len(errors)):
         weight = weights[i] if len(weights) else 1.0
-        loss += weight * loss_and_slope(state[at.LOSS], state[at.EPSILON], errors[i])[0]
+        loss += weight * loss_and_slope(state, errors[i])[0]
         weight_sum += weight
     return loss / weight_sum

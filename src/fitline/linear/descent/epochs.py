@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.linear.descent.decorrelation import helpful_axes
+from fitline.budgets.descent import LEAST_ROWS_IN_A_ROUND, MOST_FIRST_PASSES
 from fitline.linear.descent.history import Descended, Recorder, as_weights
 from fitline.linear.descent.online import Learner
 from fitline.linear.fits import LinearFit
@@ -22,13 +22,9 @@ class Feed(NamedTuple):
     give: Callable[[int], float]
     """Makes that many passes, and returns the mean loss before each step."""
     loss_of: Callable[[LinearFit], float]
-    decorrelated: "Callable[[], Feed | None] | None" = None
-    """The same rows along uncorrelated axes, if that helps."""
 
 
-_RELATIVE_TOLERANCE = 1e-4
-_LEAST_ROWS_IN_A_ROUND, _MOST_FIRST_PASSES = 2000, 30
-_TURNED_ROWS = 4096
+_RELATIVE_TOLERANCE = 1e-4  # Of the loss: far less than its sampling error.
 _HEAVY = 4  # Times the mean weight.
 
 
@@ -70,27 +66,7 @@ def feed_of(
     def loss_of(fit: LinearFit) -> float:
         return learner.loss(predict_rows(x, fit.coefficients, fit.intercept) - y, weights)
 
-    def decorrelated() -> Feed | None:
-        axes = helpful_axes(x, weights, learner.has_intercept)
-        if axes is None:
-            return None
-        start, twin = learner.model(), learner.twin(axes.directions.shape[1])
-        residuals = y - predict_rows(x, start.coefficients, start.intercept)
-
-        def give_turned(passes: int) -> float:
-            if not learner.steps:  # It needs the columns' statistics to go on with other rows.
-                give(1)
-            order, total = order_of(passes), 0.0
-            for first in range(0, len(order), _TURNED_ROWS):
-                rows = order[first : first + _TURNED_ROWS]
-                some = None if shares is None else shares[rows]
-                total += len(rows) * twin.learn(axes.coordinates(x, rows), residuals[rows], some)
-            learner.move_to(axes.added(start, twin.model()), twin.steps)
-            return total / len(order)
-
-        return Feed(len(y), give_turned, loss_of)
-
-    return Feed(len(y), give, loss_of, decorrelated)
+    return Feed(len(y), give, loss_of)
 
 
 def descend_online(
@@ -106,16 +82,16 @@ def descend_online(
     recorder, fit = Recorder(), learner.model()
     recorder.add(0, as_weights(fit), math.nan)
     grows = learner.is_automatic and stopping.tolerance == "auto" and stopping.passes > 1
-    if grows and feed.decorrelated and not learner.is_penalised:  # A penalty is tied to columns.
-        feed = feed.decorrelated() or feed
     patience = stopping.patience or (2 if grows else 5)
-    least = max(1, min(_LEAST_ROWS_IN_A_ROUND // feed.rows, _MOST_FIRST_PASSES))
+    least = max(1, min(LEAST_ROWS_IN_A_ROUND // feed.rows, MOST_FIRST_PASSES))
     done = stalls = 0
     first = best = math.inf
     converged = False
     while done < stopping.passes and not converged:
         passes = min(max(least, done // 3) if grows else 1, stopping.passes - done)
-        loss, fit, done = feed.give(passes), learner.model(), done + passes
+        loss, done = feed.give(passes), done + passes
+        learner.catch_up()
+        fit = learner.model()
         if not loss < math.inf:
             break
         loss = (feed.loss_of(fit) if grows else loss) + learner.penalty(fit.coefficients)

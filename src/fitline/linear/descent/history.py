@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets.descent import HISTORY_VALUES
 from fitline.errors import FitlineError
 from fitline.linear.fits import LinearFit
 from fitline.linear.summary.moments import Summary
@@ -37,13 +38,11 @@ class Descended:
 class Recorder:
     """Collects a history. Once that is large, only its last entry is still brought up to date."""
 
-    _MOST_NUMBERS = 2_000_000
-
     def __init__(self) -> None:
         self._entries: list[tuple[int, Floats, float]] = []
 
     def add(self, step: int, weights: Floats, loss: float) -> None:
-        if len(self._entries) > 1 + self._MOST_NUMBERS // (len(weights) + 20):
+        if len(self._entries) > 1 + HISTORY_VALUES // (len(weights) + 20):
             self._entries.pop()
         self._entries.append((step, weights, loss))
 

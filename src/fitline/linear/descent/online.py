@@ -1,20 +1,20 @@
 """A linear model that learns one row at a time: `w ← w - η (w·x - y) x`."""
 
-import copy
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.arrays import Array, Bools, Floats, Ints, cache_aligned
+from fitline.budgets import descent as budget
 from fitline.errors import FitlineError
 from fitline.kernels.llvm.compiler import read_only
-from fitline.kernels.llvm.lanes import LANES
 from fitline.kernels.online import layout as at
 from fitline.kernels.online.running_stats import read_model
 from fitline.kernels.online.steps import has_diverged, learn_rows, mean_loss
 from fitline.linear.descent.history import divergence
+from fitline.linear.descent.newton import review
 from fitline.linear.fits import LinearFit
 from fitline.linear.summary.centring import mostly_filled, with_columns_stored
 
@@ -25,10 +25,6 @@ LOSSES = {
     "squared_epsilon_insensitive": at.SQUARED_INSENSITIVE,
 }
 _RULES = {"auto": at.AUTOMATIC, "pa1": at.PASSIVE_1, "pa2": at.PASSIVE_2}
-_BLOCK_VALUES = 32_768  # A block that has to be copied stays in the cache.
-_BLOCK_ROWS = 16_384
-_FEW_COLUMNS = 32
-_WORTH_COMPILING = 50_000  # Steps, after which short rows get a loop of their own.
 _NO_WEIGHTS, _NO_PREDICTIONS = read_only(np.empty(0)), np.empty(0)
 
 
@@ -53,51 +49,56 @@ class Rule:
 
 
 class Learner:
-    """Its whole state is two arrays, laid out in `kernels.online.layout`."""
+    """Its whole state is three arrays, laid out in `kernels.online.layout`."""
 
-    def __init__(self, state: Floats, table: Floats, columns: int) -> None:
-        fits = table.shape[:-1] == (at.TABLE_SIZE,) and not table.shape[1] % LANES
-        if not (fits and 0 <= columns <= table.shape[1] and state.shape == (at.STATE_SIZE,)):
-            raise FitlineError("The learner's state is damaged.")
-        self.state, self.table, self.columns = state, table, columns
-        self._given_weight, self.weighted_rows = 0.0, 0
+    def __init__(self, rule: Rule, columns: int, start: LinearFit | None = None) -> None:
+        self.state, self.table = np.zeros(at.STATE_SIZE), np.empty((at.TABLE_SIZE, 0))
+        self.columns, self._given_weight, self.weighted_rows = 0, 0.0, 0
+        self.state[[at.L2_KEPT, at.PACE, at.RATE]] = 1
+        self.state[at.WINDOW] = max(budget.WINDOW_ROWS, columns // 4)
+        self.state[at.FROM_SCRATCH] = start is None
+        self.follow(rule)
+        self.add_columns(columns, centred=rule.fit_intercept)
+        self._sample_columns(np.full(columns, self.is_automatic))
+        if start is not None:
+            self.state[at.INTERCEPT] = start.intercept
+            self.table[at.WEIGHT, :columns] = start.coefficients
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         # The arrays may be another learner's, or come read-only from joblib.
-        table = _aligned_table(saved["table"].shape[1])
-        table[:] = saved["table"]
-        vars(self).update(saved, state=np.array(saved["state"]), table=table)
+        vars(self).update(saved, state=np.array(saved["state"]), moments=np.array(saved["moments"]))
+        self.table = _table(saved["table"].shape[1])
+        self.table[:] = saved["table"]
 
-    def copy(self) -> "Learner":
-        return copy.copy(self)
+    def _sample_columns(self, wanted: Bools) -> None:
+        """Begin the sample behind Newton's step, for these columns."""
+        chosen = np.flatnonzero(wanted)[: budget.NEWTON_COLUMNS]
+        size = len(chosen) + 1
+        self.table[at.PLACE] = 0
+        self.table[at.PLACE, chosen] = np.arange(1, size)
+        self.moments = np.zeros((at.PRODUCTS + size, size))
+        self.state[[at.SAMPLED, at.SAMPLED_WEIGHT, at.IS_COLLINEAR]], self.state[at.STRIDE] = 0, 1
+        self.state[at.NEXT_SAMPLE] = 0 if len(chosen) > 1 else math.inf
+        self.state[at.NEXT_REVIEW] = budget.rows_to_judge(len(chosen))
 
-    @classmethod
-    def start(cls, rule: Rule, columns: int, start: LinearFit | None = None) -> "Learner":
-        learner = cls(np.zeros(at.STATE_SIZE), np.empty((at.TABLE_SIZE, 0)), 0)
-        learner.state[[at.L2_KEPT, at.PACE, at.RATE]] = 1
-        learner.state[at.WINDOW] = max(1024, columns // 4)
-        learner.state[at.FROM_SCRATCH] = start is None
-        learner.follow(rule)
-        learner.add_columns(columns, centred=rule.fit_intercept)
-        if start is not None:
-            learner.state[at.INTERCEPT] = start.intercept
-            learner.table[at.WEIGHT, :columns] = start.coefficients
-        return learner
+    def review_if_due(self) -> bool:
+        is_due = bool(self.state[at.SAMPLED] >= self.state[at.NEXT_REVIEW])
+        if is_due:
+            review(self.state, self.table, self.moments)
+        return is_due
 
-    def twin(self, columns: int) -> "Learner":
-        """Before any step, a learner with the same rule that starts from 0 on other columns."""
-        twin = Learner(self.state.copy(), np.empty((at.TABLE_SIZE, 0)), 0)
-        twin.state[at.INTERCEPT] = 0
-        twin.add_columns(columns, centred=self.has_intercept)
-        return twin
+    def catch_up(self) -> None:
+        """If Newton's steps are being taken, take one on all the rows so far."""
+        if self.state[at.IS_COLLINEAR]:
+            review(self.state, self.table, self.moments)
 
-    def move_to(self, fit: LinearFit, steps: int) -> None:
-        """Go on from this model, as if it had taken so many steps."""
+    def move_to(self, fit: LinearFit) -> None:
+        """Go on from this model."""
         state, table = self.state, self.table[:, : self.columns]
         table[at.WEIGHT], table[at.LAG], table[at.L2_SETTLED] = fit.coefficients, 0, 1
         state[at.INTERCEPT], state[at.INTERCEPT_LAG] = fit.predict(self.centres), 0
-        state[at.L2_KEPT] = 1
-        state[[at.STEPS, at.WINDOW_START, at.WINDOW_END]] += steps - self.steps
+        state[at.L2_KEPT], state[at.FROM_SCRATCH] = 1, False
+        self._sample_columns(self.table[at.PLACE] > 0)
 
     def follow(self, rule: Rule) -> None:
         """Take the next steps by this rule."""
@@ -109,10 +110,11 @@ class Learner:
         state[at.L1], state[at.L2] = rule.l1, rule.l2
         state[at.HAS_INTERCEPT] = rule.fit_intercept
         state[at.MEMORY] = rule.half_life / math.log(2) if rule.half_life else 1e300
-        state[at.AVERAGE_IS_FREE] = automatic and not rule.average_from
-        state[at.AVERAGE_FROM] = rule.average_from or (1 if automatic else 1e300)
-        if not state[at.AVERAGE_IS_FREE]:
-            state[at.USE_AVERAGE] = bool(rule.average_from)
+        first = rule.average_from or math.inf
+        if self.steps <= first or state[at.AVERAGE_IS_FREE] or not state[at.USE_AVERAGE]:
+            # Until the average that was asked for begins, all is as it would be without one.
+            state[at.AVERAGE_FROM], state[at.AVERAGE_IS_FREE] = first, automatic
+            state[at.USE_AVERAGE] *= automatic
         if not automatic:
             state[at.RATE], state[at.DELAY] = rule.rate, rule.delay
             state[at.POWER] = rule.power if rule.schedule == "invscaling" else 0
@@ -124,14 +126,6 @@ class Learner:
     @property
     def is_automatic(self) -> bool:
         return bool(self.state[at.RULE] == at.AUTOMATIC)
-
-    @property
-    def has_intercept(self) -> bool:
-        return bool(self.state[at.HAS_INTERCEPT])
-
-    @property
-    def is_penalised(self) -> bool:
-        return bool(self.state[at.L1] or self.state[at.L2])
 
     @property
     def rate(self) -> float:
@@ -153,7 +147,7 @@ class Learner:
     def add_columns(self, count: int, *, centred: bool | Bools = False) -> None:
         first, self.columns = self.columns, self.columns + count
         if self.columns > self.table.shape[1]:
-            table = _aligned_table(max(self.columns, 2 * first))
+            table = _table(max(self.columns, 2 * first))
             table[at.L2_SETTLED] = 1
             table[:, :first] = self.table[:, :first]
             self.table = table
@@ -194,10 +188,12 @@ class Learner:
         """An array as it is, or a sparse matrix in the form that `learn` takes."""
         if isinstance(x, np.ndarray):
             return x
-        if self.columns <= _FEW_COLUMNS:
+        if self.columns <= budget.DENSE_COLUMNS:
             return x.tocsr()
         if self.is_automatic and not self.steps:
-            self.table[at.IS_CENTRED, : self.columns] *= mostly_filled(x)
+            filled = mostly_filled(x)
+            self.table[at.IS_CENTRED, : self.columns] *= filled
+            self._sample_columns(filled | (self.columns <= budget.NEWTON_SPARSE_COLUMNS))
         return with_columns_stored(x, self.centred)
 
     def learn(
@@ -207,10 +203,10 @@ class Learner:
         state, is_array = self.state, isinstance(x, np.ndarray)
         state[at.LOSS_SUM] = state[at.WEIGHT_SUM] = state[at.REBOUND] = 0
         by_rows = is_array and x.flags.c_contiguous
-        stays_sparse = not is_array and self.columns > _FEW_COLUMNS
-        size = 1 + _BLOCK_VALUES // max(self.columns, 1)
+        stays_sparse = not is_array and self.columns > budget.DENSE_COLUMNS
+        size = 1 + budget.COPIED_BLOCK_VALUES // max(self.columns, 1)
         if not is_array or (by_rows and order is None and x.dtype == np.float64):
-            size = _BLOCK_ROWS
+            size = budget.BLOCK_ROWS
         for first in range(0, len(y) if order is None else len(order), size):
             rows = slice(first, first + size) if order is None else order[first : first + size]
             shares = None if weights is None else weights[rows]
@@ -231,33 +227,29 @@ class Learner:
         weights: Floats | None = None, predictions: Floats = _NO_PREDICTIONS,
     ) -> None:  # fmt: skip
         """Learn dense rows, or the three arrays of CSR rows that hold every centred column."""
-        is_simple = not (
-            self.state[at.LOSS] or self.state[at.L1] or len(predictions) or weights is not None
-        )
-        rule = self.state[at.RULE] if is_simple else None
-        is_short = starts is None and 0 < self.columns <= _FEW_COLUMNS
-        is_unrolled = is_simple and is_short and self.steps > _WORTH_COMPILING
-        done = learn_rows(
-            self.state,
-            self.table,
+        rows = (
             _flat(values),
             None if starts is None else _flat(starts, np.int64),
             None if columns is None else _flat(columns, np.int32),
             _flat(y),
             _NO_WEIGHTS if weights is None else _flat(weights),
-            predictions,
-            True if rule == at.AUTOMATIC else None,
-            True if rule == at.SCHEDULED else None,
-            (0,) * -(-self.columns // LANES) if is_unrolled else None,
         )
-        if done < len(y):
-            raise unusable_value()
+        done = 0
+        while done < len(y):
+            done = learn_rows(self.state, self.table, self.moments, *rows, predictions, done)
+            if not self.review_if_due() and done < len(y):
+                raise unusable_value()
 
     def check_divergence(self, rows: int) -> None:
         """Raise if the last `rows`, all learned in one call, threw the weights off."""
         if has_diverged(self.state, rows):
             curvature = 2 if self.state[at.LOSS] == at.SQUARED_INSENSITIVE else 1
             raise divergence(self.rate, 1 / (curvature * self.state[at.LONGEST_ROW]))
+
+
+def check_usable(values: Array) -> None:
+    if not float(abs(values).max(initial=0)) <= at.LARGEST:
+        raise unusable_value()
 
 
 def unusable_value() -> FitlineError:
@@ -267,13 +259,10 @@ def unusable_value() -> FitlineError:
     )
 
 
+def _table(columns: int) -> Floats:
+    """Zeros whose rows each start on a cache line, as quick stores need."""
+    return cache_aligned((at.TABLE_SIZE, 8 * math.ceil(columns / 8)), np.float64)
+
+
 def _flat(array: Array, dtype: type = np.float64) -> Array:
     return read_only(np.ascontiguousarray(array, dtype).reshape(-1))
-
-
-def _aligned_table(columns: int) -> Floats:
-    """Zeros in which each run of lanes fills one cache line, as quick stores need."""
-    size = at.TABLE_SIZE * -(-columns // LANES) * LANES
-    room = np.zeros(size + LANES)
-    first = -room.ctypes.data // 8 % LANES
-    return room[first : first + size].reshape(at.TABLE_SIZE, size // at.TABLE_SIZE)

@@ -10,9 +10,9 @@ import numpy as np
 from fitline.arrays import Array, Floats
 from fitline.errors import FitlineError
 from fitline.kernels.online import layout as at
-from fitline.kernels.online.running_stats import predict_row, predict_sparse_row
+from fitline.kernels.online.running_stats import predict_entries, predict_row
 from fitline.kernels.online.steps import learn_row
-from fitline.linear.descent.online import Learner, unusable_value
+from fitline.linear.descent.online import Learner, check_usable, unusable_value
 
 
 class SingleRows:
@@ -37,14 +37,15 @@ class SingleRows:
         learner, row = self.learner, self._packed(x, y, weight)
         if row is None:
             self._learn_sparse(x, y, weight)
-        elif not learn_row(learner.state, learner.table, row):
+        elif not learn_row(learner.state, learner.table, learner.moments, row):
             learner.check_divergence(1)
-            raise unusable_value()
+            if not learner.review_if_due():
+                raise unusable_value()
 
     def predict(self, x: Any) -> float:
         learner, row = self.learner, self._packed(x, 0.0, 0.0)
         if row is None:
-            prediction = predict_sparse_row(learner.state, learner.table, *self._entries(x, False))
+            prediction = predict_entries(learner.state, learner.table, *self._entries(x, False), 0)
         else:
             prediction = predict_row(learner.state, learner.table, row)
         if prediction - prediction:
@@ -110,6 +111,5 @@ def _numbers(values: Any) -> Floats:
             "A row and its target must be plain numbers. Give a category as a key with the "
             'value 1, such as {"city=Oslo": 1}.'
         ) from None
-    if not abs(numbers).max(initial=0) <= at.LARGEST:
-        raise unusable_value()
+    check_usable(numbers)
     return numbers

@@ -69,6 +69,13 @@ metric : str, callable or DistanceMetric, default "minkowski"
     the training rows.
 metric_params : dict, optional
     More arguments for the metric.
+penalty : {"auto", "l2", "l1", "elasticnet"} or None, default "auto"
+    The penalty, on the coefficients of the columns as they are given. ``"auto"`` is ``"l2"`` if
+    `alpha` is given, and otherwise none.
+coef_init : array of shape (columns,) or (targets, columns), optional
+    The coefficients to start from. This overrides `warm_start`.
+intercept_init : float or array of shape (targets,), optional
+    The intercept to start from.
 """
 
 _ATTRIBUTES = {
