@@ -132,14 +132,6 @@ def test_a_column_that_the_model_ignores_can_settle_the_decimal_mark(design):
     assert new_rows("x;region;other\n1.234;north;1.000,5\n", design)[0][0][0] == 1234
 
 
-def test_fractions_where_the_model_learned_percent_are_pointed_out(read):
-    design = plan_design(read("share,y\n10%,1\n58%,2\n90%,3\n"), ["share"])[0]
-    assert "multiply them by 100" in new_rows(pd.DataFrame({"share": [0.58, None]}), design)[1]
-    assert "multiply them by 100" in new_rows("share\n0.58\n0.1\n", design)[1]
-    for sure in "share\n58\n0.5\n", "share\n0.5%\n", "share\n0\n":
-        assert not new_rows(sure, design)[1]
-
-
 def test_a_count_in_one_column_is_given_once(design):
     assert new_rows("x,region\n,north\n,south\n", design)[1].endswith(": 2 values in x.")
 
@@ -153,7 +145,12 @@ def test_units_of_two_columns_are_no_row_to_predict(top, design):
 
 @pytest.mark.parametrize(
     ("values", "remedy"),
-    [("yes No", "y=boolean"), ("2:05:33 3:10:00", "seconds"), ("low high", "y=number")],
+    [
+        ("yes No", "y=boolean"),
+        ("12:05:33 13:10:00", "y=number"),
+        ("2WD 4WD", "y=number"),
+        ("low high", r"another column\.$"),
+    ],
 )
 def test_a_target_that_is_no_number_gets_a_remedy_that_fits(values, remedy, read):
     rows = "".join(f"{row},{value}\n" for row, value in enumerate(values.split() * 3))

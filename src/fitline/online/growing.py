@@ -24,9 +24,11 @@ from fitline.tables.profiles import ColumnProfile, calendar_part, measure
 from fitline.tables.remarks import with_counts
 from fitline.tables.table import Table
 from fitline.tables.values.cells import Marks, level_key, level_order
+from fitline.tables.values.evidence import gather
 from fitline.tables.values.levels import typed_series
 from fitline.tables.values.names import tidy
-from fitline.tables.values.readings import Reading, convert, gather, infer_kind
+from fitline.tables.values.readings import Reading, convert
+from fitline.tables.values.settling import infer_kind
 from fitline.wording import listed
 
 MOST_LEVELS, MOST_FLAGS, _MOST_POOLED = 500, 1500, 10_000
@@ -191,7 +193,9 @@ class GrowingDesign:
                 labels = column.values.to_list()
                 keys = [_MISSING if marks.hides_level(key := level_key(c)) else key for c in labels]
                 found.append((feature, [*keys, _MISSING], [*labels, ""], column.codes))
-            elif (gaps := _fill_numbers(feature, column, numbers[places[place]])) is not None:
+            elif (
+                gaps := _fill_numbers(feature, np.asarray(column), numbers[places[place]])
+            ) is not None:
                 found.append((feature, [_MISSING, None], ["", ""], gaps.astype(np.int32) - 1))
         self._add_flags(found)
         flags = np.empty((rows, len(found)), np.int32)

@@ -12,6 +12,7 @@ from fitline.errors import FitlineError
 from fitline.tables.design.design import LARGEST, Design
 from fitline.tables.design.new_rows import open_for_design
 from fitline.tables.options import ReadOptions
+from fitline.tables.remarks import UnsettledError
 from fitline.tables.values.names import match_names, quoted, quoted_list, suggestion
 
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -130,16 +131,17 @@ def _cell(column: str, written: str, design: Design, reading: ReadOptions) -> pl
     options = ReadOptions(decimal=reading.decimal, date_order=reading.date_order)
     wanted = {"boolean": "yes or no", "label": "one of its levels"}.get(kind, f"a {kind}")
     refusal = f"{quoted(column)} can be set to {wanted}, not {quoted(written)}."
+    plain = "2024-03-31" if kind == "date" else "1200 or 1.2"
+    unsettled = FitlineError(f"{quoted(written)} can be read in two ways. Write it like {plain}.")
     try:
         table = open_for_design(row, design, options)
-    except FitlineError:
-        raise FitlineError(refusal) from None
+    except FitlineError as error:
+        raise (unsettled if isinstance(error, UnsettledError) else FitlineError(refusal)) from None
     cell = table.head(1)[column]
     if kind == "label" and block.places(cell)[0] < 0:
         raise FitlineError(f"{refusal} They are {quoted_list(block.levels, 12)}.")
     if table.profile(column).doubt:
-        plain = "2024-03-31" if kind == "date" else "1200 or 1.2"
-        raise FitlineError(f"{quoted(written)} can be read in two ways. Write it like {plain}.")
+        raise unsettled
     if kind != "label" and cell.has_nulls():
         raise FitlineError(refusal)
     return cell

@@ -16,6 +16,7 @@ from fitline.study.splitting import Splitting, split_table
 from fitline.tables.design.design import Design
 from fitline.tables.design.planning import choose_predictors, plan_design, require_numbers
 from fitline.tables.read import open_table
+from fitline.tables.remarks import require_settled
 from fitline.tables.table import Batch, Table
 from fitline.training.dataset import Dataset, summarized
 from fitline.training.rows import Rows
@@ -37,6 +38,8 @@ class SplitTable:
     def dataset(self, degree: int) -> tuple[Dataset, tuple[str, ...]]:
         """The rows in a design of this degree, and the design's notices."""
         design, notices = plan_design(self.table, self.predictors, degree)
+        # So that new rows are scored on the target as it was read here.
+        design = design.with_reading(self.target, self.table.profile(self.target).reading)
         methods = map(registry.method, self.options.model_names)
         budget = (
             samples.LEARNING_SAMPLE
@@ -104,6 +107,7 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
     predictors, choices = choose_predictors(
         table, target, options.features, options.exclude, reserved
     )
+    require_settled([table.profile(time)] if time is not None else [], on_any_scale=True)
     notices = [*table.notices, *choices]
     required = [[name] for name in (target, time, weights) if name is not None]
     used = table

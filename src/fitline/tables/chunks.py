@@ -28,6 +28,8 @@ class Text:
     values: pl.Series
     codes: Array
     """Each row's place in `values`, or -1 where it is empty."""
+    order: tuple[str, ...] = ()
+    """That of the levels, if the column's type has one."""
 
     @classmethod
     def of(cls, cells: pl.Series) -> "Text":
@@ -53,13 +55,24 @@ class Text:
         return np.append(meanings, np.array([empty], meanings.dtype))[self.codes]
 
 
-Column: TypeAlias = Array | Text
-"""Text, or an array of floats, dates or times of day with NaN or NaT where one is missing."""
+Column: TypeAlias = Array | Text | pl.Series
+"""Text, or an array of floats, dates or times of day with NaN or NaT where one is missing.
+
+Durations and moments in a zone stay a series, until a reading gives them a unit or a clock.
+"""
+
+
+def duration_seconds(durations: pl.Series) -> Floats:
+    seconds: Floats = durations.to_numpy() / np.timedelta64(1, "s")
+    return seconds
 
 
 def as_text(column: Column) -> Text:
     if isinstance(column, Text):
         return column
+    if isinstance(column, pl.Series):
+        is_duration = column.dtype == pl.Duration
+        column = duration_seconds(column) if is_duration else column.to_numpy().astype(DATE)
     values, codes = np.unique(column, return_inverse=True)
     present = values[~np.isnan(values)]
     if column.dtype == DATE:
@@ -161,15 +174,15 @@ def store(series: pl.Series, name: str, marks: Marks, findings: Findings) -> Col
     if series.null_count() == len(series):
         return np.full(len(series), np.nan)
     findings.filled.append(name)
-    if kind == pl.Duration:
-        series = series.dt.total_microseconds() / 1e6
-    if series.dtype.is_numeric():
+    if kind.is_numeric():
         values = (series if kind == pl.Float64 else series.cast(pl.Float64)).to_numpy()
         if not math.isfinite(series.sum()) and (infinite := np.isinf(values)).any():
             findings.infinite[name] = int(infinite.sum())
             values = np.where(infinite, np.nan, values)
         return without_marks(values, marks)
     findings.not_numbers.append(name)
+    if kind == pl.Duration or getattr(kind, "time_zone", None):
+        return series
     if kind == pl.Time:
         return (series.to_physical() // 1000).cast(pl.Duration("us")).to_numpy()
     if kind in (pl.Date, pl.Datetime):
@@ -179,6 +192,8 @@ def store(series: pl.Series, name: str, marks: Marks, findings: Findings) -> Col
     text = Text.of(as_strings(series))
     if text.values.estimated_size() > limits.MAX_CELL_BYTES:
         check_cell_size(text.values, name)
+    if isinstance(kind, pl.Enum):
+        return Text(text.values, text.codes, tuple(kind.categories))
     return text
 
 

@@ -9,17 +9,16 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Array, Ints
+from fitline.tables.values.codes import CODES, Suspect, suspect
 from fitline.tables.values.dates import DAY
 from fitline.tables.values.names import id_likeness
 from fitline.tables.values.readings import Reading, Strays
+from fitline.tables.values.settling import Doubt
 
 Role: TypeAlias = Literal[
     "number", "boolean", "category", "date", "time", "identifier", "text", "constant", "empty"
 ]
 
-_MARKERS = frozenset(
-    [-9, -99, -99.9, -99.99, -200, -999, -999.9, -999.25, -9999, -9999.9, -99999, -999999, -32768]
-) | frozenset([99, 999, 999.9, 9999, 9999.9, 99999, 999999, 9999999, 99999999])
 _CALENDAR = ("month", "day", "weekday", "hour", "minute")
 
 
@@ -34,8 +33,11 @@ class ColumnProfile:
     """The user gave the role."""
     is_unnamed: bool = False
     strays: Strays = field(default_factory=Strays)
-    doubt: str = ""
-    """Says so if the cells could be read in another way."""
+    doubt: Doubt | None = None
+    notes: tuple[str, ...] = ()
+    """What the user should know of the reading. Each goes on from "In COLUMN, "."""
+    coded: tuple[Suspect, ...] = ()
+    """The codes that were found to mean missing."""
     present: int = 0
     missing: int = 0
     min: float | None = None
@@ -46,8 +48,8 @@ class ColumnProfile:
     """The rows at each level, in order. `None` for numbers, and past the limit on levels."""
     calendar: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     """For dates and times, the rows at each value of each `calendar_part`."""
-    marker: tuple[float, int] | None = None
-    """A value that looks like a mark for missing, and how often it occurs."""
+    marker: Suspect | None = None
+    """A value that looks like a code for missing, but is still a number."""
 
     @property
     def is_numeric(self) -> bool:
@@ -128,9 +130,9 @@ def tally(series: pl.Series, may_be_id: bool) -> Tally:
     if kind != pl.Float64:
         for part in _CALENDAR[3:] if kind == pl.Time else _CALENDAR[:4]:
             found.counts[part] = _histogram(calendar_part(series, part), 60)
-    elif low in _MARKERS or high in _MARKERS:
+    elif low in CODES or high in CODES:
         numbers = series.drop_nulls().to_numpy()
-        ends = _MARKERS & {low, high}
+        ends = CODES & {low, high}
         found.counts = {end: int((numbers == end).sum()) for end in ends}
         inner = numbers[~np.isin(numbers, list(ends))]
         found.inner_low, found.inner_high = inner.min(initial=np.inf), inner.max(initial=-np.inf)
@@ -156,7 +158,7 @@ def summarise(column: ColumnProfile, found: Tally, rows: int, dtype: pl.DataType
             "max": found.high,
             "mean": found.mean if math.isfinite(found.mean) else found.low / 2 + found.high / 2,
             "sd": sd if math.isfinite(sd) else None,
-            "marker": _marker(found),
+            "marker": _marker(found) if dtype == pl.Float64 else None,
             "calendar": {
                 p: tuple(found.counts[p].tolist()) for p in _CALENDAR if p in found.counts
             },
@@ -169,23 +171,18 @@ def summarise(column: ColumnProfile, found: Tally, rows: int, dtype: pl.DataType
         column.is_unnamed,
         column.strays,
         column.doubt,
+        column.notes,
+        column.coded,
         present,
         rows - present,
         **facts,
     )
 
 
-def _marker(found: Tally) -> tuple[float, int] | None:
-    spread = found.inner_high - found.inner_low
-    if spread > 0:
-        low, high = found.low, found.high
-        if low < 0 and low in found.counts:
-            apart = found.inner_low >= 0 and (low < -9 or found.counts[low] > 1)
-            if apart or found.inner_low - low > spread / 2:
-                return low, found.counts[low]
-        if high > 0 and high in found.counts and high - found.inner_high > spread:
-            return high, found.counts[high]
-    return None
+def _marker(found: Tally) -> Suspect | None:
+    ends = (end for end in (found.low, found.high) if end in found.counts)
+    suspects = (suspect(end, found.counts[end], found.inner_low, found.inner_high) for end in ends)
+    return max(filter(None, suspects), key=lambda one: one.is_sure, default=None)
 
 
 def _role(column: ColumnProfile, found: Tally, rows: int, levels: Mapping[str, int] | None) -> Role:

@@ -1,40 +1,53 @@
 """Open a table: parse it once, settle how each column is read, and profile the columns."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.source import Engine, Source, Threads
-from fitline.tables.chunks import Chunk, Column, Original, ReadRequest, as_strings, as_text
+from fitline.tables.chunks import (
+    Chunk,
+    Original,
+    ReadRequest,
+    as_strings,
+    as_text,
+    without_marks,
+)
 from fitline.tables.options import ReadOptions
 from fitline.tables.parsing import Kept, parse
 from fitline.tables.profiles import ColumnProfile
 from fitline.tables.remarks import row_notices
 from fitline.tables.table import Batch, Table, profile_columns
+from fitline.tables.values.calendars import may_hold_dates
 from fitline.tables.values.cells import Marks
-from fitline.tables.values.levels import Levels, count_spellings, merge_spellings, typed_series
-from fitline.tables.values.names import find_name
-from fitline.tables.values.readings import (
-    Conventions,
-    Evidence,
-    Kind,
-    Reading,
-    Strays,
-    convert,
-    gather,
-    infer_kind,
-    may_hold_dates,
-    settle,
+from fitline.tables.values.codes import Suspect, confirmed
+from fitline.tables.values.evidence import Evidence, gather
+from fitline.tables.values.levels import (
+    Levels,
+    Spellings,
+    case_matters,
+    spelling_moments,
+    typed_series,
 )
+from fitline.tables.values.names import find_name, id_likeness, name_words
+from fitline.tables.values.percents import LARGEST_FRACTION, PercentSizes, learned_percents
+from fitline.tables.values.readings import Kind, Reading, Strays, convert
+from fitline.tables.values.settling import Settled, settle_table
 
 R = TypeVar("R")
 
 _NO_OPTIONS = ReadOptions()
-_NUMBERS = Reading()
+_MOST_CODES = 3
+"""In one column. Each takes another pass."""
+_MOST_WITNESSES = 200
+"""The columns of numbers that are asked whether case matters."""
 _KINDS: dict[str, Kind] = {"number": "number", "boolean": "boolean", "date": "date", "time": "time"}
 
 
@@ -51,31 +64,63 @@ def open_table(
     if not rows or not names:
         raise FitlineError(f"{first.name} has no rows of data.")
     roles: dict[str, Any] = {find_name(name, names): role for name, role in options.roles.items()}
-    given = {name: Reading("label") for name in kept.findings.categories}
-    given |= {name: Reading(_KINDS.get(role, "label")) for name, role in roles.items()}
+    kinds: dict[str, Kind] = dict.fromkeys(kept.findings.categories, "label")
+    kinds |= {name: _KINDS.get(role, "label") for name, role in roles.items()}
+    given = {name: Reading(kind, is_extended=True) for name, kind in kinds.items()}
     columns = [
         replace(column, role=roles[column.name], is_declared=True)
         if column.name in roles
         else column
-        for column in settle_columns(kept, names, given, options, marks)
+        for column in settle_columns(kept, names, given, options, marks, is_declared=True)
     ]
-    table = typed_table(kept, columns, options.na, count_levels=True)
-    profiles, repeats = profile_columns(table.batches, table.columns, rows, find_repeats=True)
+    columns = with_percents(
+        kept, columns, marks, lambda c, sizes: learned_percents(c.reading, sizes)
+    )
+    kept, columns = converted(kept, columns, marks)
+    columns, levels = _with_levels(kept.chunks, columns, marks)
+    for codes_left in reversed(range(_MOST_CODES + 1)):
+        table = typed_table(kept, columns, options.na, levels)
+        profiles, repeats = profile_columns(table.batches, columns, rows, find_repeats=True)
+        codes = confirmed({c.name: c.marker for c in profiles if c.marker and _finds_codes(c)})
+        if not (codes and codes_left):
+            break
+        columns = [with_code(c, codes[c.name]) if c.name in codes else c for c in columns]
     notices = (*table.notices, *row_notices(profiles, rows, repeats))
-    return replace(table, columns=profiles, notices=notices)
+    profiles = tuple(map(_with_percent_scale, profiles))
+    return replace(table, columns=profiles, notices=notices, repeats=repeats)
+
+
+def _finds_codes(column: ColumnProfile) -> bool:
+    return column.reading.finds_codes and not id_likeness(column.name)
+
+
+def with_code(column: ColumnProfile, code: Suspect) -> ColumnProfile:
+    """The column with one more number that means missing."""
+    reading = replace(column.reading, missing_codes=(*column.reading.missing_codes, code.value))
+    return replace(column, reading=reading, coded=(*column.coded, code))
+
+
+def _with_percent_scale(column: ColumnProfile) -> ColumnProfile:
+    """Where the bare numbers are fractions, 58% in new rows is 0.58."""
+    reading, size = column.reading, max(abs(column.min or 0), abs(column.max or 0))
+    if reading.kind != "number" or "%" in reading.units or size > LARGEST_FRACTION:
+        return column
+    if "%" in column.name or {"percent", "pct"}.intersection(name_words(column.name)):
+        return column
+    return replace(column, reading=replace(reading, percent_power=-2))
 
 
 def by_column(
     chunks: Source[Chunk],
     names: Sequence[str],
-    step: Callable[[Column], R],
+    step: Callable[[Chunk, str], R],
     merge: Callable[[R, R], R],
 ) -> dict[str, R]:
     """One pass over some columns, or no pass if there are none."""
     if not names:
         return {}
     results = chunks.reduce(
-        lambda chunk: [step(chunk.column(name)) for name in names],
+        lambda chunk: [step(chunk, name) for name in names],
         lambda one, other: list(map(merge, one, other)),
         "Examining the columns",
     )
@@ -88,85 +133,154 @@ def settle_columns(
     given: Mapping[str, Reading],
     options: ReadOptions,
     marks: Marks,
+    *,
+    is_declared: bool,
 ) -> list[ColumnProfile]:
+    """`given` has the kinds that the user declared or, failing that, a model's readings."""
     first, not_numbers = kept.inputs[0], set(kept.findings.not_numbers)
     unclear = [
         name
         for name in names
-        if (name in not_numbers or may_hold_dates(name))
-        and given.get(name, _NUMBERS).kind != "label"
+        if (
+            _needs_converting(given[name], name in not_numbers)
+            if name in given
+            else name in not_numbers or may_hold_dates(name)
+        )
     ]
-    evidence = by_column(kept.chunks, unclear, lambda cells: gather(cells, marks), Evidence.merge)
-    kinds = {name: infer_kind(name, found) for name, found in evidence.items()}
-    kinds |= {name: reading.kind for name, reading in given.items()}
-    decimals = {found.decimal for name, found in evidence.items() if kinds[name] == "number"}
-    orders = {found.date_order for name, found in evidence.items() if kinds[name] == "date"}
-    conventions = Conventions(
-        _agreed(decimals | {one.decimal for one in kept.inputs}),
-        _agreed(orders),
-        options.decimal,
-        options.date_order,
-        first.separator,
+    evidence = by_column(
+        kept.chunks, unclear, lambda chunk, name: gather(chunk.column(name), marks), Evidence.merge
     )
-    plain = Reading(decimal=options.decimal or ("," if first.decimal == "," else None))
+    decimals = [one.decimal for one in kept.inputs]
+    settled = settle_table(
+        evidence, given, options, first.separator, decimals, is_declared=is_declared
+    )
+    decimal = options.decimal or ("," if first.decimal == "," else None)
+    plain = Reading(decimal=decimal, is_extended=True, finds_codes=True)
     columns = []
     for name in names:
-        reading, doubt = (
-            (Reading(kinds[name]) if kinds.get(name, "number") != "number" else plain),
-            "",
-        )
-        if name in evidence:
-            reading, doubt = settle(
-                kinds[name], evidence[name], conventions, given.get(name, _NUMBERS)
-            )
+        reading = given.get(name, plain)
+        if is_declared and reading.kind == "number" and name in given:
+            reading = replace(reading, decimal=decimal)
+        found = settled.get(name) or Settled(reading)
         infinite = kept.findings.infinite.get(name, 0)
-        strays = Strays(infinite, "inf" if infinite else "")
-        is_unnamed = name in first.unnamed
         columns.append(
-            ColumnProfile(name, reading=reading, is_unnamed=is_unnamed, strays=strays, doubt=doubt)
+            ColumnProfile(
+                name,
+                reading=found.reading,
+                is_unnamed=name in first.unnamed,
+                strays=Strays(infinite, "inf" if infinite else ""),
+                doubt=found.doubt,
+                notes=found.notes,
+            )
         )
     return columns
 
 
-def _agreed(choices: set[str | None]) -> str | None:
-    choices = choices - {None}
-    return choices.pop() if len(choices) == 1 else None
+def _needs_converting(reading: Reading, is_text: bool) -> bool:
+    if reading.kind == "number":
+        return is_text or bool(reading.bare_power)
+    return reading.kind != "label"
 
 
-def typed_table(
-    kept: Kept, columns: Sequence[ColumnProfile], na: tuple[str, ...], count_levels: bool
-) -> Table:
-    chunks, marks, not_numbers = kept.chunks, Marks.of(na), set(kept.findings.not_numbers)
-    names = [column.name for column in columns]
-    labels = [column.name for column in columns if column.reading.kind == "label"]
+def with_percents(
+    kept: Kept,
+    columns: Sequence[ColumnProfile],
+    marks: Marks,
+    agree: Callable[[ColumnProfile, PercentSizes], tuple[Reading, tuple[str, ...]]],
+) -> list[ColumnProfile]:
+    """The columns, with those in percent given the reading and notes that `agree` finds."""
+    readings = {
+        c.name: c.reading for c in columns if "%" in c.reading.units and not c.reading.percent_power
+    }
+    sizes = by_column(
+        kept.chunks,
+        list(readings),
+        lambda chunk, name: PercentSizes.of(chunk.column(name), readings[name], marks),
+        PercentSizes.merge,
+    )
+
+    def agreed(column: ColumnProfile) -> ColumnProfile:
+        reading, notes = agree(column, sizes[column.name])
+        return replace(column, reading=reading, notes=column.notes + notes)
+
+    return [agreed(column) if column.name in sizes else column for column in columns]
+
+
+def converted(
+    kept: Kept, columns: list[ColumnProfile], marks: Marks
+) -> tuple[Kept, list[ColumnProfile]]:
+    """The rows with every column but the labels in its kind, and the columns with their strays."""
+    not_numbers = set(kept.findings.not_numbers)
     changing = {
         column.name: column.reading
         for column in columns
-        if column.reading.kind != "label"
-        and (column.reading.kind != "number" or column.name in not_numbers)
+        if _needs_converting(column.reading, column.name in not_numbers)
     }
+    if not changing:
+        return kept, columns
 
-    def converted(chunk: Chunk) -> tuple[Chunk, dict[str, Strays]]:
+    def step(chunk: Chunk) -> tuple[Chunk, dict[str, Strays]]:
         done = {name: convert(chunk.column(name), how, marks) for name, how in changing.items()}
         changed = {**chunk.columns, **{name: cells for name, (cells, _) in done.items()}}
         return replace(chunk, columns=changed), {name: odd for name, (_, odd) in done.items()}
 
-    if changing:
-        chunks, reports = chunks.keep(converted, spill=kept.is_large, label="Converting")
-        strays = {column.name: column.strays for column in columns}
-        for name, odd in (item for report in reports for item in report.items()):
-            strays[name] = strays[name].merge(odd)
-        columns = [replace(c, strays=strays[c.name]) if c.name in changing else c for c in columns]
+    chunks, reports = kept.chunks.keep(step, spill=kept.is_large, label="Converting")
+    strays = {column.name: column.strays for column in columns}
+    for name, odd in (item for report in reports for item in report.items()):
+        strays[name] = strays[name].merge(odd)
+    columns = [replace(c, strays=strays[c.name]) if c.name in changing else c for c in columns]
+    return replace(kept, chunks=chunks), columns
 
-    spellings = by_column(chunks, labels * count_levels, count_spellings, merge_spellings)
-    levels = {name: Levels.of(seen, marks) for name, seen in spellings.items() if seen is not None}
-    starts, outline, is_label = [0, *accumulate(kept.sizes)], kept.original, set(labels)
+
+def _with_levels(
+    chunks: Source[Chunk], columns: Sequence[ColumnProfile], marks: Marks
+) -> tuple[list[ColumnProfile], dict[str, Levels]]:
+    """Decides which spellings of each label are one level."""
+    labels = [column.name for column in columns if column.reading.kind == "label"]
+    spellings = by_column(
+        chunks, labels, lambda chunk, name: Spellings.of(chunk.column(name)), Spellings.merge
+    )
+    variants = {name: found for name in labels if (found := spellings[name].case_variants())}
+    cased = {name for name in variants if spellings[name].case_is_notation(variants[name])}
+    numbers = [c.name for c in columns if c.is_numeric][-_MOST_WITNESSES:]
+
+    def moments(chunk: Chunk, name: str) -> Floats:
+        cells = [cell for alike in variants[name] for cell in alike]
+        values = (np.asarray(chunk.column(other)) for other in numbers)
+        return spelling_moments(chunk.column(name), cells, values)
+
+    asked = by_column(
+        chunks, [name for name in variants if name not in cased], moments, operator.add
+    )
+    cased |= {name for name, found in asked.items() if case_matters(variants[name], found)}
+    changed, levels = [], {}
+    for column in columns:
+        if (seen := spellings.get(column.name)) and seen.counts is not None:
+            reading = replace(
+                column.reading, keeps_case=column.name in cased, na_is_level=seen.na_is_level()
+            )
+            levels[column.name] = own = Levels.of(seen.counts, seen.order, reading, marks)
+            column = replace(column, reading=reading, notes=column.notes + own.notes(reading))
+        changed.append(column)
+    return changed, levels
+
+
+def typed_table(
+    kept: Kept, columns: Sequence[ColumnProfile], na: tuple[str, ...], levels: Mapping[str, Levels]
+) -> Table:
+    """The table of rows that are `converted`. Labels without `levels` stay text."""
+    chunks, marks, readings = kept.chunks, Marks.of(na), {c.name: c.reading for c in columns}
+    starts, outline = [0, *accumulate(kept.sizes)], kept.original
 
     def typed(index: int, chunk: Chunk) -> Batch:
         series = []
-        for name in names:
-            column = as_text(chunk.column(name)) if name in is_label else chunk.column(name)
-            series.append(typed_series(name, column, levels.get(name), marks))
+        for name, reading in readings.items():
+            column = chunk.column(name)
+            if reading.kind == "label":
+                column = as_text(column)
+            elif reading.missing_codes:
+                column = without_marks(np.asarray(column), Marks(numbers=reading.missing_codes))
+            series.append(typed_series(name, column, levels.get(name), marks, reading))
         return Batch(starts[index], pl.DataFrame(series), _conformed(chunk.original, outline))
 
     batches = chunks.map(typed)

@@ -51,6 +51,8 @@ class Table:
     na: tuple[str, ...] = ()
     is_text: bool = False
     """The input had no types, so every column of `Batch.original` is text."""
+    repeats: int = 0
+    """The rows, as read, that are copies of an earlier one. An estimate in a large table."""
 
     @cached_property
     def _profiles(self) -> dict[str, ColumnProfile]:

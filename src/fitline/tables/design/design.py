@@ -1,5 +1,6 @@
 """The map from a table's columns to the numbers that models see, in fitting and in prediction."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from fitline.tables.chunks import Text
 from fitline.tables.profiles import calendar_part, measure
 from fitline.tables.remarks import with_counts
 from fitline.tables.values.cells import level_key, truth
-from fitline.tables.values.names import quoted
+from fitline.tables.values.names import quoted, tidy
 from fitline.tables.values.readings import Reading
 from fitline.wording import counted
 
@@ -126,7 +127,9 @@ class Block:
 
     @cached_property
     def _places_by_key(self) -> dict[str | float | None, int]:
-        keys = {level_key(label): place for label, place in self._places.items()}
+        # Where case tells levels apart, a new spelling is none of them.
+        uses = Counter(map(level_key, self._places))
+        keys = {k: at for label, at in self._places.items() if uses[k := level_key(label)] == 1}
         truths = {truth(key): place for key, place in keys.items()}
         is_yes_no = truths.keys() == {0, 1} and len(keys) == 2
         return dict([*keys.items(), *(truths.items() if is_yes_no else ())])
@@ -134,7 +137,7 @@ class Block:
     def _place(self, label: str) -> int:
         key, known = level_key(label), self._places_by_key
         meaning = float(key) if key in ("0", "1") else truth(key)
-        return known.get(key, known.get(meaning, UNSEEN))
+        return self._places.get(tidy(label), known.get(key, known.get(meaning, UNSEEN)))
 
 
 @dataclass(frozen=True)
@@ -179,7 +182,7 @@ class Design:
     defaults: Floats
     """For each column, what a missing number or an unseen level gets."""
     readings: Mapping[str, Reading]
-    """How each source column was read in training."""
+    """How each source column was read in training, and perhaps the target."""
     na: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -242,6 +245,9 @@ class Design:
 
     def columns_of(self, source: str) -> Ints:
         return np.array([column for block in self.blocks_of(source) for column in block.columns])
+
+    def with_reading(self, name: str, reading: Reading) -> "Design":
+        return replace(self, readings={**self.readings, name: reading})
 
     def with_defaults(self, defaults: Floats) -> "Design":
         return replace(self, defaults=np.asarray(defaults, dtype=float))

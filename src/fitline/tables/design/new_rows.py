@@ -1,5 +1,7 @@
 """Open new rows for a design, reading each column as it was read in training."""
 
+import operator
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,20 +10,31 @@ import numpy as np
 
 from fitline.errors import FitlineError
 from fitline.execution.source import Engine
-from fitline.tables.chunks import Column, ReadRequest, Text
-from fitline.tables.design.design import Design
+from fitline.tables.chunks import Chunk, ReadRequest
+from fitline.tables.design.design import Block, Design
 from fitline.tables.options import ReadOptions
 from fitline.tables.parsing import Kept, parse
-from fitline.tables.read import by_column, settle_columns, typed_table
-from fitline.tables.remarks import column_notices
+from fitline.tables.profiles import ColumnProfile
+from fitline.tables.read import (
+    by_column,
+    converted,
+    settle_columns,
+    typed_table,
+    with_code,
+    with_percents,
+)
+from fitline.tables.remarks import column_notices, require_settled
 from fitline.tables.table import Table
 from fitline.tables.values.cells import Marks
-from fitline.tables.values.names import quoted, shortened
+from fitline.tables.values.codes import UNMISTAKABLE, suspect
+from fitline.tables.values.names import match_names, quoted
+from fitline.tables.values.percents import new_percents
 from fitline.tables.values.readings import Reading
-from fitline.wording import listed
 
 _NO_OPTIONS = ReadOptions()
 _NUMBERS = Reading()
+_TYPICAL = 30
+"""The readings of 1,234 are 1,000 times apart, so at most one is within this factor of a size."""
 
 
 def open_for_design(
@@ -41,11 +54,21 @@ def open_for_design(
     na = (*design.na, *options.na)
     marks, trained = Marks.of(na), dict.fromkeys(numbers, _NUMBERS) | dict(design.readings)
     labels = [name for name, reading in trained.items() if reading.kind == "label"]
-    extra = [name for name in dict.fromkeys(numbers) if name not in design.readings]
+    extra = [name for name in dict.fromkeys(numbers) if name not in design.sources]
     kept = parse(data, ReadRequest(options, design.sources, labels), marks, engine, extra)
     kept = kept if with_cells else replace(kept, original=None)
-    columns = settle_columns(kept, kept.names, trained, options, marks)
-    table = typed_table(kept, columns, na, count_levels=False)
+    for name in match_names(options.roles, list(trained)).values():
+        trained[name] = replace(trained[name], finds_codes=False)
+    blocks = {block.source: block for block in design.blocks if block.kind == "number"}
+    columns = settle_columns(kept, kept.names, trained, options, marks, is_declared=False)
+    columns = [_settled_by_range(column, blocks.get(column.name)) for column in columns]
+    require_settled(column for column in columns if column.reading.is_extended)
+    highs = {name: block.high for name, block in blocks.items()}
+    columns = with_percents(
+        kept, columns, marks, lambda c, sizes: new_percents(c.reading, sizes, highs.get(c.name, 0))
+    )
+    kept, columns = converted(kept, columns, marks)
+    table = typed_table(kept, _with_new_codes(kept, columns, blocks), na, {})
     for column in table.columns:
         if column.strays.count == table.rows > 0:
             raise FitlineError(
@@ -53,27 +76,44 @@ def open_for_design(
                 f"none, only the likes of {quoted(column.strays.example)}. Mend the column or, if "
                 "that marks a missing value, use --na."
             )
-    notices = *table.notices, *column_notices(table.columns), *_fraction_notices(kept, design)
-    return replace(table, notices=notices)
+    return replace(table, notices=(*table.notices, *column_notices(table.columns)))
 
 
-def _fraction_notices(kept: Kept, design: Design) -> list[str]:
-    """A spreadsheet stores 58% as 0.58, which the training range would not give away."""
-    names = [
-        block.source
-        for block in design.blocks
-        if "%" in design.readings[block.source].units
-        and block.high > 1
-        and block.source not in kept.findings.not_numbers
-    ]
-    largest = by_column(kept.chunks, names, _largest, max)
-    if not (small := [shortened(name) for name, size in largest.items() if 0 < size <= 1]):
-        return []
-    return [
-        f"The model learned {listed(small)} in percent, with 58% as 58, but no value here is "
-        "above 1. If these are fractions, multiply them by 100, or the predictions are wrong."
-    ]
+def _settled_by_range(column: ColumnProfile, block: Block | None) -> ColumnProfile:
+    """The training range tells 1,234 from 1.234, unless both are likely in it."""
+    doubt = column.doubt
+    if not (doubt and block and column.reading.is_extended and column.reading.kind == "number"):
+        return column
+    values = np.array([float(meaning) for _, meaning in doubt.meanings])
+    size = max(abs(block.low), abs(block.high))
+    is_inside, is_typical = (
+        ~block.is_outside(values, 0.1),
+        np.abs(np.log(np.abs(values)) - np.log(size or 1)) < np.log(_TYPICAL),
+    )
+    if is_inside.sum() == 1:
+        mark = doubt.meanings[int(is_inside.argmax())][0].strip("'")
+        return replace(column, reading=replace(column.reading, decimal=mark), doubt=None)
+    return replace(column, doubt=None) if is_typical[0] else column
 
 
-def _largest(column: Column) -> float:
-    return 0.0 if isinstance(column, Text) else float(np.fmax.reduce(np.abs(column), initial=0))
+def _with_new_codes(
+    kept: Kept, columns: Sequence[ColumnProfile], blocks: dict[str, Block]
+) -> list[ColumnProfile]:
+    """A code such as -999, far from the training range, is missing even if training had none."""
+
+    def coded_ends(chunk: Chunk, name: str) -> Counter[float]:
+        values = np.asarray(chunk.column(name))
+        ends = {np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)}
+        return Counter({float(end): int((values == end).sum()) for end in ends & UNMISTAKABLE})
+
+    names = [c.name for c in columns if c.reading.finds_codes and c.name in blocks]
+    ends, changed = by_column(kept.chunks, names, coded_ends, operator.add), []
+    for column in columns:
+        for value, rows in sorted(ends.get(column.name, {}).items()):
+            block = blocks[column.name]
+            # A single 9999 may be a question about a large value, but -999 hardly is.
+            code = suspect(value, rows + (value < 0), block.low, block.high)
+            if code and code.is_sure and value not in column.reading.missing_codes:
+                column = with_code(column, code._replace(rows=rows))
+        changed.append(column)
+    return changed

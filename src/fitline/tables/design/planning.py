@@ -11,10 +11,11 @@ from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.design.design import CALENDAR_LABELS, LARGEST, Block, Design
 from fitline.tables.profiles import ColumnProfile
-from fitline.tables.remarks import column_notices, with_counts
+from fitline.tables.remarks import as_option, column_notices, require_settled, with_counts
 from fitline.tables.table import Table
 from fitline.tables.values.cells import level_key, truth
 from fitline.tables.values.names import distinct, id_likeness, quoted, quoted_list, shortened
+from fitline.tables.values.numbers import parse_numbers
 from fitline.tables.values.readings import Reading, Strays
 from fitline.wording import counted, listed
 
@@ -44,19 +45,26 @@ def require_numbers(table: Table, name: str, purpose: str = "target") -> str:
         examples = f", such as {quoted_list(list(column.levels)[-3:])}" if column.levels else ""
         raise FitlineError(
             f"The {purpose} {quoted(column.name)} must hold numbers, but holds "
-            f"{'text' if kind == 'label' else kind + 's'}{examples}. Choose another column, or "
+            f"{'text' if kind == 'label' else kind + 's'}{examples}. Choose another column"
             f"{_way_to_numbers(column)}."
         )
+    require_settled([column], on_any_scale=purpose != "target")
     _check_size(column, 1)
     return column.name
 
 
 def _way_to_numbers(column: ColumnProfile) -> str:
-    if column.reading.kind != "label":
-        return "write it as a number of days or seconds"
-    if column.levels and all(truth(level_key(level)) is not None for level in column.levels):
-        return f"read it as 0 and 1 with --as {quoted(column.name + '=boolean')}"
-    return f"read what numbers it has with --as {quoted(column.name + '=number')}"
+    """Only an option that would give this column numbers is named."""
+    kind, levels = column.reading.kind, list(column.levels or ())
+    if kind == "time":
+        return f", or read them as durations with {as_option(column.name, 'number')}"
+    if kind != "label":
+        return ", or write it as a number of days or seconds"
+    if levels and all(truth(level_key(level)) is not None for level in levels):
+        return f", or read it as 0 and 1 with {as_option(column.name, 'boolean')}"
+    if levels and np.isnan(parse_numbers(levels, ".", lambda affixes: 0)).all():
+        return ""
+    return f", or read what numbers it has with {as_option(column.name, 'number')}"
 
 
 def choose_predictors(
@@ -96,14 +104,20 @@ def choose_predictors(
             if not alone and (left_out := [_title(c, table) for c in offered if c.role == role])
         ]
         notices += column_notices(
-            [c for c in offered if c.doubt and c.role in _LEFT_OUT and not alone]
+            [_with_advice_only(c) for c in offered if c.role in _LEFT_OUT and not alone]
         )
         if reasons:
             notices.append(f"Left out: {'; '.join(reasons)}. --feature or --as keeps a column.")
         if not names:
             raise FitlineError(f"No column can serve as a predictor. {' '.join(notices)}")
+    require_settled(map(table.profile, names), on_any_scale=True)
     used = [table.profile(name) for name in dict.fromkeys([target, *names, *reserved])]
     return tuple(names), (*column_notices(used), *notices)
+
+
+def _with_advice_only(column: ColumnProfile) -> ColumnProfile:
+    """Of a column that is left out, all that matters is how it could be used."""
+    return ColumnProfile(column.name, notes=tuple(n for n in column.notes if "--as" in n))
 
 
 def with_room_to_change(column: ColumnProfile) -> ColumnProfile:

@@ -1,10 +1,12 @@
-"""Dates and times of day as people write them. A time with an offset becomes UTC."""
+"""Dates and times of day as people write them."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import polars as pl
 
 from fitline.arrays import Array, Bools, Floats, Ints
 from fitline.tables.values.cells import by_shape
@@ -13,6 +15,8 @@ DATE = np.dtype("datetime64[us]")
 TIME = np.dtype("timedelta64[us]")
 DAY = 86_400_000_000
 """In microseconds."""
+LAST_YEAR = 2068
+"""The latest year that two digits stand for where nothing else says, as in POSIX."""
 
 _MONTH_NAMES = (
     "january januar janvier enero",
@@ -35,10 +39,14 @@ _MONTHS = {
     for length in (3, 4, None)
     if name[:length] != "jui"
 }
+_OFFSET = r" ?(?P<utc>z|utc|gmt)?(?:(?P<east>[-+])(?P<east_hour>99):?(?P<east_minute>99)?)?"
 _CLOCK = (
     r"(?P<hour>99?)(?:[:.](?P<minute>99)(?:[:.](?P<second>99)(?:[.,](?P<fraction>9{1,9}))?)?"
-    r"|(?= ?[ap]\.?m))(?: ?(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<east_hour>99):?(?P<east_minute>99)?)?"
+    rf"|(?= ?[ap]\.?m))(?: ?(?P<half>[ap])\.?m\.?)?{_OFFSET}"
+)
+_COMPACT = (
+    r"(?P<year>9999)(?P<mark>-?)(?P<month>99)(?P=mark)(?P<day>99)(?P<compact>[-t:_ ])(?P<hour>99)"
+    rf"(?::?(?P<minute>99)(?::?(?P<second>99)(?:[.,](?P<fraction>9{{1,9}}))?)?)?{_OFFSET}"
 )
 _NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
 _DAYS = (
@@ -65,7 +73,9 @@ def _date_fields(shape: str) -> re.Match[str] | None:
         found = re.fullmatch(rf" *{_WEEKDAY}{day}(?:(?:t|,? +){_CLOCK})? *", shape, re.IGNORECASE)
         if found and found.groupdict().get("name", "may").lower() in _MONTHS:
             return found
-    return None
+    # With a dash and two digits, it would be an order number as often as an hour.
+    is_serial = re.search(r"9{8}-99 *$", shape)
+    return None if is_serial else re.fullmatch(rf" *{_COMPACT} *", shape, re.IGNORECASE)
 
 
 def date_fields(shape: str) -> re.Match[str] | None:
@@ -83,6 +93,45 @@ def time_fields(shape: str) -> re.Match[str] | None:
     return re.fullmatch(rf" *{_CLOCK} *", shape, re.IGNORECASE)
 
 
+@dataclass(frozen=True)
+class Clock:
+    """The clock that a column's moments are read on. Offsets are minutes east of UTC.
+
+    A stamp with no offset is taken to be on it already.
+    """
+
+    offset: int | None = 0
+    """Stamps at other offsets are moved to this one. With `None`, all stay as written."""
+    local_offsets: tuple[int, ...] = ()
+    """Stamps at these stay as written, such as those of summer time."""
+    zone: str | None = None
+    """A named zone, whose rules take the place of both."""
+
+    def __post_init__(self) -> None:
+        if abs(self.offset or 0) > 6100:
+            raise ValueError("an impossible offset")
+
+    def shown(self, written: Array, offsets: Ints) -> Array:
+        """What this clock shows at moments that were written with these offsets."""
+        if self.offset is None:
+            return written
+        utc = written - offsets.astype("timedelta64[m]")
+        if self.zone:
+            return local_moments(pl.Series(utc).dt.convert_time_zone(self.zone))[0]
+        moved = utc + np.timedelta64(self.offset, "m")
+        return np.where(np.isin(offsets, self.local_offsets), written, moved)
+
+
+UTC, AS_WRITTEN = Clock(), Clock(None)
+
+
+def local_moments(zoned: pl.Series) -> tuple[Array, Ints]:
+    """Moments in a named zone as its clock shows them, and their offsets."""
+    local, utc = (m.to_numpy().astype(DATE) for m in (zoned.dt.replace_time_zone(None), zoned))
+    offsets = np.where(np.isnat(utc), 0, (local - utc).astype(np.int64) // 60_000_000)
+    return local, offsets
+
+
 class Fields:
     """The digits of cells that share a shape, read field by field."""
 
@@ -92,33 +141,42 @@ class Fields:
         self._found = found
         self.text = {name: text.lower() for name, text in found.groupdict().items() if text}
 
-    def moments(self, order: str) -> Array:
-        clock, valid = self._clock()
-        moments = np.where(valid, self._day(order) + clock.astype(TIME), np.datetime64("NaT", "us"))
-        return within_calendar(moments)
+    def moments(self, order: str, last_year: int = LAST_YEAR, clock: Clock = AS_WRITTEN) -> Array:
+        ticks, valid = self._clock()
+        moments = self._day(order, last_year) + ticks.astype(TIME)
+        if (offsets := self.offsets()) is not None:
+            moments = clock.shown(moments, offsets)
+        return within_calendar(np.where(valid, moments, np.datetime64("NaT", "us")))
 
-    def times(self) -> Array:
-        clock, valid = self._clock()
-        return np.where(valid, (clock % DAY).astype(TIME), np.timedelta64("NaT", "us"))
+    def times(self, clock: Clock = AS_WRITTEN) -> Array:
+        ticks, valid = self._clock()
+        if (offsets := self.offsets()) is not None:
+            ticks = clock.shown(ticks.astype(DATE), offsets).astype(np.int64)
+        return np.where(valid, (ticks % DAY).astype(TIME), np.timedelta64("NaT", "us"))
 
-    def _number(self, name: str, default: int = 0) -> Ints:
+    def offsets(self) -> Ints | None:
+        """Minutes east of UTC, if the cells say."""
+        if not self.text.keys() & {"utc", "east"}:
+            return None
+        east = 60 * self.number("east_hour") + self.number("east_minute")
+        return -east if self.text.get("east") == "-" else east
+
+    def number(self, name: str, default: int = 0) -> Ints:
         if name not in self.text:
             return np.full(len(self._letters), default)
         digits = self._letters[:, slice(*self._found.span(name))].astype(np.int64) - ord("0")
         return digits @ 10 ** np.arange(digits.shape[1])[::-1]
 
     def _clock(self) -> tuple[Ints, Bools]:
-        hour, minute, second = map(self._number, ("hour", "minute", "second"))
+        hour, minute, second = map(self.number, ("hour", "minute", "second"))
         valid = (minute < 60) & (second <= 60) & ((hour < 24) | (hour + minute + second == 24))
         if "half" in self.text:
             valid &= hour <= 12
             hour = hour % 12 + 12 * (self.text["half"] == "p")
-        east = 60 * self._number("east_hour") + self._number("east_minute")
-        minute = minute + (east if self.text.get("east") == "-" else -east)
-        fraction = self._number("fraction") * 10**6 // 10 ** len(self.text.get("fraction", ""))
+        fraction = self.number("fraction") * 10**6 // 10 ** len(self.text.get("fraction", ""))
         return ((hour * 60 + minute) * 60 + second) * 10**6 + fraction, valid
 
-    def _day(self, order: str) -> Array:
+    def _day(self, order: str, last_year: int) -> Array:
         year, month, day = "year", "month", "day"
         if "first" in self.text:
             if order == "ymd" and len(self.text["last"]) == 2:
@@ -126,38 +184,59 @@ class Fields:
             else:
                 year = "last"
                 month, day = ("first", "middle") if order == "mdy" else ("middle", "first")
-        years = self._number(year)
+        years = self.number(year)
         if len(self.text[year]) <= 2:
-            years = years + np.where(years < 69, 2000, 1900)
-        months = self._number(month, _MONTHS.get(self.text.get("name", ""), 0))
+            years = last_year - (last_year - years) % 100
+        months = self.number(month, _MONTHS.get(self.text.get("name", ""), 0))
         if "quarter" in self.text:
-            months = 3 * self._number("quarter") - 2
-        return _from_calendar(years, months, self._number(day, 1))
+            months = 3 * self.number("quarter") - 2
+        return from_calendar(years, months, self.number(day, 1))
 
 
-def _from_calendar(year: Ints, month: Ints, day: Ints) -> Array:
+def from_calendar(year: Ints, month: Ints, day: Ints) -> Array:
     first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = first.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
     valid = (year >= 1000) & (month >= 1) & (month <= 12) & (days.astype(first.dtype) == first)
     return np.where(valid, days, np.datetime64("NaT", "D")).astype(DATE)
 
 
-def parse_dates(cells: Sequence[str], order: str = "dmy") -> Array:
-    """The moment in each cell, or NaT. `order` settles the likes of 03/04/2020."""
+def parse_dates(
+    cells: Sequence[str],
+    order: str = "dmy",
+    last_year: int = LAST_YEAR,
+    clock: Clock = AS_WRITTEN,
+    *,
+    compact: bool = True,
+) -> Array:
+    """The moment in each cell, or NaT.
+
+    `order` settles the likes of 03/04/2020, and `compact` allows those of 20220502:0100.
+    """
     moments = np.full(len(cells), "NaT", DATE)
     for shape, places, alike in by_shape(cells):
-        if found := date_fields(shape):
-            moments[places] = Fields(alike, found).moments(order)
+        if (found := date_fields(shape)) and (compact or "compact" not in found.re.groupindex):
+            moments[places] = Fields(alike, found).moments(order, last_year, clock)
     return moments
 
 
-def parse_times(cells: Sequence[str]) -> Array:
+def parse_times(cells: Sequence[str], clock: Clock = AS_WRITTEN) -> Array:
     """The time since midnight in each cell, or NaT."""
     times = np.full(len(cells), "NaT", TIME)
     for shape, places, alike in by_shape(cells):
         if found := time_fields(shape):
-            times[places] = Fields(alike, found).times()
+            times[places] = Fields(alike, found).times(clock)
     return times
+
+
+def packed_moments(values: Floats) -> Array:
+    """Numbers written as yyyymmdd, then hh, hhmm or hhmmss if they like. NaT for the rest."""
+    whole = np.where((values >= 1e7) & (values < 1e14) & (values % 1 == 0), values, 1e7)
+    stamps = whole.astype(np.int64) * 100 ** (6 - np.log10(whole).astype(np.int64) // 2)
+    days, hour, minute, second = stamps // 10**6, *(stamps // 100**k % 100 for k in (2, 1, 0))
+    valid = (days >= 18e6) & (days < 22e6) & (hour < 24) & (minute < 60) & (second < 60)
+    moments = from_calendar(days // 10_000, days // 100 % 100, days % 100)
+    moments += (hour * 3600 + minute * 60 + second).astype("timedelta64[s]")
+    return np.where(valid, moments, np.datetime64("NaT", "us"))
 
 
 def dates_from_numbers(values: Floats) -> Array:
@@ -165,7 +244,7 @@ def dates_from_numbers(values: Floats) -> Array:
     size = np.abs(values)
     whole = np.where(size < 1e8, values, 0).astype(np.int64)
     packed = np.where(size < 3000, whole * 10_000 + 101, whole)
-    calendar = _from_calendar(packed // 10_000, packed // 100 % 100, packed % 100)
+    calendar = from_calendar(packed // 10_000, packed // 100 % 100, packed % 100)
     usable = np.where(size < 1e14, values, 0)
     seconds = np.select(
         [size < 1e5, size < 1e11], [(usable - 25_569) * 86_400, usable], usable / 1e3

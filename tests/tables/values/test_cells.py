@@ -5,17 +5,6 @@ import pytest
 from fitline.tables.remarks import column_notices
 
 
-@pytest.fixture
-def column(read):
-    """Opens cells as the column `v` of a file that says nothing else about its conventions."""
-
-    def open_column(values, name="v", **options):
-        rows = "".join(f"{value}\tk{row % 2}\n" for row, value in enumerate(values))
-        return read(f"{name}\tk\n{rows}", header=1, separator="tab", **options)
-
-    return open_column
-
-
 @pytest.mark.parametrize(
     ("texts", "values"),
     [
@@ -50,7 +39,7 @@ def test_numbers(texts, values, column, cells):
         (["Friday, April 3rd, 2020", "May 5 2020"], datetime(2020, 4, 3)),
         (["2020-04", "2020-05"], datetime(2020, 4, 1)),
         (["2020Q2", "2020Q3"], datetime(2020, 4, 1)),
-        (["2020-04-03T01:02:03.5+05:30", "2020-04-04"], datetime(2020, 4, 2, 19, 32, 3, 500_000)),
+        (["2020-04-03T01:02:03.5+05:30", "2020-04-04"], datetime(2020, 4, 3, 1, 2, 3, 500_000)),
         (["4/13/2020 12:05 AM", "4/14/2020 1:00 PM"], datetime(2020, 4, 13, 0, 5)),
         (["18.00.00", "19.00.00"], time(18)),
         (["6:30 pm", "7:15"], time(18, 30)),
@@ -135,14 +124,3 @@ def test_a_role_can_be_given(column):
     table = column(["02134", "02134", "10001"], roles={"V": "category"})
     assert table.profile("v").levels == {"02134": 2, "10001": 1}
     assert column(["1", "a", "b"], roles={"v": "number"}).profile("v").missing == 2
-
-
-def test_only_values_far_from_the_rest_look_like_marks(column):
-    assert column([-999, -999, 3, 5, 8]).profile("v").marker == (-999, 2)
-    assert column([-200, -180, -50, 3, 150]).profile("v").marker is None
-    assert column([20, 55, 80, 99]).profile("v").marker is None
-
-
-def test_percent_signs_in_only_some_cells_are_pointed_out(column):
-    assert "only some cells" in column_notices(column(["58%", "0.4", "12%"]).columns)[0]
-    assert not column_notices(column(["58%", "-", "12%"]).columns)

@@ -1,0 +1,150 @@
+"""What a column's evidence says of time: the order of its dates, their century and their clock."""
+
+from datetime import date
+
+import numpy as np
+
+from fitline.arrays import Ints
+from fitline.tables.values import dates
+from fitline.tables.values.evidence import Evidence
+from fitline.tables.values.names import name_words
+
+_BIRTHS = {"born", "birth", "birthday", "birthdate", "dob", "geburtsdatum", "naissance"}
+_FUTURES = {"maturity", "matures", "expiry", "expires", "expiration", "due", "forecast"}
+_STAMPS = {"time", "timestamp", "datetime", "stamp", "yyyymmdd", "yyyymmddhh"}
+_DURATIONS = {"duration", "length", "elapsed", "pace", "lap", "split", "runtime", "wait", "spent"}
+_DURATIONS |= {"minutes", "mins", "seconds", "secs", "hours", "hrs", "delay", "uptime", "dauer"}
+_CLOCKS = {"start", "end", "begin", "departure", "arrival", "clock", "hour", "at", "sunrise"}
+_HOURS = {"hours", "hrs", "hh", "h", "sleep", "slept", "worked", "shift", "flight"}
+_LEAST_DAYS = 5
+"""Fewer dates than this may be evenly spaced by chance."""
+
+
+def may_hold_dates(name: str) -> bool:
+    """Whether numbers under this name may be dates."""
+    return _names_a_day(name) or not _STAMPS.isdisjoint(name_words(name))
+
+
+def _names_a_day(name: str) -> bool:
+    words = name_words(name) or [""]
+    return words == ["day"] or bool({words[0], words[-1]} & {"date", "datum", "fecha"})
+
+
+def are_day_numbers(name: str, evidence: Evidence) -> bool:
+    """Whether every number is yyyymmdd, perhaps with a time, or a spreadsheet's day."""
+    counts = evidence.counts
+    dated = counts["packed"] + counts["day number"] * _names_a_day(name)
+    return dated == counts["present"] and may_hold_dates(name)
+
+
+def are_durations(name: str, evidence: Evidence) -> bool:
+    """Whether cells such as 5:35 are lengths of time, and not times of day."""
+    counts, words = evidence.counts, set(name_words(name))
+    beyond_clock = counts["duration"] - counts["time"]
+    if beyond_clock < 0 or not counts["duration"]:
+        return False
+    if words & _CLOCKS:
+        return beyond_clock > counts["present"] // 50
+    # Times of day seldom all fall in the small hours, and a log of the night writes 05:35.
+    latest = max(evidence.largest["pair"] / 60, evidence.largest["duration"] / 3600)
+    return bool(beyond_clock or words & _DURATIONS or latest < (8 if counts["unpadded"] else 1))
+
+
+def duration_units(name: str, evidence: Evidence) -> tuple[str, str]:
+    """The unit to count durations in, and that of the 5 in 5:35.
+
+    Text is counted in its largest field, and a column with a type of its own in seconds.
+    """
+    counts, longest = evidence.counts, evidence.largest["duration"]
+    # Where other cells have hours but never seconds, neither do the short ones.
+    in_hours = not counts["with seconds"] and (longest >= 3600 or _HOURS & set(name_words(name)))
+    pair_unit = "hours" if in_hours else "minutes"
+    if counts["typed duration"]:
+        return "seconds", pair_unit
+    if longest >= 3600 or (counts["pair"] and in_hours):
+        return "hours", pair_unit
+    return "minutes" if longest >= 60 or counts["pair"] else "seconds", pair_unit
+
+
+def _fields(evidence: Evidence, order: str) -> tuple[Ints, Ints, Ints]:
+    """The year, month and day of each date whose order is in question."""
+    triples = np.fromiter(evidence.triples, np.int64)
+    first, middle, last = triples // 10**6, triples // 10**4 % 100, triples % 10**4
+    return {"dmy": (last, middle, first), "mdy": (last, first, middle)}.get(
+        order, (first, middle, last)
+    )
+
+
+def _gaps(name: str, evidence: Evidence, order: str) -> Ints:
+    """The days from each distinct date to the next."""
+    year, month, day = _fields(evidence, order)
+    latest = last_year(name, evidence, order)
+    year = np.where(year < 100, latest - (latest - year) % 100, year)
+    days = dates.from_calendar(year, month, day).astype("datetime64[D]")
+    return np.diff(np.unique(days[~np.isnat(days)])).astype(np.int64)
+
+
+def likely_order(name: str, evidence: Evidence) -> str | None:
+    """Of the orders in which most cells are dates, the only one that spaces them evenly.
+
+    Read in the wrong order, a series falls into clumps, such as 12 days of each January. Evenness
+    is the usual gap over the mean gap: 1 for a series, 0.7 for random dates, and near 0 for clumps.
+    """
+    counts = evidence.counts
+    most = max(counts["dmy"], counts["mdy"], counts["ymd"])
+    orders = [order for order in ("dmy", "mdy", "ymd") if counts[order] == most]
+    if len(orders) == 1 or len(evidence.triples) < 2:
+        return orders[0] if len(orders) == 1 else None
+    gaps = {order: _gaps(name, evidence, order) for order in orders}
+    # Many readings in a day go on the next day, and not a month later.
+    is_log = counts["stamps"] >= 4 * len(evidence.triples)
+    if is_log and len(daily := [order for order in orders if (gaps[order] == 1).all()]) == 1:
+        return daily[0]
+    if min(map(len, gaps.values())) < _LEAST_DAYS - 1:
+        return None
+    evenness = {order: np.median(gaps[order]) / gaps[order].mean() for order in orders}
+    best, second, *_ = sorted(orders, key=evenness.__getitem__, reverse=True)
+    # Few people put the year first, so that takes a whole series.
+    least = 0.7 if best == "ymd" else 0.5
+    return best if evenness[best] >= max(least, 3 * evenness[second]) else None
+
+
+def last_year(name: str, evidence: Evidence, order: str | None) -> int:
+    """The latest year that two digits stand for.
+
+    Dates lie in the past, unless they run on from the present. The rest of the century is split
+    evenly between the years before the column and those after it.
+    """
+    now, words = date.today().year, set(name_words(name))
+    if words & _BIRTHS:
+        return now
+    written = np.unique([*evidence.years, *np.unique(_fields(evidence, order or "dmy")[0])])
+    if not len(written):
+        return dates.LAST_YEAR
+    if written[0] >= 100:
+        return int(max(written[0] + written[-1], 2 * written[-1] - 100) // 2 + 50)
+    ahead = np.unique((written - now - 1) % 100 + 1)
+    gaps = np.diff(ahead, append=ahead[0] + 100)
+    widest = int(gaps.argmax())
+    # Bonds and leases run for decades, but a column that reaches further is history.
+    runs_on = ahead[0] <= 5 and ahead[widest] <= 40 and gaps[widest] > 1
+    end = widest if runs_on or words & _FUTURES else -1
+    last_seen = now + int(ahead[end]) - 100 * (end < 0)
+    return max(now, last_seen + int(gaps[end]) // 2)
+
+
+def local_clock(evidence: Evidence) -> dates.Clock:
+    """The clock of the training rows, to which stamps from elsewhere are moved."""
+    if not evidence.offsets:
+        return dates.AS_WRITTEN
+    usual = max(sorted(evidence.offsets, key=str), key=evidence.offsets.__getitem__)
+    if usual in (0, "UTC") and len(evidence.offsets) == 1:
+        return dates.UTC
+    if isinstance(usual, str):
+        return dates.Clock(zone=usual)
+    seen = {offset for offset in evidence.offsets if isinstance(offset, int)}
+    # The other half of the year is an hour away. UTC is nobody's summer time but London's.
+    local = seen | {usual - 60, usual + 60}
+    if usual and not (0 in seen and abs(usual) <= 60):
+        local.discard(0)
+    return dates.Clock(usual, tuple(sorted(local)))

@@ -1,0 +1,299 @@
+"""From the evidence of a table's columns to the reading of each, and to what is still in doubt."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from fitline.tables.options import ReadOptions
+from fitline.tables.values import calendars, dates
+from fitline.tables.values.evidence import BARE, FEW, Evidence
+from fitline.tables.values.names import quoted
+from fitline.tables.values.numbers import parse_numbers
+from fitline.tables.values.readings import Kind, Reading
+
+_POINT_CURRENCIES = {"$", "us$", "usd", "£", "gbp", "¥", "₹"}
+_ORDER_WORDS = {"dmy": "day first", "mdy": "month first"}
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A cell that the file lets be read in two ways."""
+
+    example: str
+    option: str
+    meanings: tuple[tuple[str, str], tuple[str, str]]
+    """Each value of the option with what the cell then means, the one that was taken first."""
+    changes_fit: bool = True
+    """False if one reading is the other on another scale, which changes no prediction."""
+
+
+@dataclass(frozen=True)
+class Settled:
+    reading: Reading
+    doubt: Doubt | None = None
+    notes: tuple[str, ...] = ()
+    """What the user should know of the reading. Each goes on from "In COLUMN, "."""
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What the table as a whole says, for a column whose own cells do not."""
+
+    options: ReadOptions
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    likely_decimal: str | None = None
+    likely_order: str | None = None
+    """These two rest on how values are spread, so a model's own convention goes before them."""
+
+
+def _readable(evidence: Evidence, reading: Reading) -> int:
+    counts = evidence.affixes.items()
+    return sum(count for affixes, count in counts if reading.power_of(affixes) is not None)
+
+
+def _notation(evidence: Evidence, base: Reading, is_declared: bool = False) -> Reading:
+    """The units and magnitudes that let the most cells be numbers on one scale."""
+    seen = [affixes for affixes in evidence.affixes if base.is_extended or not affixes.is_extended]
+    powers = {affixes.power for affixes in seen if affixes.power}
+    # One of 5 m and 5 b may be metres or a flag, but beside 5 k they are magnitudes.
+    base = replace(base, short_magnitudes=base.short_magnitudes or len(powers) > 1)
+    if is_declared:
+        every = replace(base, units=tuple(sorted({"", *(affixes.unit for affixes in seen)})))
+        rest = {affixes.letters for affixes in seen if every.power_of(affixes) is None}
+        return replace(every, units=tuple(sorted({*every.units, *rest})))
+    if base.units:  # A new file may add or drop a currency sign, but not change the unit.
+        return base
+    rows, bare = Counter[str](), evidence.affixes[BARE]
+    for affixes in seen:
+        for unit in {affixes.unit, affixes.letters} if not affixes.is_code else ():
+            rows[unit] += evidence.affixes[affixes]
+    symbols = {affixes.unit for affixes in seen if not affixes.is_word}
+    magnitudes = {affixes.letters for affixes in seen if affixes.power}
+    choices = [base]
+    for unit in sorted(filter(None, rows), key=lambda unit: (rows[unit], unit), reverse=True)[:9]:
+        alike = {unit}
+        if base.is_extended and len(stem := unit.removesuffix("s")) > 1:
+            alike |= {stem, stem + "s"} & rows.keys()
+        if unit in symbols or sum(map(rows.__getitem__, alike)) > bare:
+            # Beside 5 m, a bare 5 may be on another scale.
+            units = alike if unit in magnitudes else {"", *alike}
+            choices.append(replace(base, units=tuple(sorted(units))))
+    choices.sort(key=lambda reading: not magnitudes.isdisjoint(reading.units))
+    if not base.is_extended and len(choices) > 1:
+        choices.remove(base)
+    return max(choices, key=lambda reading: _readable(evidence, reading))
+
+
+def _timed(evidence: Evidence) -> int:
+    """The cells that are durations, with any bare numbers among them."""
+    durations, bare = evidence.counts["duration"], evidence.affixes[BARE]
+    return durations + bare if durations > bare else 0
+
+
+def infer_kind(name: str, evidence: Evidence) -> Kind:
+    counts, present = evidence.counts, evidence.counts["present"]
+    if not present:
+        return "label"
+    if calendars.are_day_numbers(name, evidence):
+        return "date"
+    # Yes and no alone stay two levels, so that a fit does not depend on what they are called.
+    if counts["truth"] == present and not any(
+        evidence.words <= pair for pair in ({"yes", "no"}, {"y", "n"}, {"t"}, {"f"}, {"f", "n"})
+    ):
+        return "boolean"
+    notation = _notation(evidence, Reading(is_extended=True))
+    numbers, timed = _readable(evidence, notation), _timed(evidence)
+    has_few = len(evidence.distinct) <= FEW
+    if has_few and present >= 2 * len(evidence.distinct) and not counts["."] + counts[","]:
+        # Among a few whole numbers, 3+ and 4K are names of levels.
+        numbers = _readable(evidence, _notation(evidence, Reading()))
+    is_timed = timed > numbers and calendars.are_durations(name, evidence)
+    readable: dict[Kind, int] = {
+        "number": timed if is_timed else numbers,
+        "date": max(counts["dmy"], counts["mdy"], counts["ymd"]),
+        "time": counts["time"],
+    }
+    kind = max(readable, key=readable.__getitem__)
+    strays = present - readable[kind]
+    if strays <= max(1, present // 50):
+        return kind if readable[kind] > strays else "label"
+    if kind == "number" and has_few and not is_timed:
+        return "label"
+    # Such as "not measured" in many rows.
+    few_words = 0 < len(evidence.words) <= 3 and evidence.numbers in (0, readable[kind])
+    return kind if strays <= present / 10 or (few_words and strays <= 0.8 * present) else "label"
+
+
+def _is_list(evidence: Evidence, has_points: bool, separator: str | None) -> bool:
+    """Whether cells such as `1,2` are choices from a list, and not numbers."""
+    counts = evidence.counts
+    if evidence.decimal != "," or evidence.affixes.keys() != {BARE}:
+        return False
+    is_ascending, has_few = counts["ascending"] == counts[","], len(evidence.distinct) <= FEW
+    if has_points:
+        return is_ascending or (has_few and counts["present"] >= 3 * len(evidence.distinct))
+    # Single choices are bare, and ratings such as 1,5 and 2,5 all end alike.
+    endings = {round(value % 1, 2) for value in evidence.distinct}
+    is_repeated = counts["present"] >= 2 * len(evidence.distinct)
+    return is_ascending and is_repeated and separator != ";" and 0 in endings and len(endings) > 2
+
+
+def _likely_decimal(evidence: Evidence) -> str | None:
+    """The mark, where the cells that could be either are far more likely to be thousands."""
+    counts, marks = evidence.counts, evidence.examples.keys() & {".", ","}
+    if len(marks) != 1:
+        return None
+    if any(affixes.unit in _POINT_CURRENCIES for affixes in evidence.affixes):
+        return "."
+    # Nobody writes 850 beside 1,234 and means one and a bit. A point takes more to overrule, since
+    # programs drop the zeros that end a fraction: but then one in ten would have two decimals.
+    mixes = counts["hundreds"] and counts["few thousands"] and not counts["ungrouped"]
+    if "," in marks:
+        return "." if mixes or counts["round"] == counts["two ways"] > 2 else None
+    return "," if mixes and counts["two ways"] >= 50 else None
+
+
+def _agreed(choices: Iterable[str | None]) -> str | None:
+    choices = set(choices) - {None}
+    return choices.pop() if len(choices) == 1 else None
+
+
+def settle_table(
+    evidence: Mapping[str, Evidence],
+    given: Mapping[str, Reading],
+    options: ReadOptions,
+    separator: str | None = None,
+    decimals: Iterable[str | None] = (),
+    *,
+    is_declared: bool = True,
+) -> dict[str, Settled]:
+    """The reading of each column. `decimals` are those that the other columns show.
+
+    `given` has the readings that the user declared or, failing `is_declared`, that a model learned.
+    """
+    kinds = {
+        name: given[name].kind if name in given else infer_kind(name, found)
+        for name, found in evidence.items()
+    }
+    numbers = {name: evidence[name] for name in evidence if kinds[name] == "number"}
+    moments = {name: evidence[name] for name in evidence if kinds[name] == "date"}
+    shown = {*decimals, *(found.decimal for found in numbers.values())}
+    has_points = (options.decimal or ("." if "." in shown else None)) == "."
+    lists = {
+        name
+        for name, found in numbers.items()
+        if name not in given and options.decimal != "," and _is_list(found, has_points, separator)
+    }
+    if lists and not any(numbers[name].decimal == "," for name in numbers.keys() - lists):
+        shown.discard(",")
+    table = Conventions(
+        options,
+        separator,
+        _agreed(shown),
+        _agreed(found.date_order for found in moments.values()),
+        _agreed(map(_likely_decimal, numbers.values())),
+        _agreed({calendars.likely_order(*column) for column in moments.items()} - {"ymd"}),
+    )
+    settled = {}
+    for name, found in evidence.items():
+        trained = None if is_declared else given.get(name)
+        if name in lists:
+            note = "cells such as '1,2' were read as labels. For numbers, add --as COLUMN=number."
+            settled[name] = Settled(Reading("label", is_extended=True), notes=(note,))
+        elif kinds[name] == "number":
+            settled[name] = _settle_number(name, found, table, trained, name in given)
+        elif kinds[name] == "date":
+            settled[name] = _settle_date(name, found, table, trained)
+        else:
+            reading = trained or Reading(kinds[name], is_extended=True, clock=dates.AS_WRITTEN)
+            settled[name] = Settled(reading, notes=tuple(_label_notes(kinds[name], found)))
+    return settled
+
+
+def _label_notes(kind: Kind, evidence: Evidence) -> Iterable[str]:
+    has_numbers = len(evidence.distinct) > FEW and evidence.numbers > evidence.counts["present"] / 2
+    if kind == "label" and has_numbers:
+        yield (
+            "numbers are mixed with words or with different units, so the cells were read as "
+            "text. To use just the numbers, add --as COLUMN=number."
+        )
+
+
+def _settle_number(
+    name: str, evidence: Evidence, table: Conventions, trained: Reading | None, is_given: bool
+) -> Settled:
+    is_declared = is_given and not trained
+    base = trained or Reading(is_extended=True, finds_codes=not is_declared)
+    reading, counts, examples = (
+        _notation(evidence, base, is_declared),
+        evidence.counts,
+        evidence.examples,
+    )
+    has_durations = _timed(evidence) > _readable(evidence, _notation(evidence, base))
+    if trained and trained.duration_unit:
+        reading = trained
+    elif has_durations and not trained:
+        unit, pair_unit = calendars.duration_units(name, evidence)
+        reading = replace(base, duration_unit=unit, pair_unit=pair_unit)
+    decimal = table.options.decimal or evidence.decimal or table.decimal or base.decimal
+    if base.is_extended:
+        decimal = decimal or _likely_decimal(evidence) or table.likely_decimal
+    doubt = None
+    if decimal is None and (example := examples.get(",") or examples.get(".")):
+        is_continental = table.separator == ";"
+        decimal = "," if is_continental and "," in examples else "."
+        if is_continental or "," in examples or (not trained and counts["hundreds"]):
+            taken, other = (
+                (f"'{mark}'", f"{parse_numbers([example], mark, lambda a: a.power)[0]:.10g}")
+                for mark in (decimal, ".,".replace(decimal, ""))
+            )
+            is_rescaled = not counts["one way"] and len(examples.keys() & {".", ","}) == 1
+            doubt = Doubt(example, "--decimal", (taken, other), not is_rescaled)
+    reading = replace(reading, decimal=decimal)
+    return Settled(reading, doubt, tuple(_number_notes(evidence, reading, bool(trained))))
+
+
+def _number_notes(evidence: Evidence, reading: Reading, is_trained: bool) -> Iterable[str]:
+    read = [affixes for affixes in evidence.affixes if reading.power_of(affixes) is not None]
+    if reading.duration_unit and not is_trained:
+        yield f"durations were read as {reading.duration_unit}."
+    if any(affixes.is_limit for affixes in read):
+        yield "a value such as <0.5 or 100+ counts as its limit."
+    if any(a.is_flag and a.letters not in reading.units and not reading.power_of(a) for a in read):
+        yield "letters after a number were taken for status flags, and dropped."
+    if len({unit.removesuffix("s") for unit in reading.units} - {""}) > 1 and not is_trained:
+        units = ", ".join(map(quoted, [unit for unit in reading.units if unit][:5]))
+        yield f"numbers were taken as they stand, whatever their unit: {units}."
+
+
+def _settle_date(
+    name: str, evidence: Evidence, table: Conventions, trained: Reading | None
+) -> Settled:
+    counts, base = evidence.counts, trained or Reading("date", is_extended=True)
+    likely = calendars.likely_order(name, evidence) if base.is_extended else None
+    order = table.options.date_order
+    if not order and "ymd" in (likely if not base.date_order else None, base.date_order):
+        is_valid = counts["ymd"] >= max(counts["dmy"], counts["mdy"])
+        order = "ymd" if is_valid and base.is_extended else None
+    order = order or evidence.date_order or table.date_order or base.date_order or likely
+    order, doubt = order or (table.likely_order if base.is_extended else None), None
+    if order is None and (example := evidence.examples.get("date")):
+        is_dotted = "." in example[:3]
+        order = "dmy" if is_dotted or table.decimal == "," or table.separator == ";" else "mdy"
+        if not is_dotted:
+            other = "mdy" if order == "dmy" else "dmy"
+            meanings = (order, _ORDER_WORDS[order]), (other, _ORDER_WORDS[other])
+            # Any one day, or any two without times, give the same line.
+            changes_fit = len(evidence.triples) + len(evidence.years) > 2 - bool(counts["stamps"])
+            doubt = Doubt(example, "--date-order", meanings, changes_fit)
+    reading = replace(base, date_order=order)
+    if not trained:
+        reading = replace(
+            reading,
+            packed_stamps=counts["packed day"] < counts["packed"] == counts["present"],
+            last_year=calendars.last_year(name, evidence, order),
+            clock=calendars.local_clock(evidence),
+        )
+    return Settled(reading, doubt)

@@ -1,0 +1,69 @@
+"""Which spellings are one level, when NA is one, and the order of levels."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from fitline.tables.remarks import column_notices
+
+
+def test_merged_spellings_are_told_of(column):
+    table = column(["North", "north", "South", "SOUTH", "North"] * 9)
+    assert table.profile("v").levels == {"North": 27, "SOUTH": 18}
+    assert "'SOUTH' and 'South'" in column_notices(table.columns)[0]
+    assert not column_notices(column(["North", "North ", "South"]).columns)
+
+
+def test_genotypes_are_three_levels(fit, trap):
+    model = fit(trap("genotype.csv")).best
+    predicted = model.predict({"g": ["AA", " Aa", "aa", "aA"], "x": [5] * 4})
+    assert predicted == pytest.approx([0, 10, 20, 10], abs=0.5)
+    assert predicted[3] != predicted[1]
+
+
+@pytest.mark.parametrize(("effect", "levels"), [(0, 2), (3, 4)])
+def test_the_numbers_say_whether_case_matters_in_short_codes(effect, levels, read, small_batches):
+    small_batches(30)
+    random = np.random.default_rng(0)
+    codes = random.choice(["A", "a", "B", "b"], 100)
+    y = random.normal(size=100) + effect * np.char.islower(codes) + 5 * np.isin(codes, ["B", "b"])
+    assert len(read({"g": codes.tolist(), "y": y}).profile("g").levels) == levels
+
+
+def test_a_second_typist_makes_no_new_levels(read):
+    table = read({"row": range(80), "sex": ["M", "F"] * 20 + ["m", "f"] * 20})
+    assert len(table.profile("sex").levels) == 2
+
+
+def test_na_can_be_a_region(fit, trap):
+    model = fit(trap("na_level.csv")).best
+    for times in 1, 300:
+        regions = ["NA", "EU", None, *map(str, range(times))]
+        na, eu, blank, *_ = model.predict({"region": regions, "x": [1] * len(regions)})
+        assert na - eu == pytest.approx(29.97, abs=0.005)
+        assert abs(na - blank) > 10
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "is_level"),
+    [
+        (["EMEA", "APAC", "NA"], {}, True),
+        (["DE", "FR", "NA", ""], {}, True),
+        (["NY", "CA", "NA"], {}, False),
+        (["North", "South", "NA", ""], {}, False),
+        (["YES", "NO", "NA", ""], {}, False),
+        (["EU", "AS", "NA"], {"na": ["NA"]}, False),
+    ],
+)
+def test_when_na_is_a_level(texts, options, is_level, column):
+    assert ("NA" in column(texts * 3, **options).profile("v").levels) == is_level
+
+
+def test_typed_levels_keep_their_order(read, small_batches):
+    small_batches(2)
+    sizes = pl.Series(["high", "low", "mid", "low"], dtype=pl.Enum(["low", "none", "mid", "high"]))
+    assert list(read(pl.DataFrame({"size": sizes})).profile("size").levels) == [
+        "low",
+        "mid",
+        "high",
+    ]
