@@ -10,6 +10,8 @@ JSON_BATCH_BYTES = 2**22
 """Lines of JSON become Python objects, which take about ten times their text."""
 MEMORY_BYTES = 2**27
 """A parsed table that is larger than this waits in a temporary file."""
+SURVEY_BYTES = 2**25
+"""Up to this size `learn` reads a file once ahead, which adds some tenths of a second at most."""
 BLOCK_BYTES = 2**20
 """Bytes are copied and unpacked this many at a time: larger blocks are no faster."""
 WHOLE_ROW_GROUP_BYTES = 2**27

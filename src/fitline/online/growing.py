@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from fitline.arrays import Array, Bools, Floats
-from fitline.tables.chunks import Column, Findings, Text, as_text, store
+from fitline.tables.chunks import Text
 from fitline.tables.design.design import CALENDAR_LABELS, Design
 from fitline.tables.design.planning import (
     assemble,
@@ -24,15 +24,12 @@ from fitline.tables.profiles import ColumnProfile, calendar_part, measure
 from fitline.tables.remarks import with_counts
 from fitline.tables.table import Table
 from fitline.tables.values.cells import Marks, level_key, level_order
-from fitline.tables.values.evidence import gather
 from fitline.tables.values.levels import typed_series
 from fitline.tables.values.names import tidy
-from fitline.tables.values.readings import Reading, convert
-from fitline.tables.values.settling import infer_kind
+from fitline.tables.values.readings import Reading
 from fitline.wording import listed
 
 MOST_LEVELS, MOST_FLAGS, _MOST_POOLED = 500, 1500, 10_000
-_LARGEST, _LONGEST_CELL = 1e100, 2**16
 _MISSING, _OTHER = "\0missing", "\0other"  # No cell's key begins like these.
 
 
@@ -56,7 +53,7 @@ class Feature:
 
     @classmethod
     def planned(cls, column: ColumnProfile) -> list["Feature"]:
-        """Those of a column of the first rows. One that is still empty gets room for a number."""
+        """Those of a column. One that is still empty gets room for a number."""
         is_label = column.reading.kind == "label" and bool(column.present or column.is_declared)
         return [
             cls(column.name, part, is_label or part in CALENDAR_LABELS, is_fixed=False)
@@ -67,7 +64,8 @@ class Feature:
     def levels(self) -> list[str]:
         """The keys of those that have a flag of their own, in the order of their terms."""
         keys = [*map(level_key, CALENDAR_LABELS.get(self.part, ()))]
-        return [key for key in keys or sorted(self.labels, key=level_order) if key in self.flags]
+        keys = keys or sorted(self.labels, key=lambda key: (level_order(key.lower()), key))
+        return [key for key in keys if key in self.flags]
 
 
 _Found: TypeAlias = tuple[Feature, Sequence[str | None], Sequence[str], Array]
@@ -78,7 +76,7 @@ _Found: TypeAlias = tuple[Feature, Sequence[str | None], Sequence[str], Array]
 class UsableRows:
     """The usable rows of a batch, with every column as numbers or text."""
 
-    columns: Mapping[str, Column]
+    columns: Mapping[str, Array | Text]
     y: Floats
 
     def take(self, rows: Bools | slice) -> "UsableRows":
@@ -102,81 +100,41 @@ class GrowingDesign:
     """The features that have a column of numbers."""
     counts: list[int] = field(default_factory=list)
     """The rows in which each flag was set."""
+    unproven: list[str] = field(default_factory=list)
+    """Columns in which no cell has yet shown the decimal mark, or the order of day and month."""
 
     @classmethod
     def of(
         cls, head: Table, target: str, features: Sequence[str], exclude: Sequence[str]
     ) -> tuple["GrowingDesign", tuple[str, ...]]:
-        """Planned from the first rows, with notices."""
+        """Planned from the rows at hand, with notices."""
         offered = replace(head, columns=tuple(map(with_room_to_change, head.columns)))
         names, notices = choose_predictors(offered, target, features, exclude)
         target, columns = head.find(target), [head.profile(name) for name in names]
         undecided = [c.name for c in columns if not (c.present or c.is_declared)]
         readings = {name: head.profile(name).reading for name in (target, *names)}
+        unproven = [name for name, how in readings.items() if how.kind in ("number", "date")]
+        readings |= dict.fromkeys(undecided, Reading())
         planned = [feature for column in columns for feature in Feature.planned(column)]
         numbers = [place for place, feature in enumerate(planned) if not feature.has_levels]
-        return cls(target, readings, undecided, head.na, planned, numbers), notices
+        return cls(target, readings, undecided, head.na, planned, numbers, [], unproven), notices
 
     @property
     def sources(self) -> list[str]:
         return list(dict.fromkeys(feature.source for feature in self.features))
 
-    def read(
-        self, frame: pl.DataFrame, names: Mapping[str, str]
-    ) -> tuple[UsableRows, dict[str, Bools]]:
-        """Every row's cells, and for each column that has any, the rows where it is unreadable."""
-        read = {name: self.column(frame, names, name) for name in self.readings}
-        columns: dict[str, Any] = {name: cells for name, (cells, _) in read.items()}
-        unreadable = {name: rows for name, (_, rows) in read.items() if rows is not None}
-        return UsableRows(columns, columns.pop(self.target)), unreadable
-
-    def column(
-        self, frame: pl.DataFrame, names: Mapping[str, str], name: str
-    ) -> tuple[Any, Bools | None]:
-        """`names` gives the frame's own name for a column. Lines of JSON may lack one."""
-        marks, findings = Marks.of(self.na), Findings()
-        series = frame.get_column(names.get(name, name), default=None)
-        if series is None:
-            series = pl.repeat(None, frame.height, eager=True)
-        elif series.dtype == pl.String:
-            series = series.str.slice(0, _LONGEST_CELL)
-        cells = store(series, name, marks, findings)
-        if name in self.undecided:
-            self._decide(name, as_text(cells), marks)
-        values: Any
-        values, strays = convert(cells, self.readings[name], marks)
-        if isinstance(values, Text):
-            return values, None
-        faults = []
-        if (
-            values.dtype == float
-            and not -_LARGEST <= values.min(initial=0) <= values.max(initial=0) <= _LARGEST
-        ):
-            faults.append(abs(values) > _LARGEST)
-        if strays.count:
-            text = as_text(cells)
-            is_mark = np.array([marks.hides_value(cell) for cell in text.values.to_list()])
-            faults.append(np.isnan(values) & ~text.spread(is_mark, True))
-        if findings.infinite:
-            faults.append(series.is_infinite().fill_null(False).to_numpy())
-        faults = [rows for rows in faults if rows.any()]
-        return values, np.logical_or.reduce(faults) if faults else None
-
-    def _decide(self, name: str, text: Text, marks: Marks) -> None:
-        cells = (text.values[int(code)] for code in text.codes[text.codes >= 0])
-        first = next((cell for cell in cells if not marks.hides_value(cell)), None)
-        if first is None:
-            self.readings[name] = Reading(decimal=self.readings[self.target].decimal)
-            return
-        self.undecided.remove(name)
-        evidence = gather(Text.of(pl.Series([first])), marks)
-        is_number = infer_kind("", evidence) == "number"
-        decimal = evidence.decimal or self.readings[self.target].decimal
-        self.readings[name] = Reading(decimal=decimal) if is_number else Reading("label")
-        next(f for f in self.features if f.source == name).has_levels = not is_number
+    def decide(self, column: ColumnProfile) -> None:
+        """Give a source that was empty the reading and the terms of its first value."""
+        feature = next(feature for feature in self.features if feature.source == column.name)
+        first, *more = Feature.planned(column)
+        feature.part, feature.has_levels = first.part, first.has_levels
+        self.features += more
+        self.readings[column.name] = column.reading
+        self.undecided.remove(column.name)
+        self.unproven += [column.name] * (column.reading.kind in ("number", "date"))
 
     def encode(self, cells: UsableRows) -> tuple[Floats, Array]:
-        """Each row's numbers and flags, as `linear.streaming` takes them."""
+        """Each row's numbers and flags, as `linear.descent.streaming` takes them."""
         rows, marks = len(cells.y), Marks.of(self.na)
         numbers, found = np.zeros((len(self.numbers), rows)), list[_Found]()
         places = {feature: place for place, feature in enumerate(self.numbers)}
@@ -190,12 +148,10 @@ class GrowingDesign:
                     else measure(series).to_numpy()
                 )
             if isinstance(column, Text):
-                labels = column.values.to_list()
-                keys = [_MISSING if marks.hides_level(key := level_key(c)) else key for c in labels]
+                labels, reading = column.values.to_list(), self.readings[feature.source]
+                keys = [reading.level(label, marks) or _MISSING for label in labels]
                 found.append((feature, [*keys, _MISSING], [*labels, ""], column.codes))
-            elif (
-                gaps := _fill_numbers(feature, np.asarray(column), numbers[places[place]])
-            ) is not None:
+            elif (gaps := _fill_numbers(feature, column, numbers[places[place]])) is not None:
                 found.append((feature, [_MISSING, None], ["", ""], gaps.astype(np.int32) - 1))
         self._add_flags(found)
         flags = np.empty((rows, len(found)), np.int32)
@@ -285,7 +241,8 @@ class GrowingDesign:
                 continue
             places += [len(slots) + flags[key] for key in (*keys, _OTHER, _MISSING) if key in flags]
         shifts = np.array([offsets.get(column, 0.0) for column in range(len(places))])
-        return assemble(planned, self.readings, self.na), places, shifts
+        design = assemble(planned, self.readings, self.na)
+        return design.with_reading(self.target, self.readings[self.target]), places, shifts
 
 
 def _calendar(series: pl.Series, part: str) -> Text:

@@ -16,14 +16,14 @@ import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike, check_output
-from fitline.online.growing import GrowingDesign
+from fitline.online.cells import CellReader
 from fitline.online.learner import Bookmark, Learning
+from fitline.online.survey import plan_stream
 from fitline.predicting.format import path_checksum
-from fitline.tables.chunks import Input, Parsed, ReadRequest
+from fitline.tables.chunks import Parsed, ReadRequest
 from fitline.tables.options import ReadOptions
-from fitline.tables.read import open_table
-from fitline.tables.stream import HEAD_ROWS, Stream, open_streams
-from fitline.tables.values.names import find_name, match_names, quoted, quoted_list, shortened
+from fitline.tables.stream import Stream, open_streams
+from fitline.tables.values.names import match_names, quoted, quoted_list, shortened
 from fitline.wording import counted
 
 _SAVE_SECONDS = 1.0
@@ -77,18 +77,20 @@ def learn_from(
         check_output(job.save, files)
     notices = [notice for stream in streams for notice in stream.about.notices][:_SHOWN]
     if learning is None:
-        streams[0], design, planning = _planned(streams[0], job)
+        streams[0], design, planning = plan_stream(
+            streams, job.target, job.features, job.exclude, job.reading
+        )
         learning = Learning.start(design, job.model)
         notices += planning
     if job.half_life is not None:
         learning.half_life = None if job.half_life == math.inf else float(job.half_life)
-    columns = [_own_names(learning.design, stream.about) for stream in streams]
+    readers = [CellReader(learning.design, stream.about, job.reading) for stream in streams]
     run, used_before, interrupted = _Run(learning, job.save, watch), learning.used, False
     # Learning has a thread of its own, so Ctrl-C never stops it half-way through a batch.
     with ThreadPoolExecutor(1) as worker:
         try:
-            for stream, names in zip(streams, columns, strict=True):
-                run.read(stream, names, worker)
+            for stream, reader in zip(streams, readers, strict=True):
+                run.read(stream, reader, worker)
         except KeyboardInterrupt:
             interrupted = True
         finally:
@@ -126,35 +128,6 @@ def _resumed(learning: Learning, job: LearnOptions) -> Learning:
     return learning
 
 
-def _planned(stream: Stream, job: LearnOptions) -> tuple[Stream, GrowingDesign, tuple[str, ...]]:
-    """The design that the first rows call for, and the stream with those rows put back."""
-    batches, taken = stream.batches(), []
-    for batch in batches:
-        taken.append(batch)
-        if batch.frame.height:
-            break
-    frame, about = taken[-1].frame.head(HEAD_ROWS), stream.about
-
-    if not frame.height:
-        raise FitlineError(f"{about.name} has no rows of data.")
-    # Bad lines must not decide the roles, and most of them have no number for the target.
-    target = frame.get_column(find_name(job.target, frame.columns))
-    has_number = (
-        target.cast(pl.String).str.contains(r"(?i)\d|^\s*(true|false)\s*$").fill_null(False)
-    )
-    rows = frame.filter(has_number) if 2 * has_number.sum() > frame.height else frame
-    head = open_table(replace(about, parts=[lambda: Parsed(rows)], size=0, notices=()), job.reading)
-    design, notices = GrowingDesign.of(head, job.target, job.features, job.exclude)
-    return replace(stream, batches=lambda: chain(taken, batches)), design, notices
-
-
-def _own_names(design: GrowingDesign, about: Input) -> dict[str, str]:
-    names = match_names(design.readings, about.names)
-    if (absent := [name for name in design.readings if name not in names]) and not about.open_ended:
-        raise FitlineError(f"{about.name} lacks {quoted_list(absent)}, which the model needs.")
-    return names
-
-
 def _notices(learning: Learning) -> list[str]:
     notices, examples = list(learning.design.notices()), learning.bad_examples
     if learning.bad:
@@ -173,13 +146,13 @@ class _Run:
         self._pending: Future[None] | None = None
         self._is_whole = True
 
-    def read(self, stream: Stream, names: dict[str, str], worker: ThreadPoolExecutor) -> None:
+    def read(self, stream: Stream, reader: CellReader, worker: ThreadPoolExecutor) -> None:
         self._wait()
-        mark, batches = self._left_off(stream, names)
+        mark, batches = self._left_off(stream, reader)
         lines = 0
         for batch in batches:
             self._wait()
-            self._pending = worker.submit(self._take, stream, names, batch, mark, lines)
+            self._pending = worker.submit(self._take, stream, reader, batch, mark, lines)
             lines += batch.lines
 
     def finish(self, worker: ThreadPoolExecutor) -> None:
@@ -190,27 +163,24 @@ class _Run:
         if self._pending:
             self._pending.result()
 
-    def _checksum(self, frame: pl.DataFrame, names: dict[str, str], before: int = 0) -> int:
-        columns = [
-            self.learning.design.column(frame, names, name)[0] for name in self.learning.witnesses
-        ]
-        values = np.column_stack(columns)
+    def _checksum(self, frame: pl.DataFrame, reader: CellReader, before: int = 0) -> int:
+        values = np.column_stack([reader.values(frame, name) for name in self.learning.witnesses])
         return zlib.crc32(np.where(np.isnan(values), np.inf, values).data, before)
 
-    def _left_off(self, stream: Stream, names: dict[str, str]) -> tuple[Bookmark, Iterator[Parsed]]:
+    def _left_off(self, stream: Stream, reader: CellReader) -> tuple[Bookmark, Iterator[Parsed]]:
         """A file that begins with rows already learned goes on after them."""
         batches = stream.batches()
         if not stream.path:
             return Bookmark(0, 0), batches
         path = path_checksum(str(stream.path.resolve()))
         start = next(batches, Parsed(pl.DataFrame()))
-        first = self._checksum(start.frame.head(1), names)
+        first = self._checksum(start.frame.head(1), reader)
         known = [mark for mark in self.learning.bookmarks if mark.first == first and mark.rows]
         batches = chain([start], batches)
         for mark in sorted(known, key=lambda mark: (mark.path_checksum != path, -mark.rows)):
             left, checksum, skipped = mark.rows, 0, []
             for batch in batches:
-                checksum = self._checksum(batch.frame.head(left), names, checksum)
+                checksum = self._checksum(batch.frame.head(left), reader, checksum)
                 rest, left = batch.frame[left:], left - min(left, batch.frame.height)
                 skipped.append(replace(batch, frame=rest if rest.height else pl.DataFrame()))
                 if not left:
@@ -237,10 +207,12 @@ class _Run:
         return self.learning.bookmarks[-1], batches
 
     def _take(
-        self, stream: Stream, names: dict[str, str], batch: Parsed, mark: Bookmark, lines: int
+        self, stream: Stream, reader: CellReader, batch: Parsed, mark: Bookmark, lines: int
     ) -> None:
         """`lines` came before this batch."""
         learning, about, frame = self.learning, stream.about, batch.frame
+        # This may stop the run, and what was learned until now is then still saved.
+        read = reader.read(frame) if frame.height else None
         self._is_whole = False
         ragged = [
             (lines + line, cells)
@@ -255,23 +227,21 @@ class _Run:
                 for line, cells in ragged[:_SHOWN]
             ],
         )
-        if frame.height:
-            cells, unreadable = learning.design.read(frame, names)
+        if read:
+            cells, unreadable = read
             is_bad = np.logical_or.reduce([np.isnan(cells.y), *unreadable.values()])
             examples = []
             for row in np.flatnonzero(is_bad)[:_SHOWN].tolist():
                 name = next((name for name, rows in unreadable.items() if rows[row]), None)
                 fault = f"no {shortened(learning.design.target)}"
                 if name:
-                    fault = (
-                        f"{quoted(str(frame[row, names.get(name, name)]))} for {shortened(name)}"
-                    )
+                    fault = f"{quoted(str(reader.series(frame, name)[row]))} for {shortened(name)}"
                 examples.append(f"data row {mark.rows + row + 1} has {fault}")
             learning.note_bad(int(is_bad.sum()), examples)
             learning.learn(cells.take(~is_bad) if examples else cells)
             mark.rows += frame.height
             if stream.path:
-                mark.checksum = self._checksum(frame, names, mark.checksum)
+                mark.checksum = self._checksum(frame, reader, mark.checksum)
         mark.lines, self._is_whole = max(mark.lines, lines + batch.lines), True
         if time.monotonic() >= self._due:
             self._save()

@@ -30,7 +30,7 @@ from fitline.tables.formats.rows import check_line
 from fitline.tables.frames import memory_input
 
 HEAD_ROWS = 1000
-"""The rows by which columns get their roles."""
+"""The rows of a pipe by which its columns get their roles."""
 _HEAD_SECONDS, _LEAST_HEAD_LINES = 1.0, 4
 _TICK_SECONDS = 0.2
 _READ_BYTES, _BATCH_BYTES = 2**16, 2**22
@@ -45,6 +45,8 @@ class Stream:
     """While a pipe is silent, batches without rows keep coming."""
     path: Path | None = None
     """Of a file, which can be read again."""
+    is_live: bool = False
+    """Its rows are yet to come, so `about.parts` does not have them."""
 
 
 def open_streams(data: Any, request: ReadRequest) -> list[Stream]:
@@ -145,7 +147,8 @@ def _open_pipe(name: str, pipe: IO[Any], request: ReadRequest) -> Stream:
         parse, offset, quote = found.parser.load, found.offset, found.parser.dialect.quote.encode()
     runs = _whole_rows(chain([head[offset:]], arrivals), quote)
     nothing = Parsed(pl.DataFrame())
-    return Stream(about, lambda: (parse(partial(bytes, run)) if run else nothing for run in runs))
+    batches = (parse(partial(bytes, run)) if run else nothing for run in runs)
+    return Stream(about, lambda: batches, is_live=True)
 
 
 def _whole_rows(blocks: Iterator[bytes], quote: bytes) -> Iterator[bytes]:

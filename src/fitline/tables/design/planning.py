@@ -124,9 +124,9 @@ def with_room_to_change(column: ColumnProfile) -> ColumnProfile:
     """A column of a stream's first rows, without the roles that later rows could take from it.
 
     It may be constant only at first, and levels that have not yet recurred still may. Stray cells
-    are left to be counted over the whole stream.
+    and huge values are left to be counted over the whole stream.
     """
-    column = replace(column, strays=Strays())
+    column = replace(column, strays=Strays(), min=None, max=None)
     if column.role in ("constant", "empty"):
         return replace(column, role="number")
     may_recur = column.present < 50 or len(column.levels or ()) < 0.9 * column.present

@@ -1,0 +1,69 @@
+"""Looks ahead in a stream, to plan its columns from the rows that `fit` would plan them from."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import polars as pl
+
+from fitline.budgets import reading
+from fitline.errors import FitlineError
+from fitline.online.cells import table_of
+from fitline.online.growing import GrowingDesign
+from fitline.tables.chunks import Parsed
+from fitline.tables.options import ReadOptions
+from fitline.tables.remarks import UnsettledError
+from fitline.tables.stream import HEAD_ROWS, Stream
+from fitline.tables.values.names import find_name, match_names
+
+
+def plan_stream(
+    streams: Sequence[Stream],
+    target: str,
+    features: Sequence[str],
+    exclude: Sequence[str],
+    options: ReadOptions,
+) -> tuple[Stream, GrowingDesign, tuple[str, ...]]:
+    """The first stream with the rows that were looked at put back, the design, and notices.
+
+    Files are surveyed whole, and large ones by their two ends unless those leave a reading open.
+    A pipe has only its first rows to offer.
+    """
+    first, taken, batches = streams[0], [], streams[0].batches()
+    for batch in batches:
+        taken.append(batch)
+        if batch.frame.height:
+            break
+    if not (taken and (head := taken[-1]).frame.height):
+        raise FitlineError(f"{first.about.name} has no rows of data.")
+    own_target = find_name(target, head.frame.columns)
+    stream = replace(first, batches=lambda: chain(taken, batches))
+
+    def planned(
+        parts: Sequence[Callable[[], Parsed]], size: int = 0
+    ) -> tuple[Stream, GrowingDesign, tuple[str, ...]]:
+        usable = [partial(_usable, part, head.frame.columns, own_target) for part in parts]
+        table = table_of(replace(first.about, size=size), usable, options)
+        return stream, *GrowingDesign.of(table, target, features, exclude)
+
+    if first.is_live:
+        return planned([lambda: Parsed(head.frame.head(HEAD_ROWS))])
+    stored = [one.about for one in streams if not one.is_live]
+    rest = [part for about in stored for part in about.parts][len(taken) :]
+    if (size := sum(about.size for about in stored)) > reading.SURVEY_BYTES:
+        with suppress(UnsettledError):
+            return planned([lambda: head, *rest[-1:]])
+    return planned([lambda: head, *rest], size)
+
+
+def _usable(part: Callable[[], Parsed], names: Sequence[str], target: str) -> Parsed:
+    """Bad lines must not decide the roles, and most of them have no number for the target."""
+    frame = part().frame
+    frame = frame.rename({own: name for name, own in match_names(names, frame.columns).items()})
+    cells = frame.get_column(target, default=pl.Series([None] * frame.height))
+    has_number = cells.is_not_null()
+    if cells.dtype == pl.String:
+        has_number &= cells.str.contains(r"(?i)\d|^\s*(true|false)\s*$")
+    return Parsed(frame.filter(has_number) if 2 * has_number.sum() > frame.height else frame)
