@@ -116,6 +116,13 @@ def test_the_commands():
         assert r2_score(table["y"], model.predict(table)) > 0.99
 
 
+@pytest.mark.parametrize("rows", [200, 2000])
+def test_the_fading_ridge_of_the_default_learner_hides_nothing(rows):
+    x, y = years(rows, others=30)
+    table = pl.DataFrame(x).with_columns(y=y)
+    assert r2_score(y, fitline.learn(table, "y").model.predict(table)) > 0.985
+
+
 def test_cutting_the_rows_differently_changes_nothing():
     x, y = years(600)
     model = pickle.loads(pickle.dumps(by_rows(x[:250], y[:250], shuffle=False)))

@@ -108,17 +108,15 @@ def refit(state: Floats, table: Floats, products: Floats, dense: int) -> float:
     errors = state[ERROR_SQUARES] / max(state[ERROR_ROWS], 1.0)
     unexplained = min(errors * rows / max(products[1, 1], 1e-300), 1.0)
     ridge = unexplained * (size - FIRST) / 2 / (1 + rows / (5 * size)) ** 2
-    lower = np.empty((size, size))
+    weights, explained = _ridge_solution(table, products, size, dense, ridge)
+    if rows > 3 * size:
+        # The ridge also hides what only nearly equal columns can tell. So it goes when the fit
+        # without it is better by far more than chance: an F statistic above 4.
+        free, most = _ridge_solution(table, products, size, dense, 0.0)
+        if (most - explained) / size > 4 * (products[1, 1] - most) / (rows - size):
+            weights, ridge = free, 0.0
     for i in range(size):
-        for j in range(i + 1):
-            lower[i, j] = products[i, j]
-        table[WEIGHT, i] = products[max(i, 1), min(i, 1)]
-        if i >= FIRST:
-            lower[i, i] += 1e-12 * lower[i, i] + ridge * (lower[i, i] / rows if i < dense else 1.0)
-        table[LIMIT, i] = 4 * math.sqrt(max(products[i, i], 0.0))
-        if i == 1 or products[i, i] <= rows * (1e-14 * table[CENTRE, i]) ** 2 + 1e-280:
-            lower[i, i] = 0
-    _solve(lower, table[WEIGHT])
+        table[WEIGHT, i], table[LIMIT, i] = weights[i], 4 * math.sqrt(max(products[i, i], 0.0))
 
     # Solve after every 6% more rows, but spend neither most of the time on it nor next to none.
     cost = size**3 / 24 + 8 * size**2  # In about nanoseconds, as is a row's.
@@ -131,9 +129,27 @@ def refit(state: Floats, table: Floats, products: Floats, dense: int) -> float:
     return float(ridge / rows / 2)
 
 
+@kernel
+def _ridge_solution(
+    table: Floats, products: Floats, size: int, dense: int, ridge: float
+) -> tuple[Floats, float]:
+    """The weights, and by how much they lower the target's penalised sum of squares."""
+    lower, weights, rows = np.empty((size, size)), np.empty(size), products[0, 0]
+    for i in range(size):
+        for j in range(i + 1):
+            lower[i, j] = products[i, j]
+        weights[i] = products[max(i, 1), min(i, 1)]
+        if i >= FIRST:
+            lower[i, i] += 1e-12 * lower[i, i] + ridge * (lower[i, i] / rows if i < dense else 1.0)
+        if i == 1 or products[i, i] <= rows * (1e-14 * table[CENTRE, i]) ** 2 + 1e-280:
+            lower[i, i] = 0
+    return weights, _solve(lower, weights)
+
+
 @vector_kernel
-def _solve(lower: Floats, values: Floats) -> None:
-    """Cholesky's method in place. An unknown whose pivot vanishes is left at zero."""
+def _solve(lower: Floats, values: Floats) -> float:
+    """Cholesky's method in place, which returns `bᵀ A⁻¹ b`. An unknown with no pivot stays 0."""
+    explained = 0.0
     for i in range(len(lower)):
         diagonal, value = lower[i, i], values[i]
         left = diagonal
@@ -146,7 +162,9 @@ def _solve(lower: Floats, values: Floats) -> None:
             value -= entry * values[j]
         lower[i, i] = 1 / math.sqrt(left) if left > 1e-13 * diagonal > 0 else 0.0
         values[i] = value * lower[i, i]
+        explained += values[i] ** 2
     for i in range(len(lower) - 1, -1, -1):
         solved = values[i] = values[i] * lower[i, i]
         for j in range(i):
             values[j] -= lower[i, j] * solved
+    return explained
