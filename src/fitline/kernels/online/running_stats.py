@@ -14,25 +14,23 @@ _FAR = 4.0
 
 
 @inlined
-def column_of(columns: Array | None, start: int, k: int) -> Any:
-    """The column of the k-th entry of the row at `start`. Unsigned indices need no wrapping."""
-    return np.uint64(k) if columns is None else np.uint64(columns[np.uint64(start + k)])
+def column_of(columns: Array | None, k: int) -> Any:
+    """The column of the k-th entry of a row. Unsigned indices need no wrapping."""
+    return np.uint64(k) if columns is None else np.uint64(columns[k])
 
 
 @kernel
 def predict_row(state: Floats, table: Floats, packed: bytes) -> float:
     """For a dense row that is followed by two other values."""
-    return predict_entries(state, table, np.frombuffer(packed, np.float64)[:-2], None, 0)
+    return predict_entries(state, table, np.frombuffer(packed, np.float64)[:-2], None)
 
 
 @bare_kernel
-def predict_entries(
-    state: Floats, table: Floats, row: Floats, columns: Array | None, start: int
-) -> float:
+def predict_entries(state: Floats, table: Floats, row: Floats, columns: Array | None) -> float:
     """The row must hold every centred column. Nothing is written, so threads may share a model."""
     prediction = state[at.INTERCEPT] - state[at.INTERCEPT_LAG] * lag_share(state)
     for k in range(len(row)):
-        j = column_of(columns, start, k)
+        j = column_of(columns, k)
         prediction += weight_in_use(state, table, j) * (row[k] - table[at.CENTRE, j])
     return float(prediction)
 
@@ -91,9 +89,7 @@ def settle_column(state: Floats, table: Floats, j: Any) -> None:
 
 
 @helper
-def admit(
-    state: Floats, table: Floats, row: Floats, columns: Array | None, start: int, y: float
-) -> float:
+def admit(state: Floats, table: Floats, row: Floats, columns: Array | None, y: float) -> float:
     """Widen the statistics to cover a row. Returns its prediction with far values drawn in.
 
     A weight learned from tiny changes is mostly noise, and would blow up on a large one. So it is
@@ -101,14 +97,14 @@ def admit(
     """
     bold = cautious = state[at.INTERCEPT] - state[at.INTERCEPT_LAG] * lag_share(state)
     for k in range(len(row)):
-        j = column_of(columns, start, k)
+        j = column_of(columns, k)
         distance, reach = row[k] - table[at.CENTRE, j], table[at.REACH, j]
         weight, limit = weight_in_use(state, table, j), _FAR * reach if reach > 0 else math.inf
         bold += weight * distance
         cautious += weight * max(-limit, min(distance, limit))
     distrust = abs(cautious - y) < abs(bold - y) and state[at.FROM_SCRATCH]
     for k in range(len(row)):
-        j = column_of(columns, start, k)
+        j = column_of(columns, k)
         if table[at.REACH, j] < 0 and table[at.IS_CENTRED, j]:
             _move_centre(state, table, j, row[k])
         distance, reach = abs(row[k] - table[at.CENTRE, j]), table[at.REACH, j]
@@ -133,7 +129,7 @@ def start_average(state: Floats, table: Floats) -> None:
 
 @helper
 def sample_row(
-    state: Floats, table: Floats, moments: Floats, row: Floats, columns: Array | None, start: int,
+    state: Floats, table: Floats, moments: Floats, row: Floats, columns: Array | None,
     y: float, weight: float,
 ) -> None:  # fmt: skip
     """Add a row to the sample's moments: `m += d w / W` and `C += d dᵀ w (1 - w / W)`.
@@ -143,7 +139,7 @@ def sample_row(
     """
     deviations, means = moments[at.DEVIATIONS], moments[at.MEANS]
     for k in range(len(row)):
-        j = column_of(columns, start, k)
+        j = column_of(columns, k)
         if table[at.PLACE, j]:
             deviations[int(table[at.PLACE, j])] = row[k]
         else:

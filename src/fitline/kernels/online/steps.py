@@ -1,7 +1,7 @@
 """Online descent's loop: for each row, `w ← w - η gain (slope x + l2 w)`, and then the L1 pull.
 
-`slope` is the derivative of the loss at the row's error. A row is `values[start:stop]`, with its
-column numbers at the same places of `columns`, which is `None` for dense rows.
+`slope` is the derivative of the loss at the row's error. A `row` holds the values of its
+`columns`, which are `None` if it is dense.
 """
 
 import math
@@ -12,16 +12,8 @@ from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined, kernel
 from fitline.kernels.llvm.reading import prefetch
 from fitline.kernels.online import layout as at
-from fitline.kernels.online.running_stats import (
-    admit,
-    column_of,
-    end_window,
-    predict_entries,
-    sample_row,
-    settle,
-    settle_column,
-    start_average,
-)
+from fitline.kernels.online import running_stats as stats
+from fitline.kernels.online.running_stats import column_of
 
 _BYTES_AHEAD = 4096  # Rows are asked of memory this far ahead, as the processor stops at a page.
 
@@ -29,31 +21,31 @@ _BYTES_AHEAD = 4096  # Rows are asked of memory this far ahead, as the processor
 @bare_kernel
 def learn_rows(
     state: Floats, table: Floats, moments: Floats, values: Floats, starts: Ints | None,
-    columns: Array | None, y: Floats, weights: Floats, predictions: Floats, first: int | np.int64,
+    indices: Array | None, y: Floats, weights: Floats, predictions: Floats, first: int | np.int64,
 ) -> int:  # fmt: skip
     """Predict, then learn, each row of a flat dense or a CSR matrix from the `first` on.
 
     Returns the next row. It stops before one with an unusable value, and after one that makes a
     review of the sample due. `weights` and `predictions` may be empty.
     """
-    automatic, l2_is_lazy = state[at.RULE] == at.AUTOMATIC, columns is not None and state[at.L2] > 0
-    if columns is None:
-        settle(state, table)
+    automatic, l2_is_lazy = state[at.RULE] == at.AUTOMATIC, indices is not None and state[at.L2] > 0
+    if indices is None:
+        stats.settle(state, table)
     width = len(values) // max(len(y), 1)
     for i in range(first, len(y)):
         start, weight = i * width, weights[i] if len(weights) else 1.0
         if starts is not None:
             start, width = starts[i], starts[i + 1] - starts[i]
-        row = values[start : start + width]
+        row, columns = values[start : start + width], _part(indices, start, start + width)
         for offset in range(0, row.nbytes, 64):
             prefetch(row.ctypes.data + offset + _BYTES_AHEAD)
         for k in range(width if l2_is_lazy else 0):
-            settle_column(state, table, column_of(columns, start, k))
+            stats.settle_column(state, table, column_of(columns, k))
         if state[at.STEPS] >= state[at.AVERAGE_FROM]:
-            start_average(state, table)
+            stats.start_average(state, table)
         plain = not (automatic or state[at.IS_SCALED] or state[at.USE_AVERAGE])
 
-        fitted, lag, length, is_far = _measure(state, table, row, columns, start, plain)
+        fitted, lag, length, is_far = _measure(state, table, row, columns, plain)
         is_usable = (length <= at.LARGEST and not is_far) or _is_usable(row)
         if not (is_usable and abs(y[i]) <= at.LARGEST):
             return i
@@ -61,8 +53,8 @@ def learn_rows(
             continue
         prediction = fitted - state[at.USE_AVERAGE] * lag
         if automatic and is_far:
-            prediction = admit(state, table, row, columns, start, y[i])
-            fitted, lag, length, is_far = _measure(state, table, row, columns, start, plain)
+            prediction = stats.admit(state, table, row, columns, y[i])
+            fitted, lag, length, is_far = _measure(state, table, row, columns, plain)
         if len(predictions):
             predictions[i] = prediction
 
@@ -70,36 +62,44 @@ def learn_rows(
         if automatic:
             rate, step = _automatic_step(state, fitted - y[i], y[i], weight, length, lag)
             if state[at.STEPS] >= state[at.NEXT_SAMPLE]:
-                _sample(state, table, moments, row, columns, start, y[i], weight)
+                # The working response of least squares, which for the squared loss is the target.
+                slope = loss_and_slope(state, prediction - y[i])[1]
+                response = prediction - state[at.PACE] * slope
+                stats.sample_row(state, table, moments, row, columns, response, weight)
         else:
             rate, step = _scheduled_step(state, fitted - y[i], y[i], weight, length)
         decay = rate * state[at.L2] if automatic else min(rate * state[at.L2], 1 - 1e-16)
-        _move(state, table, row, columns, start, plain, step, decay)
+        _move(state, table, row, columns, plain, step, decay)
         if state[at.L1] > 0:
-            _pull_to_zero(state, table, columns, start, width, rate)
+            _pull_to_zero(state, table, row, columns, rate)
         if automatic or state[at.USE_AVERAGE]:
             state[at.AVERAGED] += 1
         if l2_is_lazy:
             kept = 1 / (1 + decay) if automatic else 1 - decay
-            _owe_l2(state, table, columns, start, width, kept)
+            _owe_l2(state, table, row, columns, kept)
         if automatic and state[at.STEPS] >= state[at.WINDOW_END]:
-            end_window(state, table)
+            stats.end_window(state, table)
         if state[at.SAMPLED] >= state[at.NEXT_REVIEW]:
             return i + 1
     return len(y)
 
 
+@inlined
+def _part(indices: Array | None, start: int, stop: int) -> Array | None:
+    return None if indices is None else indices[start:stop]
+
+
 @helper
 def _is_usable(row: Floats) -> bool:
-    for value in row:  # noqa: SIM110 (Numba has no generator expressions)
-        if not abs(value) <= at.LARGEST:
-            return False
-    return True
+    unusable = 0
+    for value in row:
+        unusable += not abs(value) <= at.LARGEST
+    return not unusable
 
 
 @inlined
 def _measure(
-    state: Floats, table: Floats, row: Floats, columns: Array | None, start: int, plain: bool
+    state: Floats, table: Floats, row: Floats, columns: Array | None, plain: bool
 ) -> tuple[float, float, float, bool]:
     """A row's fit, how far the average's lags behind, `Σ gain x²`, and whether it is out of reach.
 
@@ -108,11 +108,11 @@ def _measure(
     fitted, lag, length, far = 0.0, 0.0, 0.0, 0
     if plain:
         for k in range(len(row)):
-            fitted += table[at.WEIGHT, column_of(columns, start, k)] * row[k]
+            fitted += table[at.WEIGHT, column_of(columns, k)] * row[k]
             length += row[k] * row[k]
     else:
         for k in range(len(row)):
-            j = column_of(columns, start, k)
+            j = column_of(columns, k)
             x = row[k] - table[at.CENTRE, j]
             fitted += table[at.WEIGHT, j] * x
             lag += table[at.LAG, j] * x
@@ -171,7 +171,7 @@ def _scheduled_step(
 
 @inlined
 def _move(
-    state: Floats, table: Floats, row: Floats, columns: Array | None, start: int,
+    state: Floats, table: Floats, row: Floats, columns: Array | None,
     plain: bool, step: float, decay: float,
 ) -> None:  # fmt: skip
     averaged = state[at.AVERAGED]
@@ -179,17 +179,17 @@ def _move(
     state[at.INTERCEPT_LAG] -= state[at.HAS_INTERCEPT] * step * averaged
     if plain:
         for k in range(len(row)):
-            j = column_of(columns, start, k)
+            j = column_of(columns, k)
             table[at.WEIGHT, j] -= step * row[k] + decay * table[at.WEIGHT, j]
         return
     for k in range(len(row)):
-        j = column_of(columns, start, k)
+        j = column_of(columns, k)
         x = row[k] - table[at.CENTRE, j]
         change = table[at.GAIN, j] * (step * x + decay * table[at.WEIGHT, j])
         table[at.WEIGHT, j] -= change
         table[at.LAG, j] -= averaged * change
     for k in range(len(row)):  # As one loop, the two would be too tangled for LLVM to vectorise.
-        j = column_of(columns, start, k)
+        j = column_of(columns, k)
         x = row[k] - table[at.CENTRE, j]
         table[at.SUM, j] += x
         table[at.SQUARES, j] += x * x
@@ -197,13 +197,13 @@ def _move(
 
 @inlined
 def _pull_to_zero(
-    state: Floats, table: Floats, columns: Array | None, start: int, width: int, rate: float
+    state: Floats, table: Floats, row: Floats, columns: Array | None, rate: float
 ) -> None:
     """The cumulative L1 penalty of Tsuruoka, Tsujii and Ananiadou (2009), which leaves zeros."""
     owed = state[at.L1_OWED] = state[at.L1_OWED] + rate * state[at.L1]
     averaged = state[at.AVERAGED]
-    for k in range(width):
-        j = column_of(columns, start, k)
+    for k in range(len(row)):
+        j = column_of(columns, k)
         weight, gain, paid = table[at.WEIGHT, j], table[at.GAIN, j], table[at.L1_PAID, j]
         down, up = max(-weight, gain * (-owed - paid)), min(-weight, gain * (owed - paid))
         pull = down if weight > 0 else up if weight < 0 else 0.0
@@ -213,27 +213,13 @@ def _pull_to_zero(
 
 
 @inlined
-def _owe_l2(
-    state: Floats, table: Floats, columns: Array | None, start: int, width: int, kept: float
-) -> None:
+def _owe_l2(state: Floats, table: Floats, row: Floats, columns: Array | None, kept: float) -> None:
     """Note the shrinkage that the columns outside a sparse row have missed."""
     state[at.L2_KEPT] *= kept
-    for k in range(width):
-        table[at.L2_SETTLED, column_of(columns, start, k)] = state[at.L2_KEPT]
+    for k in range(len(row)):
+        table[at.L2_SETTLED, column_of(columns, k)] = state[at.L2_KEPT]
     if state[at.L2_KEPT] < 1e-100:
-        settle(state, table)
-
-
-@helper
-def _sample(
-    state: Floats, table: Floats, moments: Floats, row: Floats, columns: Array | None, start: int,
-    y: float, weight: float,
-) -> None:  # fmt: skip
-    """Sample a row with its working response, which for the squared loss is `y` itself."""
-    if state[at.LOSS] != at.SQUARED:
-        fitted = predict_entries(state, table, row, columns, start)
-        y = fitted - state[at.PACE] * loss_and_slope(state, fitted - y)[1]
-    sample_row(state, table, moments, row, columns, start, y, weight)
+        stats.settle(state, table)
 
 
 @kernel

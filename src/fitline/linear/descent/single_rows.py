@@ -45,7 +45,7 @@ class SingleRows:
     def predict(self, x: Any) -> float:
         learner, row = self.learner, self._packed(x, 0.0, 0.0)
         if row is None:
-            prediction = predict_entries(learner.state, learner.table, *self._entries(x, False), 0)
+            prediction = predict_entries(learner.state, learner.table, *self._entries(x, False))
         else:
             prediction = predict_row(learner.state, learner.table, row)
         if prediction - prediction:
