@@ -120,3 +120,11 @@ def test_rows_added_to_a_file_can_disprove_a_guess_too(tmp_path):
     fitline.learn(written(tmp_path / "a.csv", lines), "y", save=save)
     with pytest.raises(FitlineError, match="--date-order mdy"):
         fitline.learn(written(tmp_path / "a.csv", [*lines, "01.13.2020,12\n"]), "y", save=save)
+
+
+def test_a_code_for_missing_that_comes_late_on_a_pipe_is_no_number():
+    lines = ["x,y\n", *["1,2\n", "2,4\n"] * 1100, "-999,3\n", "1.5,-9999\n"]
+    result = fitline.learn(Pipe(lines, 2201), "y")
+    assert slope(result) == pytest.approx(2, abs=1e-3)
+    assert "-999 stands apart from the other values in x" in "".join(result.notices)
+    assert result.to_dict()["rows"]["bad"] == 1

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Bools
+from fitline.arrays import Bools, Floats
 from fitline.errors import FitlineError
 from fitline.online.growing import GrowingDesign, UsableRows
 from fitline.tables.chunks import Column, Findings, Input, Parsed, Text, as_text, store
 from fitline.tables.options import ReadOptions
 from fitline.tables.profiles import ColumnProfile
 from fitline.tables.read import open_table
-from fitline.tables.remarks import require_settled
+from fitline.tables.remarks import as_option, require_settled
+from fitline.tables.stream import Stream
 from fitline.tables.table import Table
 from fitline.tables.values.cells import Marks
+from fitline.tables.values.codes import UNMISTAKABLE, suspect
 from fitline.tables.values.evidence import gather
 from fitline.tables.values.names import match_names, quoted, quoted_list, shortened
 from fitline.tables.values.readings import convert
@@ -36,7 +38,9 @@ def table_of(about: Input, parts: Sequence[Callable[[], Parsed]], options: ReadO
 class CellReader:
     """Turns the batches of one input into the columns that a design wants."""
 
-    def __init__(self, design: GrowingDesign, about: Input, options: ReadOptions) -> None:
+    def __init__(self, design: GrowingDesign, stream: Stream, options: ReadOptions) -> None:
+        about, self._is_live = stream.about, stream.is_live
+        self.notices, self._ranges = list[str](), dict[str, tuple[float, float]]()
         self._design, self._about, self._marks = design, about, Marks.of(design.na)
         self._options = replace(options, na=design.na, roles={})
         self._names = match_names(design.readings, about.names)
@@ -50,8 +54,10 @@ class CellReader:
         return pl.repeat(None, frame.height, eager=True) if series is None else series
 
     def values(self, frame: pl.DataFrame, name: str) -> Any:
+        """For a checksum, so they are the same whichever codes for missing are found later."""
+        reading = replace(self._design.readings[name], missing_codes=())
         cells = store(self.series(frame, name), name, self._marks, Findings())
-        return convert(cells, self._design.readings[name], self._marks)[0]
+        return convert(cells, reading, self._marks)[0]
 
     def read(self, frame: pl.DataFrame) -> tuple[UsableRows, dict[str, Bools]]:
         """Every row's cells, and for each column that has any, the rows where it is unreadable."""
@@ -79,17 +85,39 @@ class CellReader:
         if isinstance(values, Text):
             return values, None
         faults = []
-        if (
-            values.dtype == float
-            and not -_LARGEST <= values.min(initial=0) <= values.max(initial=0) <= _LARGEST
-        ):
-            faults.append(abs(values) > _LARGEST)
         if strays.count:
             faults.append(np.isnan(values) & self._has_value(cells))
         if findings.infinite:
             faults.append(series.is_infinite().fill_null(False).to_numpy())
+        if values.dtype == float:
+            low, high = _extremes(values)
+            if max(-low, high) > _LARGEST:
+                faults.append(abs(values) > _LARGEST)
+            values = self._without_new_codes(name, values, low, high)
         faults = [rows for rows in faults if rows.any()]
         return values, np.logical_or.reduce(faults) if faults else None
+
+    def _without_new_codes(self, name: str, values: Floats, low: float, high: float) -> Floats:
+        """A code such as -999 may first come after the rows that the reading was settled on."""
+        reading, seen = self._design.readings[name], self._ranges.get(name, (np.inf, -np.inf))
+        for value in sorted({low, high} & UNMISTAKABLE) if reading.finds_codes else ():
+            others = np.where(values == value, np.nan, values)
+            # A slow pipe's batch is a row or two, so a code cannot be asked to repeat within it.
+            rows = int((values == value).sum()) + (self._is_live and value < 0)
+            code = suspect(value, rows, *_extremes(others, seen))
+            if code and code.is_sure:
+                reading = replace(reading, missing_codes=(*reading.missing_codes, value))
+                self._design.readings[name], values, (low, high) = (
+                    reading,
+                    others,
+                    _extremes(others),
+                )
+                self.notices.append(
+                    f"{value:.10g} stands apart from the other values in {shortened(name)}, so it "
+                    f"counts as missing. If it is real, add {as_option(name, 'number')} --restart."
+                )
+        self._ranges[name] = min(low, seen[0]), max(high, seen[1])
+        return values
 
     def _has_value(self, cells: Column) -> Bools:
         text = as_text(cells)
@@ -120,3 +148,9 @@ class CellReader:
         # Dates such as 2020-03-04 have one order.
         if shown or (reading.kind == "date" and evidence.years and not evidence.triples):
             self._design.unproven.remove(name)
+
+
+def _extremes(values: Floats, seen: tuple[float, float] = (np.inf, -np.inf)) -> tuple[float, float]:
+    """The least and the greatest of the values that are present, and of those `seen` before."""
+    low, high = np.fmin.reduce(values, initial=seen[0]), np.fmax.reduce(values, initial=seen[1])
+    return float(low), float(high)

@@ -84,7 +84,7 @@ def learn_from(
         notices += planning
     if job.half_life is not None:
         learning.half_life = None if job.half_life == math.inf else float(job.half_life)
-    readers = [CellReader(learning.design, stream.about, job.reading) for stream in streams]
+    readers = [CellReader(learning.design, stream, job.reading) for stream in streams]
     run, used_before, interrupted = _Run(learning, job.save, watch), learning.used, False
     # Learning has a thread of its own, so Ctrl-C never stops it half-way through a batch.
     with ThreadPoolExecutor(1) as worker:
@@ -99,6 +99,7 @@ def learn_from(
         if interrupted:
             raise KeyboardInterrupt
         raise FitlineError(f"No row could be learned from. {' '.join(_notices(learning))}".strip())
+    notices += [notice for reader in readers for notice in reader.notices]
     notices += [*run.notices, *_notices(learning)]
     return Learned(learning, used_before, files, tuple(notices), interrupted)
 
