@@ -28,6 +28,16 @@ SEEN_COLUMNS = 60
 SEEN_ROWS = 12
 """The corner of a table whose cells are told apart one by one; more would tell nothing new."""
 
+TOTALS_ROWS = 20_000
+"""A table of up to this many rows is searched for totals whole, in a few milliseconds."""
+TOTALS_END_ROWS = 1000
+"""A longer one is searched only if so many of its first and last rows hint at totals."""
+TOTALS_GROUP_ROWS = 2048
+"""The longest run of rows that a subtotal is looked for under."""
+TOTALS_COLUMNS = 12
+TOTALS_LABELS = 6
+"""The columns of numbers and of labels that are searched. A few already rule out an accident."""
+
 
 def batch_rows(row_bytes: float) -> int:
     """The rows in a batch, given the bytes that each takes."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -111,6 +111,18 @@ class Chunk:
         return self.columns[name] if name in self.columns else np.full(self.rows, np.nan)
 
 
+Aside: TypeAlias = Literal[
+    "note", "repeated header", "total", "other table", "remark", "stray quote", "windows-1252"
+]
+"""Something in the body of a table that a notice must tell of."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    count: int
+    example: str = ""
+
+
 @dataclass(frozen=True)
 class Parsed:
     """One run of rows as its format gives them."""
@@ -121,6 +133,9 @@ class Parsed:
     lines: int = 0
     ragged: Sequence[tuple[int, int]] = ()
     """Each row of the wrong length: its line, counted from 0 in this run, and its cells."""
+    asides: Mapping[Aside, Sighting] = field(default_factory=dict)
+    next_table: int | None = None
+    """The line in this run on which another table has its names. Later runs are then not wanted."""
 
 
 @dataclass(frozen=True)
@@ -156,6 +171,8 @@ class Input:
     """Short rows are so common that they are taken to leave out empty cells at the end."""
     open_ended: bool = False
     """Later rows may bring more columns."""
+    header_line: int | None = None
+    """The line of the names, or 0 for none, if the table was found and not chosen by the user."""
 
 
 @dataclass

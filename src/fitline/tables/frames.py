@@ -1,7 +1,9 @@
 """Tables that are already in memory: data frames, Arrow, dictionaries, records and arrays."""
 
+import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time
 from functools import partial
 from typing import Any
@@ -17,6 +19,12 @@ from fitline.tables.chunks import FEW_CELLS, Input, Parsed, ReadRequest
 from fitline.tables.values.names import column_names, is_blank, quoted
 
 _TYPED_CELLS = ({bool}, {str}, {date}, {datetime}, {time})
+_PERIOD = re.compile(r"\d*([A-Za-z]+?)E?(?:-([A-Z]{3}))?")
+_MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
+_WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
+_PERIOD_MONTHS = {"M": 1, "Q": 3, "Y": 12, "A": 12}
+_PERIOD_UNITS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms"}
+_OFFSET = re.compile(r"(?:UTC)?([-+])(\d\d):(\d\d)")
 
 
 def unnamed(header: Iterable[str], names: Iterable[str]) -> frozenset[str]:
@@ -54,7 +62,8 @@ def to_frame(data: Any, expected: Sequence[str] = ()) -> tuple[list[str], pl.Dat
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, pl.DataFrame):
-        return data.columns, data
+        columns = [flat for cells in data.get_columns() for flat in flat_columns(cells)]
+        return _from_columns((cells.name, cells) for cells in columns)
     if isinstance(data, pl.Series):
         data = {data.name or "".join(expected[:1]): data}
     if hasattr(data, "iloc"):  # A pandas frame, or a series that is one row or one column.
@@ -65,7 +74,7 @@ def to_frame(data: Any, expected: Sequence[str] = ()) -> tuple[list[str], pl.Dat
     if isinstance(data, Mapping):
         return _from_columns(data.items())
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
-        return to_frame(pl.DataFrame(data))
+        return to_frame(_from_arrow(data))
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _from_columns((name, data[name]) for name in data.dtype.names)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
@@ -77,6 +86,83 @@ def to_frame(data: Any, expected: Sequence[str] = ()) -> tuple[list[str], pl.Dat
         f"A {type(data).__name__} is not a table. Give a path, a pandas, Polars, Arrow or Dask "
         "table, a dictionary of columns, or a list of dictionaries."
     )
+
+
+def from_rows(batches: Iterable[Sequence[Sequence[Any]]], width: int) -> pl.DataFrame:
+    """Rows of Python's values, of which only one batch need exist at a time."""
+    names = list(map(str, range(width)))
+    frames = [
+        pl.DataFrame(dict(zip(names, map(_from_cells, zip(*rows, strict=True)), strict=True)))
+        for rows in batches
+    ]
+    return pl.concat(frames, how="vertical_relaxed") if frames else pl.DataFrame(schema=names)
+
+
+def flat_columns(cells: pl.Series) -> Iterator[pl.Series]:
+    """A column of Arrow in types that Polars can compute with. A struct gives `a.b` and so on."""
+    kind = cells.dtype
+    if isinstance(kind, pl.BaseExtension):
+        stored = cells.ext.storage()
+        if kind.ext_name() == "pandas.period":
+            stored = _period_starts(stored, json.loads(kind.ext_metadata() or "{}").get("freq", ""))
+        yield from flat_columns(stored)
+    elif isinstance(kind, pl.Struct):
+        for field in cells.struct.unnest().get_columns():
+            yield from flat_columns(field.alias(f"{cells.name}.{field.name}"))
+    elif isinstance(kind, pl.Datetime) and kind.time_zone and kind.time_zone[0] in "+-":
+        yield _in_zone(cells.to_physical().cast(pl.Datetime(kind.time_unit)), kind.time_zone)
+    else:
+        yield cells
+
+
+def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
+    """pandas counts periods from the one around 1970-01-01, and names the end of a year or week."""
+    unit, anchor = found.groups("") if (found := _PERIOD.fullmatch(frequency)) else ("", "")
+    counts = ordinals.fill_null(0).to_numpy()
+    if unit in _PERIOD_MONTHS:
+        starts = (counts * _PERIOD_MONTHS[unit] + _MONTHS.index(anchor or "DEC") - 11).view("M8[M]")
+    elif unit == "W":
+        starts = (counts * 7 - 10 + _WEEKDAYS.index(anchor or "SUN")).view("M8[D]")
+    elif unit in _PERIOD_UNITS:
+        starts = counts.view(f"M8[{_PERIOD_UNITS[unit]}]")
+    else:
+        return ordinals
+    moments = pl.Series(ordinals.name, starts.astype("M8[us]"))
+    return moments.set(ordinals.is_null(), None)
+
+
+def _in_zone(utc: pl.Series, zone: str) -> pl.Series:
+    """Polars has no zone for an offset such as +05:30, so those moments go as text that has it."""
+    if offset := _OFFSET.fullmatch(zone):
+        sign, hours, minutes = offset.groups()
+        local = utc.dt.offset_by(f"{sign.strip('+')}{hours}h{minutes}m")
+        return local.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{sign}{hours}:{minutes}")
+    utc = utc.dt.replace_time_zone("UTC")
+    try:
+        return utc.dt.convert_time_zone(zone)
+    except pl.exceptions.PolarsError:  # An object of some library, whose name says nothing.
+        return utc
+
+
+def _from_arrow(table: Any) -> pl.DataFrame:
+    """A PyArrow table first loses the types that Polars would fail on."""
+    if not hasattr(table, "flatten") or not hasattr(table, "column_names"):
+        return pl.DataFrame(table)
+    while any(str(kind).startswith("struct") for kind in table.schema.types):
+        table = table.flatten()
+    columns = []
+    for name, cells in zip(column_names(table.column_names), table.columns, strict=True):
+        if zone := getattr(cells.type, "tz", None):
+            utc = pl.Series(name, cells.cast("int64")).cast(pl.Int64)
+            unit = cells.type.unit
+            utc = (
+                (utc * 1000).cast(pl.Datetime("ms")) if unit == "s" else utc.cast(pl.Datetime(unit))
+            )
+            columns.append(_in_zone(utc, zone))
+        else:
+            is_wide = str(cells.type).startswith("decimal256")
+            columns.append(pl.Series(name, cells.cast("float64") if is_wide else cells))
+    return pl.DataFrame(columns)
 
 
 def _from_array(data: Any, expected: Sequence[str]) -> tuple[list[str], pl.DataFrame]:
@@ -134,7 +220,10 @@ def _from_pandas(column: Any) -> pl.Series:
     if hasattr(column.dtype, "pyarrow_dtype") or getattr(column.dtype, "storage", "") == "pyarrow":
         return pl.Series(column)
     if kind == "M" and column.dt.tz:
-        return _series(column.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy())
+        utc = _series(column.dt.tz_convert("UTC").dt.tz_localize(None).to_numpy())
+        return _in_zone(utc, str(column.dt.tz))
+    if column.dtype.name.startswith("period"):
+        return _series(column.dt.start_time.to_numpy())
     if isinstance(column.dtype, np.dtype) and kind != "O":
         return _series(column.to_numpy())
     if kind in "iuf":
@@ -149,7 +238,7 @@ def _from_pandas(column: Any) -> pl.Series:
     return cells.gather(codes)
 
 
-def _from_cells(cells: list[Any]) -> pl.Series:
+def _from_cells(cells: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, cells)) - {type(None)}
     if any(issubclass(kind, np.generic) for kind in kinds) or (float in kinds and len(kinds) > 1):
         cells = list(map(_plain_cell, cells))

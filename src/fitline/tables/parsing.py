@@ -1,9 +1,10 @@
 """The one pass that parses the inputs and keeps their rows for every later pass."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,26 +16,23 @@ from fitline.errors import FitlineError
 from fitline.execution.cluster import Cluster, dask_source, is_dask
 from fitline.execution.source import Engine, Source, Threads
 from fitline.tables import limits
+from fitline.tables.accounts import Account, encoding_advice
 from fitline.tables.chunks import Chunk, Findings, Input, Original, Parsed, ReadRequest, store
 from fitline.tables.formats.detect import is_file_like, open_files
 from fitline.tables.frames import memory_input, named, to_frame
 from fitline.tables.table import without_empty
 from fitline.tables.values.cells import Marks
-from fitline.tables.values.names import match_names, quoted, quoted_list, suggestion
+from fitline.tables.values.names import match_names, quoted_list, suggestion
 from fitline.wording import counted, listed
 
-_SHOWN_LINES = 5
+_SHOWN_FILES = 3
 
 
 @dataclass(frozen=True)
 class _Report:
-    rows: int
+    account: Account
     names: Sequence[str]
     findings: Findings
-    lines: int
-    ragged: Sequence[tuple[int, int]]
-    ragged_count: int
-    short_count: int
     original: pl.DataFrame | None
     """No rows, only the types."""
 
@@ -76,17 +74,16 @@ def parse(
         source = Source(parts, lambda _, part: part(), engine or Threads())
     wanted = (*request.expected, *extra)
     if not inputs[0].open_ended:
-        _require(wanted, inputs[0].names, inputs[0].name)
+        _require(wanted, inputs[0].names, inputs[0])
 
     is_large = sum(one.size for one in inputs) > reading.MEMORY_BYTES
     step = partial(_store, wanted=wanted, marks=marks)
     chunks, reports = source.keep(step, spill=is_large, label="Reading")
+    reports, notices = _settled(inputs, reports, must_keep=bool(wanted))
     names = tuple(dict.fromkeys(name for report in reports for name in report.names))
     limits.check_columns(len(names))
-    _require(wanted, names, inputs[0].name)
-    notices = [notice for one in inputs for notice in one.notices][:_SHOWN_LINES]
-    notices += _ragged_notices(inputs, reports, must_keep=bool(wanted))
-    sizes = [report.rows for report in reports]
+    _require(wanted, names, inputs[0])
+    sizes = [report.account.rows for report in reports]
     originals = [report.original for report in reports if report.original is not None]
     return Kept(
         without_empty(chunks, sizes),
@@ -105,12 +102,13 @@ def _partition(names: Sequence[str], index: int, part: tuple[Any]) -> Parsed:
     return Parsed(named(to_frame(part[0], names)[1], names))
 
 
-def _require(wanted: Sequence[str], names: Sequence[str], origin: str) -> None:
+def _require(wanted: Sequence[str], names: Sequence[str], origin: Input) -> None:
     found = match_names(wanted, names)
     if absent := [name for name in wanted if name not in found]:
         raise FitlineError(
-            f"{origin} lacks the column{'s' * (len(absent) > 1)} {quoted_list(absent, 10)}, "
+            f"{origin.name} lacks the column{'s' * (len(absent) > 1)} {quoted_list(absent, 10)}, "
             f"which the model needs. {suggestion(absent[0], names)}"
+            + encoding_advice(origin.format)
         )
 
 
@@ -120,7 +118,7 @@ def _aligned(one: Input, first: Input, request: ReadRequest) -> Sequence[Callabl
         return one.parts
     found = match_names(first.names, one.names)
     if request.expected:
-        _require(request.expected, one.names, one.name)
+        _require(request.expected, one.names, one)
     elif not (one.open_ended and first.open_ended):
         odd = [name for name in first.names if name not in found and name not in first.unnamed]
         odd += sorted({*one.names} - {*found.values()} - one.unnamed)
@@ -148,16 +146,8 @@ def _store(parsed: Parsed, wanted: Sequence[str], marks: Marks) -> tuple[Chunk, 
         original = parsed.original or Original(frame)
         outline = frame.clear().cast(pl.String) if parsed.original else frame.clear()
     columns = {name: store(frame.get_column(own[name]), name, marks, findings) for name in own}
-    return Chunk(frame.height, columns, original), _Report(
-        frame.height,
-        names,
-        findings,
-        parsed.lines,
-        parsed.ragged[:_SHOWN_LINES],
-        len(parsed.ragged),
-        sum(cells < frame.width for _, cells in parsed.ragged),
-        outline,
-    )
+    report = _Report(Account.of(parsed), names, findings, outline)
+    return Chunk(frame.height, columns, original), report
 
 
 def _merged(findings: Sequence[Findings]) -> Findings:
@@ -176,34 +166,24 @@ def _common_types(empty: Sequence[pl.DataFrame]) -> pl.DataFrame:
         return pl.DataFrame(schema={name: pl.String for one in empty for name in one.columns})
 
 
-def _ragged_notices(
+def _settled(
     inputs: Sequence[Input], reports: Sequence[_Report], must_keep: bool
-) -> Iterator[str]:
-    end = 0
+) -> tuple[list[_Report], list[str]]:
+    """The reports, emptied where they are of another table, and what became of the other lines."""
+    kept, told = list(reports), []
+    places = iter(range(len(reports)))
     for one in inputs:
-        own, end = reports[end : end + len(one.parts)], end + len(one.parts)
-        if not (count := sum(report.ragged_count for report in own)):
-            continue
-        line, shown = one.first_line, []
-        for report in own:
-            shown += [(line + at, cells) for at, cells in report.ragged]
-            line += report.lines
-        shown = shown[:_SHOWN_LINES]
-        if one.separator:
-            lines = listed([f"line {at} has {cells}" for at, cells in shown])
-            where = f"{one.name} has {counted(len(one.names), 'column')}, but {lines}"
-            advice = (
-                f"A cell that holds {quoted(one.separator)} needs quotes. If the table was "
-                "misread, use --separator or --header."
-            )
-        else:
-            where = f"{one.name} has no JSON object on {listed([f'line {at}' for at, _ in shown])}"
-            advice = "Each line needs one whole object."
-        where += f" ({count:,} such rows in all)" * (count > len(shown))
-        padded = sum(report.short_count for report in own) if one.pads else 0
-        lost, rows = count - padded, sum(report.rows for report in own)
-        if lost and (must_keep or lost > max(2, rows / 10) or lost >= rows):
-            raise FitlineError(f"{where}. Mend those lines. {advice}")
-        fates = [f"left out {counted(lost, 'ragged row')}"] * bool(lost)
-        fates += [f"took the end of {counted(padded, 'short row')} as missing"] * bool(padded)
-        yield f"{where}. {listed(fates).capitalize()}."
+        account = Account()
+        for at in islice(places, len(one.parts)):
+            if account.next_table is not None:
+                kept[at] = _Report(Account(), (), Findings(), None)
+            account = account.merge(reports[at].account)
+        own = [*one.notices, *account.aside_notices(one), *account.ragged_notices(one, must_keep)]
+        told += [(one.name, own)] * bool(own)
+    notices = [notice for _, own in told[:_SHOWN_FILES] for notice in own]
+    if more := [name for name, _ in told[_SHOWN_FILES:]]:
+        notices.append(
+            f"There are notices for {counted(len(more), 'more file')}: {listed(more)}. "
+            "Describe one of them to see its own."
+        )
+    return kept, notices

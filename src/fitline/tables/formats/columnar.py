@@ -1,6 +1,7 @@
 """Parquet and Arrow files, read a run of rows at a time."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.chunks import Input, Parsed
 from fitline.tables.formats.content import Content
-from fitline.tables.frames import frame_input, named, unnamed
+from fitline.tables.formats.guard import blaming, native_reading
+from fitline.tables.frames import flat_columns, frame_input, to_frame, unnamed
 from fitline.tables.values.names import column_names
 
-_LARGE_BYTES = 2**27
+_POLARS_DIGITS = 38
 
 
 @dataclass(frozen=True)
@@ -22,43 +24,59 @@ class _Reader:
     name: str
     place: Path | bytes
     is_parquet: bool
+    width: int = 0
+    at_once: int = 1
+    """The columns that are read together."""
 
     def scan(self) -> pl.LazyFrame:
         scan = pl.scan_parquet if self.is_parquet else pl.scan_ipc
         return scan(self.place, glob=False, hive_partitioning=False)
 
-    def load(self, names: tuple[str, ...], step: int, start: int, rows: int) -> Parsed:
-        try:
-            # Polars maps a whole row group of each column it reads, and groups can be huge.
-            groups = (range(at, min(at + step, len(names))) for at in range(0, len(names), step))
+    def columns(self, start: int, rows: int) -> list[pl.Series]:
+        firsts = range(0, self.width, self.at_once)
+        groups = (range(at, min(at + self.at_once, self.width)) for at in firsts)
+        with blaming(self.name), native_reading:
             frames = (self.scan().select(pl.nth(g)).slice(start, rows).collect() for g in groups)
-            return Parsed(named(pl.DataFrame([c for frame in frames for c in frame]), names))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise damaged(self.name, error) from error
+            return [flat for frame in frames for cells in frame for flat in flat_columns(cells)]
+
+    def load(self, names: tuple[str, ...], start: int, rows: int) -> Parsed:
+        columns = zip(names, self.columns(start, rows), strict=True)
+        return Parsed(pl.DataFrame(dict(columns)))
 
 
-def damaged(name: str, error: BaseException) -> FitlineError:
-    reason = "".join(str(error).splitlines()[:1])[:200].rstrip(".") or type(error).__name__
-    return FitlineError(f"{name} is damaged or cut short ({reason}). Save or copy it again.")
-
-
-def open_columnar(content: Content, is_parquet: bool) -> Input:
-    reader = _Reader(content.name, content.whole(), is_parquet)
-    header = reader.scan().collect_schema().names()
-    limits.check_columns(len(header))
-    rows, names = reader.scan().select(pl.len()).collect().item(), column_names(header)
-    # A constant column takes no room in these formats, so even a real table may pack very well.
-    limits.check_expansion(content.name, 2 * content.size, rows * len(names))
+def open_columnar(content: Content, format: str) -> Input:
+    """`format` is Parquet, Arrow or Arrow stream."""
+    with native_reading:
+        if format == "Arrow stream":
+            return frame_input(
+                *to_frame(pl.read_ipc_stream(content.whole())), content.name, "Arrow"
+            )
+        reader = _Reader(content.name, content.whole(), format == "Parquet")
+        schema = reader.scan().collect_schema()
+        limits.check_columns(width := len(schema))
+        rows = reader.scan().select(pl.len()).collect().item()
+        # A constant column takes no room in these formats, so even a real table may pack very well.
+        limits.check_expansion(content.name, 2 * content.size, rows * width)
+        digits = re.findall(r"Decimal\(precision=(\d+)", str(schema.dtypes()))
+        if max(map(int, digits), default=0) > _POLARS_DIGITS:
+            return frame_input(*to_frame(_with_pyarrow(content, format)), content.name, format)
+        header = [flat.name for cells in schema.to_frame() for flat in flat_columns(cells)]
+    limits.check_columns(len(names := column_names(header)))
     step = reading.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
-    at_once = len(names) or 1
-    if content.size > _LARGE_BYTES:
-        at_once = len(names) // 5 + 1
-    load = partial(reader.load, names, at_once)
+    at_once = width // 5 + 1 if content.size > reading.WHOLE_ROW_GROUP_BYTES else width or 1
+    load = partial(replace(reader, width=width, at_once=at_once).load, names)
     parts = [partial(load, start, step) for start in range(0, max(rows, 1), step)]
-    kind, size = "Parquet" if is_parquet else "Arrow", max(content.size, 8 * rows * len(names))
-    return Input(content.name, kind, names, parts, size, unnamed(header, names))
+    size = max(content.size, 8 * rows * len(names))
+    return Input(content.name, format, names, parts, size, unnamed(header, names))
 
 
-def open_arrow_stream(content: Content) -> Input:
-    frame = pl.read_ipc_stream(content.whole())
-    return frame_input(frame.columns, frame, content.name, "Arrow")
+def _with_pyarrow(content: Content, format: str) -> object:
+    try:
+        from pyarrow import feather, parquet
+    except ImportError:
+        raise FitlineError(
+            f"{content.name} has decimals of over {_POLARS_DIGITS} digits, which only PyArrow "
+            "reads. Install it with: pip install 'fitline[arrow]'"
+        ) from None
+    with content.open() as file:
+        return (parquet if format == "Parquet" else feather).read_table(file)

@@ -15,7 +15,6 @@ from fitline.budgets import reading
 from fitline.errors import FitlineError
 from fitline.tables import limits
 
-_BLOCK = 2**20
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 
@@ -71,7 +70,10 @@ class Content:
         return data
 
     def blocks(self) -> Iterator[bytes]:
-        return (self.read(start, start + _BLOCK) for start in range(0, self.size, _BLOCK))
+        return (
+            self.read(start, start + reading.BLOCK_BYTES)
+            for start in range(0, self.size, reading.BLOCK_BYTES)
+        )
 
     def whole(self) -> Path | bytes:
         """For a library that takes either."""
@@ -101,7 +103,7 @@ class Span:
 
 def stream_blocks(stream: IO[Any]) -> Iterator[bytes]:
     # `read` waits for a full block, and would meanwhile sit on a Ctrl-C.
-    while block := getattr(stream, "read1", stream.read)(_BLOCK):
+    while block := getattr(stream, "read1", stream.read)(reading.BLOCK_BYTES):
         yield block.encode(errors="replace") if isinstance(block, str) else block
 
 
@@ -172,10 +174,10 @@ def as_lines(content: Content, encoding: str | None, held: Held) -> tuple[Conten
     """The text with lines that end in the byte of a line feed, and the encoding it is then in."""
     head = content.read(0, 2**16)
     if encoding is None:
-        cut = head.rfind(b"\n") if len(head) < content.size else len(head)
         wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in head[:2]
-        # The sample must not end within a character.
-        sample = head[: cut & ~1] if wide else head[: max(cut, head.rfind(b"\r"), 0)]
+        # The sample must not end within a character, as its last line may.
+        cut = head.rfind(b"\n") if len(head) < content.size else len(head)
+        sample = head[: cut & ~1] if wide else head[: max(*map(head.rfind, b"\r\n"), 0)]
         encoding = encoding_of(sample, content.name)
     else:
         encoding = codecs.lookup(encoding).name.replace("-", "_")

@@ -3,25 +3,33 @@
 import codecs
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+
+import polars as pl
 
 from fitline.budgets import reading
 from fitline.errors import FitlineError
 from fitline.tables import limits
+from fitline.tables.accounts import WINDOWS_1252, two_tables
 from fitline.tables.chunks import Input, ReadRequest
 from fitline.tables.formats.content import Content, Span, as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect, find_dialect
-from fitline.tables.formats.footer import find_end
-from fitline.tables.formats.layout import Layout, Row, find_layout, is_blank_row
+from fitline.tables.formats.layout.footer import find_end
+from fitline.tables.formats.layout.header import Layout, find_layout
+from fitline.tables.formats.layout.kinds import COMMENT, Row, is_blank_row
+from fitline.tables.formats.layout.sifting import sift
+from fitline.tables.formats.layout.summing import without_totals
 from fitline.tables.formats.rows import RowParser, check_line, plain_columns
 from fitline.tables.frames import unnamed
-from fitline.tables.values.names import column_names, match_names
+from fitline.tables.values.names import column_names, match_names, quoted
 
-_HEAD_BYTES = 2**17
-_HEAD_LINES = 400
-_TYPED_ROWS = 100
+_COMMENT_BLOCK = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:(?:(?:%b)[^\n]*+|\s*?)\n)*+" % COMMENT.pattern.encode()
+)
+_WORDS_BEFORE = re.compile(rb"\n[^\n\d]*+\n\Z")
+_DECIMALS = re.compile(r"\s*[-+]?\d*(?:[.,](\d*))?\s*")
 _CONTROLS = bytes([*range(2, 8), *range(14, 26)])
 _FORMATS = {",": "CSV", "\t": "TSV", " ": "aligned text", "\x1f": "CSV"}
 
@@ -39,6 +47,8 @@ class Head:
     row_bytes: float
     decimal: str | None
     unnamed: frozenset[str]
+    header_line: int | None
+    """As in `Input`."""
 
 
 def _decoded(lines: Sequence[bytes], encoding: str | None, name: str, forgiving: bool) -> list[str]:
@@ -50,7 +60,7 @@ def _decoded(lines: Sequence[bytes], encoding: str | None, name: str, forgiving:
 def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None = None) -> Head:
     """Work out the dialect, the names and the plain columns from the first whole lines."""
     options = request.options
-    most = _HEAD_LINES + (options.header or 0)
+    most = reading.HEAD_LINES + max(options.header or 0, _comment_lines(head))
     raw = head.splitlines(keepends=True)[:most]
     if len(head) - len(head.translate(None, _CONTROLS)) > len(head) / 50:
         raise FitlineError(f"{name} is not text, nor a table in a known format. Save it as CSV.")
@@ -69,14 +79,21 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
     if options.header and (options.header > len(lines) or is_blank_row(rows[given or 0])):
         raise FitlineError(f"Line {options.header} of {name} has no column names. Check --header.")
     layout = find_layout(rows, given, request.expected)
-    body = [row for row in rows[layout.body :] if not is_blank_row(row)]
+    if layout.rivals:
+        raise two_tables(name, *(starts[at] + 1 for at in layout.rivals))
+    body = rows[layout.body :]
+    asides = sift(body, layout).asides
+    body = [row for at, row in enumerate(body) if at not in asides and not is_blank_row(row)]
     body = body[: find_end(body, layout, name, is_whole=False)[0]]
     fitting = [row for row in body if len(row) == layout.width]
     header = list(layout.header or [""] * layout.width)
     has_row_names = dialect.separator != "," or lines[-1].startswith('"')
-    if has_row_names and _lacks_first_name(header, fitting):
+    if has_row_names and _lacks_first_name(header, body):
         header.insert(0, "")
-    while len(header) > layout.width and not header[-1].strip():
+    # In aligned text, words beyond the last name are remarks.
+    is_aligned = dialect.separator == " " and layout.header is not None
+    named = max(layout.kinds, default=layout.width - 1) + 1 if is_aligned else layout.width
+    while len(header) > named and not header[-1].strip():
         header.pop()
     in_quotes = all(len(cell) > 2 and cell[0] == cell[-1] == "'" for cell in header)
     names = column_names(cell[1:-1] if in_quotes else cell for cell in header)
@@ -85,14 +102,14 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
         least = max((at for at, cell in enumerate(header, 1) if cell.strip()), default=least)
     short = sum(len(row) < least for row in body)
     labels = set(match_names(request.labels, names).values())
-    columns = zip(names, zip(*fitting[:_TYPED_ROWS], strict=True), strict=False)
+    columns = zip(names, zip(*fitting[: reading.TYPED_ROWS], strict=True), strict=False)
     samples = {name: "\0".join(cells) for name, cells in columns if name not in labels}
     numeric, decimal, seen = plain_columns(samples, options.decimal, dialect.separator)
     parser = RowParser(
         name,
         dialect,
         names,
-        tuple(cell.strip() for cell in layout.header or ()),
+        layout,
         encoding,
         least,
         spare=max(0, layout.width - len(names)),
@@ -106,23 +123,35 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
     skipped = starts[layout.body] if layout.body < len(rows) else len(raw)
     offset, row_bytes = sum(map(len, raw[:skipped])), sum(map(len, raw)) / len(rows)
     blank = unnamed(header, names) if layout.header else frozenset[str]()
-    return Head(parser, layout, offset, skipped, row_bytes, seen, blank)
+    line = starts[layout.main] + 1 if layout.header else 0
+    header_line = line if options.header is None else None
+    return Head(parser, layout, offset, skipped, row_bytes, seen, blank, header_line)
+
+
+def _comment_lines(head: bytes) -> int:
+    """The length of the block of comments at the top, which may be longer than any sample."""
+    block = _COMMENT_BLOCK.match(head)
+    return block[0].count(b"\n") if block else 0
 
 
 def _lacks_first_name(header: Row, rows: Sequence[Row]) -> bool:
     """R and pandas print a column of row names without a name for it."""
-    if not rows or len(rows[0]) != len(header) + 1 or not any(row[-1].strip() for row in rows):
+    longer = [row for row in rows if len(row) == len(header) + 1]
+    if len(longer) <= 0.9 * len(rows) or not any(row[-1].strip() for row in longer):
         return False
+    rows = longer
     return len({row[0] for row in rows}) == len(rows) and not any("." in row[0] for row in rows)
 
 
-def first_lines(content: Content, lines: int = 24) -> bytes:
-    """Whole lines from the start: at least this many, unless they are very long."""
-    head = content.read(0, _HEAD_BYTES)
-    while head.count(b"\n") < lines and len(head) < min(content.size, limits.MAX_LINE_BYTES + 1):
-        if len(head) > limits.MAX_CELL_BYTES and head.count(b"\n") > 2:
+def first_lines(content: Content, skipped: int = 0) -> bytes:
+    """Whole lines from the start: the comments or `skipped` lines, and then enough for a sample."""
+    head = content.read(0, reading.HEAD_BYTES)
+    while len(head) < content.size:
+        lines = head.count(b"\n") - max(skipped, _comment_lines(head))
+        if lines >= 2 * reading.SEEN_ROWS or (lines > 2 and len(head) > limits.MAX_CELL_BYTES):
             break
-        head = content.read(0, min(4 * len(head), limits.MAX_LINE_BYTES + 1))
+        check_line(len(head) - head.rfind(b"\n") - 1, content.name)
+        head = content.read(0, 4 * len(head))
     if len(head) < content.size:
         check_line(len(head) - head.rfind(b"\n") - 1, content.name)
         head = head[: head.rfind(b"\n") + 1]
@@ -131,17 +160,20 @@ def first_lines(content: Content, lines: int = 24) -> bytes:
 
 def open_delimited(content: Content, encoding: str | None, request: ReadRequest) -> Input:
     name, options = content.name, request.options
-    head = read_head(first_lines(content, 24 + (options.header or 0)), name, request, encoding)
+    head = read_head(first_lines(content, options.header or 0), name, request, encoding)
     parser, dialect = head.parser, head.parser.dialect
     start = head.offset or len(codecs.BOM_UTF8) * (content.read(0, 3) == codecs.BOM_UTF8)
-    end, footnotes = _find_end(content, start, head)
+    whole, unfinished = _without_unfinished(content, start, head)
+    end, footnotes = _find_end(whole, start, head)
     # A cell that is kept as text takes several times the memory of a number.
     cell_bytes = 32 if parser.keeps_cells else 8
     rows = reading.batch_rows(max(head.row_bytes, cell_bytes * len(parser.names)))
     step = int(rows * head.row_bytes)
     cuts = [start, *row_starts(content, start, end, max(step, 1), dialect), end]
-    notices = [*head.layout.notices(name), *footnotes]
-    return Input(
+    notices = [*head.layout.notices(name), *footnotes, *unfinished]
+    is_guessed = encoding == "cp1252" and options.encoding is None
+    notices += [WINDOWS_1252.format(name=name)] * is_guessed
+    found = Input(
         name,
         _FORMATS.get(dialect.separator, f"text separated by {dialect.separator!r}")
         + ", Windows-1252" * (encoding == "cp1252"),
@@ -154,7 +186,41 @@ def open_delimited(content: Content, encoding: str | None, request: ReadRequest)
         separator=dialect.separator,
         first_line=head.lines + 1,
         pads=parser.pads,
+        header_line=head.header_line,
     )
+
+    def ends() -> pl.DataFrame:
+        size = max(1, int(reading.TOTALS_END_ROWS * head.row_bytes))
+        first = min(end, _row_start(content, start, start + size, dialect))
+        last = min(end, _row_start(content, first, max(first, end - size), dialect))
+        return parser.parse(content.read(start, first) + content.read(last, end)).frame
+
+    return without_totals(found, head.layout.summable, ends)
+
+
+def _without_unfinished(content: Content, start: int, head: Head) -> tuple[Content, list[str]]:
+    """The text without a last line that its writer has plainly not finished.
+
+    Many whole files lack the last line end, so the line must also stop within a character, or
+    short of the decimal places that all the rows above have.
+    """
+    parser = head.parser
+    *above, last = content.read(max(start, content.size - 2**13), content.size).split(b"\n")
+    if len(above) <= reading.SEEN_ROWS or not last.strip():
+        return content, []
+    lines = [line.decode(errors="replace") for line in (*above[1:], last)]
+    is_cut = parser.encoding == "utf_8" and lines[-1].endswith("\ufffd")
+    rows = [cells for _, cells in parser.dialect.split(lines) if len(cells) == head.layout.width]
+    numbers = [_DECIMALS.fullmatch(row[-1]) for row in rows]
+    if len(rows) == len(lines) and all(numbers) and rows[-1][-1] and not parser.keeps_cells:
+        *places, own = [number[1] or "" for number in numbers if number]
+        lacking = min(map(len, places)) - len(own)
+        # A writer that drops zeros at the end leaves out a place now and then.
+        is_cut |= lacking > 2 or (lacking > 0 and any(one.endswith("0") for one in places))
+    if not is_cut:
+        return content, []
+    notice = f"Left out 1 line at the end of {content.name} as half written: {quoted(lines[-1])}."
+    return replace(content, size=content.size - len(last)), [notice]
 
 
 def _find_end(content: Content, start: int, head: Head) -> tuple[int, list[str]]:
@@ -182,6 +248,11 @@ def row_starts(
     """Places about `step` apart at which a row begins. Without a dialect, each line is a row."""
     while end - start > 1.25 * step:
         start = _row_start(content, start, start + step, dialect)
+        # Not after a line without digits: a title must stay with the names and rows below it.
+        for _ in range(reading.SEEN_ROWS):
+            if not _WORDS_BEFORE.search(content.read(max(0, start - 2**10), start)):
+                break
+            start = _row_start(content, start, start, dialect)
         if start < end:
             yield start
 

@@ -1,37 +1,28 @@
 """Find the files, and tell the format of each from its first bytes."""
 
-import glob
 import importlib
 import os
-import re
 import sys
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
+from typing import IO, Any
 
-import polars as pl
-
+from fitline.budgets.reading import HEAD_BYTES
 from fitline.errors import FitlineError
 from fitline.execution.forking import claim_polars_threads
-from fitline.tables.chunks import Input, Original, Parsed, ReadRequest
-from fitline.tables.formats.columnar import damaged, open_arrow_stream, open_columnar
+from fitline.tables.chunks import Input, ReadRequest
+from fitline.tables.formats import signatures
+from fitline.tables.formats.columnar import open_columnar
 from fitline.tables.formats.content import Content, Held, as_lines, stream_blocks, unpacked
 from fitline.tables.formats.delimited import open_delimited
+from fitline.tables.formats.guard import blaming, native_reading
+from fitline.tables.formats.paths import expand, table_files, with_partitions
 from fitline.tables.formats.records import is_json, open_json
 from fitline.tables.values.names import quoted_list
 
-_ZIP = b"PK\x03\x04"
-_PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "lzma"}
-_TABLE_FILE = re.compile(
-    r".*\.(csv|tsv|tab|parquet|pq|arrow|feather|ipc|jsonl|ndjson|xlsx|xlsm|xls)(\.(gz|bz2|xz))?",
-    re.IGNORECASE,
-)
-_TEXT_FILE = re.compile(r"(?!readme|licen[cs]e).*\.(txt|dat|data|json|gz|zip)|part-\d+", re.I)
+_MOST_ARCHIVES = 2
+"""A download may be a zip file of a gzip file. An archive can even hold itself."""
 
 
 def is_file_like(data: Any) -> bool:
@@ -55,38 +46,13 @@ def open_files(data: Any, request: ReadRequest) -> tuple[tuple[Path, ...], list[
         else:
             root = Path(os.path.expanduser(given))  # noqa: PTH111
             try:
-                for path in _expand(root, os.fspath(given)):
+                for path in expand(root, os.fspath(given)):
                     files.append(path)
                     found = open_content(_content(path, held), request, held)
-                    inputs.append(_with_partitions(found, path, root))
+                    inputs.append(with_partitions(found, path, root))
             except OSError as error:
                 raise FitlineError(f"Cannot read {str(root)[:200]}: {error.strerror}.") from error
     return tuple(files), inputs
-
-
-def _in_order(paths: list[Path]) -> list[Path]:
-    """So that part-2 comes before part-10."""
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
-
-
-def _table_files(names: list[str]) -> list[str]:
-    shown = [n for n in names if not any(part[0] in "._~" for part in Path(n).parts)]
-    sure = [name for name in shown if _TABLE_FILE.fullmatch(name)]
-    return sure or [name for name in shown if _TEXT_FILE.fullmatch(Path(name).name)]
-
-
-def _expand(path: Path, given: str) -> list[Path]:
-    if path.is_dir() and given:
-        inside = [str(one.relative_to(path)) for one in path.rglob("*") if one.is_file()]
-        if not (names := _table_files(inside)):
-            raise FitlineError(f"The folder {path} holds no table files. Name the file to read.")
-        return _in_order([path / name for name in names])
-    if path.exists() and given:
-        return [path]
-    if matches := glob.glob(str(path)) if "*" in given else []:  # noqa: PTH207
-        return _in_order([Path(match) for match in matches])
-    advice = "Download it first." if "://" in given else "Check its name and folder."
-    raise FitlineError(f"There is no file {given[:200]!r}. {advice}")
 
 
 def _content(path: Path, held: Held) -> Content:
@@ -96,73 +62,66 @@ def _content(path: Path, held: Held) -> Content:
         return held.add(path.name, stream_blocks(pipe))
 
 
-def _with_partitions(found: Input, path: Path, root: Path) -> Input:
-    """Folders named like `year=2020` give their files a column."""
-    folders = path.relative_to(root).parts[:-1] if path.is_relative_to(root) else ()
-    pairs = (folder.partition("=") for folder in folders)
-    values = {key: unquote(value) for key, _, value in pairs if key and value}
-    values = {key: value for key, value in values.items() if key not in found.names}
-    if not values:
-        return found
-    parts = [partial(_with_constants, part, values) for part in found.parts]
-    return replace(found, names=(*found.names, *values), parts=parts)
-
-
-def _with_constants(part: Callable[[], Parsed], values: dict[str, str]) -> Parsed:
-    parsed = part()
-    constants = [
-        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(name)
-        for name, value in values.items()
-    ]
-    original = parsed.original and Original(parsed.original.frame().with_columns(constants))
-    return replace(parsed, frame=parsed.frame.with_columns(constants), original=original)
-
-
-@contextmanager
-def _blaming(content: Content) -> Iterator[None]:
-    """The libraries for binary formats each fail in ways of their own on a damaged file."""
-    try:
-        yield
-    except (FitlineError, KeyboardInterrupt, SystemExit, MemoryError):
-        raise
-    except BaseException as error:  # A panic in Rust is no `Exception`.
-        raise damaged(content.name, error) from error
-
-
 def open_content(content: Content, request: ReadRequest, held: Held) -> Input:
-    with _blaming(content):
-        content = _unpack(content, held)
-        head, tail = content.read(0, 8), content.read(max(0, content.size - 5), content.size)
-        if head.startswith((_ZIP, b"\xd0\xcf\x11\xe0")):
-            from fitline.tables.formats.workbook import open_workbook
-
-            return open_workbook(content, request)
-        if head.startswith((b"PAR1\x15", b"ARROW1\0")) or tail == b"\0PAR1":
-            return open_columnar(content, is_parquet=head.startswith(b"PAR1"))
-        if head.startswith(b"\xff\xff\xff\xff"):
-            return open_arrow_stream(content)
+    with blaming(content.name):
+        content, format = _unpacked(content, held)
+        if format:
+            return _open_binary(content, format, request)
+    signatures.refuse_binary(content.name, content.read(0, HEAD_BYTES))
     content, encoding = as_lines(content, request.options.encoding, held)
-    head = content.read(0, 4096)
-    if is_json(head):
+    if is_json(head := content.read(0, HEAD_BYTES)):
         return open_json(content, encoding, request.forgiving)
-    if re.match(rb"\s*<(!doctype|html|\?xml|table)|%PDF", head, re.IGNORECASE):
-        raise FitlineError(f"{content.name} is a web page or document. Save the table as CSV.")
+    signatures.refuse_text(content.name, head)
     return open_delimited(content, encoding, request)
 
 
-def _unpack(content: Content, held: Held) -> Content:
-    """A compressed file's bytes, or those of the one table in a zip file."""
-    head = content.read(0, 8)
-    for magic, module in _PACKERS.items():
-        if re.match(magic, head):
-            return unpacked(content, importlib.import_module(module).open, held)
-    if not head.startswith(_ZIP):
-        return content
+def _open_binary(content: Content, format: str, request: ReadRequest) -> Input:
+    """A format's library is imported only for a file that needs it."""
+    if format == "workbook":
+        from fitline.tables.formats.workbook import open_workbook
+
+        with native_reading:
+            return open_workbook(content, request)
+    if format == "SQLite":
+        from fitline.tables.formats.database import open_database
+
+        return open_database(content, request)
+    if format.startswith(("Parquet", "Arrow")):
+        return open_columnar(content, format)
+    from fitline.tables.formats.statistical import open_statistical
+
+    return open_statistical(content, format, request)
+
+
+def _unpacked(content: Content, held: Held) -> tuple[Content, str | None]:
+    """The bytes of the table within any archives, and its format unless it may be text."""
+    for _ in range(_MOST_ARCHIVES + 1):
+        format = signatures.format_of(content.read(0, 128))
+        if format in ("gzip", "bz2", "lzma"):
+            content = unpacked(content, importlib.import_module(format).open, held)
+        elif format != "zip":
+            # Parquet without rows has nothing but its footer.
+            is_bare = content.read(max(0, content.size - 5), content.size) == b"\0PAR1"
+            return content, format or ("Parquet" if is_bare else None)
+        elif member := _only_table(content):
+            content = unpacked(content, partial(_member, member), held)
+        else:
+            return content, "workbook"
+    raise FitlineError(f"{content.name} is an archive within archives. Unpack it first.")
+
+
+def _member(name: str, file: IO[bytes]) -> IO[bytes]:
+    return zipfile.ZipFile(file).open(name)
+
+
+def _only_table(content: Content) -> str | None:
+    """The name of the one table in a zip file, or `None` if the file is a workbook."""
     with content.open() as file, zipfile.ZipFile(file) as archive:
         members = archive.namelist()
-    if "xl/workbook.xml" in members:
-        return content
-    if len(names := _table_files(members)) != 1:
-        what = f"holds {quoted_list(names)}" if names else "is no xlsx workbook and holds no table"
-        raise FitlineError(f"{content.name} {what}. Unpack it, or save the table as CSV or xlsx.")
-    return unpacked(content, lambda file: zipfile.ZipFile(file).open(names[0]), held)
+    if "xl/workbook.xml" in members or {"mimetype", "content.xml"} <= {*members}:
+        return None
+    if len(names := table_files(members)) == 1:
+        return names[0]
+    signatures.refuse_archive(content.name, members)
+    what = f"holds {quoted_list(names)}" if names else "is no workbook and holds no table"
+    raise FitlineError(f"{content.name} {what}. Unpack it, or save the table as CSV or xlsx.")

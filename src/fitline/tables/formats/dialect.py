@@ -3,15 +3,18 @@
 import csv
 import re
 from bisect import bisect
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
+from fitline.arrays import Array
+from fitline.budgets.reading import SEEN_COLUMNS, SEEN_ROWS
 from fitline.errors import FitlineError
 from fitline.tables import limits
-from fitline.tables.formats.layout import cell_kinds, usual_width
+from fitline.tables.formats.layout.kinds import COMMENT, VALUES, cell_kinds, usual_width
 from fitline.tables.values.names import match_names
 
 _USUAL = "\t;|, "
@@ -27,7 +30,7 @@ class Dialect:
     """A space stands for any run of spaces and tabs."""
     quote: str = '"'
     gutters: tuple[int, ...] = ()
-    """In aligned text, where one column ends and the next begins."""
+    """In aligned text, where each column ends."""
 
     def split(self, lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
         """Each row's cells, with the number of its first line counted from 0."""
@@ -36,10 +39,42 @@ class Dialect:
         return self._records(lines)
 
     def _aligned_cells(self, line: str) -> list[str]:
-        cells: list[list[str]] = [[] for _ in range(len(self.gutters) + 1)]
-        for token in _TOKEN.finditer(line.expandtabs()):
-            cells[bisect(self.gutters, sum(token.span()) // 2)].append(token[2] or token[1])
-        return [" ".join(words) for words in cells] if any(cells) else []
+        line, width = line.expandtabs(), len(self.gutters)
+        tokens = list(_TOKEN.finditer(line))
+        if COMMENT.match(line):
+            return _tokens(line)
+        cells: list[list[str]] = [[] for _ in range(width + 1)]
+        for token in tokens:
+            place = min(bisect(self.gutters, sum(token.span()) // 2), width - 1)
+            place += token.start() > self.gutters[-1] and bool(cells[-2])
+            cells[place].append(token[2] or token[1])
+        wide_gaps = sum(after.start() - one.end() > 1 for one, after in pairwise(tokens))
+        if 4 * wide_gaps < len(tokens) and any(len(words) != 1 for words in cells[:-1]):
+            # It is not set in columns: names in a hurry, or a sentence that runs across them.
+            if len(tokens) == width:
+                return _tokens(line)
+            if not cells[0] or any(line[at : at + 1].strip() for at in self.gutters[:-1]):
+                return [line.strip()]
+        return [" ".join(words) for words in cells[: width + bool(cells[-1])]] if tokens else []
+
+    def are_rows(self, lines: Sequence[str]) -> bool:
+        """Whether lines that two quotes join into one row are rather rows with stray quotes.
+
+        Then most of them have the same length, and a value in the same place.
+        """
+        lines = [line for line in lines if line.strip()]
+        widths = [line.count(self.separator) + 1 for line in lines]
+        if len(lines) < 2:
+            return False
+        width, count = Counter(widths).most_common(1)[0]
+        if 2 * count <= len(lines) or width not in (widths[0], widths[-1]):
+            return False
+        alike = [line for line, own in zip(lines, widths, strict=True) if own == width][:SEEN_ROWS]
+        kinds = (cell_kinds(line.split(self.separator)[:SEEN_COLUMNS]) for line in alike)
+        return (count > SEEN_ROWS and width > 1) or any(
+            2 * sum(kind in VALUES for kind in column) > len(alike)
+            for column in zip(*kinds, strict=True)
+        )
 
     def _records(self, lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
         csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_BYTES))
@@ -55,8 +90,12 @@ class Dialect:
             )
             try:
                 for cells in reader:
-                    yield line, cells
-                    line = first + reader.line_num
+                    end = first + reader.line_num
+                    if end > line + 1 and self.are_rows(lines[line:end]):
+                        yield from enumerate(map(self._loose_cells, lines[line:end]), line)
+                    else:
+                        yield line, cells
+                    line = end
             except csv.Error:
                 yield line, self._loose_cells(lines[line])
                 line += 1
@@ -91,6 +130,8 @@ def find_dialect(lines: Sequence[str], separator: str | None, expected: Sequence
     if separator is None and lines and (hint := _HINT.fullmatch(lines[0])):
         separator = hint[1] if hint[1].isascii() and hint[1] not in '"\r' else None
     lines = [line for line in lines if not line.isspace()]
+    plain = [line for line in lines if not COMMENT.match(line)]
+    lines = plain if len(plain) > 1 else lines
     lines = lines if len(lines) <= 60 else [*lines[:20], *lines[-40:]]
     if separator is None and lines and match_names(expected, [lines[0].strip().strip('"')]):
         separator = "\x1f"  # A single column, whatever its cells hold.
@@ -99,10 +140,12 @@ def find_dialect(lines: Sequence[str], separator: str | None, expected: Sequence
         present = [one for one in _USUAL if one in text or (one == " " and "\t" in text)]
         options = [_dialect(one, lines, text) for one in present]
         scores = [_score(dialect, lines) for dialect in options]
+        if max(scores, default=0) < 0.5:
+            rare = [Dialect(one) for one in _UNUSUAL if all(one in line for line in lines[:20])]
+            rare = [dialect for dialect in rare if lines and _splits_words(dialect, lines)]
+            options, scores = options + rare, scores + [_score(one, lines) for one in rare]
         best = max(scores, default=0)
-        separator = _unusual_separator(lines) if best < 0.5 else None
-        if separator is None:
-            return options[scores.index(best)] if best > 0.1 else Dialect()
+        return options[scores.index(best)] if best > 0.1 else Dialect()
     return _dialect(separator, lines, text)
 
 
@@ -131,25 +174,32 @@ def _score(dialect: Dialect, lines: Sequence[str]) -> float:
         return 0
     width = usual_width(rows)
     alike = [cells for cells in rows if len(cells) == width]
-    sample = [cell.strip() for cells in alike[:: len(alike) // 8 + 1] for cell in cells[:30]]
-    doubtful = [cell for cell in sample if _UNSPLIT.search(cell[:200])]
-    clean = 1 - sum(kind in ("word", "quantity") for kind in cell_kinds(doubtful)) / len(sample)
-    # Titles and notes split at spaces too, so spaces must win by a margin.
-    weight = 0.6 if dialect.separator == " " else 1.0
-    return (len(alike) + len(rows)) / (2 * len(records)) * (0.05 + clean**2) * weight
+    sample = [cells[:30] for cells in alike[:: len(alike) // 8 + 1]]
+    if dialect.separator == " ":
+        # Any text splits at spaces, so one cell that holds a real separator spoils its whole row,
+        # and spaces must win by a margin.
+        is_plain = not dialect.gutters and not any(dialect.quote in line for line in lines)
+        shares = [_unsplit_share(cells) for cells in sample]
+        unsplit, weight = np.mean(np.ceil(shares) if is_plain else shares), 0.6
+    else:
+        # A cell that holds the separator was quoted, and so is whole.
+        whole = [[c * (dialect.separator not in c) for c in cells] for cells in sample]
+        unsplit, weight = np.mean([_unsplit_share(cells) for cells in whole]), 1.0
+    regular = (len(alike) + len(rows)) / (2 * len(records))
+    return float(regular * (0.05 + (1 - unsplit) ** 2) * weight)
 
 
-def _unusual_separator(lines: Sequence[str]) -> str | None:
-    """CleverCSV takes longer to load than most tables take to read, so it is asked last."""
-    present = [one for one in _UNUSUAL if lines and all(one in line for line in lines[:20])]
-    if present:
-        import clevercsv
+def _unsplit_share(cells: Sequence[str]) -> float:
+    """The share of the cells that look like several values."""
+    doubtful = [cell.strip() for cell in cells if _UNSPLIT.search(cell.strip()[:200])]
+    return sum(kind in ("word", "quantity") for kind in cell_kinds(doubtful)) / len(cells)
 
-        sample = "".join(line[:500].rstrip("\r\n") + "\n" for line in lines[:20])
-        found = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=present)
-        if found and found.delimiter in present:
-            return str(found.delimiter)
-    return None
+
+def _splits_words(dialect: Dialect, lines: Sequence[str]) -> bool:
+    """Whether a rare mark lies between cells, and not within values such as times."""
+    return set(cell_kinds([line.strip() for line in lines[:20]])) == {"word"} and (
+        len({len(cells) for _, cells in dialect.split(lines[:20])}) == 1
+    )
 
 
 def _gutters(lines: Sequence[str]) -> tuple[int, ...]:
@@ -158,15 +208,25 @@ def _gutters(lines: Sequence[str]) -> tuple[int, ...]:
     rows = [line for line in spaced if any(map(str.isdigit, line))]
     if len(rows) < 3 or max(map(len, rows)) > 2000:
         return ()
-    inked = np.zeros(max(map(len, rows)) + 2, bool)
-    for token in (token for row in rows for token in _TOKEN.finditer(row)):
-        inked[token.start() + 1 : token.end() + 1] = True
-    edges = np.flatnonzero(np.diff(inked))[1:-1].reshape(-1, 2)
-    aligned = Dialect(" ", gutters=tuple(edges.sum(axis=1) // 2))
-    if {len(_tokens(line)) for line in spaced} <= {len(edges) + 1}:
+    inks = np.zeros((len(rows), max(map(len, rows)) + 2), bool)
+    for ink, row in zip(inks, rows, strict=True):
+        for token in _TOKEN.finditer(row):
+            ink[token.start() + 1 : token.end() + 1] = True
+    # The rows in the middle show the columns, and the titles and notes around run across them.
+    centres = _column_ends(inks[len(rows) // 3 : len(rows) - len(rows) // 3])[:-1]
+    fitting = np.flatnonzero(inks[:, centres + 1].sum(axis=1) <= len(centres) // 4)
+    first, last = fitting[0], fitting[-1] + 1
+    ends, prose = _column_ends(inks[first:last]), {*rows[:first], *rows[last:]}
+    if {len(_tokens(line)) for line in spaced if line not in prose} <= {len(ends)}:
         return ()
-    for _, cells in aligned.split(rows):
-        for cell in cells:
-            if ("number", "number") in pairwise(cell_kinds(cell.split())):
-                return ()
-    return tuple(map(int, aligned.gutters))
+    aligned = Dialect(" ", gutters=tuple(map(int, ends)))
+    for _, cells in aligned.split([row for row in rows if row not in prose]):
+        if any(("number", "number") in pairwise(cell_kinds(cell.split())) for cell in cells):
+            return ()
+    return aligned.gutters
+
+
+def _column_ends(inks: Array) -> Array:
+    """The middle of each gap between the columns, and the end of the last column."""
+    edges = np.flatnonzero(np.diff(inks.any(axis=0)))
+    return np.append(edges[1:-1].reshape(-1, 2).sum(axis=1) // 2, edges[-1])

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from fitline.budgets.reading import JSON_BATCH_BYTES
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.chunks import Input, Parsed
@@ -20,7 +21,6 @@ from fitline.tables.values.names import match_names, name_key
 _PREAMBLE = rb"(?:\xef\xbb\xbf)?\s*+(?:(?:#|//|```)[^\n]*+\s*+)*+"
 _START = re.compile(_PREAMBLE + rb'(?:\[\s*+)?\{\s*+["}]')
 _SECOND_OBJECT = re.compile(_PREAMBLE + rb"\{[^\n]*+(?<!\[)(?<!\[\r)\s*+\{")
-_BATCH_BYTES = 2**22
 
 
 def is_json(head: bytes) -> bool:
@@ -32,7 +32,7 @@ def open_json(content: Content, encoding: str | None, forgiving: bool = False) -
     if _SECOND_OBJECT.match(content.read(0, limits.MAX_CELL_BYTES)):
         read = partial(json_lines, name, encoding, forgiving=forgiving)
         names = tuple(read((), partial(first_lines, content)).frame.columns)
-        cuts = [0, *row_starts(content, 0, content.size, _BATCH_BYTES, None), content.size]
+        cuts = [0, *row_starts(content, 0, content.size, JSON_BATCH_BYTES, None), content.size]
         parts = [partial(read, names, Span(content, *cut)) for cut in pairwise(cuts)]
         return Input(name, "JSON Lines", names, parts, content.size, open_ended=True)
     text = as_utf8(content.read(0, content.size), encoding, name).decode("utf-8-sig")

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -13,15 +13,16 @@ import polars as pl
 from fitline.arrays import Array
 from fitline.errors import FitlineError
 from fitline.tables import limits
-from fitline.tables.chunks import Original, Parsed
-from fitline.tables.formats.content import as_utf8, forgiven
+from fitline.tables.chunks import Aside, Original, Parsed, Sighting
+from fitline.tables.formats.content import as_utf8, encoding_of, forgiven
 from fitline.tables.formats.dialect import Dialect
-from fitline.tables.formats.layout import is_blank_row
+from fitline.tables.formats.layout.header import Layout
+from fitline.tables.formats.layout.kinds import Row, cell_kinds, is_blank_row, tell_cells
+from fitline.tables.formats.layout.sifting import sift
 from fitline.tables.values.cells import Marks
 from fitline.tables.values.numbers import decimals_shown
 
 _NEWLINE = ord("\n")
-_COMMENT = re.compile(r"#(?![0-9])")
 _POLARS_REFUSALS = (pl.exceptions.PolarsError, OSError)
 
 
@@ -32,8 +33,7 @@ class RowParser:
     file: str
     dialect: Dialect
     names: tuple[str, ...]
-    header: tuple[str, ...] = ()
-    """As the file has it, to be skipped where it is repeated."""
+    layout: Layout
     encoding: str | None = None
     least: int = 0
     """The cells that a row must have; unnamed columns at the end are optional."""
@@ -52,21 +52,27 @@ class RowParser:
 
     def parse(self, data: bytes) -> Parsed:
         """Columns of plain numbers as Float64, the rest as text, and the ragged rows."""
+        asides: dict[Aside, Sighting] = {}
         if self.forgiving:
-            too_long = self.dialect.separator.join("x" * (len(self.names) + 1))
+            too_long = self.dialect.separator.join("9" * (len(self.names) + 1))
             data = forgiven(data, self.encoding, too_long.encode())
         else:
-            data = as_utf8(data, self.encoding, self.file)
+            encoding = self.encoding or (None if data.isascii() else encoding_of(data, self.file))
+            asides = {"windows-1252": Sighting(1)} if self.encoding != encoding == "cp1252" else {}
+            data = as_utf8(data, encoding, self.file)
         lines = _count(data, "\n")
         frame = self._regular(data, lines, numbers=bool(self.numeric))
-        ragged: list[tuple[int, int]] = []
         if frame is None or self._has_odd_rows(frame):
-            frame, ragged = self._irregular(data)
-            original = Original(frame)
+            parsed = self._irregular(data)
         else:  # Parsing the text again at the end is quicker than keeping its cells.
             original = Original(np.frombuffer(data, np.uint8), partial(self._cells, lines))
-        return Parsed(
-            self._with_numbers(frame), original if self.keeps_cells else None, lines, ragged
+            parsed = Parsed(frame, original)
+        return replace(
+            parsed,
+            frame=self._with_numbers(parsed.frame),
+            original=parsed.original if self.keeps_cells else None,
+            lines=lines + (not data.endswith(b"\n") and bool(data)),
+            asides={**parsed.asides, **asides},
         )
 
     def _cells(self, lines: int, data: bytes) -> pl.DataFrame:
@@ -101,8 +107,11 @@ class RowParser:
             between = _count(data, separator) - (_in_cells(frame, separator) if has_quotes else 0)
             may_be_short = between != frame.height * (frame.width - 1)
         if may_be_short or frame.height != lines:
-            counts, blank = _cells_per_row(data, ord(separator), quote[0])
+            counts, blank, doubtful = _cells_per_row(data, ord(separator), quote[0])
             if len(counts) != frame.height or ((counts != frame.width) & ~blank).any():
+                return None
+            records = (data[start:end].decode().split("\n") for start, end in doubtful)
+            if any(map(self.dialect.are_rows, records)):
                 return None
             if blank.any() and not (self.keeps_cells and len(self.names) == 1):
                 frame = frame.filter(~blank)
@@ -137,46 +146,83 @@ class RowParser:
         return None if is_suspect and _in_cells(frame, ".") != _count(data, ".") else frame
 
     def _has_odd_rows(self, frame: pl.DataFrame) -> bool:
-        """Whether a row may be a repeated header or a drawn line."""
-        first = frame.to_series(0)
-        if first.dtype != pl.String or len(self.names) == 1:
+        """Whether a row may be names, a comment or a drawn line."""
+        if len(self.names) == 1:
             return False
-        name = re.escape(self.header[0][:100]).replace("\\ ", " ") if self.header else ""
-        pattern = rf"^\x{{feff}}?(?: +|[-=_]{{3,}}{'|' * bool(name)}{name})$"
-        return bool(first.str.contains(pattern).any())
+        if (first := frame.to_series(0)).dtype == pl.String:
+            starts = [row[0][:100] for row in self.layout.header_rows if row[0]]
+            names = "".join("|" + re.escape(name).replace("\\ ", " ") for name in starts)
+            if first.str.contains(rf"^\x{{feff}}?(?: +|[-=_]{{3,}}|#+ .*{names})$").any():
+                return True
+        values = [frame.to_series(at) for at in self.layout.kinds if at < frame.width]
+        if not values or any(cells.dtype != pl.String for cells in values):
+            return False
+        # Names have words in every column of values. Each column leaves fewer rows to look at.
+        rows = pl.DataFrame(values)
+        for name in rows.columns:
+            rows = rows.filter(pl.col(name).str.contains(r"^\W*\d").not_().fill_null(True))
+            if rows.is_empty():
+                return False
+        return any("word" in cell_kinds(row) for row in rows.unique().fill_null("").iter_rows())
 
     def _without_empty(self, frame: pl.DataFrame) -> pl.DataFrame:
         if self.keeps_cells or not all(cells.has_nulls() for cells in frame.get_columns()):
             return frame
         return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
 
-    def _irregular(self, data: bytes) -> tuple[pl.DataFrame, list[tuple[int, int]]]:
-        width, header, ragged = len(self.names), list(self.header), []
+    def _irregular(self, data: bytes) -> Parsed:
+        """Row by row. Each is blank, set aside, ragged or kept, and nothing else."""
+        width, ragged = len(self.names), []
         regular = io.StringIO()
         # The first row keeps Polars from taking the data for anything but this many columns.
         write = csv.writer(regular, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow
         write(["-"] * width)
         lines = [line.decode().lstrip("\ufeff") for line in data.splitlines(keepends=True)]
-        for line, cells in self.dialect.split(lines):
+        numbered = list(self.dialect.split(lines))
+        rows = [cells for _, cells in numbered]
+        sifted, quote = sift(rows, self.layout), self.dialect.quote
+        seen: dict[Aside, list[str]] = {"remark": [], "stray quote": []}
+        for at, (line, cells) in enumerate(numbered[: sifted.next_table]):
+            if at in sifted.asides:
+                continue
             if is_blank_row(cells):
                 if self.keeps_cells and (len(cells) == width or width == 1):
                     write([""] * width)
                 continue
-            if cells[0].strip() == "".join(header[:1]) and [c.strip() for c in cells] == header:
-                continue
             is_long = len(cells) > width and any(map(str.strip, cells[width:]))
+            if is_long and (fitted := self._without_remark(cells)):
+                seen["remark"] += [" ".join(cells[width:]).strip()] * (fitted == cells[:width])
+                cells, is_long = list(fitted), False
             if is_long or len(cells) < self.least:
-                if _COMMENT.match(cells[0]):
-                    continue
                 ragged.append((line, len(cells)))
                 if is_long or not self.pads:
                     continue
+            if lines[line].count(quote) % 2 and any(c[:1] == quote for c in cells):
+                is_alone = at + 1 == len(rows) or numbered[at + 1][0] == line + 1
+                seen["stray quote"] += [lines[line].strip()] * is_alone
             write(cells[:width])  # Polars fills up a short row.
         text = regular.getvalue().encode()
-        if (rows := _count(text, "\n")) * width > len(text):
-            limits.check_cells(self.file, rows, width)
-        frame = self._read(text, ",", '"', 0, {})[1:]
-        return frame.select(pl.all().replace("", None)), ragged
+        if (count := _count(text, "\n")) * width > len(text):
+            limits.check_cells(self.file, count, width)
+        frame = self._read(text, ",", '"', 0, {})[1:].select(pl.all().replace("", None))
+        asides = sifted.sightings(rows)
+        asides |= {kind: Sighting(len(own), own[0]) for kind, own in seen.items() if own}
+        next_table = None if sifted.next_table is None else numbered[sifted.next_table][0]
+        return Parsed(frame, Original(frame), 0, ragged, asides, next_table)
+
+    def _without_remark(self, cells: Row) -> Row | None:
+        """A row that is too long only by words at its end, which cannot have shifted its values."""
+        width, kinds = len(self.names), self.layout.kinds
+        if width - 1 in kinds or self.names[-1] in self.numeric:
+            first = next(filter(str.strip, cells[width:]))
+            is_remark = cell_kinds([first]) == ["word"] and cell_kinds([cells[width - 1]]) != [
+                "word"
+            ]
+            return cells[:width] if is_remark else None
+        values, words = tell_cells(cells, kinds)
+        if self.dialect.separator == " " and values and not words and width - 2 in kinds:
+            return [*cells[: width - 1], " ".join(cells[width - 1 :])]  # A label of several words.
+        return None
 
     def _with_numbers(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Plain numbers that were read as text, because of another column."""
@@ -217,21 +263,28 @@ def _single_spaced(data: bytes) -> bytes:
     return kept.replace(b" \n", b"\n")
 
 
-def _cells_per_row(data: bytes, separator: int, quote: int) -> tuple[Array, Array]:
-    """For each row, its cells and whether it is a blank line. No rows if a quote is astray."""
+def _cells_per_row(data: bytes, separator: int, quote: int) -> tuple[Array, Array, Array]:
+    """For each row, its cells and whether it is a blank line. No rows if a quote is astray.
+
+    Last comes the start and end of each row of several lines that may be several rows.
+    """
     text = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
-    is_end, is_separator = text == _NEWLINE, text == separator
+    ends, separators = np.flatnonzero(text == _NEWLINE), np.flatnonzero(text == separator)
+    doubtful = np.zeros((0, 2), int)
     if quote in data:
         is_quote = text == quote
         before_opening = text[np.flatnonzero(is_quote)[::2] - 1]
         if not np.isin(before_opening, (separator, quote, _NEWLINE)).all():
-            return np.zeros(0, int), np.zeros(0, bool)
-        outside = ~np.logical_xor.accumulate(is_quote)
-        is_end &= outside
-        is_separator &= outside
-    ends = np.flatnonzero(is_end)
-    counts = np.diff(np.searchsorted(np.flatnonzero(is_separator), ends), prepend=0) + 1
-    return counts, np.diff(ends, prepend=-1) - (text[ends - 1] == ord("\r")) <= 1
+            return np.zeros(0, int), np.zeros(0, bool), doubtful
+        inside = np.logical_xor.accumulate(is_quote)
+        per_line = np.diff(np.searchsorted(separators, ends), prepend=0)
+        # A line that goes on within quotes, and yet has as many cells as the next.
+        twins = ends[:-1][inside[ends[:-1]] & (per_line[:-1] == per_line[1:])]
+        ends, separators = ends[~inside[ends]], separators[~inside[separators]]
+        bounds = np.column_stack([np.append(0, ends + 1), np.append(ends, len(text))])
+        doubtful = bounds[np.unique(np.searchsorted(ends, twins))]
+    counts = np.diff(np.searchsorted(separators, ends), prepend=0) + 1
+    return counts, np.diff(ends, prepend=-1) - (text[ends - 1] == ord("\r")) <= 1, doubtful
 
 
 def check_line(size: int, file: str) -> None:

@@ -1,145 +1,200 @@
-"""Excel workbooks, xlsx and xls."""
+"""Workbooks of Excel and OpenDocument."""
 
-import re
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import date, datetime, time, timedelta
+from typing import Any, overload
 
 import polars as pl
+from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
+from fitline.budgets import reading
 from fitline.errors import FitlineError
-from fitline.tables import limits
+from fitline.tables.accounts import Account, two_tables
 from fitline.tables.chunks import Input, ReadRequest
-from fitline.tables.formats.content import Content, stream_blocks
-from fitline.tables.formats.footer import find_end
-from fitline.tables.formats.layout import Layout, Row, find_layout, is_blank_row
+from fitline.tables.formats.content import Content
+from fitline.tables.formats.extents import CellRange, check_extents
+from fitline.tables.formats.layout.footer import find_end
+from fitline.tables.formats.layout.header import Layout, find_layout
+from fitline.tables.formats.layout.kinds import Row, is_blank_row
+from fitline.tables.formats.layout.sifting import sift
+from fitline.tables.formats.layout.summing import without_totals
+from fitline.tables.formats.paths import find_sheet
 from fitline.tables.frames import frame_input
-from fitline.tables.values.names import match_names, quoted, quoted_list
-from fitline.tables.values.numbers import decimals_shown
+from fitline.tables.values.names import column_names, match_names, quoted
+from fitline.tables.values.numbers import decimals_shown, spell_number
 
-_HEAD_ROWS = 200
-_TAIL_ROWS = 2000
-_FILLED_CELL = re.compile(rb""" r=["']([A-Za-z]+)(\d+)["'][^>/]*>""")
-_MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
-# A spreadsheet shows a number without leading zeros, so such a cell was typed as text.
-_NUMBER = r"^-?(0|[1-9]\d*)(\.\d*[1-9])?$"
+_VALUE_TYPES = frozenset({float, int, date, datetime, time, timedelta})
+_EPOCHS = {1900: datetime(1899, 12, 31), 1904: datetime(1904, 1, 1)}
+"""Day 0 in each of the two date systems."""
 
 
-def _check_size(content: Content, archive: zipfile.ZipFile) -> None:
-    """A sheet is loaded as a full rectangle, so one far cell could take all memory."""
-    members = archive.infolist()
-    limits.check_expansion(content.name, content.size, sum(one.file_size for one in members))
-    for member in members:
-        if "sheet" not in member.filename.lower() or member.filename.endswith(".rels"):
-            continue
-        rows, letters, rest = 0, set[bytes](), b""
-        with archive.open(member) as stream:
-            for block in stream_blocks(stream):
-                if cells := _FILLED_CELL.findall(rest + block):
-                    columns, numbers = zip(*cells, strict=True)
-                    letters.update(columns)
-                    rows = max(rows, *(int(number[:12]) for number in set(numbers)))
-                rest = block[-200:]
-        width = max((_column_number(column[:6].upper()) for column in letters), default=0)
-        limits.check_cells(content.name, rows, width)
+class _TextRows(Sequence[Row]):
+    """Typed cells as the text that a layout is found from, spelled only when asked for."""
 
+    def __init__(self, cells: list[list[Any]]) -> None:
+        self.cells = cells
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @overload
+    def __getitem__(self, at: int) -> Row: ...
+    @overload
+    def __getitem__(self, at: slice) -> "_TextRows": ...
+    def __getitem__(self, at: int | slice) -> "Row | _TextRows":
+        if isinstance(at, slice):
+            return _TextRows(self.cells[at])
+        return [_spelled(cell) or "" for cell in self.cells[at]]
 
 
 @dataclass(frozen=True)
 class _Sheet:
     name: str
-    cells: pl.DataFrame
+    cells: list[list[Any]]
     layout: Layout
 
-    def merit(self, expected: tuple[str, ...]) -> tuple[bool, bool, bool]:
-        """A cover sheet has no columns of values, or hardly any rows."""
-        rows, layout = self.cells.height - self.layout.body, self.layout
-        if expected:
-            return len(match_names(expected, layout.header or ())) == len(expected), True, rows > 0
+    @property
+    def header(self) -> Row:
+        return self.layout.header or [""] * self.layout.width
+
+    def merit(self, expected: tuple[str, ...]) -> tuple[bool, ...]:
+        """A cover sheet has no columns of values, or hardly any rows, or not the model's names."""
+        rows, layout = len(self.cells) - self.layout.body, self.layout
+        found = match_names(expected, column_names(self.header))
         is_table = bool(layout.kinds) and layout.width > 1
-        return is_table and rows > 2 and layout.header is not None, is_table, rows > 0
+        is_ample = is_table and rows > 2 and layout.header is not None
+        return len(found) == len(expected), is_ample, is_table, rows > 0
 
 
-def _rows(cells: pl.DataFrame) -> list[Row]:
-    return list(cells.fill_null("").rows())
+def _chosen_sheets(book: CalamineWorkbook, name: str, wanted: str | None) -> list[str]:
+    if wanted is None:
+        return [
+            sheet.name
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+        ]
+    return [find_sheet(wanted, book.sheet_names, name, "sheet")]
 
 
-def _sheets(book: Any, name: str, request: ReadRequest) -> Iterator[_Sheet]:
-    wanted, header, names = request.options.sheet, request.options.header, book.sheet_names
-    if wanted is not None:
-        wanted = str(wanted)
-        by_number = names[int(wanted) - 1 :][:1] if wanted.isdecimal() and int(wanted) else []
-        if not (chosen := list(match_names([wanted], names).values()) or by_number):
-            raise FitlineError(
-                f"{name} has no sheet {quoted(wanted)}. Its sheets are {quoted_list(names, 12)}."
-            )
-        names = chosen
-    for title in names:
-        sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
-        if sheet.width and sheet.height and (wanted or sheet.visible == "visible"):
-            cells = sheet.to_polars()
-            rows = _rows(cells.head(_HEAD_ROWS + (header or 0)))
-            if not all(map(is_blank_row, rows)) and (header or 0) <= len(rows):
-                given = None if header is None else header - 1
-                yield _Sheet(title, cells, find_layout(rows, given, request.expected))
+def _sheets(content: Content, request: ReadRequest) -> Iterator[_Sheet]:
+    merged = check_extents(content) if content.read(0, 2) == b"PK" else None
+    header = request.options.header
+    try:
+        with content.open() as file:
+            book = CalamineWorkbook.from_filelike(file)
+    except PasswordError:
+        raise FitlineError(f"{content.name} has a password. Save a copy without one.") from None
+    for title in _chosen_sheets(book, content.name, request.options.sheet):
+        sheet = book.get_sheet_by_name(title, load_merged_cells=merged is None)
+        cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, empty_as_none=True)
+        _fill_down(cells, sheet.merged_cell_ranges if merged is None else merged.get(title, []))
+        blank = sheet.start[0] if sheet.start else 0
+        rows = list(_TextRows(cells[: reading.HEAD_LINES + max(header or 0, blank)]))
+        if not all(map(is_blank_row, rows)) and (header or 0) <= len(rows):
+            given = None if header is None else header - 1
+            yield _Sheet(title, cells, find_layout(rows, given, request.expected))
+
+
+def _fill_down(cells: list[list[Any]], merged: Sequence[CellRange]) -> None:
+    """A cell that is merged over several rows belongs to each. A title or note stays one cell."""
+    for (top, left), (bottom, right) in merged:
+        for row in cells[top + 1 : bottom + 1]:
+            if left >= len(row) or row[left] is not None:  # pandas overstates a range in ods.
+                break
+            if any(cell is not None for cell in row[right + 1 :] + row[:left]):
+                row[left] = cells[top][left]
 
 
 def open_workbook(content: Content, request: ReadRequest) -> Input:
-    import fastexcel
-
-    if content.read(0, 2) == b"PK":
-        with content.open() as file, zipfile.ZipFile(file) as archive:
-            archive.getinfo("xl/workbook.xml")
-            _check_size(content, archive)
-    book, sheet = fastexcel.read_excel(content.whole()), None
-    for other in _sheets(book, content.name, request):
+    """The first visible sheet that holds a table, and for a prediction the model's columns."""
+    name, sheet = content.name, None
+    for other in _sheets(content, request):
         if sheet is None or other.merit(request.expected) > sheet.merit(request.expected):
             sheet = other
         if all(sheet.merit(request.expected)):
             break
     if sheet is None:
-        raise FitlineError(f"{content.name} has no table. Check --sheet and --header.")
-    # As text, numbers come rounded to nine places.
-    exact = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    layout, cells = sheet.layout, sheet.cells
-    begin = max(layout.body, cells.height - _TAIL_ROWS)
-    kept, footnotes = find_end(_rows(cells[begin:]), layout, content.name, begin == layout.body)
-    body = slice(layout.body, begin + kept)
-    filled = cells[body].select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
-    columns = zip(cells[body].filter(filled), exact[body].filter(filled), strict=True)
-    frame = pl.DataFrame([_typed(text, numbers) for text, numbers in columns])
-    header = [name.removesuffix(" 00:00:00") for name in layout.header or [""] * frame.width]
-    used = [at for at, cells in enumerate(frame) if header[at].strip() or cells.count()]
-    frame, header = frame[:, used], [header[at] for at in used]
-    found = frame_input(header, frame, content.name, f"sheet {quoted(sheet.name)}")
-    notices = [*layout.notices(content.name), *footnotes]
-    unnamed = found.unnamed if layout.header else frozenset()
-    texts = (column.head(_HEAD_ROWS).drop_nulls() for column in frame if column.dtype == pl.String)
-    has_commas = any("," in decimals_shown(column.to_list()) for column in texts)
-    decimal = "," if has_commas else None
-    return replace(found, notices=tuple(notices), unnamed=unnamed, decimal=decimal)
+        raise FitlineError(f"{name} has no table. Check --sheet and --header.")
+    layout = sheet.layout
+    if layout.rivals:
+        raise two_tables(name, *(at + 1 for at in layout.rivals))
+    rows, account, footnotes = _body(sheet, name)
+    columns = list(zip(*rows, strict=True)) or [()] * layout.width
+    frame = pl.DataFrame([_typed(cells).alias(str(at)) for at, cells in enumerate(columns)])
+    used = [at for at, cells in enumerate(frame) if sheet.header[at].strip() or cells.count()]
+    frame, header = frame[:, used], [sheet.header[at] for at in used]
+    found = frame_input(header, frame, name, f"sheet {quoted(sheet.name)}")
+    texts = (cells.head(reading.HEAD_LINES).drop_nulls() for cells in frame)
+    has_commas = any("," in decimals_shown(c.to_list()) for c in texts if c.dtype == pl.String)
+    header_line = layout.main + 1 if layout.header else 0
+    found = replace(
+        found,
+        unnamed=found.unnamed if layout.header else frozenset(),
+        decimal="," if has_commas else None,
+        first_line=layout.body + 1,
+        header_line=header_line if request.options.header is None else None,
+    )
+    notices = (*layout.notices(name), *account.aside_notices(found), *footnotes)
+    places = [place for place, at in enumerate(used) if at in layout.summable]
+    some = reading.TOTALS_END_ROWS
+    return without_totals(
+        replace(found, notices=notices), places, lambda: frame[:some].vstack(frame[some:][-some:])
+    )
 
 
-def _typed(text: pl.Series, numbers: pl.Series) -> pl.Series:
+def _body(sheet: _Sheet, name: str) -> tuple[list[list[Any]], Account, list[str]]:
+    """The rows of data, what lay between them, and a notice of what lay below."""
+    layout, cells = sheet.layout, sheet.cells[sheet.layout.body :]
+    rows, heads = _TextRows(cells), sheet.cells[: layout.body][-len(layout.header_rows) :]
+    suspects = [
+        at
+        for at, row in enumerate(cells)
+        if _VALUE_TYPES.isdisjoint(map(type, row)) or row in heads
+    ]
+    sifted = sift(rows, layout, suspects)
+    end, footnotes = len(cells), list[str]()
+    if sifted.next_table is None:
+        end, footnotes = find_end(rows, layout, name, is_whole=len(rows) <= reading.TAIL_ROWS)
+    gone = {*sifted.asides, *(at for at in suspects if is_blank_row(rows[at]))}
+    kept = [row for at, row in enumerate(cells[:end]) if at not in gone]
+    sifted = replace(sifted, asides={at: kind for at, kind in sifted.asides.items() if at < end})
+    account = Account(len(kept), asides=sifted.sightings(rows), next_table=sifted.next_table)
+    return kept, account, footnotes
+
+
+def _typed(cells: Sequence[Any]) -> pl.Series:
     """The column in its own type if its cells agree on one, or else as text."""
-    is_number = text.str.contains(_NUMBER) & numbers.is_not_null()
-    # Digits beyond a float's were typed as text too.
-    is_number &= (text.str.len_bytes() < 16) | text.str.contains(r"\.|0000$")
-    if is_number.sum() == text.count():
+    types = set(map(type, cells)) - {type(None)}
+    if types <= {int, float}:
+        numbers = pl.Series(cells, dtype=pl.Float64)
         whole = numbers.cast(pl.Int64, strict=False)
         return whole if whole.count() == numbers.count() and (whole == numbers).all() else numbers
-    if text.str.contains(_MOMENT).all():
-        moments = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-        if moments.count() == text.count():
-            if text.str.starts_with("1899-12-3").all():
-                return moments.dt.time()
-            return moments.dt.date() if text.str.ends_with(" 00:00:00").all() else moments
-    if text.is_in(["true", "false"]).all():
-        return text == "true"
-    spelled = numbers.cast(pl.String).str.strip_suffix(".0")
-    text = text.str.replace(r"^1899-12-3\d ", "")
-    return spelled.zip_with(is_number.fill_null(False), text).alias(text.name)
+    days = [cell for cell in cells if isinstance(cell, date)] if time in types else []
+    if days and all(day.year in _EPOCHS for day in days):
+        cells = list(map(_elapsed, cells))  # Times that run past 24 hours, in a clock's format.
+    if types == {date, datetime} or types in ({date}, {datetime}, {time}, {bool}):
+        return pl.Series(
+            cells, dtype=pl.Datetime("us") if datetime in types else None, strict=False
+        )
+    # Durations go as a sheet shows them, so that they are read as in the same table saved as text.
+    return pl.Series(list(map(_spelled, cells)), dtype=pl.String)
+
+
+def _elapsed(cell: Any) -> Any:
+    if isinstance(cell, time):
+        return datetime.combine(date.min, cell) - datetime.min
+    if isinstance(cell, date):
+        return datetime.fromisoformat(cell.isoformat()) - _EPOCHS[cell.year]
+    return cell
+
+
+def _spelled(cell: Any) -> str | None:
+    if cell is None or isinstance(cell, str):
+        return cell or None
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, timedelta):
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}:{str(rest).removeprefix('0:')}"
+    return spell_number(cell) if isinstance(cell, float) else str(cell)

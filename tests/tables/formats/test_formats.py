@@ -94,7 +94,7 @@ def test_types_in_memory(read, cells):
         "code": ["1", "2", "1"],
         "money": [1.5, 2, None],
         "wait": [60, 120, None],
-        "when": [datetime(2020, 1, 1, 11)] * 3,
+        "when": [datetime(2020, 1, 1, 12)] * 3,
         "mixed": [1, 2.5, None],
         "7": [1, 2, 3],
     }

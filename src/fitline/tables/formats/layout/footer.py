@@ -1,30 +1,24 @@
-"""Totals and notes below a table."""
+"""Notes, and summaries that say what they are, below a table."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from fitline.tables.formats.layout import (
-    SEEN_COLUMNS,
-    Layout,
-    Row,
-    cell_kinds,
-    filled,
-    is_blank_row,
-    tell_cells,
-)
+from fitline.budgets.reading import SEEN_COLUMNS
+from fitline.tables.formats.layout.header import Layout
+from fitline.tables.formats.layout.kinds import Row, cell_kinds, filled, is_blank_row, tell_cells
+from fitline.tables.formats.layout.totals import TOTAL_WORDS
 from fitline.tables.values.names import quoted
 from fitline.tables.values.numbers import parse_numbers
+from fitline.wording import counted
 
 _NOTE = re.compile(
     r"[*©†`]|#(?!\d)|\(?\d+ (rows?|records?)\b|[^:]{1,40}:( |$)|"
     r"(sources?|notes?|footnotes?|data from|generated|exported|last updated|copyright|end of)\b",
     re.IGNORECASE,
 )
-_TOTAL = re.compile(
-    r"(grand |sub-?)?(total[se]?|totaal|sum|summe|gesamt\w*)\b.{0,20}|合计|合計", re.IGNORECASE
-)
+_TOTAL = re.compile(rf"(grand )?(?:{TOTAL_WORDS})\b.{{0,20}}", re.IGNORECASE)
 _MEAN = re.compile(r"(average|avg|mean)\W*", re.IGNORECASE)
 _STATISTIC = re.compile(r"(average|avg|mean|median|min|max|count|std|sd|all|overall)\W*", re.I)
 _COMPARED_ROWS = 300
@@ -45,14 +39,14 @@ def find_end(
             if not above or not (
                 _is_note(row, above, layout)
                 or _is_labelled_summary(row, above, layout)
-                or _sums_up(row, rows[: end - 1], layout, is_whole)
+                or (is_whole and _holds_means(row, rows[: end - 1], layout))
             ):
                 break
             dropped.append(next(cell.strip() for cell in row if cell.strip()))
         end -= 1
     if not dropped:
         return end, []
-    count = f"{len(dropped):,} rows" if len(dropped) > 1 else "a row"
+    count = counted(len(dropped), "row")
     notice = f"Left out {count} of totals or notes at the end of {name}: {quoted(dropped[-1])}."
     return end, [notice]
 
@@ -97,31 +91,14 @@ def _is_labelled_summary(row: Row, above: Sequence[Row], layout: Layout) -> bool
     )
 
 
-def _sums_up(row: Row, above: Sequence[Row], layout: Layout, is_whole: bool) -> bool:
-    """Whether its numbers show a row to be totals or means, whatever its label."""
+def _holds_means(row: Row, above: Sequence[Row], layout: Layout) -> bool:
+    """Whether a row that is called a mean is one, since `Average` can also be a grade."""
     above = [other for other in above if len(other) == len(row) and not is_blank_row(other)]
-    if len(above) < 3:
+    if len(above) < 3 or not any(map(_MEAN.fullmatch, _labels(row).values())):
         return False
-    is_mean = is_whole and any(map(_MEAN.fullmatch, _labels(row).values()))
-    matches = 0
-    for place in [at for at, kind in layout.kinds.items() if kind == "number" and row[at:]]:
-        if np.isnan(value := parse_numbers([row[place]])[0]):
-            continue
-        numbers = parse_numbers([other[place] for other in above])
-        numbers = numbers[~np.isnan(numbers)]
-        total = sum(numbers.tolist())
-        if np.count_nonzero(numbers) < 3:
-            continue
-        if is_whole:
-            wanted, tolerance = (total / len(numbers), 0.02) if is_mean else (total, 1e-9)
-            if not abs(value / 2 - wanted / 2) <= tolerance * abs(value / 2):
-                return False
-        elif numbers.min() < 0:
-            continue
-        elif len(numbers) < 30 or value <= total:  # Only the last rows are at hand.
-            return False
-        matches += 1
-    # One sum, or a few in a small table, could be a coincidence.
-    if is_whole and (is_mean or filled(row) < filled(above[-1])):
-        return matches > 0
-    return matches > 1 and len(above) > 5
+    places = [at for at, kind in layout.kinds.items() if kind == "number" and row[at:]]
+    columns = (parse_numbers([other[at] for other in (row, *above)]) for at in places)
+    pairs = [(own[0], own[1:][~np.isnan(own[1:])]) for own in columns if not np.isnan(own[0])]
+    # Means are shown rounded, often to two digits.
+    agree = [abs(mean / 2 - (x / len(x)).sum() / 2) <= abs(mean) / 100 for mean, x in pairs]
+    return bool(agree) and all(agree)
