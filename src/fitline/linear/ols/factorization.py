@@ -73,6 +73,8 @@ def factorize(
     """
     _, parts, columns = moments.products.shape
     magnitudes = np.sqrt(moments.squares[0]) + math.sqrt(moments.weight[0]) * abs(moments.means[0])
+    if moments.rounding is not None:
+        magnitudes += moments.rounding / _EPSILON
     if not fit_intercept:
         moments = _uncentred(moments)
     penalised = bool(np.any(ridge)) if isinstance(ridge, np.ndarray) else ridge > 0

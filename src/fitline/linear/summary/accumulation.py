@@ -16,11 +16,17 @@ from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.centring import centre
 from fitline.kernels.doubled import Pair
 from fitline.kernels.llvm.compiler import read_only
-from fitline.kernels.llvm.reading import READABLE, block_table
+from fitline.kernels.llvm.reading import block_table
 from fitline.kernels.llvm.stacks import LANES
 from fitline.kernels.products import EXTRA, NOISE, add_dense
 from fitline.kernels.sparse_products import add_sparse
-from fitline.linear.summary.columns import blocks_of, check_finite, dense_rows, is_sparse
+from fitline.linear.summary.columns import (
+    blocks_of,
+    check_finite,
+    dense_rows,
+    is_sparse,
+    reads_in_place,
+)
 
 _LONGEST_RUN = 1 << 20  # Rows summed one after another; rounding errors grow with them.
 _COMPENSATED_UP_TO = 32  # Columns, for which even plain sums are totalled in double-double.
@@ -48,6 +54,8 @@ class Moments:
     """
     products: Floats
     """Of every predictor and target (first axis) with every predictor (last axis)."""
+    rounding: Floats | None = None
+    """The length of each column's errors, if it is what was left of a longer column."""
 
 
 class SumTask(NamedTuple):
@@ -61,15 +69,20 @@ class SumTask(NamedTuple):
     """How many predictors get products: all, or none."""
 
 
-def accumulate(task: SumTask, n_jobs: int | None) -> list[list[Moments]]:
-    """The moments of each group, for each of some consecutive runs of rows."""
-    rows, columns = task.x.shape
-    lines = columns + task.y.shape[1]
-    if task.paired > _MOST_PAIRED:
+def check_paired(columns: int) -> None:
+    """Refuse to make a square matrix that would not fit in memory."""
+    if columns > _MOST_PAIRED:
         raise FitlineError(
             f"There are {columns:,} columns, and the limit for a matrix of their products is "
             f"{_MOST_PAIRED:,}. Use fewer columns, or fit a sparse matrix in one call."
         )
+
+
+def accumulate(task: SumTask, n_jobs: int | None) -> list[list[Moments]]:
+    """The moments of each group, for each of some consecutive runs of rows."""
+    rows, columns = task.x.shape
+    lines = columns + task.y.shape[1]
+    check_paired(task.paired)
     if is_sparse(task.x):
         task = task._replace(x=task.x.tocsr())
         lines = min(lines, 4 * task.x.nnz // max(rows, 1) + 8)
@@ -141,7 +154,7 @@ def _add_dense(
 
 def _readable(task: SumTask, run: slice) -> Iterator[tuple[slice, list[Array]]]:
     """The run as it lies in memory, or converted a little at a time."""
-    if not is_sparse(task.x) and all(block.dtype in READABLE for block in blocks_of(task.x)):
+    if reads_in_place(task.x):
         yield run, [*blocks_of(task.x[run]), task.y[run]]
         return
     size = max(TILE_ROWS, BLOCK_VALUES // (task.x.shape[1] + 1))

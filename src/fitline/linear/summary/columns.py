@@ -7,6 +7,8 @@ import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 from fitline.errors import FitlineError
+from fitline.kernels.llvm.reading import READABLE
+from fitline.linear.categories.matrix import CodedMatrix
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,15 @@ def blocks_of(x: Any) -> tuple[Array, ...]:
     return x.blocks if isinstance(x, Columns) else (x,)
 
 
+def reads_in_place(x: Any) -> bool:
+    """Whether kernels can read the matrix as it lies in memory."""
+    return all(isinstance(block, np.ndarray) and block.dtype in READABLE for block in blocks_of(x))
+
+
 def dense_rows(x: Any, rows: slice, columns: Ints | None = None) -> Floats:
     """Some rows, and some rising columns, of any kind of matrix. A copy only if it must be."""
+    if isinstance(x, CodedMatrix) and columns is not None:
+        return np.asarray(x[rows, columns])
     block = np.asarray(x[rows].toarray() if is_sparse(x) else x[rows], dtype=np.float64)
     return block if columns is None or len(columns) == block.shape[1] else block[:, columns]
 

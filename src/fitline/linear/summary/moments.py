@@ -333,7 +333,9 @@ def _map(moments: Moments, change: LinearMap) -> Moments:
     squares = np.zeros((2, lines))
     squares[: products.shape[1], :outputs] = products.diagonal(axis1=0, axis2=2)
     squares[:, outputs:] = moments.squares[:, change.inputs :]
-    return replace(moments, means=means, squares=squares, probes=probes, products=products)
+    return Moments(
+        moments.count, moments.weight, moments.log_weight, means, squares, probes, products
+    )
 
 
 def _kept_rows(x: Any, y: Floats, weights: Floats | None, chosen: Any) -> WeightedRows:
