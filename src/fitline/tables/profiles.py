@@ -12,6 +12,7 @@ from fitline.arrays import Array, Ints
 from fitline.tables.values.codes import CODES, Suspect, suspect
 from fitline.tables.values.dates import DAY
 from fitline.tables.values.names import id_likeness
+from fitline.tables.values.percents import for_bare_numbers
 from fitline.tables.values.readings import Reading, Strays
 from fitline.tables.values.settling import Doubt
 
@@ -145,7 +146,9 @@ def tally(series: pl.Series, may_be_id: bool) -> Tally:
 
 def summarise(column: ColumnProfile, found: Tally, rows: int, dtype: pl.DataType) -> ColumnProfile:
     """The column with the statistics of these rows, and the role that follows from them."""
-    present, facts = found.present, dict[str, Any]()
+    present, reading, facts = found.present, column.reading, dict[str, Any]()
+    if present and reading.kind == "number":
+        reading = for_bare_numbers(reading, column.name, max(-found.low, found.high))
     if isinstance(dtype, pl.Enum):
         counts = zip(dtype.categories.to_list(), found.counts.get("levels", ()), strict=False)
         facts["levels"] = {label: int(count) for label, count in counts if count}
@@ -166,7 +169,7 @@ def summarise(column: ColumnProfile, found: Tally, rows: int, dtype: pl.DataType
     return ColumnProfile(
         column.name,
         _role(column, found, rows, facts.get("levels")),
-        column.reading,
+        reading,
         column.is_declared,
         column.is_unnamed,
         column.strays,

@@ -36,8 +36,8 @@ from fitline.tables.values.levels import (
     spelling_moments,
     typed_series,
 )
-from fitline.tables.values.names import find_name, id_likeness, name_words
-from fitline.tables.values.percents import LARGEST_FRACTION, PercentSizes, learned_percents
+from fitline.tables.values.names import find_name
+from fitline.tables.values.percents import PercentSizes, learned_percents
 from fitline.tables.values.readings import Kind, Reading, Strays, convert
 from fitline.tables.values.settling import Settled, settle_table
 
@@ -86,28 +86,17 @@ def open_table(
             break
         columns = [with_code(c, codes[c.name]) if c.name in codes else c for c in columns]
     notices = (*table.notices, *row_notices(profiles, rows, repeats))
-    profiles = tuple(map(_with_percent_scale, profiles))
     return replace(table, columns=profiles, notices=notices, repeats=repeats)
 
 
 def _finds_codes(column: ColumnProfile) -> bool:
-    return column.reading.finds_codes and not id_likeness(column.name)
+    return column.reading.finds_codes and column.role != "identifier"
 
 
 def with_code(column: ColumnProfile, code: Suspect) -> ColumnProfile:
     """The column with one more number that means missing."""
     reading = replace(column.reading, missing_codes=(*column.reading.missing_codes, code.value))
     return replace(column, reading=reading, coded=(*column.coded, code))
-
-
-def _with_percent_scale(column: ColumnProfile) -> ColumnProfile:
-    """Where the bare numbers are fractions, 58% in new rows is 0.58."""
-    reading, size = column.reading, max(abs(column.min or 0), abs(column.max or 0))
-    if reading.kind != "number" or "%" in reading.units or size > LARGEST_FRACTION:
-        return column
-    if "%" in column.name or {"percent", "pct"}.intersection(name_words(column.name)):
-        return column
-    return replace(column, reading=replace(reading, percent_power=-2))
 
 
 def by_column(

@@ -70,7 +70,7 @@ def column_notices(columns: Sequence[ColumnProfile]) -> list[str]:
     notices += [
         f"{spell_number(value)} stands apart from the other values in {with_counts(counts)}, so it "
         f"counts as missing, as with --na {spell_number(value)}. If it is a real value, add "
-        f"{as_option(next(iter(counts)), 'number')}."
+        f"{as_option(next(iter(counts)), 'number')}{', and so on' * (len(counts) > 1)}."
         for value, counts in codes.items()
     ]
     if odd := [column for column in columns if column.strays.count]:

@@ -46,7 +46,14 @@ def test_another_scale_is_the_same_fit_except_for_the_target(fit):
         fit(table(y=THOUSANDS))
 
 
-@pytest.mark.parametrize("days", [["01/01/2020", "02/02/2020", "05/05/2021"], DAYS[:2]])
+@pytest.mark.parametrize(
+    "days",
+    [
+        ["01/01/2020", "02/02/2020", "05/05/2021"],
+        DAYS[:2],
+        [f"01/07/{year}" for year in range(2000, 2012)],
+    ],
+)
 def test_dates_that_give_the_same_fit_do_not_stop_it(days, fit):
     assert "v" in fit(table(v=(days * 6)[:12])).best.features
 

@@ -170,6 +170,11 @@ def test_even_spacing_settles_the_order(start, step, count, layout, column, cell
     assert table.columns[0].doubt is None
 
 
+def test_one_impossible_date_does_not_put_the_year_first(column, cells):
+    days = [f"{day:02}/01/21" for day in range(1, 29)]
+    assert cells(column([*days, "30/02/21"]))["v"][-2:] == [datetime(2021, 1, 28), None]
+
+
 def test_a_series_may_have_the_year_first(column, cells):
     days = pd.date_range("2021-01-20", periods=90)
     assert cells(column(days.strftime("%y-%m-%d")))["v"] == days.to_pydatetime().tolist()

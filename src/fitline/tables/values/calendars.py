@@ -1,5 +1,6 @@
 """What a column's evidence says of time: the order of its dates, their century and their clock."""
 
+from collections.abc import Mapping
 from datetime import date
 
 import numpy as np
@@ -13,7 +14,7 @@ _BIRTHS = {"born", "birth", "birthday", "birthdate", "dob", "geburtsdatum", "nai
 _FUTURES = {"maturity", "matures", "expiry", "expires", "expiration", "due", "forecast"}
 _STAMPS = {"time", "timestamp", "datetime", "stamp", "yyyymmdd", "yyyymmddhh"}
 _DURATIONS = {"duration", "length", "elapsed", "pace", "lap", "split", "runtime", "wait", "spent"}
-_DURATIONS |= {"minutes", "mins", "seconds", "secs", "hours", "hrs", "delay", "uptime", "dauer"}
+_DURATIONS |= {"minutes", "mins", "seconds", "secs", "delay", "uptime", "dauer", "sleep", "worked"}
 _CLOCKS = {"start", "end", "begin", "departure", "arrival", "clock", "hour", "at", "sunrise"}
 _HOURS = {"hours", "hrs", "hh", "h", "sleep", "slept", "worked", "shift", "flight"}
 _LEAST_DAYS = 5
@@ -22,18 +23,18 @@ _LEAST_DAYS = 5
 
 def may_hold_dates(name: str) -> bool:
     """Whether numbers under this name may be dates."""
-    return _names_a_day(name) or not _STAMPS.isdisjoint(name_words(name))
-
-
-def _names_a_day(name: str) -> bool:
     words = name_words(name) or [""]
+    return _name_a_day(words) or not _STAMPS.isdisjoint(words)
+
+
+def _name_a_day(words: list[str]) -> bool:
     return words == ["day"] or bool({words[0], words[-1]} & {"date", "datum", "fecha"})
 
 
 def are_day_numbers(name: str, evidence: Evidence) -> bool:
     """Whether every number is yyyymmdd, perhaps with a time, or a spreadsheet's day."""
     counts = evidence.counts
-    dated = counts["packed"] + counts["day number"] * _names_a_day(name)
+    dated = counts["packed"] + counts["day number"] * _name_a_day(name_words(name) or [""])
     return dated == counts["present"] and may_hold_dates(name)
 
 
@@ -45,9 +46,12 @@ def are_durations(name: str, evidence: Evidence) -> bool:
         return False
     if words & _CLOCKS:
         return beyond_clock > counts["present"] // 50
-    # Times of day seldom all fall in the small hours, and a log of the night writes 05:35.
+    # A clock has two digits for the hour, may slip once past 24:00, and is read at all hours.
+    if counts["unpadded"] and (beyond_clock or words & {"hours", "hrs"}):
+        return True
     latest = max(evidence.largest["pair"] / 60, evidence.largest["duration"] / 3600)
-    return bool(beyond_clock or words & _DURATIONS or latest < (8 if counts["unpadded"] else 1))
+    is_early = latest < (8 if counts["unpadded"] or counts["with seconds"] else 1)
+    return is_early or beyond_clock > (counts["time"] >= 20) or bool(words & _DURATIONS)
 
 
 def duration_units(name: str, evidence: Evidence) -> tuple[str, str]:
@@ -57,7 +61,9 @@ def duration_units(name: str, evidence: Evidence) -> tuple[str, str]:
     """
     counts, longest = evidence.counts, evidence.largest["duration"]
     # Where other cells have hours but never seconds, neither do the short ones.
-    in_hours = not counts["with seconds"] and (longest >= 3600 or _HOURS & set(name_words(name)))
+    in_hours = not counts["with seconds"] and (
+        longest >= 3600 or (_HOURS | _CLOCKS) & set(name_words(name))
+    )
     pair_unit = "hours" if in_hours else "minutes"
     if counts["typed duration"]:
         return "seconds", pair_unit
@@ -84,29 +90,42 @@ def _gaps(name: str, evidence: Evidence, order: str) -> Ints:
     return np.diff(np.unique(days[~np.isnat(days)])).astype(np.int64)
 
 
-def likely_order(name: str, evidence: Evidence) -> str | None:
-    """Of the orders in which most cells are dates, the only one that spaces them evenly.
+def _evener(gaps: Mapping[str, Ints], is_log: bool) -> str | None:
+    """Of two orders, the one that alone spaces the dates evenly.
 
     Read in the wrong order, a series falls into clumps, such as 12 days of each January. Evenness
     is the usual gap over the mean gap: 1 for a series, 0.7 for random dates, and near 0 for clumps.
     """
-    counts = evidence.counts
-    most = max(counts["dmy"], counts["mdy"], counts["ymd"])
-    orders = [order for order in ("dmy", "mdy", "ymd") if counts[order] == most]
-    if len(orders) == 1 or len(evidence.triples) < 2:
-        return orders[0] if len(orders) == 1 else None
-    gaps = {order: _gaps(name, evidence, order) for order in orders}
     # Many readings in a day go on the next day, and not a month later.
-    is_log = counts["stamps"] >= 4 * len(evidence.triples)
-    if is_log and len(daily := [order for order in orders if (gaps[order] == 1).all()]) == 1:
+    daily = [order for order, days in gaps.items() if len(days) and (days == 1).all()]
+    if is_log and len(daily) == 1:
         return daily[0]
     if min(map(len, gaps.values())) < _LEAST_DAYS - 1:
         return None
-    evenness = {order: np.median(gaps[order]) / gaps[order].mean() for order in orders}
-    best, second, *_ = sorted(orders, key=evenness.__getitem__, reverse=True)
+    evenness = {order: np.median(days) / days.mean() for order, days in gaps.items()}
+    worse, better = sorted(gaps, key=evenness.__getitem__)
     # Few people put the year first, so that takes a whole series.
-    least = 0.7 if best == "ymd" else 0.5
-    return best if evenness[best] >= max(least, 3 * evenness[second]) else None
+    least = 0.7 if better == "ymd" else 0.5
+    return better if evenness[better] >= max(least, 3 * evenness[worse]) else None
+
+
+def likely_order(name: str, evidence: Evidence) -> str | None:
+    """The order of day, month and year that the valid dates show, or else their spacing."""
+    counts, order = evidence.counts, evidence.date_order
+    if not evidence.triples:
+        return order
+    is_log = counts["stamps"] >= 4 * len(evidence.triples)
+
+    def evener(*orders: str) -> str | None:
+        return _evener({one: _gaps(name, evidence, one) for one in orders}, is_log)
+
+    order = order or evener("dmy", "mdy")
+    # A slip such as 31/02/21 is valid with the year first, so it takes many of those.
+    valid, rivals = counts[order or "dmy"], [order] if order else ["dmy", "mdy"]
+    if valid < 0.8 * counts["ymd"]:
+        return "ymd"
+    is_year_first = counts["ymd"] >= valid and all(evener("ymd", one) == "ymd" for one in rivals)
+    return "ymd" if is_year_first else order
 
 
 def last_year(name: str, evidence: Evidence, order: str | None) -> int:

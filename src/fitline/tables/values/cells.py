@@ -74,7 +74,8 @@ class Marks:
     def hides_value(self, cell: str) -> bool:
         """Whether a cell among numbers or dates says that there is none."""
         key = level_key(cell)
-        return key in _NO_VALUE or key in self.keys
+        # Eurostat's colon may have a flag after it.
+        return key in _NO_VALUE or key in self.keys or (key[:2] == ": " and len(key) <= 5)
 
 
 def shapes(cells: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -4,10 +4,18 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-UNMISTAKABLE = frozenset(
-    [-999, -999.9, -999.25, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -32768]
-) | frozenset([9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999])
-CODES = UNMISTAKABLE | {-9, -99, -99.9, -99.99, -200, 99, 999, 999.9, 999.99}
+import numpy as np
+
+
+def _in_either_precision(*codes: float) -> frozenset[float]:
+    return frozenset([*codes, *np.array([c for c in codes if c % 1], np.float32).tolist()])
+
+
+UNMISTAKABLE = _in_either_precision(
+    *(-999, -999.9, -999.25, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -32768),
+    *(9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999),
+)
+CODES = UNMISTAKABLE | _in_either_precision(-9, -99, -99.9, -99.99, -200, 99, 999, 999.9, 999.99)
 _FAR = 1.5
 """In widths of the other values' range. 999 among the degrees of a compass is 1.8 away, and the
 top-coded 99999 of the census's capital gains 1.4. Short codes must be twice as far."""

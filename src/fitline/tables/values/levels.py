@@ -21,7 +21,7 @@ _REGIONS = {"EU", "AF", "OC", "EMEA", "APAC", "LATAM", "ZA"}
 """Codes beside which NA is North America or Namibia."""
 _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1 ?)+")
 _LEAST_ROWS = 3
-"""A rarer spelling is a slip."""
+"""A rarer spelling is a slip, unless the table is tiny."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,10 @@ class Spellings:
         Case never tells words apart, so those are not listed.
         """
         groups: dict[str, list[str]] = {}
-        for cell, rows in (self.counts or {}).items():
-            if rows >= _LEAST_ROWS and len(cell) <= 12:
+        counts = self.counts or Counter()
+        least = min(_LEAST_ROWS, counts.total() / 10)
+        for cell, rows in counts.items():
+            if rows >= least and len(cell) <= 12:
                 groups.setdefault(cell.strip().lower(), []).append(cell)
         return [
             sorted(cells)

@@ -34,7 +34,9 @@ _MAGNITUDES = {
 }
 # The status letters of statistical offices, such as p for provisional, come in this order.
 _FLAG = re.compile(r"b?c?d?e?f?n?p?r?s?u?z?|[EPR]")
-_FOOTNOTE = r"[*#†‡§]{1,3}|\[\w{1,8}\]|\([^\W\d_]\)|[¹²³⁴-⁹ᵃᵇᶜᵈᵉ]\)?"
+_FOOTNOTE = r"[*#†‡§]{1,3}|\[\w{1,8}\]|\([^\W\d_]\)|[ᵃᵇᶜᵈᵉ]\)?|[¹²³⁴-⁹]\)"
+# After a whole number, as in 10³, a raised digit is a power.
+_FOOTNOTE += "".join(f"|(?<=[.,][09]{{{places}}})[¹²³⁴-⁹]" for places in (1, 2, 3))
 # Capitals joined to a number are more often a code (4WD, 12B) than a unit.
 _UNIT = (
     r"(?<=\ )(?:[^\W\d_]|°)[\w/°²³.]{0,11}|(?!st|nd|rd|th|am|pm)[a-zµ][a-z/²³]{0,4}|"
@@ -44,7 +46,7 @@ _NUMBER = re.compile(
     rf"""\ *+'?(?P<qualifier>[<>]=?|[≤≥~≈]|(?i:ca?|approx)\.(?=\ ))?\ *+
     (?P<open>\()?(?P<sign>[-+])?\ *+(?P<before>{_CURRENCY})?\ *+(?P<inner>[-+(])?\ *+
     (?P<body>[.,]?[09](?:[09.,]|[\ '](?=[09]))*+(?:[eE][-+]?[09]++)?)(?P<after>[-)])?\ *+
-    (?:(?P<magnitude>(?i:{"|".join(_MAGNITUDES)}))(?![\w/])\.?\ *+)??(?P<plus>\+\ *+)?
+    (?:(?P<magnitude>(?i:{"|".join(_MAGNITUDES)})|[EPR])(?![\w/])\.?\ *+)??(?P<plus>\+\ *+)?
     (?:(?P<symbol>[%‰]|{_CURRENCY})|(?P<word>{_UNIT}))?(?P<close>\))?\ *+
     (?P<footnote>{_FOOTNOTE})?\ *+""",
     re.VERBOSE,

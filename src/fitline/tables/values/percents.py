@@ -1,6 +1,8 @@
 """Makes `58%` and 0.58 agree, whichever of them a column mostly holds or a model learned."""
 
+import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,9 +12,10 @@ from fitline.tables.values.cells import Marks
 from fitline.tables.values.numbers import parse_numbers
 from fitline.tables.values.readings import Reading
 
-LARGEST_FRACTION = 1.5
+_LARGEST_FRACTION = 1.5
 """A share may pass 1, as of a target that was beaten, but seldom by much."""
 _SAMPLE = 2000
+_NAMES_PERCENT = re.compile("%|percent|pct", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -56,18 +59,30 @@ class PercentSizes:
     def fraction_limit(self) -> float:
         """The size under which these percentages lie as fractions, and hardly ever as they are."""
         largest = self.signed.max(initial=0)
-        limits = [LARGEST_FRACTION * largest / 100]
+        limits = [_LARGEST_FRACTION * largest / 100]
         limits += [1.0] * bool(largest > 10)
         rare = [limit for limit in limits if (self.signed <= limit).sum() < len(self.signed) / 10]
         return float(max(rare, default=0))
 
 
+def for_bare_numbers(reading: Reading, name: str, size: float) -> Reading:
+    """Where a column's bare numbers, of up to this size, are fractions, a later 58% is 0.58."""
+    are_fractions = size <= _LARGEST_FRACTION and not _NAMES_PERCENT.search(name)
+    return _in_fractions(reading) if are_fractions and "%" not in reading.units else reading
+
+
+@lru_cache(maxsize=64)
+def _in_fractions(reading: Reading) -> Reading:
+    """Thousands of columns may share one reading."""
+    return replace(reading, percent_power=-2)
+
+
 def learned_percents(reading: Reading, sizes: PercentSizes) -> tuple[Reading, tuple[str, ...]]:
     """The reading of a training column that has % signs, and a note if only some cells do."""
     limit, bare = sizes.fraction_limit(), sizes.largest_bare
-    if 0 < bare <= (LARGEST_FRACTION if sizes.bare_rows > sizes.signed_rows else limit):
+    if 0 < bare <= (_LARGEST_FRACTION if sizes.bare_rows > sizes.signed_rows else limit):
         note = "only some cells have a % sign. The others are fractions, so 58% was read as 0.58."
-        return replace(reading, percent_power=-2), (note,)
+        return _in_fractions(reading), (note,)
     notes = ("only some cells have a % sign. 58% was read as 58, as were the others.",) * (bare > 0)
     return replace(reading, fraction_limit=limit), notes
 

@@ -58,16 +58,20 @@ def _notation(evidence: Evidence, base: Reading, is_declared: bool = False) -> R
     seen = [affixes for affixes in evidence.affixes if base.is_extended or not affixes.is_extended]
     powers = {affixes.power for affixes in seen if affixes.power}
     # One of 5 m and 5 b may be metres or a flag, but beside 5 k they are magnitudes.
-    base = replace(base, short_magnitudes=base.short_magnitudes or len(powers) > 1)
+    # And 1.2 K is no temperature if a good share of the cells are bare.
+    bare, thousands = evidence.affixes[BARE], sum(evidence.affixes[a] for a in seen if a.power == 3)
+    if len(powers) > 1 or 0 < thousands < 4 * bare:
+        base = replace(base, short_magnitudes=True)
     if is_declared:
         every = replace(base, units=tuple(sorted({"", *(affixes.unit for affixes in seen)})))
         rest = {affixes.letters for affixes in seen if every.power_of(affixes) is None}
         return replace(every, units=tuple(sorted({*every.units, *rest})))
     if base.units:  # A new file may add or drop a currency sign, but not change the unit.
         return base
-    rows, bare = Counter[str](), evidence.affixes[BARE]
+    rows = Counter[str]()
     for affixes in seen:
-        for unit in {affixes.unit, affixes.letters} if not affixes.is_code else ():
+        own = {affixes.letters or affixes.unit, affixes.unit * base.is_extended}
+        for unit in () if affixes.is_code else own:
             rows[unit] += evidence.affixes[affixes]
     symbols = {affixes.unit for affixes in seen if not affixes.is_word}
     magnitudes = {affixes.letters for affixes in seen if affixes.power}
@@ -80,9 +84,10 @@ def _notation(evidence: Evidence, base: Reading, is_declared: bool = False) -> R
             # Beside 5 m, a bare 5 may be on another scale.
             units = alike if unit in magnitudes else {"", *alike}
             choices.append(replace(base, units=tuple(sorted(units))))
+    if not base.is_extended:
+        return choices[min(1, len(choices) - 1)]
+    # 57k is a magnitude before it is a unit.
     choices.sort(key=lambda reading: not magnitudes.isdisjoint(reading.units))
-    if not base.is_extended and len(choices) > 1:
-        choices.remove(base)
     return max(choices, key=lambda reading: _readable(evidence, reading))
 
 
@@ -105,11 +110,16 @@ def infer_kind(name: str, evidence: Evidence) -> Kind:
         return "boolean"
     notation = _notation(evidence, Reading(is_extended=True))
     numbers, timed = _readable(evidence, notation), _timed(evidence)
+    is_timed = timed > numbers and calendars.are_durations(name, evidence)
     has_few = len(evidence.distinct) <= FEW
     if has_few and present >= 2 * len(evidence.distinct) and not counts["."] + counts[","]:
         # Among a few whole numbers, 3+ and 4K are names of levels.
-        numbers = _readable(evidence, _notation(evidence, Reading()))
-    is_timed = timed > numbers and calendars.are_durations(name, evidence)
+        numbers -= sum(
+            count
+            for affixes, count in evidence.affixes.items()
+            if (affixes.is_limit or (affixes.power and affixes.is_extended))
+            and notation.power_of(affixes) is not None
+        )
     readable: dict[Kind, int] = {
         "number": timed if is_timed else numbers,
         "date": max(counts["dmy"], counts["mdy"], counts["ymd"]),
@@ -285,8 +295,10 @@ def _settle_date(
         if not is_dotted:
             other = "mdy" if order == "dmy" else "dmy"
             meanings = (order, _ORDER_WORDS[order]), (other, _ORDER_WORDS[other])
-            # Any one day, or any two without times, give the same line.
-            changes_fit = len(evidence.triples) + len(evidence.years) > 2 - bool(counts["stamps"])
+            # One day of the year, or any two dates without times, give the same line.
+            is_yearly = len({triple // 10**4 for triple in evidence.triples}) == 1
+            is_two = len(evidence.triples) <= 2 and not counts["stamps"]
+            changes_fit = bool(evidence.years) or not (is_yearly or is_two)
             doubt = Doubt(example, "--date-order", meanings, changes_fit)
     reading = replace(base, date_order=order)
     if not trained:
