@@ -9,6 +9,9 @@ from .api.diagnosing import TuningResult as TuningResult
 from .api.diagnosing import bias_variance as bias_variance
 from .api.diagnosing import tune as tune
 from .api.estimators.descent import GradientDescentRegressor as GradientDescentRegressor
+from .api.estimators.glm import GammaRegressor as GammaRegressor
+from .api.estimators.glm import PoissonRegressor as PoissonRegressor
+from .api.estimators.glm import TweedieRegressor as TweedieRegressor
 from .api.estimators.huber import HuberRegressor as HuberRegressor
 from .api.estimators.lasso import ElasticNet as ElasticNet
 from .api.estimators.lasso import Lasso as Lasso

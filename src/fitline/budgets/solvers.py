@@ -31,6 +31,11 @@ HUBER_BATCHED_COLUMNS = 100
 HUBER_CURVATURE_SIDE = 3000
 """Past this, factoring the curvature even now and then is slower than doing without."""
 
+GLM_ITERATES_FROM_COLUMNS = 200
+"""Sparse columns. Each reweighting step factors again, while iterations go on from the last."""
+GLM_FREE_STEP_VALUES = 1_000_000
+"""Up to here a step takes a millisecond or two, so a fit goes past its tolerance to every digit."""
+
 KNN_SCANNED_WORK = 4_000_000
 """A table this small is scanned, which spares its user the wait for more kernels to compile."""
 KNN_TREE_COLUMNS = 5

@@ -96,6 +96,22 @@ alphas_ : array of shape (alphas,) or (ratios, alphas)
     The values that were tried, falling.
 mse_path_ : array of shape (alphas, splits) or (ratios, alphas, splits)
     The held-out mean squared errors.""",
+    "$glm_parameters": """\
+alpha : float, default 1
+    The strength of a ridge penalty on the columns as they are. 0 gives maximum likelihood.
+solver : {"lbfgs", "newton-cholesky"}, default "lbfgs"
+    Changes nothing: the steps are Newton's, solved in the way that suits the shape of `X`.
+max_iter : int, default 100
+    The most steps.
+tol : float, default 1e-4
+    Stop when no fitted mean is likely to be off by this share. Small tables get every digit.""",
+    "$glm_attributes": """\
+coef_ : array of shape (columns,)
+    With the log link, one more unit of a column multiplies the mean by ``exp(coef_)``.
+intercept_ : float
+    The linear predictor for a row of zeros.
+n_iter_ : int
+    The steps taken on all the rows.""",
     "$neighbors": """\
 effective_metric_ : str or callable
     The distance in use, such as ``"euclidean"`` for ``p=2``.
