@@ -128,3 +128,49 @@ def test_a_code_for_missing_that_comes_late_on_a_pipe_is_no_number():
     assert slope(result) == pytest.approx(2, abs=1e-3)
     assert "-999 stands apart from the other values in x" in "".join(result.notices)
     assert result.to_dict()["rows"]["bad"] == 1
+
+
+@pytest.mark.parametrize("kind", ["csv", "ndjson"])
+@pytest.mark.parametrize("columns", [["x", "k", "y"], ["y", "x", "k"], ["k", "y", "x"]])
+def test_a_file_cut_anywhere_in_its_last_line_resumes_exactly(kind, columns, tmp_path):
+    x = np.arange(60) * 37 % 200
+    table = pl.DataFrame({"x": x, "k": np.array(["nö", "north"])[x % 2], "y": (x / 7).round(2)})
+    text = getattr(table[columns], f"write_{kind}")().encode()
+    data, ends = tmp_path / "log", [at for at, byte in enumerate(text) if byte == ord("\n")]
+    data.write_bytes(text)
+    expected = fitline.learn(data, "y").to_dict()
+    for cut in range(ends[-6] + 1, ends[-5] + 1):
+        data.write_bytes(text[:cut])
+        first = fitline.learn(data, "y", save=tmp_path / "m", restart=True).to_dict()
+        assert first["rows"]["used"] == 55 or cut == ends[-5]
+        if first["rows"]["used"] == 55 and cut > ends[-6] + 1:
+            assert "half written" in "".join(first["notices"])
+        data.write_bytes(text)
+        found = fitline.learn(data, "y", save=tmp_path / "m").to_dict()
+        assert (found["coefficients"], found["rows"]["bad"]) == (expected["coefficients"], 0)
+
+
+def test_a_whole_last_line_needs_no_line_end(tmp_path):
+    data = written(tmp_path / "a.csv", ["x,y", *(f"\n{x},{30 - x:.2f}" for x in range(30))])
+    assert fitline.learn(data, "y", save=tmp_path / "m").to_dict()["rows"]["used"] == 30
+
+
+@pytest.mark.parametrize("batch", [100, 10_000])
+def test_a_second_table_and_comments_are_left_out_and_counted(batch, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "BATCH_ROWS", batch)
+    lines = ["x,y\n", *(f"{x % 97},{2 * (x % 97)}\n" for x in range(2500))]
+    lines[900] = "# the sensor was cleaned\n"
+    lines += ["\n", "depth,load\n", *(f"{x},{-x}\n" for x in range(400))]
+    result = fitline.learn(written(tmp_path / "a.csv", lines), "y")
+    assert result.to_dict()["rows"]["used"] == 2499
+    assert all(word in "".join(result.notices) for word in ("another table", "comments"))
+    with pytest.raises(FitlineError, match="more than one table"):
+        fitline.learn(Pipe(lines, 2100), "y")
+
+
+def test_a_file_of_two_like_tables_is_refused_before_a_row_is_learned(tmp_path):
+    rows = [f"{x},{x * x % 17}\n" for x in range(40)]
+    data = written(tmp_path / "a.csv", ["x,y\n", *rows, "\n", "depth,load\n", *rows])
+    with pytest.raises(FitlineError, match="more than one table"):
+        fitline.learn(data, "y", save=tmp_path / "m")
+    assert not (tmp_path / "m").exists()

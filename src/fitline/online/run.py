@@ -20,6 +20,7 @@ from fitline.online.cells import CellReader
 from fitline.online.learner import Bookmark, Learning
 from fitline.online.survey import plan_stream
 from fitline.predicting.format import path_checksum
+from fitline.tables.accounts import Account, may_be_unfinished, two_tables
 from fitline.tables.chunks import Parsed, ReadRequest
 from fitline.tables.options import ReadOptions
 from fitline.tables.stream import Stream, open_streams
@@ -71,7 +72,9 @@ def learn_from(
     labels = [name for name, role in job.reading.roles.items() if role == "category"]
     if learning:
         labels = [name for name, how in learning.design.readings.items() if how.kind == "label"]
-    streams = open_streams(data, ReadRequest(job.reading, labels=labels))
+    streams = open_streams(
+        data, ReadRequest(job.reading, labels=labels, resumable=job.save is not None)
+    )
     files = tuple(stream.path for stream in streams if stream.path)
     if job.save is not None:
         check_output(job.save, files)
@@ -150,11 +153,21 @@ class _Run:
     def read(self, stream: Stream, reader: CellReader, worker: ThreadPoolExecutor) -> None:
         self._wait()
         mark, batches = self._left_off(stream, reader)
-        lines = 0
-        for batch in batches:
-            self._wait()
-            self._pending = worker.submit(self._take, stream, reader, batch, mark, lines)
-            lines += batch.lines
+        about, account = stream.about, Account()
+        try:
+            for batch in batches:
+                self._wait()
+                if account.next_table is None:
+                    task = self._take, stream, reader, batch, mark, account.lines
+                    self._pending = worker.submit(*task)
+                account = account.merge(Account.of(batch))
+                if stream.is_live and account.next_table is not None:
+                    # An endless pipe would be passed over for ever.
+                    second = about.first_line + account.next_table
+                    raise two_tables(about.name, about.header_line or 0, second)
+        finally:
+            # The rows are learned by now, so it is too late to ask which table was meant.
+            self.notices += account.aside_notices(replace(about, header_line=None))
 
     def finish(self, worker: ThreadPoolExecutor) -> None:
         worker.submit(self._save).result()
@@ -220,6 +233,9 @@ class _Run:
             for line, cells in batch.ragged
             if lines + line >= mark.lines and not (about.pads and cells < len(about.names))
         ]
+        if stream.path and self._path and ragged and ragged[-1][0] >= lines + batch.lines:
+            self.notices.append(may_be_unfinished(about.name))
+            ragged.pop()
         learning.note_bad(
             len(ragged),
             [

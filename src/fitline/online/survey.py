@@ -44,7 +44,8 @@ def plan_stream(
     def planned(
         parts: Sequence[Callable[[], Parsed]], size: int = 0
     ) -> tuple[Stream, GrowingDesign, tuple[str, ...]]:
-        usable = [partial(_usable, part, head.frame.columns, own_target) for part in parts]
+        facts = head.frame.columns, own_target, len(streams) == 1
+        usable = [partial(_usable, part, *facts) for part in parts]
         table = table_of(replace(first.about, size=size), usable, options)
         return stream, *GrowingDesign.of(table, target, features, exclude)
 
@@ -58,12 +59,17 @@ def plan_stream(
     return planned([lambda: head, *rest], size)
 
 
-def _usable(part: Callable[[], Parsed], names: Sequence[str], target: str) -> Parsed:
+def _usable(
+    part: Callable[[], Parsed], names: Sequence[str], target: str, is_only_file: bool
+) -> Parsed:
     """Bad lines must not decide the roles, and most of them have no number for the target."""
-    frame = part().frame
-    frame = frame.rename({own: name for name, own in match_names(names, frame.columns).items()})
+    parsed = part()
+    own_names = match_names(names, parsed.frame.columns)
+    frame = parsed.frame.rename({own: name for name, own in own_names.items()})
     cells = frame.get_column(target, default=pl.Series([None] * frame.height))
     has_number = cells.is_not_null()
     if cells.dtype == pl.String:
         has_number &= cells.str.contains(r"(?i)\d|^\s*(true|false)\s*$")
-    return Parsed(frame.filter(has_number) if 2 * has_number.sum() > frame.height else frame)
+    rows = frame.filter(has_number) if 2 * has_number.sum() > frame.height else frame
+    # What follows a second table's names belongs to it, but not what is in the next file.
+    return replace(parsed, frame=rows, ragged=()) if is_only_file else Parsed(rows)

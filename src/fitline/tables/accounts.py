@@ -126,6 +126,13 @@ def two_tables(name: str, first: int, second: int) -> FitlineError:
     )
 
 
+def may_be_unfinished(name: str) -> str:
+    return (
+        f"The last line of {name} has no line end, so it may be half written and was not learned. "
+        "Once it has one, run this again."
+    )
+
+
 def encoding_advice(format: str) -> str:
     """For a message about a name that was not found, which may only be garbled."""
     advice = " The file was read as Windows-1252. If it is in another encoding, use --encoding."

@@ -149,6 +149,8 @@ class ReadRequest:
     """Columns whose cells are labels even if they look like numbers."""
     forgiving: bool = False
     """No single line is an error: bad bytes are replaced, and a huge line counts as ragged."""
+    resumable: bool = False
+    """The file will be read on from its last row, so a line that may yet grow must wait."""
 
 
 @dataclass(frozen=True)

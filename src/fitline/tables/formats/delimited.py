@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 import polars as pl
 
 from fitline.budgets import reading
 from fitline.errors import FitlineError
 from fitline.tables import limits
-from fitline.tables.accounts import WINDOWS_1252, two_tables
+from fitline.tables.accounts import WINDOWS_1252, may_be_unfinished, two_tables
 from fitline.tables.chunks import Input, ReadRequest
 from fitline.tables.formats.content import Content, Span, as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect, find_dialect
@@ -163,7 +164,10 @@ def open_delimited(content: Content, encoding: str | None, request: ReadRequest)
     head = read_head(first_lines(content, options.header or 0), name, request, encoding)
     parser, dialect = head.parser, head.parser.dialect
     start = head.offset or len(codecs.BOM_UTF8) * (content.read(0, 3) == codecs.BOM_UTF8)
-    whole, unfinished = _without_unfinished(content, start, head)
+    can_wait = request.resumable and isinstance(content.place, Path)
+    whole, unfinished = (_without_doubtful if can_wait else _without_unfinished)(
+        content, start, head
+    )
     end, footnotes = _find_end(whole, start, head)
     # A cell that is kept as text takes several times the memory of a number.
     cell_bytes = 32 if parser.keeps_cells else 8
@@ -221,6 +225,28 @@ def _without_unfinished(content: Content, start: int, head: Head) -> tuple[Conte
         return content, []
     notice = f"Left out 1 line at the end of {content.name} as half written: {quoted(lines[-1])}."
     return replace(content, size=content.size - len(last)), [notice]
+
+
+def _without_doubtful(content: Content, start: int, head: Head) -> tuple[Content, list[str]]:
+    """The text without a last line that has no end, unless it is plainly whole.
+
+    It is whole if its last cell has as many decimal places or, failing those, as many characters as
+    any above it.
+    """
+    begin = max(start, content.size - max(2**13, int(4 * head.row_bytes)))
+    *above, last = content.read(begin, content.size).split(b"\n")
+    if not (above and last.strip()):
+        return content, []
+    lines = [line.decode(errors="replace") for line in (*above, last)]
+    *rows, own = [cells or [""] for _, cells in head.parser.dialect.split(lines)]
+
+    def reach(row: Row) -> tuple[int, bool, int]:
+        _, mark, places = row[-1].strip().replace(",", ".").rpartition(".")
+        return len(row), bool(mark), len(places)
+
+    if reach(own) >= max((reach(row) for row in rows if len(row) <= head.layout.width), default=()):
+        return _without_unfinished(content, start, head)
+    return replace(content, size=content.size - len(last)), [may_be_unfinished(content.name)]
 
 
 def _find_end(content: Content, start: int, head: Head) -> tuple[int, list[str]]:
