@@ -224,7 +224,8 @@ class TweedieRegressor(GlmRegressor):
     --------
     >>> import fitline
     >>> X, y = [[0], [0], [0], [1], [1], [1]], [0, 0, 30, 0, 40, 80]
-    >>> fitline.TweedieRegressor(power=1.5, alpha=0).fit(X, y).predict([[0], [1]]).round(6)
+    >>> model = fitline.TweedieRegressor(power=1.5, alpha=0).fit(X, y)
+    >>> model.predict([[0], [1]]).round(6)
     array([10., 40.])
     """
 
