@@ -46,6 +46,10 @@ weights : str, optional
     The column that weights each row, in the fit and in the metrics.
 missing : {"fill", "drop"}, default "fill"
     What to do with a row that misses a predictor.
+errors : str, optional
+    The standard errors: ``"classical"``, ``"hc3"``, ``"cluster:firm"``, ``"cluster:firm,year"``,
+    or Newey-West as ``"hac"`` or ``"hac:4"``. By default they are clustered where the rows are
+    split by group, Newey-West where they are split by time, and otherwise HC3.
 l1_ratio : float, default 0.5
     The lasso's share of the penalty of ``elasticnet``, from 0 to 1.
 terms : str or list of str, optional

@@ -27,7 +27,10 @@ class Statistics(Shown):
     terms : TermTable
         For each `term`, intercept first: `estimate`, `std_error`, `t`, `p`, `lower` and `upper`;
         the last five again after ``hc3_``, valid when the spread of the errors varies; the
-        variance inflation factor `vif`; and the `standardized` coefficient.
+        variance inflation factor `vif`; the `standardized` coefficient; and the five once more
+        after ``robust_``, by the chosen errors.
+    errors : str
+        The chosen standard errors in words, such as ``"clustered by firm"``.
     rows : RowTable or None
         For each training row, if they were given: `fitted`, `residual`, `leverage`,
         `standardized_residual`, `studentized_residual` and `cooks_distance`.
@@ -50,6 +53,7 @@ class Statistics(Shown):
     def __init__(self, inference: Inference, level: float, rows: RowTable | None = None) -> None:
         self.terms, self.rows, self.level = inference.terms(level), rows, level
         self.redundant = tuple(inference.names[column] for column in inference.redundant)
+        self.errors = inference.errors.description if inference.has_robust_errors else "classical"
         self._inference = inference
 
     @cached_property
@@ -68,7 +72,7 @@ class Statistics(Shown):
         Parameters
         ----------
         robust : bool, default False
-            Give HC3 in place of the classical matrix.
+            Give that of the chosen errors (by default HC3), not the classical one.
 
         Returns
         -------
@@ -95,7 +99,7 @@ class Statistics(Shown):
         factors : dict or list of float
             The weights by term, or one for each term in the order of `terms`.
         robust : bool, default False
-            Use HC3 standard errors in place of the classical ones.
+            Use the chosen standard errors (by default HC3), not the classical ones.
 
         Returns
         -------

@@ -38,6 +38,7 @@ class _SharedKeywords(ReadKeywords, total=False):
     time: str | None
     weights: str | None
     missing: str | None
+    errors: str | None
     l1_ratio: float | None
     terms: Names | None
     only_terms: bool | None

@@ -68,6 +68,12 @@ MODELLING = taking(
     option("--time", "COLUMN", "Validate only on later rows."),
     option("--weights", "COLUMN", "Weight each row by this column."),
     option("--missing", "fill|drop", "For rows that miss a predictor.  [default: fill]"),
+    option(
+        "--errors",
+        "KIND",
+        "Standard errors: classical, hc3, cluster:COLUMN[,COLUMN] or hac[:LAGS].  "
+        "[default: as the rows are split]",
+    ),
     option("--l1-ratio", "R", "The lasso's share of the penalty.  [default: 0.5]", type=float),
     option("--term terms", "TERM", "A term of your own: 'log(TV)'.", multiple=True),
     option("--only-terms", None, "Use those terms alone, with no search."),

@@ -167,8 +167,11 @@ def _spread(comparison: Comparison, spread: Spread, rows: Rows, predictions: Flo
         where = f"{'with' if place == 'high' else 'without'} {design.names[trend.column]}"
     finding = f"Errors are up to {number(ratio, 2)} times as large {where} as elsewhere."
     remedy = "Quote predict --interval, whose width follows this, and not one RMSE."
-    if comparison.entries[model].predictor.fitted.statistics():
-        remedy += " For coefficients, rely on the robust (HC3) errors."
+    if inference := comparison.entries[model].predictor.fitted.statistics():
+        if inference.errors.kind == "classical":
+            remedy += " Classical standard errors do not allow for it; use --errors hc3."
+        else:
+            remedy += f" The coefficients' {inference.errors.name} standard errors allow for it."
     return Check("spread", model, True, ratio, finding, remedy, (block.source,) if block else ())
 
 

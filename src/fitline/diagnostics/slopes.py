@@ -32,7 +32,8 @@ class Slopes:
 
 def inferred_slopes(inference: Inference, target: str, standardise: bool) -> Slopes:
     terms, first = inference.terms(), int(inference.has_intercept)
-    bounds, meaning = np.array([terms.hc3_lower, terms.hc3_upper]), "95% interval (HC3)"
+    bounds = np.array([terms.robust_lower, terms.robust_upper])
+    meaning = f"95% interval ({inference.errors.name})"
     if np.isnan(bounds).all():
         bounds, meaning = np.array([terms.lower, terms.upper]), "95% interval"
     slopes = Slopes(target, inference.names, terms.estimate[first:], bounds[:, first:], meaning)

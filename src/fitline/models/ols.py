@@ -1,19 +1,19 @@
 """The mean baseline, and least squares with its inference."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fitline.arrays import Ints
 from fitline.linear.fits import LinearFit
-from fitline.linear.ols.inference import Inference, Sandwich, infer
+from fitline.linear.ols.inference import Inference, infer
+from fitline.linear.ols.sandwich import FittedRows, with_errors
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.maps import LinearMap
 from fitline.models.method import Fitted, FittedLine, Method
-from fitline.models.settings import DEGREE, Settings
+from fitline.models.settings import DEGREE, ERRORS, Settings
 from fitline.tables.design.design import Design
-from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
 from fitline.wording import counted, listed
 
@@ -66,6 +66,7 @@ class FittedLeastSquares(FittedLine):
 class LeastSquares(Method):
     title = "least squares"
     fitted = FittedLeastSquares
+    options = (ERRORS,)
     parameter = DEGREE  # Other methods would crawl on a stack of raw powers.
     refits_quickly = True
 
@@ -80,7 +81,8 @@ class LeastSquares(Method):
         line, inference = selection.pull_back(solution.fit), None
         if training.final:
             inference = infer(summary, solution, [names[j] for j in columns], columns=columns)
-            inference = replace(inference, sandwich=_sandwich(training, inference))
+            rows = training.source().map(lambda _, r: FittedRows(r.x, r.y, r.weights, r.keys))
+            inference = with_errors(inference, rows, training.dataset.errors)
         redundant = tuple(names[j] for j in columns[solution.redundant])
         levels = tuple(names[j] for j in references)
         return FittedLeastSquares(line, {}, columns, levels, redundant, inference)
@@ -112,13 +114,6 @@ def _interpolate(training: TrainingSet) -> Fitted:
     )
     line = scaling.pull_back(solve(summary.mapped(scaling)).fit)
     return FittedLeastSquares(line, {}, everything, warnings=(notice,))
-
-
-def _sandwich(training: TrainingSet, inference: Inference) -> Sandwich:
-    def step(rows: Rows) -> Sandwich:
-        return inference.sandwich_of(rows.x, rows.y, rows.weights)
-
-    return training.source().reduce(step, Sandwich.merge, "Robust standard errors")
 
 
 METHODS: dict[str, Method] = {"mean": Mean(), "ols": LeastSquares()}

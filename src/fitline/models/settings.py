@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, Generic, TypeVar
 
 from fitline.errors import FitlineError
+from fitline.linear.covariance.choice import ErrorChoice
 
 T = TypeVar("T")
 
@@ -91,6 +92,13 @@ def switch(flag: str, value: Any) -> bool:
     return bool(value)
 
 
+def _error_choice(flag: str, text: Any) -> str:
+    ErrorChoice.parse(text, flag)
+    return str(text)
+
+
+ERRORS = Option("errors", "--errors", _error_choice)
+"""The study acts on it, since its rows must carry their clusters or times."""
 DEGREE = Parameter(
     "degree",
     "--degree",

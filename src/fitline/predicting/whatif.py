@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -39,7 +38,8 @@ class WhatIf:
     description: str
     """Such as "TV multiplied by 2"."""
     level: float
-    method: Literal["HC3", "classical", "jackknife"] | None
+    method: str | None
+    """Of the interval: "jackknife", or the name of the model's standard errors."""
     overall: Change
     inside: Change | None
     """For the rows whose changed columns end within the training range, if there are any."""
@@ -155,21 +155,22 @@ def _outside(design: Design, frame: pl.DataFrame, columns: set[str]) -> Bools:
 
 def _change(
     predictor: Predictor, totals: _Totals, sides: list[int], level: float
-) -> tuple[Change, Literal["HC3", "classical", "jackknife"] | None]:
+) -> tuple[Change, str | None]:
     rows = float(totals.rows[sides].sum())
     baseline, mean, steps, refits = (
         sums[sides].sum(axis=0) / rows
         for sums in (totals.before, totals.changes, totals.columns, totals.refits)
     )
-    method: Literal["HC3", "classical", "jackknife"] | None = None
+    method: str | None = None
     margin = math.nan
     if inference := predictor.fitted.statistics():
         preparation = predictor.preparation
         prepared = preparation.apply(steps[None])[0] - preparation.constants
         factors = np.append(0.0, prepared[inference.columns])
         # HC3 says nothing of a term that one row decides, such as a level that occurs once.
-        for method in ("HC3", "classical") if inference.sandwich else ("classical",):
-            contrast = inference.contrast(factors, level=level, robust=method == "HC3")
+        for robust in (True, False) if inference.has_robust_errors else (False,):
+            method = inference.errors.name if robust else "classical"
+            contrast = inference.contrast(factors, level=level, robust=robust)
             if math.isfinite(margin := (contrast.upper - contrast.lower) / 2):
                 break
     elif predictor.jackknife:

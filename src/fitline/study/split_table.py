@@ -3,14 +3,17 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.execution.cluster import engine_for, is_dask
 from fitline.execution.source import Source
+from fitline.linear.covariance.choice import ErrorChoice
 from fitline.models import registry
+from fitline.models.settings import ERRORS
+from fitline.study.error_keys import ErrorKeys, error_keys
 from fitline.study.options import FitOptions
 from fitline.study.splitting import Splitting, split_table
 from fitline.tables.design.design import Design
@@ -34,6 +37,7 @@ class SplitTable:
     weights: str | None
     splitting: Splitting
     notices: tuple[str, ...]
+    errors: ErrorKeys
 
     def dataset(self, degree: int) -> tuple[Dataset, tuple[str, ...]]:
         """The rows in a design of this degree, and the design's notices."""
@@ -55,17 +59,19 @@ class SplitTable:
                     f"Too few usable rows ({dataset.count}) for {self.splitting.description}: "
                     "one part has next to nothing in it. Bring more data, or use fewer --folds."
                 )
-        return dataset, tuple(notices)
+        return replace(dataset, errors=self.errors.choice), tuple(notices)
 
     def _rows(self, design: Design) -> Source[Rows]:
         target, weights, parts_of = self.target, self.weights, self.splitting.parts_of
         mean_weight = self.table.profile(weights).mean if weights else None
+        keys_of = self.errors.keys_of
 
         def encode(index: int, batch: Batch) -> Rows:
             frame = batch.frame
             scaled = frame[weights].to_numpy() / mean_weight if weights else None
             y = frame[target].to_numpy()
-            rows = Rows(design.encode(frame), y, scaled, parts_of(batch), batch.positions)
+            x, parts = design.encode(frame), parts_of(batch)
+            rows = Rows(x, y, scaled, parts, batch.positions, keys_of(batch))
             return rows if scaled is None else rows.take(scaled > 0)
 
         return in_pieces(self.table, design).map(encode)
@@ -109,7 +115,9 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
     )
     require_settled([table.profile(time)] if time is not None else [], on_any_scale=True)
     notices = [*table.notices, *choices]
-    required = [[name] for name in (target, time, weights) if name is not None]
+    asked = ErrorChoice.parse(text) if (text := options.settings[ERRORS]) else None
+    clusters = map(table.find, asked.clusters if asked else ())
+    required = [[name] for name in (target, time, weights, *clusters) if name is not None]
     used = table
     for names in [*required, list(predictors)] if options.missing == "drop" else required:
         gaps = [name for name in names if used.profile(name).missing]
@@ -131,8 +139,17 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
                 f"{used.rows}. Choose a smaller {parameter.flag}."
             )
     splitting = split_table(used, options, partitioned=partitioned)
+    errors = error_keys(used, asked, group, time)
     return SplitTable(
-        options, used, table.rows, target, tuple(predictors), weights, splitting, tuple(notices)
+        options,
+        used,
+        table.rows,
+        target,
+        tuple(predictors),
+        weights,
+        splitting,
+        tuple(notices),
+        errors,
     )
 
 

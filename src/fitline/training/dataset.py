@@ -7,6 +7,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.evaluation.folds import FoldParts, Plan, draws
 from fitline.execution.source import Source
+from fitline.linear.covariance.choice import HC3, ErrorChoice
 from fitline.linear.summary.moments import (
     Summary,
     is_wide,
@@ -29,6 +30,8 @@ class Dataset:
     summaries: list[Summary]
     sample: Rows
     source: Source[Rows]
+    errors: ErrorChoice = HC3
+    """The standard errors that the rows' keys are for."""
 
     @property
     def count(self) -> int:

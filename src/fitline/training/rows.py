@@ -19,6 +19,8 @@ class Rows:
     parts: Ints
     positions: Ints
     """Each row's place in the input, from 0."""
+    keys: Ints | None = None
+    """For standard errors, a column for each way of clustering, or the series and the time."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -43,7 +45,8 @@ class Rows:
             which = np.flatnonzero(which)
         weights = weights_at(self.weights, which)
         x = self.x.T.take(which, axis=1).T
-        return Rows(x, self.y[which], weights, self.parts[which], self.positions[which])
+        keys = None if self.keys is None else self.keys[which]
+        return Rows(x, self.y[which], weights, self.parts[which], self.positions[which], keys)
 
 
 def joined(batches: Sequence[Rows]) -> Rows:
@@ -54,4 +57,5 @@ def joined(batches: Sequence[Rows]) -> Rows:
         return np.concatenate([getattr(rows, name).T for rows in batches], axis=-1).T
 
     weights = None if batches[0].weights is None else join("weights")
-    return Rows(join("x"), join("y"), weights, join("parts"), join("positions"))
+    keys = None if batches[0].keys is None else join("keys")
+    return Rows(join("x"), join("y"), weights, join("parts"), join("positions"), keys)

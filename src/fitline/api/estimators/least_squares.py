@@ -10,16 +10,19 @@ from sklearn.utils.validation import check_is_fitted
 from fitline.api.estimators.shared.base import Regressor, warn_unless
 from fitline.api.estimators.shared.dask_input import RowsOrSource
 from fitline.api.estimators.shared.docstrings import documented
+from fitline.api.estimators.shared.error_keys import RelatedRows
 from fitline.api.estimators.shared.input_checks import checked_features, checked_weights
 from fitline.api.estimators.shared.sklearn_private import Interval
 from fitline.api.estimators.shared.summarized import SummaryRegressor
 from fitline.arrays import Floats
 from fitline.budgets.solvers import SPARSE_OLS_ITERATES_FROM_COLUMNS
 from fitline.errors import FitlineError
+from fitline.linear.covariance.choice import ErrorChoice
 from fitline.linear.fits import LinearFit
 from fitline.linear.ols import sparse
-from fitline.linear.ols.inference import Inference, Sandwich, infer
+from fitline.linear.ols.inference import Inference, infer
 from fitline.linear.ols.records import IntervalTable
+from fitline.linear.ols.sandwich import with_errors
 from fitline.linear.ols.solution import (
     Solution,
     measured_squares,
@@ -167,14 +170,17 @@ class LinearRegression(SummaryRegressor):
         *,
         level: float = 0.95,
         target: int | None = None,
+        errors: str | None = None,
+        groups: Any = None,
+        time: Any = None,
     ) -> "Statistics":
         """Standard errors, tests and intervals, per term and for the model.
 
         Parameters
         ----------
         X : array, data frame or sparse matrix, optional
-            The training rows, which the model does not keep. Give them again to add HC3 standard
-            errors and the table per row.
+            The training rows, which the model does not keep. Give them again to add robust
+            standard errors and the table per row.
         y : array, optional
             Their targets.
         sample_weight : array, optional
@@ -183,6 +189,15 @@ class LinearRegression(SummaryRegressor):
             The level of the confidence intervals.
         target : int, optional
             With several targets, the number of one, from 0.
+        errors : str, optional
+            What the ``robust_`` columns hold: ``"classical"``, ``"hc3"``, ``"cluster"`` (by
+            `groups`), ``"cluster:firm"`` or ``"cluster:firm,year"`` (by columns of `X`, which need
+            not have been fitted), or Newey-West as ``"hac"`` or ``"hac:4"``. By default,
+            Newey-West with `time`, clustered with `groups`, and otherwise HC3.
+        groups : array of shape (rows,) or (rows, 2), optional
+            Each row's cluster, one or two ways. For Newey-West, its series within a panel.
+        time : array of shape (rows,), optional
+            Each row's number or date for Newey-West. By default the rows are in time order.
 
         Returns
         -------
@@ -192,16 +207,25 @@ class LinearRegression(SummaryRegressor):
         from fitline.api.inference import Statistics
 
         inference, table = self._inference(target), None
-        if X is not None:
-            column = slice(None), target or 0
-            data = self._rows_or_source(X, y, sample_weight, reset=False)
-            if isinstance(data, WeightedRows):
-                table, sandwich = inference.rows(data.x, data.y[column], data.weights)
-            else:
-                step = inference.sandwich_of
-                sandwich = data.reduce(lambda r: step(r.x, r.y[column], r.weights), Sandwich.merge)
-            inference = inference.with_sandwich(sandwich)
-        return Statistics(inference, level, table)
+        usual = "hac" if time is not None else "hc3" if groups is None else "cluster"
+        choice = ErrorChoice.parse(errors or usual, "errors")
+        if X is None:
+            if choice.kind != "classical" and (errors or choice.is_dependent):
+                raise FitlineError(f"{choice.name} errors need the rows: call summary(X, y, ...).")
+            return Statistics(replace(inference, errors=choice), level)
+        related = RelatedRows.of(self, X, choice, groups, time)
+        data = self._rows_or_source(related.x, y, sample_weight, reset=False)
+        sandwich = None
+        if isinstance(data, WeightedRows):
+            table, sandwich = inference.rows(data.x, data.y[:, target or 0], data.weights)
+        if sandwich is None or choice.is_dependent:
+            rows = related.keyed(data, y, sample_weight, target or 0)
+            inference = with_errors(inference, rows, related.choice)
+            sandwich = inference.sandwich
+        else:
+            inference = replace(inference, errors=choice)
+        assert sandwich
+        return Statistics(inference.with_sandwich(sandwich), level, table)
 
     @documented
     def predict_interval(

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,13 +16,24 @@ from fitline.arrays import Bools, Floats, Ints, weights_at, weights_or_ones
 from fitline.budgets.memory import WHITENED_BLOCK_VALUES
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map, thread_count
+from fitline.linear.covariance.choice import HC3, ErrorChoice
+from fitline.linear.covariance.meat import Meat
 from fitline.linear.fits import LinearFit
-from fitline.linear.ols.records import Contrast, IntervalTable, ModelStatistics, RowTable, TermTable
+from fitline.linear.ols.records import (
+    Contrast,
+    IntervalTable,
+    JointTest,
+    ModelStatistics,
+    RowTable,
+    TermTable,
+)
 from fitline.linear.ols.solution import Solution, dependencies
 from fitline.linear.summary.columns import dense_rows
 from fitline.linear.summary.moments import Summary
 
 INTERCEPT = "(intercept)"
+_Tests: TypeAlias = tuple[Floats, Floats, Floats, Floats, Floats]
+"""Standard errors, t, p, and the lower and upper ends of the intervals."""
 _FULL_LEVERAGE = 1 - 1e-9
 _undefined_is_nan = np.errstate(divide="ignore", invalid="ignore")
 
@@ -72,6 +83,12 @@ class Inference:
     dependencies: Floats
     """For each redundant column, factors of 1 and the columns whose sum is 0 in every row."""
     sandwich: Sandwich | None = None
+    errors: ErrorChoice = HC3
+    """What `robust` means."""
+    meat: Meat | None = None
+    """Of clustered or Newey-West errors, in whitened coordinates."""
+    absorbed: int = 0
+    """The degrees of freedom of effects that were taken out of the rows beforehand."""
 
     @property
     def term_names(self) -> tuple[str, ...]:
@@ -79,7 +96,16 @@ class Inference:
 
     @property
     def df_residual(self) -> int:
-        return self.count - len(self.whitening) - self.has_intercept
+        return self.count - len(self.whitening) - self.has_intercept - self.absorbed
+
+    @property
+    def df_robust(self) -> int:
+        return self.meat.df if self.meat else self.df_residual
+
+    @property
+    def has_robust_errors(self) -> bool:
+        """HC3 needs the rows to be seen again."""
+        return self.errors.kind != "hc3" or self.sandwich is not None
 
     @property
     def variance(self) -> float:
@@ -114,22 +140,25 @@ class Inference:
     def terms(self, level: float = 0.95) -> TermTable:
         known = np.where(self.identified, 1, np.nan)
         unit = known * _squared_lengths(self._to_terms)
-        variances = np.full((2, len(unit)), np.nan)
-        variances[0] = self.variance * unit
-        if self.sandwich:
-            squares = np.einsum("ij,ij->i", self._to_terms @ self.sandwich.meat, self._to_terms)
-            variances[1] = np.where(self._testable(robust=True), abs(squares), np.nan)
-        classical, robust = zip(
-            *self._t_tests(self.estimates, np.sqrt(variances), level), strict=True
-        )
+        classical = self._t_tests(self.estimates, np.sqrt(self.variance * unit), level)
+        hc3 = robust = replace(self, errors=HC3, meat=None)._robust_tests(level)
+        if self.errors.kind != "hc3":
+            robust = self._robust_tests(level)
         inflation = np.where(
             self.identified, unit * self._with_intercept(0, self.x_squares), np.inf
         )
         inflation[: self.has_intercept] = np.nan
         sizes = self._with_intercept(np.nan, self.line.coefficients * self.spread_ratios)
         return TermTable(
-            self.term_names, self.estimates, *classical, *robust, inflation, known * sizes
+            self.term_names, self.estimates, *classical, *hc3, inflation, known * sizes, *robust
         )
+
+    def _robust_tests(self, level: float) -> _Tests:
+        variances = np.full(len(self._to_terms), np.nan)
+        if self.has_robust_errors:
+            squares = np.einsum("ij,ij->i", self._times_meat(self._to_terms, True), self._to_terms)
+            variances = np.where(self._testable(robust=True), abs(squares), np.nan)
+        return self._t_tests(self.estimates, np.sqrt(variances), level, robust=True)
 
     @_undefined_is_nan
     def model(self) -> ModelStatistics:
@@ -139,14 +168,14 @@ class Inference:
         total = self.y_squares or math.nan
         f = np.maximum(total - left, 0) / (rank or math.nan) / self.variance
         likelihood = (self.log_weight - count * (np.log(2 * math.pi * left / count) + 1)) / 2
-        parameters = rank + self.has_intercept
+        parameters = count - self.df_residual
         return ModelStatistics(
             rows=count,
             df_model=rank,
             df_residual=self.df_residual,
             residual_std_error=math.sqrt(self.variance),
             r2=float(1 - left / total),
-            adjusted_r2=1 - self.variance * (count - self.has_intercept) / total,
+            adjusted_r2=1 - self.variance * (self.df_residual + rank) / total,
             f=float(f),
             f_p=float(fdtrc(rank, self.df_residual, f)),
             log_likelihood=float(likelihood),
@@ -156,7 +185,7 @@ class Inference:
         )
 
     def covariance(self, *, robust: bool = False) -> Floats:
-        """Of the terms: classical, or HC3."""
+        """Of the terms: classical, or by the chosen errors."""
         known = np.where(self._testable(robust=robust), 1, np.nan)
         return np.asarray(self._covariance(self._to_terms, robust) * np.outer(known, known))
 
@@ -169,7 +198,26 @@ class Inference:
         if no_hc3 or self._not_estimable(full[0], full[None, 1:])[0]:
             error[:] = np.nan
         estimate = factors[None] @ self.estimates
-        return Contrast(*(v.item() for v in (estimate, *self._t_tests(estimate, error, level))))
+        tests = self._t_tests(estimate, error, level, robust=robust)
+        return Contrast(*(value.item() for value in (estimate, *tests)))
+
+    def joint_test(self, terms: Ints) -> JointTest:
+        """Whether the terms at these places are all 0, by the chosen errors.
+
+        Terms that have no test of their own are left out of it.
+        """
+        from scipy.special import fdtrc
+
+        terms = terms[self._testable(robust=True)[terms]]
+        f, df = math.nan, self.df_robust
+        if 0 < len(terms) <= (df if self.meat else math.inf) and self.residual_squares and df > 0:
+            # In orthonormal coordinates, how the terms are correlated costs no digits.
+            basis, triangle = np.linalg.qr(self._to_terms[terms].T)
+            values, vectors = np.linalg.eigh(self._covariance(basis.T, True))
+            if values[0] > 1e-12 * values[-1]:  # Few clusters cannot test many terms at once.
+                turned = np.linalg.solve(triangle.T, self.estimates[terms]) @ vectors
+                f = float(np.mean(turned**2 / values))
+        return JointTest(f, len(terms), df, float(fdtrc(len(terms), df, f)))
 
     def intervals(
         self, x: Any, level: float = 0.95, weights: Floats | None = None
@@ -185,7 +233,7 @@ class Inference:
             unit = _squared_lengths(whitened)
             return np.array([fitted, np.where(self._not_estimable(1, values), np.nan, unit)])
 
-        quantile = self._t_quantile(level)
+        quantile = self._t_quantile(level, self.df_residual)
         fitted, unit = np.concatenate(parallel_map(block, self._blocks(x)), axis=1)
         error = np.sqrt(self.variance * unit)
         with np.errstate(divide="ignore"):
@@ -195,9 +243,16 @@ class Inference:
             fitted, error, fitted - narrow, fitted + narrow, fitted - wide, fitted + wide
         )
 
-    def sandwich_of(self, x: Any, y: Floats, weights: Floats | None = None) -> Sandwich:
-        """The HC3 step on one batch of the training rows."""
-        return self._hc3_pass(x, y, weights, None)
+    def sandwich_of(
+        self,
+        x: Any,
+        y: Floats,
+        weights: Floats | None = None,
+        scores: Floats | None = None,
+        absorbed_leverage: Floats | None = None,
+    ) -> Sandwich:
+        """The HC3 step on one batch of the training rows. It also fills in their `scores`."""
+        return self._hc3_pass(x, y, weights, None, scores, absorbed_leverage)
 
     def with_sandwich(self, sandwich: Sandwich) -> "Inference":
         """With HC3, given the merged steps of all the training rows."""
@@ -229,13 +284,25 @@ class Inference:
         )
         return table, sandwich
 
-    def _hc3_pass(self, x: Any, y: Floats, weights: Floats | None, out: Floats | None) -> Sandwich:
+    def _hc3_pass(
+        self,
+        x: Any,
+        y: Floats,
+        weights: Floats | None,
+        out: Floats | None,
+        scores: Floats | None = None,
+        absorbed_leverage: Floats | None = None,
+    ) -> Sandwich:
         """Sum HC3's meat over the rows, and put their fitted values and leverages in `out`."""
 
         def block(rows: slice) -> Sandwich:
             fitted, whitened = self._whiten(dense_rows(x, rows, self.columns))
             weight = weights_or_ones(weights_at(weights, rows), len(fitted))
             residual, leverage = y[rows] - fitted, weight * _squared_lengths(whitened)
+            if absorbed_leverage is not None:
+                leverage += absorbed_leverage[rows]
+            if scores is not None:
+                np.multiply(whitened, (weight * residual)[:, None], out=scores[rows])
             if out is not None:
                 out[0, rows], out[1, rows] = fitted, np.minimum(leverage, 1)
             alone = leverage >= _FULL_LEVERAGE
@@ -278,7 +345,7 @@ class Inference:
         return np.asarray(broken.any(axis=1))
 
     def _testable(self, *, robust: bool) -> Bools:
-        if not robust:
+        if not robust or self.errors.kind != "hc3":
             return self.identified
         unit = _squared_lengths(self._to_terms) * self.count / self.weight
         has_residuals = self._sandwich().full_leverage <= 1e-10 * unit
@@ -290,24 +357,30 @@ class Inference:
         return self.sandwich
 
     def _covariance(self, lines: Floats, robust: bool) -> Floats:
-        return (lines @ self._sandwich().meat if robust else lines * self.variance) @ lines.T
+        return self._times_meat(lines, robust) @ lines.T
 
-    def _t_quantile(self, level: float) -> float:
+    def _times_meat(self, lines: Floats, robust: bool) -> Floats:
+        if not robust or self.errors.kind == "classical":
+            return lines * self.variance
+        return lines @ (self.meat.matrix if self.meat else self._sandwich().meat)
+
+    def _t_quantile(self, level: float, df: int) -> float:
         from scipy.special import stdtrit
 
         if not 0 < level < 1:
             raise FitlineError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
-        return -float(stdtrit(self.df_residual, (1 - level) / 2))
+        return -float(stdtrit(df, (1 - level) / 2))
 
     def _t_tests(
-        self, estimates: Floats, errors: Floats, level: float
-    ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        self, estimates: Floats, errors: Floats, level: float, *, robust: bool = False
+    ) -> _Tests:
         from scipy.special import stdtr
 
-        t, reach = estimates / errors, self._t_quantile(level) * errors
+        df = self.df_robust if robust else self.df_residual
+        t, reach = estimates / errors, self._t_quantile(level, df) * errors
         if not self.residual_squares:  # In an exact fit, rounding alone is infinitely significant.
             t = t * np.nan
-        return errors, t, 2 * stdtr(self.df_residual, -abs(t)), estimates - reach, estimates + reach
+        return errors, t, 2 * stdtr(df, -abs(t)), estimates - reach, estimates + reach
 
 
 @_undefined_is_nan

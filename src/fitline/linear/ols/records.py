@@ -33,6 +33,22 @@ class TermTable(_ColumnTable):
     vif: Floats
     standardized: Floats
     """The change in the target, in standard deviations, for one of the column."""
+    robust_std_error: Floats
+    """By the chosen errors, which are HC3 unless the rows come in clusters or in time order."""
+    robust_t: Floats
+    robust_p: Floats
+    robust_lower: Floats
+    robust_upper: Floats
+
+
+@dataclass(frozen=True)
+class JointTest(_ColumnTable):
+    """Wald's test that several terms are all 0."""
+
+    f: float
+    df: int
+    df_residual: int
+    p: float
 
 
 @dataclass(frozen=True)

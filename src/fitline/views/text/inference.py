@@ -6,37 +6,30 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.linear.ols.inference import Inference
-from fitline.linear.ols.records import ModelStatistics
+from fitline.linear.ols.records import JointTest, TermTable
 from fitline.views.document import Document, Grid
 from fitline.wording import counted, listed, number
 
 _ABSENT = "-"
+_ENOUGH_CLUSTERS = 20
+"""Below about this many, tests reject far too often (Cameron and Miller, 2015)."""
 
 
 def inference_document(inference: Inference, level: float = 0.95) -> Document:
     """Every term with its tests, then the model's statistics."""
-    terms, share = inference.terms(level), f"{100 * level:g}%"
-    classical = {
-        "Estimate": [number(value, 5) for value in terms.estimate],
-        "Std. error": _cells(terms.std_error, 4),
-        "t": _cells(terms.t, 3),
-        "p": list(map(_probability, terms.p)),
-        f"{share} from": _cells(terms.lower, 4),
-        "to": _cells(terms.upper, 4),
-    }
+    terms = inference.terms(level)
     further = {"VIF": _cells(terms.vif, 3), "Standardised": _cells(terms.standardized, 3)}
-    if inference.sandwich:
+    if inference.has_robust_errors and inference.errors.kind != "classical":
         further = {
-            "HC3 std. error": _cells(terms.hc3_std_error, 4),
-            "HC3 p": list(map(_probability, terms.hc3_p)),
-            f"HC3 {share} from": _cells(terms.hc3_lower, 4),
-            "to": _cells(terms.hc3_upper, 4),
+            "Classical std. error": _cells(terms.std_error, 4),
+            "Classical p": list(map(_probability, terms.p)),
             **further,
         }
     return [
-        _grid(terms.term, classical),
+        _grid(terms.term, _test_columns(inference, terms, level)),
+        errors_sentence(inference),
         _grid(terms.term, further),
-        _model_sentences(inference.model()),
+        _model_sentences(inference),
         *_cautions(inference),
     ]
 
@@ -47,17 +40,50 @@ def brief_document(inference: Inference, most: int) -> Document:
     sizes = np.nan_to_num(abs(terms.standardized))
     sizes[: inference.has_intercept] = np.inf
     shown = np.sort(np.argsort(-sizes, kind="stable")[: most + inference.has_intercept])
-    columns = {
-        "Estimate": _cells(terms.estimate[shown], 4),
-        "Std. error": _cells(terms.std_error[shown], 3),
-        "p": list(map(_probability, terms.p[shown])),
-        "HC3 std. error": _cells(terms.hc3_std_error[shown], 3),
-        "HC3 p": list(map(_probability, terms.hc3_p[shown])),
-    }
-    document: Document = [_grid(tuple(terms.term[i] for i in shown), columns)]
+    columns = _test_columns(inference, terms, 0.95)
+    chosen = {title: [cells[i] for i in shown] for title, cells in columns.items() if title != "t"}
+    sentence = errors_sentence(inference)
     if hidden := len(sizes) - len(shown):
-        document.append(f"With {counted(hidden, 'smaller term')}; fitline show lists them all.")
-    return document
+        sentence = (
+            f"With {counted(hidden, 'smaller term')}; fitline show lists them all. {sentence}"
+        )
+    return [_grid(tuple(terms.term[i] for i in shown), chosen), sentence]
+
+
+def _test_columns(inference: Inference, terms: TermTable, level: float) -> dict[str, list[str]]:
+    prefix = "robust_" * inference.has_robust_errors
+    error, t, p, lower, upper = (
+        getattr(terms, prefix + name) for name in ("std_error", "t", "p", "lower", "upper")
+    )
+    return {
+        "Estimate": [number(value, 5) for value in terms.estimate],
+        "Std. error": _cells(error, 4),
+        "t": _cells(t, 3),
+        "p": list(map(_probability, p)),
+        f"{100 * level:g}% from": _cells(lower, 4),
+        "to": _cells(upper, 4),
+    }
+
+
+def errors_sentence(inference: Inference) -> str:
+    """Which standard errors the tests and intervals rest on."""
+    errors, meat = inference.errors, inference.meat
+    if not inference.has_robust_errors:
+        return "Standard errors are classical. For robust ones, call summary(X, y)."
+    if meat is None:
+        if errors.kind == "classical":
+            return "Standard errors are classical: they assume independent errors of one spread."
+        sentence = "Standard errors are HC3, which hold even if the spread varies."
+        lacking = inference.identified & np.isnan(inference.terms().robust_std_error)
+        if lacking.any() and inference.df_residual > 0:
+            sentence += " A term that rests on a single row has none."
+        return sentence
+    counts = listed([f"{count:,}" for count in meat.counts])
+    units = "clusters" if errors.kind == "cluster" else "periods"
+    sentence = f"Standard errors are {errors.description} ({counts} {units})."
+    if meat.df + 1 < _ENOUGH_CLUSTERS:
+        sentence += f" With so few {units} they are rough, and tend to be too small."
+    return sentence
 
 
 def inference_record(inference: Inference, level: float = 0.95) -> dict[str, object]:
@@ -65,6 +91,7 @@ def inference_record(inference: Inference, level: float = 0.95) -> dict[str, obj
     names = columns.pop("term")
     return {
         "level": level,
+        "errors": _errors_record(inference),
         "terms": {
             name: {key: values[row] for key, values in columns.items()}
             for row, name in enumerate(names)
@@ -72,6 +99,20 @@ def inference_record(inference: Inference, level: float = 0.95) -> dict[str, obj
         "model": inference.model(),
         "redundant": [inference.names[column] for column in inference.redundant],
     }
+
+
+def _errors_record(inference: Inference) -> dict[str, object] | None:
+    errors, meat = inference.errors, inference.meat
+    record: dict[str, object] = {
+        "kind": errors.kind,
+        "description": errors.description,
+        "columns": errors.clusters,
+        "time": errors.time,
+        "lags": errors.lags,
+        "counts": meat.counts if meat else (),
+        "df": inference.df_robust,
+    }
+    return record if inference.has_robust_errors else None
 
 
 def _grid(names: tuple[str, ...], columns: dict[str, list[str]]) -> Grid:
@@ -86,14 +127,19 @@ def _probability(p: float) -> str:
     return _ABSENT if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}"
 
 
-def _model_sentences(model: ModelStatistics) -> str:
-    p = _probability(model.f_p)
-    test = f", p {p.replace('<', '< ') if '<' in p else f'= {p}'}" if p != _ABSENT else ""
-    f = "infinite" if model.f == math.inf else number(model.f)
+def _model_sentences(inference: Inference) -> str:
+    model = inference.model()
+    test, name = JointTest(model.f, model.df_model, model.df_residual, model.f_p), "Classical"
+    if inference.meat:  # The classical test would count related rows as separate evidence.
+        slopes = np.arange(inference.has_intercept, len(inference.term_names))
+        test, name = inference.joint_test(slopes), "Wald"
+    p = _probability(test.p)
+    chance = f", p {p.replace('<', '< ') if '<' in p else f'= {p}'}" if p != _ABSENT else ""
+    f = "infinite" if test.f == math.inf else number(test.f)
     return (
         f"Residual standard error {number(model.residual_std_error)} on {model.df_residual:,} "
         f"degrees of freedom, from {counted(model.rows, 'row')}. R² {number(model.r2)}, adjusted "
-        f"{number(model.adjusted_r2)}. F({model.df_model}, {model.df_residual}) {f}{test}. "
+        f"{number(model.adjusted_r2)}. {name} F({test.df}, {test.df_residual}) {f}{chance}. "
         f"AIC {number(model.aic, 5)}, BIC {number(model.bic, 5)}."
     )
 
@@ -115,8 +161,4 @@ def _cautions(inference: Inference) -> list[str]:
         sentences.append("Weights are taken as precisions, and rows of weight 0 are not counted.")
     if not inference.has_intercept:
         sentences.append("With no intercept, R² and F compare the model with 0, not the mean.")
-    if inference.sandwich:
-        sentences.append("HC3 errors hold even if the spread varies; the others are classical.")
-    else:
-        sentences.append("Standard errors are classical. For HC3 too, call summary(X, y).")
-    return [" ".join(sentences)]
+    return [" ".join(sentences)] if sentences else []

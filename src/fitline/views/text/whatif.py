@@ -6,7 +6,6 @@ from fitline.wording import counted, number
 
 _METHODS = {
     "HC3": "from robust (HC3) standard errors",
-    "classical": "from classical standard errors",
     "jackknife": "from refits that each leave out part of the training rows",
 }
 
@@ -29,7 +28,8 @@ def whatif_document(answer: WhatIf) -> Document:
     header = ["Rows", "Count", "Before", "After", "Change", f"{_percent(answer)} interval"]
     caution = "This is an association in the training rows: making the change may not cause it."
     if answer.method:
-        caution += f" The interval, {_METHODS[answer.method]}, assumes that the model is right."
+        source = _METHODS.get(answer.method, f"from {answer.method} standard errors")
+        caution += f" The interval, {source}, assumes that the model is right."
     return [_headline(answer), Grid(header, rows), _reach(answer), caution]
 
 

@@ -22,7 +22,7 @@ def dask_rows(estimator: Any, X: Any, y: Any, weights: Any, *, reset: bool) -> S
     if y is None or getattr(y, "ndim", 1) > 2:
         raise FitlineError("y must be given, with one or two dimensions.")
     X = with_checked_columns(estimator, X, reset=reset)
-    return dask_source(X, y, weights).map(_as_rows)
+    return dask_source(X, y, weights).map(block_rows)
 
 
 def lazy_predictions(estimator: Any, X: Any) -> Any:
@@ -47,7 +47,7 @@ def with_checked_columns(estimator: Any, X: Any, *, reset: bool) -> Any:
     return X
 
 
-def _as_rows(index: int, batch: tuple[Any, ...]) -> WeightedRows:
+def block_rows(index: int, batch: tuple[Any, ...]) -> WeightedRows:
     x, y = _numbers(batch[0]), _numbers(batch[1]).astype(np.float64, copy=False)
     y = y[:, None] if y.ndim == 1 else y
     return WeightedRows(x, y, checked_weights(batch[2], len(y), whole=False))

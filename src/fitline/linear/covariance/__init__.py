@@ -1,0 +1,1 @@
+"""Standard errors for rows that are not independent, from the scores of any model."""

@@ -1,0 +1,66 @@
+"""The pass over the training rows that gives robust standard errors."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.execution.source import Source
+from fitline.linear.covariance.choice import ErrorChoice
+from fitline.linear.covariance.meat import dependent_meat
+from fitline.linear.covariance.totals import After, KeyTotals, Scores
+from fitline.linear.ols.inference import Inference, Sandwich
+
+
+class FittedRows(NamedTuple):
+    """A batch of the rows that a line was fitted to.
+
+    A generalised linear model gives its working response and working weights.
+    """
+
+    x: Floats
+    y: Floats
+    weights: Floats | None = None
+    keys: Ints | None = None
+    """A column for each way of clustering, or for Newey-West the series and the time."""
+    absorbed_leverage: Floats | None = None
+    """What absorbed effects add to each row's leverage."""
+
+
+def with_errors(
+    inference: Inference, source: Source[FittedRows], choice: ErrorChoice, nested: int = 0
+) -> Inference:
+    """The inference with HC3 and with the chosen errors.
+
+    `nested` absorbed effects lie within clusters, and so cost those errors no degrees of freedom.
+    """
+
+    def step(rows: FittedRows, after: After = None) -> tuple[Sandwich, KeyTotals]:
+        count = len(rows.y) * choice.is_dependent
+        values = np.empty((count, len(inference.whitening) + inference.has_intercept), order="F")
+        sandwich = inference.sandwich_of(
+            rows.x, rows.y, rows.weights, values if count else None, rows.absorbed_leverage
+        )
+        scores = Scores(
+            values, np.empty((0, 1), np.int64) if rows.keys is None else rows.keys[:count]
+        )
+        if count and rows.weights is not None and not rows.weights.all():
+            scores = scores.take(rows.weights > 0)
+        return sandwich, KeyTotals.of(scores, after)
+
+    def next_pass(after: After) -> KeyTotals:
+        return source.reduce(lambda rows: step(rows, after)[1], KeyTotals.merge, "Standard errors")
+
+    sandwich, totals = source.reduce(
+        step, lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])), "Standard errors"
+    )
+    inference = replace(inference, sandwich=sandwich, errors=choice)
+    if not choice.is_dependent:
+        return inference
+    parameters = inference.count - inference.df_residual - nested
+    meat, choice = dependent_meat(choice, totals.runs(next_pass), inference.count, parameters)
+    inference = replace(inference, errors=choice, meat=meat)
+    if len(meat.counts) == 2 and (inference.covariance(robust=True).diagonal() < 0).any():
+        return replace(inference, meat=meat.positive())
+    return inference
