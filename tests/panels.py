@@ -15,7 +15,7 @@ def panel(seed=0, firms=40, years=12):
     noise = own[1, firm] + shocks[year] + rng.normal(size=len(firm)) * z / 2
     y = 20 + 2 * x - z + (kind == "b") + noise
     table = pd.DataFrame({"firm": [f"f{f}" for f in firm], "year": 2000 + year, "x": x, "z": z})
-    table = table.assign(kind=kind, w=rng.uniform(0.5, 3, len(firm)), y=y)
+    table = table.assign(number=firm, kind=kind, w=rng.uniform(0.5, 3, len(firm)), y=y)
     return table.sample(frac=0.8, random_state=seed).reset_index(drop=True)
 
 

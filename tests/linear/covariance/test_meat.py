@@ -15,7 +15,7 @@ from fitline.budgets import inference as budgets
 from fitline.execution.source import Source
 from fitline.linear.covariance.choice import ErrorChoice
 from fitline.linear.covariance.meat import dependent_meat
-from fitline.linear.covariance.totals import KeyTotals, Scores, number_keys, order_keys
+from fitline.linear.covariance.totals import KeyedScores, KeyTotals, number_keys, order_keys
 
 TABLE = panel()
 SERIES = TABLE.assign(t=np.random.default_rng(0).permutation(len(TABLE)) - 100.5)
@@ -50,11 +50,11 @@ def test_fit_agrees_with_pyfixest_after_saving(ours, theirs, weights, tmp_path):
         ({"groups": TABLE[["firm", "year"]]}, {"vcov": {"CRV1": "firm+year"}}),
         (
             {"errors": "hac:3", "groups": TABLE["firm"], "time": TABLE["year"]},
-            newey_west(3, time_id="year", panel_id="firm"),
+            newey_west(3, time_id="year", panel_id="number"),
         ),
         (
             {"errors": "hac:2", "time": TABLE["year"]},
-            newey_west(2, time_id="year", panel_id="firm") | {"vcov": "DK"},
+            newey_west(2, time_id="year", panel_id="number") | {"vcov": "DK"},
         ),
     ],
 )
@@ -85,7 +85,7 @@ def test_the_class_takes_clusters_by_name_or_on_dask_and_skips_rows_of_no_weight
 def test_any_batches_and_budget_give_the_sum_over_pairs(seed, kind, lags, tight):
     rng = np.random.default_rng(seed)
     keys = np.column_stack([rng.integers(-2, 3, 90) * 10**15, rng.integers(0, 25, 90)])
-    scores = Scores(rng.normal(size=(90, 2)), keys)
+    scores = KeyedScores(rng.normal(size=(90, 2)), keys)
     edges = [0, *np.sort(rng.integers(0, 90, 4)), 90]
     source = Source([scores.take(slice(*ends)) for ends in pairwise(edges)])
 
@@ -131,9 +131,11 @@ def test_the_screen_what_if_and_json_use_the_same_errors():
     record = result.to_dict()["models"]["ols"]["inference"]
     slope = record["terms"]["x"]
     assert record["errors"]["kind"] == "cluster" and record["errors"]["df"] == 39
-    answer = fitline.whatif(result.best, TABLE, add={"x": 1}).to_dict()
+    answer = fitline.whatif(result.best, TABLE, "x+=1").to_dict()
     assert answer["interval_method"] == "clustered"
-    assert_allclose([answer["lower"], answer["upper"]], [slope["robust_lower"], slope["robust_upper"]])
+    assert_allclose(
+        [answer["lower"], answer["upper"]], [slope["robust_lower"], slope["robust_upper"]]
+    )
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
 from fitline.linear.covariance.choice import ErrorChoice
-from fitline.linear.covariance.totals import Scores
+from fitline.linear.covariance.totals import KeyedScores
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Meat:
 
 
 def dependent_meat(
-    choice: ErrorChoice, runs: Iterable[Scores], rows: int, parameters: int
+    choice: ErrorChoice, runs: Iterable[KeyedScores], rows: int, parameters: int
 ) -> tuple[Meat, ErrorChoice]:
     """The meat from `KeyTotals.runs`, and the choice with its lags settled.
 
@@ -56,11 +56,11 @@ def dependent_meat(
     return replace(meat, matrix=meat.matrix * factor * (meat.df + 1) / meat.df), choice
 
 
-def _clustered(runs: Iterable[Scores]) -> Meat:
+def _clustered(runs: Iterable[KeyedScores]) -> Meat:
     """`Σ total × total'` over the clusters. Two ways add up, less the same sum over the cells that
     they share (Cameron, Gelbach and Miller, 2011)."""
     cells: Floats = np.zeros(())
-    count, ways = 0, list[Scores]()
+    count, ways = 0, list[KeyedScores]()
     for run in runs:
         cells, count = cells + run.values.T @ run.values, count + len(run)
         if run.keys.shape[1] == 2:
@@ -72,7 +72,7 @@ def _clustered(runs: Iterable[Scores]) -> Meat:
     return Meat(first + second - cells, tuple(map(len, ways)))
 
 
-def _newey_west(runs: Iterable[Scores], lags: int | None, is_panel: bool) -> tuple[Meat, int]:
+def _newey_west(runs: Iterable[KeyedScores], lags: int | None, is_panel: bool) -> tuple[Meat, int]:
     """`Σ (1 − |t − u| / (lags + 1)) × s_t × s_u'` over the periods t and u of each series that are
     at most `lags` apart (Newey and West, 1987).
 
@@ -80,7 +80,7 @@ def _newey_west(runs: Iterable[Scores], lags: int | None, is_panel: bool) -> tup
     estimator of Driscoll and Kraay (1998).
     """
     matrix: Floats = np.zeros(())
-    tail: Scores | None = None
+    tail: KeyedScores | None = None
     periods, count = np.empty(0, np.int64), 0
     for run in runs:
         lags = _chosen_lags(run) if lags is None else lags
@@ -95,7 +95,7 @@ def _newey_west(runs: Iterable[Scores], lags: int | None, is_panel: bool) -> tup
     return Meat(matrix, (len(periods) or count,)), lags or 0
 
 
-def _weighted_past(scores: Scores, lags: int) -> Floats:
+def _weighted_past(scores: KeyedScores, lags: int) -> Floats:
     """For each period, `Σ (1 − lag / (lags + 1)) × s[t − lag]` over the earlier ones of its series.
 
     From one period to the next, each score within reach loses one step of its weight. So running
@@ -118,7 +118,7 @@ def _series_starts(series: Ints) -> Ints:
     return np.maximum.accumulate(np.where(changes, np.arange(len(series)), 0))
 
 
-def _chosen_lags(scores: Scores) -> int:
+def _chosen_lags(scores: KeyedScores) -> int:
     """Andrews's (1991) bandwidth for the most persistent score, taken as AR(1).
 
     It is at least the usual rule of thumb, which ignores the data, and at most a quarter of a

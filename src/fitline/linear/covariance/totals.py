@@ -14,7 +14,7 @@ _FLOAT_SIZE = np.int64(2**63 - 1)
 """The bits of a float but for its sign."""
 
 
-class Scores(NamedTuple):
+class KeyedScores(NamedTuple):
     """Each row's share of the gradient at the fit, (n, k), and one or two keys for it, (n, m)."""
 
     values: Floats
@@ -23,22 +23,22 @@ class Scores(NamedTuple):
     def __len__(self) -> int:
         return len(self.keys)
 
-    def take(self, which: Array | slice) -> "Scores":
-        return Scores(self.values[which], self.keys[which])
+    def take(self, which: Array | slice) -> "KeyedScores":
+        return KeyedScores(self.values[which], self.keys[which])
 
-    def joined(self, *others: "Scores") -> "Scores":
+    def joined(self, *others: "KeyedScores") -> "KeyedScores":
         parts = [part for part in (self, *others) if len(part)] or [self]
         if len(parts) == 1:
             return parts[0]
-        return Scores(
+        return KeyedScores(
             np.concatenate([p.values for p in parts]), np.concatenate([p.keys for p in parts])
         )
 
-    def by(self, way: int) -> "Scores":
+    def by(self, way: int) -> "KeyedScores":
         """With only one of the keys."""
-        return Scores(self.values, self.keys[:, way : way + 1])
+        return KeyedScores(self.values, self.keys[:, way : way + 1])
 
-    def summed(self) -> "Scores":
+    def summed(self) -> "KeyedScores":
         """One row for each distinct key, in rising order."""
         if not len(self):
             return self
@@ -49,7 +49,7 @@ class Scores(NamedTuple):
         totals = np.empty((self.values.shape[1], len(used)))
         for total, column in zip(totals, self.values.T, strict=True):
             total[:] = np.bincount(codes, column)[used]
-        return Scores(totals.T, self.keys[example[used]])
+        return KeyedScores(totals.T, self.keys[example[used]])
 
 
 def _dense(keys: Ints) -> Ints:
@@ -89,11 +89,11 @@ class KeyTotals:
     A key that is among the lowest of all is so in every batch, so its total is whole.
     """
 
-    pieces: tuple[Scores, ...]
+    pieces: tuple[KeyedScores, ...]
     is_cut: bool = False
 
     @classmethod
-    def of(cls, scores: Scores, after: After = None) -> "KeyTotals":
+    def of(cls, scores: KeyedScores, after: After = None) -> "KeyTotals":
         if after is not None:
             first, last = scores.keys[:, 0], scores.keys[:, -1]
             scores = scores.take((first > after[0]) | ((first == after[0]) & (last > after[-1])))
@@ -110,10 +110,10 @@ class KeyTotals:
     def settled(self) -> "KeyTotals":
         if len(self.pieces) == 1:
             return self
-        whole = KeyTotals.of(Scores.joined(*self.pieces))
+        whole = KeyTotals.of(KeyedScores.joined(*self.pieces))
         return KeyTotals(whole.pieces, whole.is_cut or self.is_cut)
 
-    def runs(self, next_pass: Callable[[After], "KeyTotals"]) -> Iterator[Scores]:
+    def runs(self, next_pass: Callable[[After], "KeyTotals"]) -> Iterator[KeyedScores]:
         """The totals of every key. Those that did not fit come from further passes."""
         found = self.settled()
         while found.is_cut:

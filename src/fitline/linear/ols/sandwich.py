@@ -9,7 +9,7 @@ from fitline.arrays import Floats, Ints
 from fitline.execution.source import Source
 from fitline.linear.covariance.choice import ErrorChoice
 from fitline.linear.covariance.meat import dependent_meat
-from fitline.linear.covariance.totals import After, KeyTotals, Scores
+from fitline.linear.covariance.totals import After, KeyedScores, KeyTotals
 from fitline.linear.ols.inference import Inference, Sandwich
 
 
@@ -42,7 +42,7 @@ def with_errors(
         sandwich = inference.sandwich_of(
             rows.x, rows.y, rows.weights, values if count else None, rows.absorbed_leverage
         )
-        scores = Scores(
+        scores = KeyedScores(
             values, np.empty((0, 1), np.int64) if rows.keys is None else rows.keys[:count]
         )
         if count and rows.weights is not None and not rows.weights.all():
