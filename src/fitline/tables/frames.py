@@ -228,14 +228,15 @@ def _from_pandas(column: Any) -> pl.Series:
         return _series(column.to_numpy())
     if kind in "iuf":
         return pl.Series(column.to_numpy(float, na_value=np.nan), nan_to_null=True)
+    if column.dtype.name == "category":
+        labels = _from_cells([*column.cat.categories.tolist(), None]).cast(pl.String)
+        levels = pl.Enum(labels.drop_nulls().unique(maintain_order=True))
+        return labels.cast(levels).gather(column.cat.codes.to_numpy(np.int64))
     try:
         codes, values = column.factorize()
     except TypeError:  # Its cells are lists or the like.
         codes, values = column.map(str, na_action="ignore").factorize()
-    cells = _from_cells([*values.tolist(), None])
-    if column.dtype.name == "category":
-        cells = cells.cast(pl.String).cast(pl.Categorical)
-    return cells.gather(codes)
+    return _from_cells([*values.tolist(), None]).gather(codes)
 
 
 def _from_cells(cells: Sequence[Any]) -> pl.Series:
@@ -246,7 +247,9 @@ def _from_cells(cells: Sequence[Any]) -> pl.Series:
     try:
         if kinds <= {int, float}:
             return pl.Series(cells, dtype=pl.Int64 if kinds == {int} else pl.Float64)
-        if kinds in _TYPED_CELLS:
+        # As text, each moment keeps its own offset.
+        has_offsets = kinds == {datetime} and any(cell and cell.tzinfo for cell in cells)
+        if kinds in _TYPED_CELLS and not has_offsets:
             return pl.Series(cells)
     except (OverflowError, TypeError, ValueError, pl.exceptions.PolarsError):
         pass  # Text can hold whatever Polars' own types cannot.

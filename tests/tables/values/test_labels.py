@@ -1,6 +1,7 @@
 """Which spellings are one level, when NA is one, and the order of levels."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -67,3 +68,11 @@ def test_typed_levels_keep_their_order(read, small_batches):
         "mid",
         "high",
     ]
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_a_pandas_categorical_keeps_its_order(ordered, fit):
+    sizes = pd.Categorical(["high", "low", "mid", None] * 5, ["low", "mid", "high"], ordered)
+    model = fit(pd.DataFrame({"size": sizes, "y": [3, 1, 2, 9] * 5})).best
+    assert model.predictor.design.blocks[0].levels == ("low", "mid", "high")
+    assert model.predict(pd.DataFrame({"size": sizes[:4]})) == pytest.approx([3, 1, 2, 9])

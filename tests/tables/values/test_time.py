@@ -1,6 +1,6 @@
 """Durations, compact stamps, the local clock, centuries, and the order of day and month."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 
 import numpy as np
 import pandas as pd
@@ -50,6 +50,7 @@ def test_durations_read_back_as_python_and_pandas_write_them(length):
     ("name", "target", "slope"),
     [
         ("duration_over_24h.csv", "fuel", 3.0),
+        ("duration_over_24h.xlsx", "fuel", 3.0),
         ("mmss_few.csv", "cost", 0.498),
         ("pace.csv", "pulse", -11.94),
     ],
@@ -120,6 +121,14 @@ def test_a_named_zone_keeps_its_summer_time(fit):
     model = fit(pl.DataFrame({"when": when, "y": 30.0 * (when.dt.hour() == 8)})).best
     new = ["2023-03-12 08:00", "2023-03-12T07:00Z", "2023-04-02T06:00Z", "2023-04-02T07:00Z"]
     assert model.predict({"when": new}) == pytest.approx([30, 30, 30, 0], abs=1e-6)
+
+
+@pytest.mark.parametrize("minutes", [540, 330, -420])
+def test_typed_moments_are_on_their_own_clock(minutes, read, cells):
+    local = [datetime(2023, 1, 7, hour) for hour in (0, 23)]
+    aware = [moment.replace(tzinfo=timezone(timedelta(minutes=minutes))) for moment in local]
+    assert cells(read({"when": aware}))["when"] == local
+    assert cells(read(pd.DataFrame({"when": aware})))["when"] == local
 
 
 def test_a_reading_of_format_1_keeps_utc_its_century_and_seconds():
