@@ -125,6 +125,11 @@ def _cell(column: str, written: str, design: Design, reading: ReadOptions) -> pl
     """The value, read as it would be in that column of a file."""
     kind = design.readings[column].kind
     if kind == "number" and (value := _number(written)) is not None:
+        if 0 < abs(value) <= design.readings[column].fraction_limit:
+            raise FitlineError(
+                f"{quoted(column)} is in percent, so {written} can be read in two ways. "
+                f"Write it like {100 * value:g}% or {value:g}%."
+            )
         return pl.Series([value])
     block = design.blocks_of(column)[0]
     row = {name: [written if name == column else ""] for name in design.sources}

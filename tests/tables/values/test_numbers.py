@@ -9,6 +9,8 @@ import pytest
 
 import fitline
 from fitline.tables.chunks import Text
+from fitline.tables.design.new_rows import open_for_design
+from fitline.tables.design.planning import plan_design
 from fitline.tables.remarks import column_notices
 from fitline.tables.values.cells import Marks
 from fitline.tables.values.readings import Reading, convert
@@ -105,6 +107,14 @@ def test_a_limit_in_new_rows_counts_as_the_limit(fit, trap):
     np.testing.assert_array_equal(model.predict(trap("below_limit_new.csv")), plain)
 
 
+@pytest.mark.parametrize(
+    ("trained", "value"), [("{}k", 1.2e6), ("{}00000", 1.2e6), ("{}", 1.2), ("{} m", 1.2)]
+)
+def test_training_says_whether_m_is_a_million(trained, value, read, cells):
+    design, _ = plan_design(read({"x": [trained.format(i) for i in range(1, 40)]}), ["x"])
+    assert cells(open_for_design({"x": ["1.2m"]}, design))["x"] == [value]
+
+
 def test_a_mark_of_the_user_goes_before_the_grammar(column, cells):
     assert cells(column(["<0.5", "1.5", "2"], na=["<0.5"]))["v"] == [None, 1.5, 2]
 
@@ -195,6 +205,12 @@ def test_a_model_of_fractions_takes_percent(fit, trap):
 def test_percent_in_new_rows_agrees_with_training(trained, new, read_as, fit):
     model = fit({"x": trained, "y": [float(str(x).rstrip("%")) for x in trained]}).best
     assert model.predict({"x": new}) == pytest.approx(read_as)
+
+
+def test_a_scenario_does_not_guess_between_fraction_and_percent(fit):
+    rows = {"x": [f"{i}%" for i in range(100)], "y": range(100)}
+    with pytest.raises(fitline.FitlineError, match=r"58% or 0\.58%"):
+        fitline.whatif(fit(rows).best, rows, "x=0.58")
 
 
 def test_fractions_among_percent_are_on_one_scale(column, cells):

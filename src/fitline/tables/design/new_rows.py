@@ -60,6 +60,9 @@ def open_for_design(
     for name in match_names(options.roles, list(trained)).values():
         trained[name] = replace(trained[name], finds_codes=False)
     blocks = {block.source: block for block in design.blocks if block.kind == "number"}
+    for name in (name for name, block in blocks.items() if block.high >= 1e6):
+        # Where training ran into millions, 1.2 m is no length.
+        trained[name] = replace(trained[name], short_magnitudes=True)
     columns = settle_columns(kept, kept.names, trained, options, marks, is_declared=False)
     columns = [_settled_by_range(column, blocks.get(column.name)) for column in columns]
     require_settled(column for column in columns if column.reading.is_extended)

@@ -27,6 +27,17 @@ class Evidence:
     """How many of a column's cells can be read in each way. It merges."""
 
     counts: Counter[str] = field(default_factory=Counter)
+    """Of the cells that are "present", those that are:
+
+    - a "truth", a "time" of day, a "duration", or a date in the order "dmy", "mdy" or "ymd";
+    - a number with "." or "," alone, one that reads "two ways", or one but 0 that reads "one way";
+    - like 850 ("hundreds"), 1234 ("ungrouped"), 12,345 ("few thousands"), 1,200 ("round") or 1,2
+      ("ascending");
+    - like 43924 ("day number"), 202004031800 ("packed") or 20200403 ("packed day" too);
+    - a duration like 5:35 ("pair", and "unpadded" for its lone 5) or 1:05:35 ("with seconds"), or a
+      "typed duration";
+    - like 03/04/2020 18:00 ("stamps").
+    """
     affixes: Counter[Affixes] = field(default_factory=Counter)
     """Numbers, by what stands around their digits."""
     offsets: Counter[int | str] = field(default_factory=Counter)
@@ -201,24 +212,24 @@ def _gather_timed(shape: str, cells: list[str], rows: Ints, found: Evidence) -> 
 
 def _gather_dates(fields: dates.Fields, cells: list[str], rows: Ints, found: Evidence) -> None:
     day_first = fields.moments("dmy")
-    read = dict.fromkeys(DATE_ORDERS, day_first)
+    valid = dict.fromkeys(DATE_ORDERS, _rows_with(day_first, rows))
     if "first" in fields.text:
-        read["mdy"] = fields.moments("mdy")
-        is_short = len(fields.text["last"]) == 2
-        read["ymd"] = fields.moments("ymd") if is_short else day_first[:0]
+        month_first, is_short = fields.moments("mdy"), len(fields.text["last"]) == 2
+        valid["mdy"] = _rows_with(month_first, rows)
+        valid["ymd"] = _rows_with(fields.moments("ymd"), rows) if is_short else 0
         triples = 10**6 * fields.number("first") + 10**4 * fields.number("middle")
         found.triples.update(np.unique(triples + fields.number("last")).tolist())
-        for place in np.flatnonzero((day_first < read["mdy"]) | (day_first > read["mdy"]))[:1]:
+        for place in np.flatnonzero((day_first < month_first) | (day_first > month_first))[:1]:
             found.examples.setdefault("date", cells[place].strip())
-        if "hour" in fields.text:
-            found.counts["stamps"] += len(cells)
+        found.counts["stamps"] += len(cells) * ("hour" in fields.text)
     else:
-        found.years.update(np.unique(fields.number("year")[~np.isnat(day_first)]).tolist())
-    found.counts.update({order: _rows_with(moments, rows) for order, moments in read.items()})
+        years = np.bincount(fields.number("year")[~np.isnat(day_first)])
+        found.years.update(np.flatnonzero(years).tolist())
+    found.counts.update(valid)
     if (offsets := fields.offsets()) is not None:
         for offset in np.unique(offsets).tolist():
             found.offsets[offset] += int(rows[offsets == offset].sum())
 
 
 def _rows_with(values: Array, rows: Ints) -> int:
-    return int(rows[: len(values)][~np.isnan(values)].sum())
+    return int(rows[~np.isnan(values)].sum())

@@ -75,7 +75,12 @@ class Spellings:
             sorted(cells)
             for key, cells in sorted(groups.items())
             if len(set(map(str.strip, cells))) > 1
-            and (len(key) <= 2 or len(set(key)) == 1 or _GENOTYPE.fullmatch(key))
+            and (
+                len(key) <= 2
+                or len(set(key)) == 1
+                or _GENOTYPE.fullmatch(key)
+                or any(map(_is_oddly_cased, cells))
+            )
             and truth(key) is None
             and not Marks().hides_level(key)
         ]
@@ -91,6 +96,10 @@ class Spellings:
             for cell in cells
             if counts[cell] >= sum(map(counts.__getitem__, cells)) / 10
         )
+
+
+def _is_oddly_cased(cell: str) -> bool:
+    return cell not in (cell.lower(), cell.upper(), cell.title(), cell.capitalize())
 
 
 def spelling_moments(column: Column, cells: Sequence[str], numbers: Iterable[Floats]) -> Floats:

@@ -143,6 +143,8 @@ def _from_typed(column: Column, reading: Reading) -> Array | None:
     if isinstance(column, pl.Series):
         if kind == "number" and column.dtype == pl.Duration:
             return duration_seconds(column) / SECONDS_IN[unit or "seconds"]
+        if kind == "time" and column.dtype == pl.Duration and reading.is_extended:
+            return column.to_numpy().astype(dates.TIME) % np.timedelta64(1, "D")
         if kind == "date" and column.dtype == pl.Datetime:
             return dates.within_calendar(reading.clock.shown(*dates.local_moments(column)))
         return None

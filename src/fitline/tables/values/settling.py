@@ -60,7 +60,7 @@ def _notation(evidence: Evidence, base: Reading, is_declared: bool = False) -> R
     # One of 5 m and 5 b may be metres or a flag, but beside 5 k they are magnitudes.
     # And 1.2 K is no temperature if a good share of the cells are bare.
     bare, thousands = evidence.affixes[BARE], sum(evidence.affixes[a] for a in seen if a.power == 3)
-    if len(powers) > 1 or 0 < thousands < 4 * bare:
+    if len(powers) > 1 or any(a.is_sure for a in seen) or 0 < thousands < 4 * bare:
         base = replace(base, short_magnitudes=True)
     if is_declared:
         every = replace(base, units=tuple(sorted({"", *(affixes.unit for affixes in seen)})))
