@@ -59,6 +59,7 @@ def test_letters_that_may_change_the_scale_are_not_dropped(odd, column, cells):
         ["1B", "2B", "3B"] * 9,
         ["2K", "4K", "8K"] * 9,
         ["3M", "6M", "12M"] * 9,
+        ["100m", "400m", "5k", "10k"] * 9,
         ["10²", "10³", "10⁴"],
         ["<18", "18", "19", ">19"] * 9,
         [f"{i}.5 {'EW'[i % 2]}" for i in range(40)],
@@ -95,6 +96,10 @@ def test_trap_slopes(name, target, term, slope, fit, trap):
 )
 def test_as_number_reads_every_cell_that_has_one(texts, values, column, cells):
     assert cells(column(texts, roles={"v": "number"}))["v"] == values
+
+
+def test_one_k_does_not_turn_metres_into_millions(column, cells):
+    assert cells(column([*(f"{i}m" for i in range(100, 160)), "5k"]))["v"][-2:] == [159, None]
 
 
 def test_two_wordings_of_a_count(read, trap):

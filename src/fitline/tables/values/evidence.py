@@ -30,7 +30,8 @@ class Evidence:
     """Of the cells that are "present", those that are:
 
     - a "truth", a "time" of day, a "duration", or a date in the order "dmy", "mdy" or "ymd";
-    - a number with "." or "," alone, one that reads "two ways", or one but 0 that reads "one way";
+    - a number with "." or "," alone, or "annotated ." and "annotated ," if it is like <0.5;
+    - a number that reads "two ways", or one but 0 that reads "one way";
     - like 850 ("hundreds"), 1234 ("ungrouped"), 12,345 ("few thousands"), 1,200 ("round") or 1,2
       ("ascending");
     - like 43924 ("day number"), 202004031800 ("packed") or 20200403 ("packed day" too);
@@ -75,6 +76,12 @@ class Evidence:
     def decimal(self) -> str | None:
         """The mark that more of the cells can be read with."""
         return self._leader(".", ",")
+
+    @property
+    def annotated_decimal(self) -> str | None:
+        """The same for cells such as <0.5, which a model in format 1 does not look at."""
+        mark = self._leader("annotated .", "annotated ,")
+        return mark and mark[-1]
 
     @property
     def date_order(self) -> str | None:
@@ -179,7 +186,7 @@ def _gather_number(
         return
     counts["one way"] += count * any(cell[form.body].strip("0.,") for cell in cells[:2])
     if len(form.decimals) == 1:
-        counts[form.decimals] += count
+        counts["annotated " * form.affixes.is_extended + form.decimals] += count
         if re.fullmatch(r"[09]{1,2},[09]{1,2}", shape.strip()):
             pairs = [cell.split(",") for cell in cells[:_SAMPLE]]
             counts["ascending"] += count * all(0 < int(a) < int(b) for a, b in pairs)

@@ -53,14 +53,22 @@ def _readable(evidence: Evidence, reading: Reading) -> int:
     return sum(count for affixes, count in counts if reading.power_of(affixes) is not None)
 
 
+def _has_short_magnitudes(evidence: Evidence) -> bool:
+    """Whether 5 m is millions: it is beside a fair share of cells such as 5k, 2 bn or $5m."""
+    rows = {affixes: count for affixes, count in evidence.affixes.items() if affixes.power}
+    usual = max(rows, key=rows.__getitem__, default=BARE).power
+    support = sum(count for a, count in rows.items() if a.is_sure or a.power != usual)
+    total = sum(rows.values())
+    if usual == 3:  # 1.2 K is no temperature beside any other magnitude, or many bare numbers.
+        return support > 0 or total < 4 * evidence.affixes[BARE]
+    return support > total / 20
+
+
 def _notation(evidence: Evidence, base: Reading, is_declared: bool = False) -> Reading:
     """The units and magnitudes that let the most cells be numbers on one scale."""
     seen = [affixes for affixes in evidence.affixes if base.is_extended or not affixes.is_extended]
-    powers = {affixes.power for affixes in seen if affixes.power}
-    # One of 5 m and 5 b may be metres or a flag, but beside 5 k they are magnitudes.
-    # And 1.2 K is no temperature if a good share of the cells are bare.
-    bare, thousands = evidence.affixes[BARE], sum(evidence.affixes[a] for a in seen if a.power == 3)
-    if len(powers) > 1 or any(a.is_sure for a in seen) or 0 < thousands < 4 * bare:
+    bare = evidence.affixes[BARE]
+    if _has_short_magnitudes(evidence):
         base = replace(base, short_magnitudes=True)
     if is_declared:
         every = replace(base, units=tuple(sorted({"", *(affixes.unit for affixes in seen)})))
@@ -97,6 +105,16 @@ def _timed(evidence: Evidence) -> int:
     return durations + bare if durations > bare else 0
 
 
+def _level_names(evidence: Evidence, notation: Reading) -> int:
+    """Among a few whole numbers, the cells such as 3+, 4K, or 400m beside 5k, that name levels."""
+    if evidence.decimal or evidence.annotated_decimal:
+        return 0
+    read = [affixes for affixes in evidence.affixes if notation.power_of(affixes) is not None]
+    is_mixed = len({affixes.power for affixes in read} - {0}) > 1
+    named = (a for a in read if a.is_limit or (a.power and (a.is_extended or is_mixed)))
+    return sum(map(evidence.affixes.__getitem__, named))
+
+
 def infer_kind(name: str, evidence: Evidence) -> Kind:
     counts, present = evidence.counts, evidence.counts["present"]
     if not present:
@@ -112,14 +130,8 @@ def infer_kind(name: str, evidence: Evidence) -> Kind:
     numbers, timed = _readable(evidence, notation), _timed(evidence)
     is_timed = timed > numbers and calendars.are_durations(name, evidence)
     has_few = len(evidence.distinct) <= FEW
-    if has_few and present >= 2 * len(evidence.distinct) and not counts["."] + counts[","]:
-        # Among a few whole numbers, 3+ and 4K are names of levels.
-        numbers -= sum(
-            count
-            for affixes, count in evidence.affixes.items()
-            if (affixes.is_limit or (affixes.power and affixes.is_extended))
-            and notation.power_of(affixes) is not None
-        )
+    if has_few and present >= 2 * len(evidence.distinct):
+        numbers -= _level_names(evidence, notation)
     readable: dict[Kind, int] = {
         "number": timed if is_timed else numbers,
         "date": max(counts["dmy"], counts["mdy"], counts["ymd"]),
@@ -153,8 +165,8 @@ def _is_list(evidence: Evidence, has_points: bool, separator: str | None) -> boo
 def _likely_decimal(evidence: Evidence) -> str | None:
     """The mark, where the cells that could be either are far more likely to be thousands."""
     counts, marks = evidence.counts, evidence.examples.keys() & {".", ","}
-    if len(marks) != 1:
-        return None
+    if evidence.annotated_decimal or len(marks) != 1:
+        return evidence.annotated_decimal
     if any(affixes.unit in _POINT_CURRENCIES for affixes in evidence.affixes):
         return "."
     # Nobody writes 850 beside 1,234 and means one and a bit. A point takes more to overrule, since
@@ -236,33 +248,34 @@ def _settle_number(
 ) -> Settled:
     is_declared = is_given and not trained
     base = trained or Reading(is_extended=True, finds_codes=not is_declared)
-    reading, counts, examples = (
-        _notation(evidence, base, is_declared),
-        evidence.counts,
-        evidence.examples,
-    )
-    has_durations = _timed(evidence) > _readable(evidence, _notation(evidence, base))
-    if trained and trained.duration_unit:
-        reading = trained
-    elif has_durations and not trained:
+    reading = base if base.duration_unit else _notation(evidence, base, is_declared)
+    if not trained and _timed(evidence) > _readable(evidence, _notation(evidence, base)):
         unit, pair_unit = calendars.duration_units(name, evidence)
         reading = replace(base, duration_unit=unit, pair_unit=pair_unit)
     decimal = table.options.decimal or evidence.decimal or table.decimal or base.decimal
     if base.is_extended:
         decimal = decimal or _likely_decimal(evidence) or table.likely_decimal
-    doubt = None
-    if decimal is None and (example := examples.get(",") or examples.get(".")):
-        is_continental = table.separator == ";"
-        decimal = "," if is_continental and "," in examples else "."
-        if is_continental or "," in examples or (not trained and counts["hundreds"]):
-            taken, other = (
-                (f"'{mark}'", f"{parse_numbers([example], mark, lambda a: a.power)[0]:.10g}")
-                for mark in (decimal, ".,".replace(decimal, ""))
-            )
-            is_rescaled = not counts["one way"] and len(examples.keys() & {".", ","}) == 1
-            doubt = Doubt(example, "--decimal", (taken, other), not is_rescaled)
+    decimal, doubt = (decimal, None) if decimal else _guess_decimal(evidence, table, bool(trained))
     reading = replace(reading, decimal=decimal)
     return Settled(reading, doubt, tuple(_number_notes(evidence, reading, bool(trained))))
+
+
+def _guess_decimal(
+    evidence: Evidence, table: Conventions, is_trained: bool
+) -> tuple[str | None, Doubt | None]:
+    """A point is a decimal point unless a semicolon, or 850 beside 1.234, puts that in doubt."""
+    counts, examples, is_continental = evidence.counts, evidence.examples, table.separator == ";"
+    if not (example := examples.get(",") or examples.get(".")):
+        return None, None
+    if not (is_continental or "," in examples or (counts["hundreds"] and not is_trained)):
+        return ".", None
+    marks = ",." if is_continental and "," in examples else ".,"
+    taken, other = (
+        (f"'{mark}'", f"{parse_numbers([example], mark, lambda a: a.power)[0]:.10g}")
+        for mark in marks
+    )
+    is_rescaled = not counts["one way"] and len(examples.keys() & {".", ","}) == 1
+    return marks[0], Doubt(example, "--decimal", (taken, other), not is_rescaled)
 
 
 def _number_notes(evidence: Evidence, reading: Reading, is_trained: bool) -> Iterable[str]:
@@ -282,24 +295,15 @@ def _settle_date(
     name: str, evidence: Evidence, table: Conventions, trained: Reading | None
 ) -> Settled:
     counts, base = evidence.counts, trained or Reading("date", is_extended=True)
-    likely = calendars.likely_order(name, evidence) if base.is_extended else None
-    order = table.options.date_order
-    if not order and "ymd" in (likely if not base.date_order else None, base.date_order):
-        is_valid = counts["ymd"] >= max(counts["dmy"], counts["mdy"])
-        order = "ymd" if is_valid and base.is_extended else None
-    order = order or evidence.date_order or table.date_order or base.date_order or likely
-    order, doubt = order or (table.likely_order if base.is_extended else None), None
-    if order is None and (example := evidence.examples.get("date")):
-        is_dotted = "." in example[:3]
-        order = "dmy" if is_dotted or table.decimal == "," or table.separator == ";" else "mdy"
-        if not is_dotted:
-            other = "mdy" if order == "dmy" else "dmy"
-            meanings = (order, _ORDER_WORDS[order]), (other, _ORDER_WORDS[other])
-            # One day of the year, or any two dates without times, give the same line.
-            is_yearly = len({triple // 10**4 for triple in evidence.triples}) == 1
-            is_two = len(evidence.triples) <= 2 and not counts["stamps"]
-            changes_fit = bool(evidence.years) or not (is_yearly or is_two)
-            doubt = Doubt(example, "--date-order", meanings, changes_fit)
+    shown = evidence.date_order or table.date_order or base.date_order
+    if base.is_extended:
+        likely = calendars.likely_order(name, evidence)
+        # With the year first, a cell such as 21/03/04 shows nothing about the other two orders.
+        fits_year_first = counts["ymd"] >= max(counts["dmy"], counts["mdy"])
+        is_year_first = (base.date_order or likely) == "ymd" and fits_year_first
+        shown = "ymd" if is_year_first else shown or likely or table.likely_order
+    order = table.options.date_order or shown
+    order, doubt = (order, None) if order else _guess_order(evidence, table)
     reading = replace(base, date_order=order)
     if not trained:
         reading = replace(
@@ -309,3 +313,18 @@ def _settle_date(
             clock=calendars.local_clock(evidence),
         )
     return Settled(reading, doubt)
+
+
+def _guess_order(evidence: Evidence, table: Conventions) -> tuple[str | None, Doubt | None]:
+    if not (example := evidence.examples.get("date")):
+        return None, None
+    if "." in example[:3]:  # Nobody writes the month first with dots.
+        return "dmy", None
+    is_continental = table.decimal == "," or table.separator == ";"
+    taken, other = ("dmy", "mdy") if is_continental else ("mdy", "dmy")
+    # One day of the year, or any two dates without times, give the same line.
+    is_yearly = len({triple // 10**4 for triple in evidence.triples}) == 1
+    is_two = len(evidence.triples) <= 2 and not evidence.counts["stamps"]
+    changes_fit = bool(evidence.years) or not (is_yearly or is_two)
+    meanings = (taken, _ORDER_WORDS[taken]), (other, _ORDER_WORDS[other])
+    return taken, Doubt(example, "--date-order", meanings, changes_fit)
