@@ -72,7 +72,7 @@ class LeastSquares(Method):
 
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
         names = training.design.names
-        columns, references = _terms(training)
+        columns, references = term_columns(training)
         if training.count <= len(columns):
             return _interpolate(training)
         selection = LinearMap.select(len(names), columns)
@@ -88,7 +88,7 @@ class LeastSquares(Method):
         return FittedLeastSquares(line, {}, columns, levels, redundant, inference)
 
 
-def _terms(training: TrainingSet) -> tuple[Ints, list[int]]:
+def term_columns(training: TrainingSet) -> tuple[Ints, list[int]]:
     """The columns to fit, and the reference levels: the first of each block that has rows."""
     summary, references = training.summary, []
     used = (summary.x_squares > 0) | (summary.x_mean != 0)

@@ -17,7 +17,7 @@ from fitline.execution.cluster import is_dask
 from fitline.execution.source import Source
 from fitline.linear.fits import LinearFit
 from fitline.linear.glm.families import GAMMA, POISSON, Tweedie
-from fitline.linear.glm.fit import FULL_PRECISION, Glm, GlmFit, Separation, check_range
+from fitline.linear.glm.fit import FULL_PRECISION, Glm, GlmFit, Separation, check_target
 from fitline.linear.glm.in_memory import fit_arrays
 from fitline.linear.glm.reweighting import Deviances, Observations, TargetTotals
 from fitline.linear.summary.moments import WeightedRows
@@ -130,7 +130,7 @@ class GlmRegressor(LinearRegressor):
         target = checked_target(y, len(eta), several=False, finite=True)
         rows = Observations(None, target, checked_weights(sample_weight, len(eta)))
         totals = TargetTotals.of(rows, family)
-        check_range(family, totals.smallest, totals.largest, "y")
+        check_target(family, totals, "y", has_intercept=False)
         if totals.smallest == totals.largest:
             return float("nan")
         return Deviances.of(rows, family, eta, family.link(totals.rate)).explained

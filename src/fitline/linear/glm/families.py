@@ -34,6 +34,7 @@ class Family(ABC):
     """Whether the link is the identity, which leaves `eta` in the target's units."""
     highest = math.inf
     """The largest target allowed."""
+    ratio_name = "Ratio"
 
     @property
     @abstractmethod
@@ -55,6 +56,10 @@ class Family(ABC):
     @abstractmethod
     def saturated_loss(self, y: Floats) -> Floats:
         """The loss of a mean that equals `y`."""
+
+    @abstractmethod
+    def saturated_log_likelihood(self, y: Floats, weights: Floats | None) -> Floats:
+        """Of that mean, for each unit of weight. NaN if it depends on an unknown dispersion."""
 
     def null_sums(self, y: Floats, offset: Floats | None) -> tuple[Floats, Floats | None]:
         """The weighted sum of the first over that of the second is the best mean at offset 0."""
@@ -127,6 +132,13 @@ class Tweedie(Family):
         loss = self._in_logs(y, np.log(np.where(y > 0, y, 1))).loss
         return np.where(y > 0, loss, 0)
 
+    def saturated_log_likelihood(self, y: Floats, weights: Floats | None) -> Floats:
+        from scipy.special import gammaln
+
+        if self.power != 1:
+            return np.full(len(y), np.nan)
+        return np.asarray(-self.saturated_loss(y) - gammaln(y + 1))
+
     def null_sums(self, y: Floats, offset: Floats | None) -> tuple[Floats, Floats | None]:
         if offset is None:
             return y, None
@@ -138,6 +150,7 @@ class Binomial(Family):
     """Shares and 0/1 outcomes, with the logit link. A share's weight is its number of trials."""
 
     highest = 1.0
+    ratio_name = "Odds ratio"
 
     @property
     def support(self) -> str:
@@ -164,6 +177,13 @@ class Binomial(Family):
     def saturated_loss(self, y: Floats) -> Floats:
         inner = np.where((y > 0) & (y < 1), y, np.nan)
         return np.asarray(np.nan_to_num(-inner * np.log(inner) - (1 - inner) * np.log1p(-inner)))
+
+    def saturated_log_likelihood(self, y: Floats, weights: Floats | None) -> Floats:
+        from scipy.special import gammaln
+
+        trials = 1.0 if weights is None else np.where(weights > 0, weights, 1)
+        ways = gammaln(trials + 1) - gammaln(trials * y + 1) - gammaln(trials * (1 - y) + 1)
+        return np.asarray(ways / trials - self.saturated_loss(y))
 
 
 POISSON, GAMMA, BINOMIAL = Tweedie(1.0), Tweedie(2.0), Binomial()

@@ -82,18 +82,11 @@ class Glm:
     wanted: float = math.inf
     """A finer tolerance, which is sought for as long as the steps allowed keep shrinking."""
 
-    def totals(self, source: Source[Observations], target: str = "y") -> TargetTotals:
+    def totals(self, source: Source[Observations]) -> TargetTotals:
         """One pass over the target, which is refused if the family cannot fit it."""
         family = self.family
         totals = source.reduce(lambda rows: TargetTotals.of(rows, family), TargetTotals.merge)
-        if not totals.count:
-            raise FitlineError("There are no rows of positive weight to fit.")
-        check_range(family, totals.smallest, totals.largest, target)
-        if self.fit_intercept and math.isinf(family.link(totals.rate)):
-            raise FitlineError(
-                f"The mean of {target} is {totals.rate:g} in the rows to be fitted, which this "
-                "model can reach only with an infinite intercept. Use least squares."
-            )
+        check_target(family, totals, "y", has_intercept=self.fit_intercept)
         return totals
 
     def fit(
@@ -204,9 +197,18 @@ class Glm:
         return _Point(line, objective, progress, solve)
 
 
-def check_range(family: Family, smallest: float, largest: float, target: str) -> None:
-    if not family.allows(smallest, largest):
+def check_target(
+    family: Family, totals: TargetTotals, target: str, *, has_intercept: bool = True
+) -> None:
+    if not totals.count:
+        raise FitlineError("There are no rows of positive weight to fit.")
+    if not family.allows(totals.smallest, totals.largest):
         raise FitlineError(
             f"Some values of {target} are out of the valid range of this model: they must be "
-            f"{family.support}, but run from {smallest:g} to {largest:g}."
+            f"{family.support}, but run from {totals.smallest:g} to {totals.largest:g}."
+        )
+    if has_intercept and math.isinf(family.link(totals.rate)):
+        raise FitlineError(
+            f"The mean of {target} is {totals.rate:g} in the rows to be fitted, which this model "
+            "can reach only with an infinite intercept. Use least squares."
         )

@@ -17,6 +17,7 @@ from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import is_wide
 
 _ROUGH = 1e-2  # A sample's own error is larger.
+_MOST_ROUGH_STEPS = 25  # Twice what steep effects take.
 
 
 def sample_size(columns: int) -> int:
@@ -57,7 +58,9 @@ def rough_start(glm: Glm, sample: Observations, totals: TargetTotals) -> LinearF
     try:
         own = glm.totals(source)
         rough = replace(glm, ridge=glm.ridge * own.weight / totals.weight, tolerance=_ROUGH)
-        fit = replace(rough, most_steps=12, wanted=_ROUGH).fit(source, own, sample.x.shape[1])
+        fit = replace(rough, most_steps=_MOST_ROUGH_STEPS, wanted=_ROUGH).fit(
+            source, own, sample.x.shape[1]
+        )
     except FitlineError:
         return None
     return fit.line if fit.converged else None

@@ -364,7 +364,10 @@ class Inference:
             return lines * self.variance
         return lines @ (self.meat.matrix if self.meat else self._sandwich().meat)
 
-    def _t_quantile(self, level: float, df: int) -> float:
+    def _df_of_tests(self, *, robust: bool) -> float:
+        return self.df_robust if robust else self.df_residual
+
+    def _t_quantile(self, level: float, df: float) -> float:
         from scipy.special import stdtrit
 
         if not 0 < level < 1:
@@ -376,7 +379,7 @@ class Inference:
     ) -> _Tests:
         from scipy.special import stdtr
 
-        df = self.df_robust if robust else self.df_residual
+        df = self._df_of_tests(robust=robust)
         t, reach = estimates / errors, self._t_quantile(level, df) * errors
         if not self.residual_squares:  # In an exact fit, rounding alone is infinitely significant.
             t = t * np.nan

@@ -1,10 +1,11 @@
-"""The coefficient table of a least-squares model, and its statistics."""
+"""The coefficient table of least squares or a generalised linear model, and its statistics."""
 
 import math
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.linear.glm.inference import GlmInference
 from fitline.linear.ols.inference import Inference
 from fitline.linear.ols.records import JointTest, TermTable
 from fitline.views.document import Document, Grid
@@ -13,6 +14,8 @@ from fitline.wording import counted, listed, number
 _ABSENT = "-"
 _ENOUGH_CLUSTERS = 20
 """Below about this many, tests reject far too often (Cameron and Miller, 2015)."""
+_OVERDISPERSED = 1.5
+"""From here classical standard errors are a fifth too small."""
 
 
 def inference_document(inference: Inference, level: float = 0.95) -> Document:
@@ -41,7 +44,11 @@ def brief_document(inference: Inference, most: int) -> Document:
     sizes[: inference.has_intercept] = np.inf
     shown = np.sort(np.argsort(-sizes, kind="stable")[: most + inference.has_intercept])
     columns = _test_columns(inference, terms, 0.95)
-    chosen = {title: [cells[i] for i in shown] for title, cells in columns.items() if title != "t"}
+    chosen = {
+        title: [cells[i] for i in shown]
+        for title, cells in columns.items()
+        if title not in ("t", "z")
+    }
     sentence = errors_sentence(inference)
     if hidden := len(sizes) - len(shown):
         sentence = (
@@ -55,13 +62,28 @@ def _test_columns(inference: Inference, terms: TermTable, level: float) -> dict[
     error, t, p, lower, upper = (
         getattr(terms, prefix + name) for name in ("std_error", "t", "p", "lower", "upper")
     )
+    statistic, ratios = "t", {}
+    if isinstance(inference, GlmInference):  # The interval is then the ratio's.
+        ratio, lower, upper = _ratios(terms).values()
+        statistic = "z" if inference.has_unit_dispersion else "t"
+        ratios = {inference.ratio_name: _cells(ratio, 4)}
     return {
         "Estimate": [number(value, 5) for value in terms.estimate],
         "Std. error": _cells(error, 4),
-        "t": _cells(t, 3),
+        statistic: _cells(t, 3),
         "p": list(map(_probability, p)),
+        **ratios,
         f"{100 * level:g}% from": _cells(lower, 4),
         "to": _cells(upper, 4),
+    }
+
+
+@np.errstate(over="ignore")
+def _ratios(terms: TermTable) -> dict[str, Floats]:
+    return {
+        "ratio": np.exp(terms.estimate),
+        "ratio_lower": np.exp(terms.robust_lower),
+        "ratio_upper": np.exp(terms.robust_upper),
     }
 
 
@@ -71,6 +93,8 @@ def errors_sentence(inference: Inference) -> str:
     if not inference.has_robust_errors:
         return "Standard errors are classical. For robust ones, call summary(X, y)."
     if meat is None:
+        if errors.kind == "classical" and isinstance(inference, GlmInference):
+            return _classical_glm_sentence(inference)
         if errors.kind == "classical":
             return "Standard errors are classical: they assume independent errors of one spread."
         sentence = "Standard errors are HC3, which hold even if the spread varies."
@@ -86,8 +110,21 @@ def errors_sentence(inference: Inference) -> str:
     return sentence
 
 
+def _classical_glm_sentence(inference: GlmInference) -> str:
+    sentence = (
+        "Standard errors are classical: they assume independent rows that vary as the family's do."
+    )
+    if inference.has_unit_dispersion and inference.dispersion > _OVERDISPERSED:
+        sentence += (
+            f" These vary {number(inference.dispersion, 2)} times as much, so the errors are too "
+            "small. Use --errors hc3."
+        )
+    return sentence
+
+
 def inference_record(inference: Inference, level: float = 0.95) -> dict[str, object]:
-    columns = inference.terms(level).to_dict()
+    terms = inference.terms(level)
+    columns = terms.to_dict() | (_ratios(terms) if isinstance(inference, GlmInference) else {})
     names = columns.pop("term")
     return {
         "level": level,
@@ -127,7 +164,21 @@ def _probability(p: float) -> str:
     return _ABSENT if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}"
 
 
+def _glm_sentences(inference: GlmInference) -> str:
+    model = inference.model()
+    sentences = (
+        f"Deviance {number(model.deviance, 5)} on {model.df_residual:,} degrees of freedom, from "
+        f"{counted(model.rows, 'row')}; null deviance {number(model.null_deviance, 5)}. Pearson's "
+        f"dispersion {number(model.dispersion)}."
+    )
+    if inference.has_unit_dispersion:
+        sentences += f" AIC {number(model.aic, 5)}, BIC {number(model.bic, 5)}."
+    return sentences
+
+
 def _model_sentences(inference: Inference) -> str:
+    if isinstance(inference, GlmInference):
+        return _glm_sentences(inference)
     model = inference.model()
     test, name = JointTest(model.f, model.df_model, model.df_residual, model.f_p), "Classical"
     if inference.meat:  # The classical test would count related rows as separate evidence.
