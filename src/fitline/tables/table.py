@@ -11,7 +11,9 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Ints
+from fitline.errors import FitlineError
 from fitline.execution.source import Source
+from fitline.tables.accounts import encoding_advice
 from fitline.tables.profiles import ColumnProfile, RowHashes, Tally, summarise, tally
 from fitline.tables.values.names import find_name, id_likeness
 
@@ -64,7 +66,10 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column's own name, given one that may differ in case and spacing."""
-        return name if name in self._profiles else find_name(name, self.names)
+        try:
+            return name if name in self._profiles else find_name(name, self.names)
+        except FitlineError as error:
+            raise FitlineError(f"{error}{encoding_advice(self.origin)}") from None
 
     def profile(self, name: str) -> ColumnProfile:
         return self._profiles[self.find(name)]

@@ -58,6 +58,8 @@ def test_merged_label_covers_its_rows(read):
 def test_another_code_page_is_not_guessed_but_the_option_is_named(read):
     table = read(trap("gbk_names.csv"))
     assert "--encoding" in table.notices[0]
+    with pytest.raises(FitlineError, match="--encoding"):
+        table.find("价格")
     table = read(trap("gbk_names.csv"), encoding="gbk")
     assert (table.names, table.notices) == (("城市", "面积", "价格"), ())
 

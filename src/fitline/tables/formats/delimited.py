@@ -180,7 +180,7 @@ def open_delimited(content: Content, encoding: str | None, request: ReadRequest)
     found = Input(
         name,
         _FORMATS.get(dialect.separator, f"text separated by {dialect.separator!r}")
-        + ", Windows-1252" * (encoding == "cp1252"),
+        + ", Windows-1252" * is_guessed,
         parser.names,
         [partial(parser.load, Span(content, *cut)) for cut in pairwise(cuts)],
         size=int((end - start) * max(1, cell_bytes * len(parser.names) / head.row_bytes)),

@@ -93,9 +93,9 @@ def _are_levels(cells: pl.Series, labels: Mapping[Any, str]) -> bool:
 
 
 def _labelled(cells: pl.Series, labels: Mapping[Any, str]) -> pl.Series:
-    codes = cells.drop_nulls().unique()
+    """With the levels in the order of their codes."""
+    codes = cells.drop_nulls().unique().sort()
     spell = spell_number if cells.dtype.is_numeric() else str
     words = [labels.get(code) or spell(code) for code in codes]
-    return cells.replace_strict(codes, words, default=None, return_dtype=pl.String).cast(
-        pl.Categorical
-    )
+    levels = pl.Enum(list(dict.fromkeys(words)))
+    return cells.replace_strict(codes, words, default=None, return_dtype=pl.String).cast(levels)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from fitline.budgets.reading import SEEN_COLUMNS
 from fitline.tables.values.cells import Marks, shapes
 from fitline.tables.values.dates import date_fields, time_fields
+from fitline.tables.values.durations import duration_fields
 from fitline.tables.values.numbers import number_form
 
 Row: TypeAlias = Sequence[str]
@@ -24,14 +25,16 @@ _RULE = re.compile(r"[-=+:_| ]*+")
 @lru_cache(maxsize=4096)
 def _kind(shape: str) -> str:
     if form := number_form(shape):
-        return "quantity" if form.is_word else "number"
-    if date_fields(shape) or time_fields(shape):
+        # A flag or a magnitude leaves a number a number, but `2m` and `14d` are as often names.
+        is_code = bool(form.affixes.letters) and not re.search("[ .,]", shape.strip())
+        return "quantity" if form.affixes.is_word or is_code else "number"
+    if date_fields(shape) or time_fields(shape) or duration_fields(shape):
         return "date"
     return "" if Marks().hides_value(shape) else "word"
 
 
 def cell_kinds(cells: Sequence[str]) -> list[str]:
-    """For each: "number", "quantity" (with a unit), "date", "word", or "" if it is missing."""
+    """For each: "number", "quantity" (with a unit), "date" (or time), "word", or "" if missing."""
     return list(map(_kind, shapes([cell[:80] for cell in cells])[1]))
 
 
