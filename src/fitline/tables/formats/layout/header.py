@@ -243,6 +243,7 @@ class _Top:
             if not (
                 (words and not values and (words > 1 or has_units(row) or is_sparse))
                 or (has_levels and at == self.index_row and not values)
+                or (filled(row) > 1 and {cell.strip() for cell in row} <= {"", "-"})
                 or self._is_numbered_level(row, last, after)
             ):
                 break
