@@ -6,6 +6,7 @@ chance of being one, and rows are totals only if that chance is negligible.
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +32,7 @@ _WORD_ODDS, _BLANK_ODDS, _MISMATCH_ODDS = 1e-4, 0.1, 100.0
 """What a word such as Total, an empty label, or a large number that is no sum does to a chance."""
 _MOST_MISSES = 4
 """Groups without a subtotal after which the search ends, plus one for each subtotal found."""
+_SHORT_GROUP = 48
 _MOST_DEPTH = 4
 _MOST_DECIMALS = 9
 
@@ -69,7 +71,8 @@ def find_totals(frame: pl.DataFrame) -> Ints:
     for _ in range(_MOST_DEPTH):  # Totals of subtotals show once those are gone.
         if len(left) < 3:
             break
-        forward = _Rows(x[left], [Text(text.values, text.codes[left]) for text in labels])
+        own = [Text(text.values, text.codes[left]) for text in labels]
+        forward = _Rows.of(x if len(left) == len(x) else x[left], own)
         found = forward.subtotals() or forward.shares()
         if not found:
             found = [len(left) - 1 - at for at in forward.reversed().subtotals()]
@@ -82,15 +85,18 @@ def find_totals(frame: pl.DataFrame) -> Ints:
 
 def _matrix(frame: pl.DataFrame) -> Floats:
     """The columns that could have been added up, with zero for what is missing."""
-    columns: list[Floats] = []
-    for cells in frame.get_columns():
-        if cells.dtype == pl.Float64 and len(columns) < reading.TOTALS_COLUMNS:
-            values = cells.to_numpy()
-            values = np.where(np.abs(values) < 1e150, values, 0)
-            # A constant, a row number or an even grid holds no totals.
-            if (np.abs(np.diff(values, 2)) > 1e-12 * np.abs(values[2:])).any():
-                columns.append(values)
-    return np.array(columns).reshape(len(columns), frame.height).T
+    floats = [cells for cells in frame.get_columns() if cells.dtype == pl.Float64]
+    columns = np.array([cells.to_numpy() for cells in floats[: reading.TOTALS_COLUMNS]])
+    columns = columns.reshape(-1, frame.height) if columns.size else np.zeros((0, frame.height))
+    columns[~(np.abs(columns) < 1e150)] = 0
+    # A constant, a row number or an even grid holds no totals.
+    is_apt = [_is_uneven(values[:9]) or _is_uneven(values) for values in columns]
+    return np.asarray(columns if all(is_apt) else columns[is_apt]).T
+
+
+def _is_uneven(values: Floats) -> bool:
+    bends = values[2:] - 2 * values[1:-1] + values[:-2]
+    return bool((np.abs(bends) > 1e-12 * np.abs(values[2:])).any())
 
 
 def _resolution(x: Floats) -> Floats:
@@ -101,12 +107,20 @@ def _resolution(x: Floats) -> Floats:
     return np.asarray(np.where(is_whole.any(axis=1), 1 / scales[is_whole.argmax(axis=1)], 0))
 
 
+@dataclass(frozen=True)
 class _Rows:
-    def __init__(self, x: Floats, labels: Sequence[Text]) -> None:
-        self.x, self.labels, self.resolution = x, labels, _resolution(x)
+    x: Floats
+    labels: Sequence[Text]
+    resolution: Floats
+    largest: Floats
+
+    @classmethod
+    def of(cls, x: Floats, labels: Sequence[Text]) -> "_Rows":
+        return cls(x, labels, _resolution(x), np.maximum(x.max(axis=0), -x.min(axis=0)))
 
     def reversed(self) -> "_Rows":
-        return _Rows(self.x[::-1], [Text(text.values, text.codes[::-1]) for text in self.labels])
+        labels = [Text(text.values, text.codes[::-1]) for text in self.labels]
+        return replace(self, x=self.x[::-1], labels=labels)
 
     def _agree(self, total: Floats, parts: Floats, terms: Array | int) -> Array:
         """Equal but for rounding: 3.5 standard deviations of that of so many terms."""
@@ -116,7 +130,8 @@ class _Rows:
     @cached_property
     def _steps(self) -> Floats:
         """The least by which two sums can differ: 50, where all numbers are multiples of it."""
-        units = np.divide(self.x, self.resolution, np.zeros_like(self.x), where=self.resolution > 0)
+        some = self.x[:: len(self.x) // reading.TYPED_ROWS + 1]
+        units = np.divide(some, self.resolution, np.zeros_like(some), where=self.resolution > 0)
         whole = np.rint(np.clip(units, -(2**53), 2**53)).astype(np.int64)
         return np.asarray(np.gcd.reduce(whole) * self.resolution)
 
@@ -180,7 +195,10 @@ class _Rows:
         is_relabelled = any(text.codes[start] != text.codes[start + 1] for text in self.labels)
         if is_running and is_relabelled and (window[0] == window[1]).all():  # A group of one row.
             return start + 1, 1.0
-        for size in dict.fromkeys([min(64, len(window)), len(window)]):  # Most groups are short.
+        # Most groups are short, and a sum soon outgrows any row that could be its total.
+        short = min(_SHORT_GROUP, len(window))
+        may_be_long = (np.abs(window[: short - 1].sum(axis=0)) <= self.largest).any()
+        for size in dict.fromkeys([short, len(window) if may_be_long else short]):
             terms = np.arange(3, size + 1)[:, None]
             agree = self._agree(window[2:size], window[: size - 1].cumsum(axis=0)[1:], terms)
             hits = agree.sum(axis=1)
@@ -203,7 +221,8 @@ class _Rows:
     def shares(self) -> list[int]:
         """The row, or the rows of one label, that add up to all the others, wherever they are."""
         x, whole, rows = self.x, self.x.sum(axis=0), np.arange(len(self.x))
-        largest = np.unique(np.abs(x).argmax(axis=0))
+        is_half = np.abs(whole) <= 2.1 * self.largest
+        largest = np.unique(np.abs(x[:, is_half]).argmax(axis=0))
         largest = largest[self._agree(x[largest], whole - x[largest], len(x)).any(axis=1)]
         trials = [(rows == at, 2 if at in (0, len(x) - 1) else len(x)) for at in largest]
         for text in self.labels:
