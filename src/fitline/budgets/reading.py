@@ -22,8 +22,10 @@ HEAD_LINES = 400
 """The start of a text, from which its layout is found: Python splits it in milliseconds."""
 TYPED_ROWS = 100
 """The rows that say which columns Polars may parse as numbers. A wrong guess costs only time."""
-TAIL_ROWS = 2000
-"""The last rows of a sheet, among which notes are looked for."""
+TAIL_BYTES = 2**13
+"""The end of a text, in which notes are looked for: some hundred lines."""
+MEANS_ROWS = 2000
+"""The longest sheet whose last row is checked for being the means of the others."""
 SEEN_COLUMNS = 60
 SEEN_ROWS = 12
 """The corner of a table whose cells are told apart one by one; more would tell nothing new."""

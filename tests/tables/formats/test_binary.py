@@ -216,3 +216,8 @@ def test_a_pattern_finds_every_file_and_keeps_the_columns_of_folders(
         (root / folder / "part.csv").write_text(f"x\n{at}\n")
     (root / "_SUCCESS").touch()
     assert cells(read(root / pattern)) == {"x": [0, 1, 2], "year": [2019, 2020, 2021]}
+    as_a_shell_gives_them = sorted(root.rglob("*.csv"))
+    table = read(as_a_shell_gives_them)
+    assert cells(table)["year"] == [2019, 2020, 2021]
+    one_year = open_for_design(root / "year=2019", plan_design(table, ["year"])[0])
+    assert cells(one_year) == {"year": [2019]}

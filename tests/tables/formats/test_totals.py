@@ -30,6 +30,7 @@ TABLES = {
     "above groups": [total("Land", ALL), *ABOVE],
     "unlabelled": [row for g in GROUPS for row in (*parts(g), total("", parts(g)))],
     "some groups": [*parts("Nord"), *BELOW[7:]],
+    "a block below": [*ALL, *(total(f"{g} 2020", parts(g)) for g in GROUPS)],
     "a level apart": [*ALL, *(total("T", ALL[at::6]) for at in range(6))],
 }  # fmt: skip
 FORMS = {
@@ -66,6 +67,7 @@ ORDINARY = {
     "counts": lambda random, n: random.poisson(2, n),
     "rare counts": lambda random, n: random.poisson(0.2, n) * 499.99,
     "long tail": lambda random, n: random.lognormal(3, 2, n).round(),
+    "returns": lambda random, n: random.uniform(-5, 5, n).round(2),
     "signed": lambda random, n: random.normal(0, 3, n).round(1),
     "prices": lambda random, n: (random.integers(1, 6, n) * 9.99).round(2),
     "round sums": lambda random, n: random.integers(1, 20, n) * 500,
@@ -78,7 +80,7 @@ ORDINARY = {
 @pytest.mark.parametrize("kind", ORDINARY)
 def test_ordinary_rows_are_no_totals(kind):
     random = np.random.default_rng(1)
-    for rows in [4, 6, 12, 40, 300] * 4:
+    for rows in [4, 6, 12, 40, 300, 1500] * 3:
         x, other = (ORDINARY[kind](random, rows).astype(float) for _ in range(2))
         frame = pl.DataFrame({"x": x, "y": x * np.pi, "z": other, "k": random.choice(GROUPS, rows)})
         assert not len(find_totals(frame))

@@ -209,7 +209,9 @@ def _without_unfinished(content: Content, start: int, head: Head) -> tuple[Conte
     short of the decimal places that all the rows above have.
     """
     parser = head.parser
-    *above, last = content.read(max(start, content.size - 2**13), content.size).split(b"\n")
+    *above, last = content.read(max(start, content.size - reading.TAIL_BYTES), content.size).split(
+        b"\n"
+    )
     if len(above) <= reading.SEEN_ROWS or not last.strip():
         return content, []
     lines = [line.decode(errors="replace") for line in (*above[1:], last)]
@@ -233,7 +235,7 @@ def _without_doubtful(content: Content, start: int, head: Head) -> tuple[Content
     It is whole if its last cell has as many decimal places or, failing those, as many characters as
     any above it.
     """
-    begin = max(start, content.size - max(2**13, int(4 * head.row_bytes)))
+    begin = max(start, content.size - max(reading.TAIL_BYTES, int(4 * head.row_bytes)))
     *above, last = content.read(begin, content.size).split(b"\n")
     if not (above and last.strip()):
         return content, []
@@ -251,9 +253,12 @@ def _without_doubtful(content: Content, start: int, head: Head) -> tuple[Content
 
 def _find_end(content: Content, start: int, head: Head) -> tuple[int, list[str]]:
     """Where the data ends, before any totals, notes and empty rows."""
-    dialect, size = head.parser.dialect, int(min(2**22, max(2**15, 12 * head.row_bytes)))
+    dialect, size = (
+        head.parser.dialect,
+        int(min(2**22, max(reading.TAIL_BYTES, 12 * head.row_bytes))),
+    )
     begin = start
-    if content.size - start > size:
+    if content.size - start > 4 * size:
         begin = _row_start(content, start, content.size - size, dialect)
     raw = content.read(begin, content.size).splitlines(keepends=True)
     lines = _decoded(raw, head.parser.encoding, content.name, head.parser.forgiving)

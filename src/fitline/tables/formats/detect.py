@@ -17,7 +17,7 @@ from fitline.tables.formats.columnar import open_columnar
 from fitline.tables.formats.content import Content, Held, as_lines, stream_blocks, unpacked
 from fitline.tables.formats.delimited import open_delimited
 from fitline.tables.formats.guard import blaming, native_reading
-from fitline.tables.formats.paths import expand, table_files, with_partitions
+from fitline.tables.formats.paths import expand, shared_depth, table_files, with_partitions
 from fitline.tables.formats.records import is_json, open_json
 from fitline.tables.values.names import quoted_list
 
@@ -35,7 +35,9 @@ def open_files(data: Any, request: ReadRequest) -> tuple[tuple[Path, ...], list[
     """The files that the paths stand for, and each file or stream opened."""
     claim_polars_threads()
     files, inputs, held = [], [], Held()
-    for given in data if isinstance(data, list | tuple) else [data]:
+    sources = data if isinstance(data, list | tuple) else [data]
+    depth = shared_depth([_path(one) for one in sources if isinstance(one, str | os.PathLike)])
+    for given in sources:
         if not isinstance(given, str | os.PathLike):
             inputs.append(open_content(held.add("<stream>", stream_blocks(given)), request, held))
         elif os.fspath(given) == "-":
@@ -44,15 +46,19 @@ def open_files(data: Any, request: ReadRequest) -> tuple[tuple[Path, ...], list[
             blocks = stream_blocks(getattr(sys.stdin, "buffer", sys.stdin))
             inputs.append(open_content(held.add("standard input", blocks), request, held))
         else:
-            root = Path(os.path.expanduser(given))  # noqa: PTH111
+            root = _path(given)
             try:
                 for path in expand(root, os.fspath(given)):
                     files.append(path)
                     found = open_content(_content(path, held), request, held)
-                    inputs.append(with_partitions(found, path, root))
+                    inputs.append(with_partitions(found, path, depth, request.expected))
             except OSError as error:
                 raise FitlineError(f"Cannot read {str(root)[:200]}: {error.strerror}.") from error
     return tuple(files), inputs
+
+
+def _path(given: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
 def _content(path: Path, held: Held) -> Content:

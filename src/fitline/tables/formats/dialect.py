@@ -140,6 +140,8 @@ def find_dialect(lines: Sequence[str], separator: str | None, expected: Sequence
         present = [one for one in _USUAL if one in text or (one == " " and "\t" in text)]
         options = [_dialect(one, lines, text) for one in present]
         scores = [_score(dialect, lines) for dialect in options]
+        if max(scores, default=0) < 0.5 and len(lines) > 2 * SEEN_ROWS:  # Most may be prose.
+            scores = [_score(dialect, lines[-SEEN_ROWS:]) for dialect in options]
         if max(scores, default=0) < 0.5:
             rare = [Dialect(one) for one in _UNUSUAL if all(one in line for line in lines[:20])]
             rare = [dialect for dialect in rare if lines and _splits_words(dialect, lines)]

@@ -1,6 +1,7 @@
 """What the user's names stand for: the files of a folder or pattern, and a sheet in a file."""
 
 import glob
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -53,11 +54,23 @@ def _inside(folder: Path) -> list[Path]:
     return [folder / name for name in table_files(names)]
 
 
-def with_partitions(found: Input, path: Path, given: Path) -> Input:
-    """Folders named like `year=2020` give their files a column, below the fixed part of a path."""
-    fixed = given.parts if given.exists() else takewhile(_is_literal, given.parts)
-    pairs = (folder.partition("=") for folder in path.parts[len(list(fixed)) : -1])
-    values = {key: unquote(value) for key, _, value in pairs if key and value}
+def shared_depth(paths: Sequence[Path]) -> int:
+    """How many folders, counted from the root, the paths or patterns spell out alike."""
+    fixed = [
+        path.parts if os.path.exists(path) else tuple(takewhile(_is_literal, path.parts))  # noqa: PTH110
+        for path in map(Path.absolute, paths)
+    ]
+    return len(list(takewhile(lambda parts: len({*parts}) == 1, zip(*fixed, strict=False))))
+
+
+def with_partitions(found: Input, path: Path, depth: int, expected: Sequence[str]) -> Input:
+    """Folders named like `year=2020` add a column: those past `depth`, and any that a model has."""
+    pairs = enumerate(folder.partition("=") for folder in path.absolute().parts[:-1])
+    values = {
+        key: unquote(value)
+        for at, (key, _, value) in pairs
+        if key and value and (at >= depth or key in expected)
+    }
     values = {key: value for key, value in values.items() if key not in found.names}
     if not values:
         return found

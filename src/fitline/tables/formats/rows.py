@@ -56,8 +56,8 @@ class RowParser:
         if self.forgiving:
             too_long = self.dialect.separator.join("9" * (len(self.names) + 1))
             data = forgiven(data, self.encoding, too_long.encode())
-        else:
-            encoding = self.encoding or (None if data.isascii() else encoding_of(data, self.file))
+        elif not data.isascii():
+            encoding = self.encoding or encoding_of(data, self.file)
             asides = {"windows-1252": Sighting(1)} if self.encoding != encoding == "cp1252" else {}
             data = as_utf8(data, encoding, self.file)
         lines = _count(data, "\n")

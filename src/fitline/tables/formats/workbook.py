@@ -152,10 +152,11 @@ def _body(sheet: _Sheet, name: str) -> tuple[list[list[Any]], Account, list[str]
         for at, row in enumerate(cells)
         if _VALUE_TYPES.isdisjoint(map(type, row)) or row in heads
     ]
-    sifted = sift(rows, layout, suspects)
+    # Years may be the names of another table, so the row after an odd one is odd too.
+    sifted = sift(rows, layout, sorted({*suspects, *(at + 1 for at in suspects)} - {len(rows)}))
     end, footnotes = len(cells), list[str]()
     if sifted.next_table is None:
-        end, footnotes = find_end(rows, layout, name, is_whole=len(rows) <= reading.TAIL_ROWS)
+        end, footnotes = find_end(rows, layout, name, is_whole=len(rows) <= reading.MEANS_ROWS)
     gone = {*sifted.asides, *(at for at in suspects if is_blank_row(rows[at]))}
     kept = [row for at, row in enumerate(cells[:end]) if at not in gone]
     sifted = replace(sifted, asides={at: kind for at, kind in sifted.asides.items() if at < end})

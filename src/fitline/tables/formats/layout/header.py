@@ -23,13 +23,13 @@ from fitline.tables.formats.layout.kinds import (
     wording,
 )
 from fitline.tables.formats.layout.names import has_units, merged_names, tells_apart
-from fitline.tables.values.names import match_names
+from fitline.tables.values.names import match_names, name_words
 from fitline.tables.values.numbers import parse_numbers
 from fitline.wording import counted
 
 _SENTENCE = re.compile(r"[A-Z][a-z]+( [a-z]+,?){2,}[.:]?")
-_MOST_HEADER_ROWS = 6
-"""Names, labels, units and codes: surveys and loggers write up to four such rows."""
+_MOST_HEADER_ROWS = 8
+"""Names, labels, units and codes: loggers write four such rows, and some agencies eight."""
 _MOST_COMMENTED_ROWS = 2
 """Names and units. Lines further up a block of comments have as many words only by chance."""
 _METADATA_ROWS, _METADATA_ROWS_APART = 2, 15
@@ -94,25 +94,24 @@ class _Top:
         plain = list(dropwhile(lambda at: COMMENT.match(rows[at][0]), self.solid)) or self.solid
         self.comments = {at for at in self.solid if at < plain[0]}
         data = [at for at in plain if at >= (header or 0)] or plain
-        self.width = usual_width([rows[at] for at in data]) if data else 0
+        self.width = _body_width([rows[at] for at in data]) if data else 0
         self.rows = list(rows)
         for at in (at for at in self.solid if at in self.comments or at == header):
-            # A lone `#` may itself name a column of row numbers.
+            # Unless it is one of several, a comment may be names such as `#` or `% fat`.
             is_name = at == header or at - 1 not in self.comments
-            if not (is_name and rows[at][0] == "#" and len(rows[at]) == self.width):
+            if not (is_name and _may_be_name(rows[at], self.width)):
                 self.rows[at] = _uncommented(rows[at])
         fitting = [at for at in data if len(rows[at]) == self.width]
         fitting = fitting[:: len(fitting) // (4 * SEEN_ROWS) + 1]
         fills = [filled(rows[at]) for at in fitting]
         self.fill = sorted(fills)[len(fills) * 3 // 4] if fills else 0
         full = [at for at, fill in zip(fitting, fills, strict=True) if 2 * fill > self.fill]
-        self.sample = [rows[at][:SEEN_COLUMNS] for at in full[len(full) // 2 :][:SEEN_ROWS]]
-        self.kinds, self.used = {}, []
-        for place, cells in enumerate(zip(*map(cell_kinds, self.sample), strict=True)):
-            kind = max(VALUES, key=cells.count)
-            self.used += [place] * any(cells)
-            if cells.count(kind) and cells.count(kind) >= cells.count("word"):
-                self.kinds[place] = kind
+        # The middle is safest from titles and notes, unless the titles are very many.
+        for some in full[len(full) // 2 :][:SEEN_ROWS], full[len(full) // 2 :][-SEEN_ROWS:]:
+            self.sample = [rows[at][:SEEN_COLUMNS] for at in some]
+            self.kinds, self.used = _column_kinds(self.sample)
+            if self.kinds:
+                break
 
     def is_full(self, row: Row) -> bool:
         fill = filled(row) + (len(row) > 1 and not row[0].strip() and bool(row[1].strip()))
@@ -171,17 +170,19 @@ class _Top:
         is_remark = at in self.comments or row[0].rstrip().endswith(":")
         gaps = sum(self._has_gap(*pair) for pair in pairwise(block.names) if pair[1] <= at)
         # Many rows of two words are keys with their values, and the names come after them.
-        are_pairs = self.width == 2 and bool(self.kinds) and len(block.names) > 2
+        is_last = bool(self.kinds) and at + 1 in block.data and len(block.names) > 2
         return (
             len(match_names(expected, row)),
             abs(len(row) - self.width) <= (len(row) > 2),
             at == block.names[0] or not has_units(row),
             not is_remark,
             len({cell.strip() for cell in row[1 : self.width]} - {""}),
+            len(row) == self.width or len(row) < len(self.used) or not row[-1].strip(),
             not values and "word" in cell_kinds(row[1:SEEN_COLUMNS]),
-            0 if values else gaps,
+            0 if values or not self.kinds else gaps,
             not _SENTENCE.fullmatch(" ".join(row[:SEEN_COLUMNS])),
-            at if are_pairs else -at,
+            is_last and self.width == 2,
+            -at,
         )
 
     def find_header(self, expected: Sequence[str]) -> tuple[int | None, tuple[int, ...]]:
@@ -241,7 +242,7 @@ class _Top:
             has_levels = len(found) > 1 or bool(self.rows_above(main))
             is_sparse = filled(row) < self.fill / 2 or filled(row) == 1 < self.fill
             if not (
-                (words and not values and (words > 1 or has_units(row) or is_sparse))
+                (words and not values and (words > 1 or is_sparse or _describes(row, last)))
                 or (has_levels and at == self.index_row and not values)
                 or (filled(row) > 1 and {cell.strip() for cell in row} <= {"", "-"})
                 or self._is_numbered_level(row, last, after)
@@ -297,6 +298,40 @@ class _Top:
             counts_too = (np.diff(below / 2) == 0.5).all(axis=1).any()
             return not counts_too and (len(labels) > 4 or bool((below % 1 > 0).any(axis=0).all()))
         return bool(apart) and len(labels) > 3 and len(below) > 1
+
+
+def _column_kinds(sample: Sequence[Row]) -> tuple[ValueColumns, list[int]]:
+    """The columns of values, and the places of all that are not empty."""
+    kinds, used = {}, []
+    for place, cells in enumerate(zip(*map(cell_kinds, sample), strict=True)):
+        kind = max(VALUES, key=cells.count)
+        used += [place] * any(cells)
+        if cells.count(kind) and cells.count(kind) >= cells.count("word"):
+            kinds[place] = kind
+    return kinds, used
+
+
+def _describes(row: Row, names: Row) -> bool:
+    """Whether a row gives the units of the names above it, or says them at more length."""
+    pairs = zip(row[:SEEN_COLUMNS], names, strict=False)
+    return has_units(row) or any(
+        len(name) > 3 and name.lower() in name_words(cell) and cell.replace(" ", "").isalpha()
+        for cell, name in pairs
+    )
+
+
+def _body_width(rows: Sequence[Row]) -> int:
+    """The usual width, unless that is of words alone, and many later rows have numbers."""
+    width = usual_width(rows)
+    numbered = [row for row in rows[-2 * SEEN_ROWS :] if any(c[:1].isdigit() for c in row)]
+    if len(numbered) < SEEN_ROWS or usual_width(numbered) == width:
+        return width
+    usual = (row for row in rows if len(row) == width)
+    return width if any(c[:1].isdigit() for row in usual for c in row) else usual_width(numbered)
+
+
+def _may_be_name(row: Row, width: int) -> bool:
+    return len(row) == width and (row[0] == "#" or row[0].startswith("%"))
 
 
 def _has_only_leading_words(row: Row) -> bool:

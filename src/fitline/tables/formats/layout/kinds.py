@@ -54,6 +54,8 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def is_blank_row(row: Row) -> bool:
     """Empty, or a line drawn with dashes."""
+    if row and row[0][-1:].isalnum():
+        return False
     text = "".join(row).strip("\x00\x1a")  # Old programs end a file with these.
     return not text.strip() or (
         bool(_RULE.fullmatch(text)) and any(len(c.strip()) > 2 for c in row)

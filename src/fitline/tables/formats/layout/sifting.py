@@ -1,5 +1,6 @@
 """What each row below the header is: data, something in between, or the start of another table."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from fitline.tables.formats.layout.kinds import (
 )
 from fitline.tables.values.names import name_words
 
+_YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 _NEARBY_ROWS = 8
 """How far a table's title can be above its names, or its first values below them."""
 
@@ -61,11 +63,14 @@ def sift(rows: Sequence[Row], layout: Layout, suspects: Iterable[int] | None = N
 
 
 def _suspects(rows: Sequence[Row], layout: Layout) -> Iterator[int]:
-    """All rows but those of the right length whose first value begins with a digit."""
+    """All rows but those that, like the one above, have the right length and a first value."""
     place, firsts = min(layout.kinds, default=0), {row[0] for row in layout.header_rows}
+    follows_odd = False
     for at, row in enumerate(rows):
-        if len(row) != layout.width or not row[place][:1].isdigit() or row[0].strip() in firsts:
+        is_odd = len(row) != layout.width or not row[place][:1].isdigit()
+        if is_odd or follows_odd or row[0].strip() in firsts:
             yield at
+        follows_odd = is_odd
 
 
 def _is_comment(row: Row, layout: Layout) -> bool:
@@ -92,11 +97,25 @@ def _has_values(row: Row) -> bool:
     return any(kind in VALUES for kind in cell_kinds(row[:SEEN_COLUMNS]))
 
 
+def _heads_years(row: Row, above: Row, below: Sequence[Row]) -> bool:
+    """Whether years, below a gap or a title, name the columns of other numbers."""
+    if len(row) < 3 or not all(map(_YEAR.fullmatch, row[1:])) or filled(above) > 1:
+        return False
+    return any(_has_values(other) and not any(map(_YEAR.fullmatch, other[1:])) for other in below)
+
+
 def _starts_table(
     rows: Sequence[Row], at: int, is_repeat: bool, asides: dict[int, Aside], layout: Layout
 ) -> bool:
     """Whether a row is names that have values below them, and are not this table's going on."""
     row = rows[at]
+    if (
+        at
+        and layout.kinds
+        and not is_repeat
+        and _heads_years(row, rows[at - 1], rows[at + 1 : at + 2])
+    ):
+        return True
     if not is_repeat and any(row[at][:1].isdigit() for at in layout.kinds if at < len(row)):
         return False
     names = {cell.strip() for cell in row[:SEEN_COLUMNS]} - {""}

@@ -141,7 +141,11 @@ class _Rows:
         total, summed, terms = top.sum(axis=0), rest.sum(axis=0), len(totals) + len(parts)
         agree, miss = self._agree(total, summed, terms), np.abs(total - summed)
         counts = np.count_nonzero(rest, axis=0) / len(totals)
-        chance = self._label_odds(totals, parts) * len(totals) / len(parts)
+        # Any column might have been the one to agree.
+        chance = self._label_odds(totals, parts) * (1 if agree.all() else len(agree))
+        # One row is seldom as large as many together, unless they cancel.
+        towers = (2 * np.abs(summed) > np.abs(rest).sum(axis=0))[agree].any()
+        chance *= len(totals) / len(parts) if towers else _MISMATCH_ODDS
         witnesses: list[tuple[float, Floats]] = []
         for at in np.flatnonzero(agree & (counts > 1.5)):
             size = np.sqrt(np.square(top[:, at]).sum())
@@ -219,12 +223,17 @@ class _Rows:
         return start + 1
 
     def shares(self) -> list[int]:
-        """The row, or the rows of one label, that add up to all the others, wherever they are."""
+        """One row, the rows at one end or those of one label, that add up to all the others."""
         x, whole, rows = self.x, self.x.sum(axis=0), np.arange(len(self.x))
         is_half = np.abs(whole) <= 2.1 * self.largest
         largest = np.unique(np.abs(x[:, is_half]).argmax(axis=0))
         largest = largest[self._agree(x[largest], whole - x[largest], len(x)).any(axis=1)]
         trials = [(rows == at, 2 if at in (0, len(x) - 1) else len(x)) for at in largest]
+        some = min(len(x) // 3, _SHORT_GROUP)
+        for ends in rows[:some], rows[::-1][:some]:  # Such as the years below their months.
+            sums = x[ends].cumsum(axis=0)
+            counts = np.flatnonzero(self._agree(sums, whole - sums, len(x)).any(axis=1)) + 1
+            trials += [(np.isin(rows, ends[:count]), 2 * some) for count in counts[:2]]
         for text in self.labels:
             sizes = np.bincount(codes := text.codes + 1)
             # A total stands for at least two other rows, but for a few that are missing.
