@@ -6,10 +6,12 @@ import statsmodels.api as sm
 
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
+from fitline.linear.categories.matrix import CodedMatrix
 from fitline.linear.glm.families import BINOMIAL, GAMMA, POISSON, Tweedie
 from fitline.linear.glm.fit import Glm, Separation
 from fitline.linear.glm.in_memory import fit_arrays
 from fitline.linear.glm.reweighting import Deviances, Observations
+from fitline.linear.glm.steps import FromCodedSummary
 
 LOG = sm.families.links.Log()
 FAMILIES = {
@@ -154,3 +156,16 @@ def test_a_start_from_a_sample_that_lacks_a_level_ends_within_the_tolerance(fami
     glm = Glm(family, tolerance=1e-4)
     quick = fit_arrays(glm, rows, glm.totals(Source([rows])))
     assert terms(quick) == pytest.approx(terms(fitted(family, rows)), abs=1e-4)
+
+
+@pytest.mark.parametrize("family", [POISSON, GAMMA, BINOMIAL], ids=str)
+@pytest.mark.parametrize("strength", [0, 1e-7, 3])
+def test_codes_give_the_fit_of_dummies(family, strength):
+    rows, random = made(family), np.random.default_rng(1)
+    coded = CodedMatrix.of(rows.x, [random.integers(0, n, 300) for n in (4, 9)], [4, 10])
+    glm = Glm(family, strength * random.uniform(0.5, 2, 17))
+    source = Source([rows._replace(x=coded).take(run) for run in (np.s_[:100], np.s_[100:])])
+    fit = glm.fit(source, glm.totals(source), 17, FromCodedSummary(glm.ridge))
+    dummies = rows._replace(x=np.asarray(coded))
+    expected = dummies.along(fitted(family, dummies, ridge=glm.ridge).line)
+    assert dummies.along(fit.line) == pytest.approx(expected, abs=1e-9)

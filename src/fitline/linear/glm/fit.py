@@ -123,10 +123,10 @@ class Glm:
             if moved > _NEAR and after.progress.resisted <= _UNRESISTED * moved:
                 pulls = abs(after.line.coefficients - point.line.coefficients) * solver.spreads
                 raise Separation(np.flatnonzero(pulls > 1e-4 * pulls.max()))
-            # Each of Newton's steps squares the error, and one more is yet to be taken.
-            order = 4 if was_newton and curvature == "observed" else 1
-            before = remaining
-            remaining = (moved / unit) ** order if is_whole and moved < unit else math.inf
+            before, remaining = remaining, moved / unit if is_whole and moved < unit else math.inf
+            if was_newton and curvature == "observed":
+                # Each of Newton's steps takes an error e to e² / 2, and one more is yet to come.
+                remaining = remaining**4 / 8
             point = after
         return GlmFit(point.line, null, steps, converged=False)
 

@@ -1,7 +1,5 @@
 """A generalised linear model of arrays: the solver that suits their shape, and a quick start."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fitline.budgets.memory import GLM_BATCH_VALUES
@@ -9,10 +7,11 @@ from fitline.budgets.solvers import GLM_ITERATES_FROM_COLUMNS
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
 from fitline.execution.threads import even_slices, serial_blas
+from fitline.linear.categories.matrix import CodedMatrix
 from fitline.linear.fits import LinearFit
 from fitline.linear.glm.fit import Glm, GlmFit
 from fitline.linear.glm.reweighting import Observations, TargetTotals
-from fitline.linear.glm.steps import FromRows
+from fitline.linear.glm.steps import FromCodedSummary, FromRows
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import is_wide
 
@@ -47,7 +46,7 @@ def fit_arrays(
 def in_batches(rows: Observations) -> Source[Observations]:
     """Views that are small enough to stay in the cache while a step reads them several times."""
     count, columns = rows.x.shape
-    values = (rows.x.nnz if is_sparse(rows.x) else count * columns) + 8 * count
+    values = getattr(rows.x, "size", count * columns) + 8 * count
     runs = even_slices(count, 1 + values // max(GLM_BATCH_VALUES, 50 * columns**2))
     return Source([rows] if len(runs) == 1 else [rows.take(run) for run in runs])
 
@@ -57,10 +56,10 @@ def rough_start(glm: Glm, sample: Observations, totals: TargetTotals) -> LinearF
     source = in_batches(sample)
     try:
         own = glm.totals(source)
-        rough = replace(glm, ridge=glm.ridge * own.weight / totals.weight, tolerance=_ROUGH)
-        fit = replace(rough, most_steps=_MOST_ROUGH_STEPS, wanted=_ROUGH).fit(
-            source, own, sample.x.shape[1]
-        )
+        ridge = glm.ridge * own.weight / totals.weight
+        rough = Glm(glm.family, ridge, glm.fit_intercept, _ROUGH, _MOST_ROUGH_STEPS)
+        solver = FromCodedSummary(np.asarray(ridge)) if isinstance(sample.x, CodedMatrix) else None
+        fit = rough.fit(source, own, sample.x.shape[1], solver)
     except FitlineError:
         return None
     return fit.line if fit.converged else None

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from fitline.arrays import Floats, weights_at
+from fitline.linear.categories.matrix import CodedMatrix
 from fitline.linear.fits import LinearFit
 from fitline.linear.glm.families import Family
 from fitline.linear.prediction import predict_rows
@@ -47,6 +48,8 @@ class Observations(NamedTuple):
         """The line's value in each row, without the offset."""
         if not line.coefficients.any():
             return np.full(len(self.y), line.intercept)
+        if isinstance(self.x, CodedMatrix):
+            return self.x @ line.coefficients + line.intercept
         return predict_rows(self.x, line.coefficients, line.intercept)
 
     def with_offset(self, values: Floats) -> Floats:
