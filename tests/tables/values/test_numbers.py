@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from reference import data_file
 
 import fitline
 from fitline.tables.chunks import Text
@@ -230,3 +231,8 @@ def test_new_rows_are_scored_on_the_target_as_it_was_read(fit):
     model = fit("x,y\n" + "".join(f"{i},{i / 50}\n" for i in range(40))).best
     new = io.StringIO("x,y\n10,20%\n20,40%\n30,60%\n")
     assert fitline.evaluate(model, new).metrics.rmse == pytest.approx(0, abs=1e-9)
+
+
+def test_a_code_that_many_columns_share_is_missing_in_all(read):
+    air = read(data_file("wild/AirQualityUCI.csv"))
+    assert all(column.min > -200 for column in air.columns if column.is_numeric)
