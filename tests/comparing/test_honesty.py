@@ -90,7 +90,9 @@ def test_groups_stay_together(options):
         "x": random.normal(size=40)[patient],
         "y": random.normal(size=40)[patient],
     }
-    leaky = fitline.fit(table, "y", features=["x"], models=["knn"], k=1, **options)
+    leaky = fitline.fit(
+        table, "y", features=["x"], models=["knn"], k=1, split="shuffled", **options
+    )
     honest = fitline.fit(table, "y", group="patient", models=["knn"], k=1, **options)
     assert leaky.best.held_out.r2 > 0.8
     assert honest.best.held_out.r2 < 0.2

@@ -57,7 +57,10 @@ def test_large_tables_get_even_parts_whatever_the_batches(holdout):
 def test_time_splits_score_only_later_rows(times, count):
     times = np.array([*times, 31])
     starts = folds.period_starts(times, count, None)
-    plan, parts = folds.time_plan(len(starts) + 1, False), folds.time_parts(times, starts, 0)
+    plan, parts = (
+        folds.time_plan(len(starts) + 1, False),
+        folds.time_parts(times * 1.0, starts, np.arange(len(times), dtype=float)),
+    )
     assert plan.splits
     for split in plan.splits:
         assert times[np.isin(parts, split.train)].max() < times[np.isin(parts, split.test)].min()

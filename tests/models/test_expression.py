@@ -25,6 +25,8 @@ FUNCTIONS = {
     "<": lambda a, b: 1.0 * (a < b),
     "<=": lambda a, b: 1.0 * (a <= b),
     "clamp": np.clip,
+    "bound": np.clip,
+    "choose": lambda a, b, condition: np.where(condition > 0, a, b),
     "fill": lambda value, default: np.where(np.isnan(value), default, value),
     "is_missing": lambda value: 1.0 * np.isnan(value),
 }

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from every_model import FOR_ANY_TABLE
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import data_file
@@ -8,7 +9,6 @@ from reference import data_file
 import fitline
 from fitline.comparing import uncertainty
 from fitline.evaluation.intervals import calibrate
-from fitline.models.registry import NAMES
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 
@@ -52,7 +52,7 @@ def test_coverage_overall_and_where_the_spread_is_least_and_most(spread, skewed)
     np.testing.assert_allclose(np.mean(shares, axis=0), [0.5, 0.8, 0.95, 0.95, 0.95], atol=0.02)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", FOR_ANY_TABLE)
 def test_every_model_keeps_its_intervals_in_its_file(name, tmp_path):
     random = np.random.default_rng(1)
     data, new = (simulated(random, n, "with the prediction", True) for n in (1500, 4000))
@@ -76,14 +76,14 @@ def test_small_samples_cover(count):
 
 
 def test_too_few_rows_for_the_level_are_refused_before_anything_is_written(tmp_path):
-    data = simulated(np.random.default_rng(0), 12)
+    data = simulated(np.random.default_rng(0), 60)
     model = fitline.fit(data, "y", models=["ols"], features="a").best
     with pytest.raises(
-        fitline.FitlineError, match=r"at least 19 .* has 12\. Use --interval 0\.923"
+        fitline.FitlineError, match=r"at least 99 .* has 60\. Use --interval 0\.983"
     ):
-        fitline.predict(model, data, interval=0.95, output=tmp_path / "out.csv")
+        fitline.predict(model, data, interval=0.99, output=tmp_path / "out.csv")
     assert not list(tmp_path.iterdir())
-    assert (np.diff(model.predict(data, interval=0.923)[1:], axis=0) > 0).all()
+    assert (np.diff(model.predict(data, interval=0.983)[1:], axis=0) > 0).all()
 
 
 def test_skewed_noise_gives_lopsided_intervals():

@@ -8,9 +8,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from every_model import FOR_ANY_TABLE
 
 import fitline
-from fitline.models.registry import NAMES
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 
@@ -39,7 +39,7 @@ def rewritten(path, change):
     return path
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", FOR_ANY_TABLE)
 def test_every_model_predicts_and_shows_the_same_after_loading(name, table, tmp_path):
     features = ["x"] if name == "brute" else None
     model = fitline.fit(table, "y", models=[name], features=features).best

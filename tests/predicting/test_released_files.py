@@ -63,4 +63,11 @@ def test_a_checkpoint_resumes_as_it_did(name, tmp_path):
     assert found["rows"] == expected["rows"]
     assert found["running"]["model"]["rmse"] == pytest.approx(expected["rmse"])
     assert found["coefficients"] == pytest.approx(expected["coefficients"])
-    check_messy(fitline.load(checkpoint), expected)
+    # Learning on gives a model of today, whose intervals allow for a level that is new.
+    model, rows = fitline.load(checkpoint), MESSY / "new.csv"
+    prediction, lower, upper = model.predict(rows, interval=0.9)
+    np.testing.assert_allclose(prediction, expected["prediction"])
+    changed = ~(np.isclose(lower, expected["lower"]) & np.isclose(upper, expected["upper"]))
+    assert np.flatnonzero(changed).tolist() == [7]
+    assert lower[7] < expected["lower"][7] < expected["upper"][7] < upper[7]
+    check_whatif(model, rows, expected)

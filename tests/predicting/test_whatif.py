@@ -4,6 +4,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from every_model import FOR_ANY_TABLE
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import data_file
@@ -11,7 +12,6 @@ from reference import data_file
 import fitline
 from fitline.budgets import samples
 from fitline.cli.main import main
-from fitline.models.registry import NAMES
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 
@@ -91,12 +91,14 @@ def test_the_interval_is_statsmodels_hc3(table):
     x = np.column_stack([np.ones(200), size, size**2, north, other])
     fit = sm.OLS(table["y"].to_numpy(), x).fit(cov_type="HC3", use_t=True)
     steps = [0, 1, 2 * size.mean() + 1, 1 - north.mean(), -other.mean()]
-    model = fitline.fit(table, "y", models=["ols"], features=["size", "kind"], degree=2).best
+    model = fitline.fit(
+        table, "y", models=["ols"], features=["size", "kind"], degree=2, split="shuffled"
+    ).best
     found = fitline.whatif(model, table, ["size+=1", "kind=North"], interval=0.9).overall
     np.testing.assert_allclose([found.lower, found.upper], fit.t_test(steps).conf_int(0.1)[0])
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", FOR_ANY_TABLE)
 def test_every_saved_model_gives_an_interval(table, name, tmp_path):
     model = fitline.fit(table, "y", models=[name], features="size", save=tmp_path / "m").best
     found = fitline.whatif(tmp_path / "m", table, "size+=0.5").inside

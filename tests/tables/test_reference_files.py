@@ -52,10 +52,9 @@ def test_ames_roles():
     assert table.profile("mas vnr type").levels["None"] == 1752
 
 
-def test_marker_and_duplicates_are_pointed_out():
+def test_a_marker_is_pointed_out():
     air = open_table(data_file("wild/AirQualityUCI.csv"))
     assert any("--na -200" in notice for notice in choose_predictors(air, "T")[1])
-    assert "240 rows" in open_table(data_file("wild/winequality-red.csv")).notices[0]
 
 
 def test_powers_are_correctly_rounded():

@@ -14,11 +14,11 @@ import numpy as np
 import polars as pl
 import pytest
 from commands import run
+from every_model import FOR_ANY_TABLE
 from hostile import LONG, NAMES, hostile_table
 from reference import data_file
 
 import fitline
-from fitline.models import registry
 
 SECTIONS = [
     "The answer",
@@ -61,7 +61,7 @@ def assert_whole(page):
     assert len(page.encode()) < 5_000_000
 
 
-@pytest.mark.parametrize("model", [name for name in registry.NAMES if name not in ("gd", "ridge")])
+@pytest.mark.parametrize("model", [name for name in FOR_ANY_TABLE if name not in ("gd", "ridge")])
 def test_any_model_alone_gets_a_whole_report(model, tmp_path):
     assert_whole(report_of(LINE, "y", tmp_path, models=[model]))
 

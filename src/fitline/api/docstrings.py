@@ -37,6 +37,9 @@ holdout : float, optional
     learns only from the other rows.
 seed : int, default 0
     Seeds the shuffle of the rows.
+split : {"auto", "shuffled"}, default "auto"
+    With ``"auto"`` a timeline is validated forward in time, and copies, replicates and the rows
+    of one subject stay in one fold. `group`, `time` and `holdout` decide in its place.
 group : str, optional
     Keep rows that share a value of this column in one fold. The column is not a predictor unless
     `features` names it.

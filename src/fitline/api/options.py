@@ -34,6 +34,7 @@ class _SharedKeywords(ReadKeywords, total=False):
     folds: int | None
     holdout: float | None
     seed: int | None
+    split: str | None
     group: str | None
     time: str | None
     weights: str | None

@@ -39,6 +39,12 @@ SHUFFLED_HOLDOUT_ROWS = 10_000_000
 """Up to here a holdout is scikit-learn's own permutation, which takes 40 MB."""
 TIME_SAMPLE = 200_000
 """Places the edges of periods to a few rows in a thousand."""
+STRUCTURE = RowBudget(2_000_000, 5_000, 50_000)
+"""Looked at for copies and subjects. A structure that they do not show is too rare to matter."""
+LATEST_ROWS = 100_000
+"""Looked at for a timeline's step and series: ten times of 10,000 series."""
+FORECAST = RowBudget(2_000_000, 10_000, 100_000)
+"""A forecast learns from the latest so many rows, and from as many drawn from the whole."""
 
 # Intervals and what-if.
 CALIBRATION = RowBudget(4_000_000, 2_000, 20_000)

@@ -64,6 +64,9 @@ MODELLING = taking(
     option("--folds", "K", "How many folds to validate on.  [default: 5]", type=int),
     option("--holdout", "SHARE", "Validate on this share of the rows instead.", type=float),
     option("--seed", "N", "Seeds the shuffle.  [default: 0]", type=int),
+    option(
+        "--split", "auto|shuffled", "Follow the table's time and groups, or not.  [default: auto]"
+    ),
     option("--group", "COLUMN", "Keep rows that share this value in one fold."),
     option("--time", "COLUMN", "Validate only on later rows."),
     option("--weights", "COLUMN", "Weight each row by this column."),

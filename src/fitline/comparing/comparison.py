@@ -8,8 +8,10 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.budgets import samples
+from fitline.comparing.bounds import natural_bounds
 from fitline.comparing.dependence import dependence_notices
 from fitline.comparing.far_rows import FarRows, far_rows
+from fitline.comparing.subjects import with_known_subjects
 from fitline.evaluation.folds import FoldParts
 from fitline.evaluation.metrics import Errors, Metrics
 from fitline.evaluation.ranking import Gap, Ranking
@@ -17,7 +19,7 @@ from fitline.execution.progress import tracked
 from fitline.execution.threads import parallel_map, parallel_stream
 from fitline.models import registry
 from fitline.models.method import Method
-from fitline.models.scoring import FoldModels, score_source
+from fitline.models.scoring import UNBOUNDED, Bounds, FoldModels, score_source
 from fitline.predicting.model import Card, Predictor
 from fitline.study.options import FitOptions
 from fitline.study.split_table import SplitTable
@@ -56,6 +58,8 @@ class Comparison:
     rows_used: int
     rows_scored: int
     validation: str
+    split_reason: str
+    """Why the rows were split so, if the table decided."""
     entries: dict[str, Entry]
     """Lowest held-out error first."""
     best: str
@@ -97,15 +101,23 @@ def compare(study: SplitTable) -> Comparison:
     objections = {
         name: None if options.models else registry.method(name).objection(training)
         for name in options.model_names
+        if options.models or registry.method(name).applies(training)
     }
     notices += (*dependence_notices(training, study.target), *filter(None, objections.values()))
     names = [name for name, objection in objections.items() if not objection]
     methods = [registry.method(name) for name in names]
-    folds, final = _fit(training, methods, options)
+    # The models that a user names stay as the textbook has them.
+    profile = study.table.profile(study.target)
+    bounds = UNBOUNDED if options.models else natural_bounds(profile, dataset.sample.y)
+    folds, final = _fit(training, methods, options, bounds)
     scores = _score(dataset, folds, final)
     ranking = Ranking(scores.folds, scores.rows.y - scores.predictions, scores.rows.weights)
     shown = _shown(methods, ranking) if not options.models else list(range(len(names)))
-    best = ranking.pick(shown)
+    baselines = [model for model in shown if methods[model].is_baseline]
+    forecasts = [m for m in shown if methods[m].needs_timeline and m not in baselines]
+    best = (
+        ranking.pick_forward(shown, forecasts[0], baselines) if forecasts else ranking.pick(shown)
+    )
     design = with_training_defaults(dataset.design, dataset.summary(training.parts).x_mean)
 
     def entry(model: int) -> Entry:
@@ -121,7 +133,7 @@ def compare(study: SplitTable) -> Comparison:
             study.weights,
         )
         return Entry(
-            Predictor(card, design, final.preparation, fitted),
+            Predictor(card, design, final.preparation, fitted, bounds=bounds),
             held_out,
             scores.training[model],
             ranking.gap(model, best),
@@ -137,6 +149,10 @@ def compare(study: SplitTable) -> Comparison:
             f"{ranking.total.count:,} of the {held_out:,} held-out rows.",
         )
     entries = {names[model]: entry(model) for model in ranking.order(shown)}
+    if study.splitting.group and not options.group:
+        picked = entries[names[best]]
+        known = with_known_subjects(study, dataset, picked.predictor)
+        entries[names[best]] = replace(picked, predictor=known)
     return Comparison(
         options=options,
         origin=study.table.origin,
@@ -148,6 +164,7 @@ def compare(study: SplitTable) -> Comparison:
         rows_used=dataset.count,
         rows_scored=ranking.total.count,
         validation=study.splitting.description,
+        split_reason=study.splitting.reason,
         entries=entries,
         best=names[best],
         notices=tuple(dict.fromkeys(notices)),
@@ -158,7 +175,7 @@ def compare(study: SplitTable) -> Comparison:
 
 
 def _fit(
-    final: TrainingSet, methods: Sequence[Method], options: FitOptions
+    final: TrainingSet, methods: Sequence[Method], options: FitOptions, bounds: Bounds
 ) -> tuple[list[FoldModels], FoldModels]:
     """The models for each held-out set, and the final ones."""
     dataset, plan = final.dataset, final.dataset.plan
@@ -167,7 +184,7 @@ def _fit(
     def fit(parts: FoldParts) -> FoldModels:
         training = final if parts == plan.final else TrainingSet(dataset, parts)
         fits = tuple(method.fit(training, settings) for method in methods)
-        return FoldModels(training.preparation, fits, parts)
+        return FoldModels(training.preparation, fits, parts, bounds)
 
     sets = list(dict.fromkeys([plan.final, *(split.train for split in plan.splits)]))
     # Out of memory, the threads are better spent on each pass over the rows.

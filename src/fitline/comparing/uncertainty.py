@@ -4,15 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from fitline.arrays import Floats
 from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.evaluation.folds import FoldParts
-from fitline.evaluation.intervals import calibrate
+from fitline.evaluation.horizon import effective_freedom, fit_horizon
+from fitline.evaluation.intervals import FEW_ERRORS, Calibration, calibrate
 from fitline.models import registry
-from fitline.models.method import Fitted
+from fitline.models.forecast.history import TimeReader
+from fitline.models.method import SQUARED_ERROR, Fitted
 from fitline.models.scoring import FoldModels
 from fitline.predicting.jackknife import Jackknife
 from fitline.predicting.model import Predictor
+from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
 from fitline.tuning.grids import over
 
@@ -23,11 +27,46 @@ def with_uncertainty(comparison: Comparison, model: str) -> Predictor:
     entry, design = comparison.entries[model], comparison.dataset.design
     limit = samples.CALIBRATION.rows(len(design.names))
     rows, predictions = comparison.held_out_sample(model, limit)
-    return replace(
-        entry.predictor,
-        calibration=calibrate(rows.x, design.plain_columns, predictions, rows.y),
-        jackknife=_jackknife(comparison, entry),
+    if comparison.dataset.plan.in_time_order:
+        calibration = _forward_calibration(comparison, entry, rows, predictions)
+    else:
+        calibration = calibrate(rows.x, design.plain_columns, predictions, rows.y)
+    # A few rows tell their errors' quantiles far less well than theory does, if it holds.
+    is_classical = (
+        comparison.rows_used < FEW_ERRORS
+        and not comparison.dataset.plan.in_time_order
+        and not (
+            comparison.options.group or entry.predictor.subjects or entry.predictor.card.weights
+        )
+        and registry.method(model).loss == SQUARED_ERROR
     )
+    calibration = replace(calibration, is_classical=is_classical)
+    return replace(
+        entry.predictor, calibration=calibration, jackknife=_jackknife(comparison, entry)
+    )
+
+
+def _forward_calibration(
+    comparison: Comparison, entry: Entry, rows: Rows, predictions: Floats
+) -> Calibration:
+    """From the errors that each fold made on later rows, by how much later they were."""
+    dataset, horizon, scale = comparison.dataset, None, np.ones(len(rows))
+    folds = np.argmax([rows.among(fold.parts) for fold in entry.folds], axis=0)
+    if dataset.design.timeline:
+        steps = TimeReader.of(dataset.design).steps
+        sets = [*(split.train for split in dataset.plan.splits), dataset.plan.final]
+        *ends, end = (np.nanmax(steps(dataset.rows_in(parts).x), initial=-np.inf) for parts in sets)
+        ahead = np.nan_to_num(steps(rows.x) - np.array(ends)[folds], posinf=0)
+        horizon = fit_horizon(ahead, predictions, rows.y - predictions, float(end))
+        scale = horizon.scale(ahead, predictions)
+    freedom = effective_freedom((rows.y - predictions) / scale, folds)
+    # Every later row is past the end of time, so no trend along time could be followed.
+    design = dataset.design
+    columns = [
+        c for c in design.plain_columns if design.owners[c].source not in design.time_sources
+    ]
+    found = calibrate(rows.x, np.array(columns, np.int64), predictions, rows.y, scale, freedom)
+    return replace(found, horizon=horizon)
 
 
 def _jackknife(comparison: Comparison, entry: Entry) -> Jackknife[Fitted] | None:

@@ -10,6 +10,13 @@ def chi_squared_limit(freedom: int, chance: float) -> float:
     return freedom * (1 - step - NormalDist().inv_cdf(chance) * math.sqrt(step)) ** 3
 
 
+def t_quantile(freedom: float, level: float) -> float:
+    """Half the width of the central interval of Student's t. This one is exact."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, (1 + level) / 2))
+
+
 def t_limit(freedom: float, chance: float) -> float:
     """Exceeded in size, on either side, with this probability (after Wallace, 1959)."""
     if freedom < 2:

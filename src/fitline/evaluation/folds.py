@@ -37,6 +37,8 @@ class Plan:
     final: FoldParts
     """What the final model learns from."""
     in_time_order: bool = False
+    is_shuffled: bool = False
+    """Each row was dealt on its own, so the rows may be dealt again."""
 
     def inner(self, parts: FoldParts) -> list[Split]:
         """Splits of a training set, for tuning."""
@@ -67,10 +69,10 @@ def holdout_plan() -> Plan:
     return Plan(INNER_FOLDS + 1, (Split(train, (INNER_FOLDS,)),), train)
 
 
-def time_plan(periods: int, holdout: bool) -> Plan:
-    """Each period is predicted from those before it; with `holdout`, only the last."""
+def time_plan(periods: int, holdout: bool, first: int = 1) -> Plan:
+    """Each period from the `first` is predicted from earlier ones; with `holdout`, the last."""
     parts = periods * _PARTS_PER_PERIOD
-    splits = tuple(_up_to(period) for period in range(periods - 1 if holdout else 1, periods))
+    splits = tuple(_up_to(period) for period in range(periods - 1 if holdout else first, periods))
     return Plan(parts, splits, splits[0].train if holdout else tuple(range(parts)), True)
 
 
@@ -141,18 +143,32 @@ def group_parts(sizes: Sequence[int], parts: int, holdout: float | None, seed: i
     return result
 
 
-def period_starts(times: Array, folds: int, holdout: float | None) -> Array:
-    """The time at which each period after the first begins. Equal times stay together."""
+def period_starts(
+    times: Array, folds: int, holdout: float | None, tested: float | None = None
+) -> Array:
+    """The time at which each period after the first begins. Equal times stay together.
+
+    With `tested`, the folds share that much of the rows, and two periods come before them.
+    """
     times = np.sort(times)
-    if holdout is None:
-        places = np.arange(1, folds + 1) * len(times) // (folds + 1)
-    else:
+    if holdout is not None:
         training = len(times) - held_out_count(holdout, len(times))
         places = np.arange(1, INNER_FOLDS + 1) * training // INNER_FOLDS
+    elif tested is not None:
+        shares = np.append(0.7 * (1 - tested), 1 - tested * np.arange(folds, 0, -1) / folds)
+        places = (shares * len(times) + 1e-9).astype(np.int64)
+    else:
+        places = np.arange(1, folds + 1) * len(times) // (folds + 1)
     second = np.searchsorted(times, times[0], side="right")
     return np.unique(times[np.maximum(places, second)]) if second < len(times) else times[:0]
 
 
-def time_parts(times: Array, starts: Array, first_row: int) -> Ints:
-    within = np.arange(first_row, first_row + len(times)) % _PARTS_PER_PERIOD
+def time_parts(times: Floats, starts: Floats, y: Floats) -> Ints:
+    """Within a period a row's part follows from its values, whatever order the rows come in.
+
+    Rows with no time count as the earliest, so they are learned from and never scored.
+    """
+    times = np.nan_to_num(times, nan=-np.inf)
+    keys = (times + 0.0).view(np.uint64) ^ ((y + 0.0).view(np.uint64) >> np.uint64(7))
+    within = (draws(keys, 0) * _PARTS_PER_PERIOD).astype(np.int64)
     return np.searchsorted(starts, times, side="right") * _PARTS_PER_PERIOD + within

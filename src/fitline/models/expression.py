@@ -12,11 +12,13 @@ from fitline.tables.design.design import Block, Design
 
 Function: TypeAlias = Literal[
     "add", "multiply", "power", "log", "exp", "square", "max", ">", ">=", "<", "<=",
-    "clamp", "fill", "is_missing",
+    "clamp", "bound", "choose", "fill", "is_missing",
 ]  # fmt: skip
 """`add` and `multiply` take any number of arguments. Comparisons and `is_missing` give 1 or 0.
-`clamp(value, low, high)` may have infinite ends. `fill(value, default)` replaces a missing value,
-and is the only function besides `is_missing` that ever sees one."""
+`clamp(value, low, high)` may have infinite ends, and `bound` is the same for the target's own
+floor and ceiling. `choose(a, b, condition)` is `a` where the condition is above 0 and else `b`;
+the other may be undefined. `fill(value, default)` replaces a missing value, and is the only
+function besides `is_missing` that ever sees one."""
 
 
 @dataclass(frozen=True)
@@ -102,15 +104,23 @@ class Equation:
     coefficients: dict[str, float]
     response: str = "{}"
     """The left side, with `{}` in place of the target's name: `log({})`."""
+    floor: float | None = None
+    ceiling: float | None = None
+    """Of the prediction, in the target's own units."""
 
     @classmethod
     def of(cls, expression: Expression) -> "Equation | None":
         """The sum at the heart of a prediction, which is reached by first arguments."""
-        response = "{}"
+        response, ends = "{}", list[float | None]()
         while isinstance(expression, Call):
+            if expression.function == "bound":
+                given = expression.arguments[1:]
+                ends = [
+                    end if isinstance(end, float) and math.isfinite(end) else None for end in given
+                ]
             response = {"exp": "log({})", "square": "sqrt({})"}.get(expression.function, response)
             expression = expression.arguments[0]
         if not isinstance(expression, Sum):
             return None
         coefficients = {term.name: term.coefficient for term in expression.terms}
-        return cls(expression.intercept, coefficients, response)
+        return cls(expression.intercept, coefficients, response, *ends)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Bools, Floats
 from fitline.linear.fits import LinearFit
 from fitline.models.expression import Expression, Sum, Summand
 from fitline.models.settings import Option, Parameter, Settings
@@ -46,6 +46,15 @@ class Fitted(ABC):
     def expression(self, design: Design, columns: Sequence[Expression]) -> Expression | None:
         """The prediction in terms of the prepared `columns`, if it can be written down."""
         return None
+
+    def extremes(self, x: Floats) -> Floats | None:
+        """For a model whose curves may be held at the edges of the data, two rows of predictions:
+        with every curve held, and with every curve going on. Intervals take in both."""
+        return None
+
+    def held(self, x: Floats) -> Bools:
+        """The rows whose prediction is held short of what the model's equation or curves give."""
+        return np.zeros(len(x), bool)
 
     def statistics(self) -> Inference | None:
         """Standard errors and tests, for a model that was neither penalised nor selected."""
@@ -123,12 +132,20 @@ class Method(ABC):
     """A fit at a given value of its parameter neither searches nor iterates."""
     learns_from_sample = False
     """It learns from `TrainingSet.sample`, which should therefore be large."""
+    needs_timeline = False
+    """It follows a series from its last rows. See `Ranking.pick_forward`."""
+    is_baseline = False
+    """It is there to be beaten."""
     only_if_clearly_best = False
     """In the default comparison it is shown only when it wins beyond doubt."""
 
     @abstractmethod
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
         """Tune what `settings` leaves open, then fit, using nothing but `training`."""
+
+    def applies(self, training: TrainingSet) -> bool:
+        """Whether the table is of the kind that this method is for. If not, nothing is said."""
+        return not self.needs_timeline or training.design.timeline is not None
 
     def objection(self, training: TrainingSet) -> str | None:
         """A sentence on why the default comparison should leave this method out, if it should."""

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 MODULES = {
     "mean": "fitline.models.ols",
+    "last_value": "fitline.models.forecast.baselines",
+    "last_season": "fitline.models.forecast.baselines",
     "ols": "fitline.models.ols",
     "gd": "fitline.models.descent",
     "sgd": "fitline.models.descent",
@@ -21,12 +23,25 @@ MODULES = {
     "elasticnet": "fitline.models.penalized",
     "huber": "fitline.models.huber",
     "terms": "fitline.models.terms.model",
+    "forecast": "fitline.models.forecast.model",
     "knn": "fitline.models.knn",
     "terms_knn": "fitline.models.terms.model",
 }
 """From simplest to hardest to explain. Each module has a dict `METHODS`."""
 NAMES = MODULES.keys()
-DEFAULT = ("mean", "ols", "lasso", "ridge", "huber", "terms", "knn", "terms_knn")
+DEFAULT = (
+    "mean",
+    "last_value",
+    "last_season",
+    "forecast",
+    "ols",
+    "lasso",
+    "ridge",
+    "huber",
+    "terms",
+    "knn",
+    "terms_knn",
+)
 
 
 def method(name: str) -> "Method":

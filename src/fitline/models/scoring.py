@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from fitline.linear.summary.maps import LinearMap
 from fitline.models.method import Fitted
 from fitline.training.rows import Rows
 
+Bounds: TypeAlias = tuple[float, float]
+"""The floor and the ceiling of predictions."""
+UNBOUNDED: Bounds = -np.inf, np.inf
+
 
 @dataclass(frozen=True)
 class FoldModels:
@@ -21,6 +26,7 @@ class FoldModels:
     preparation: LinearMap
     fits: tuple[Fitted, ...]
     parts: FoldParts = ()
+    bounds: Bounds = UNBOUNDED
 
     def only(self, models: Sequence[int]) -> "FoldModels":
         return replace(self, fits=tuple(self.fits[model] for model in models))
@@ -42,7 +48,7 @@ class FoldModels:
             for index, fit in enumerate(self.fits):
                 if index not in lines:
                     predictions[index] = fit.predict(prepared)
-        return predictions
+        return predictions if self.bounds == UNBOUNDED else predictions.clip(*self.bounds)
 
     def score(self, rows: Rows) -> tuple[Errors, Floats]:
         """The totals and the predictions for those of the rows that are in its own parts."""

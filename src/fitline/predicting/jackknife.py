@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.evaluation.chance import t_quantile
 from fitline.linear.summary.maps import LinearMap
 from fitline.models.method import Fitted
 from fitline.models.scoring import FoldModels
@@ -31,8 +32,6 @@ class Jackknife(Generic[F_co]):
 
     def margin(self, answers: Floats, level: float) -> Floats:
         """Half the width of an interval, given each refit's answer along the first axis."""
-        from scipy.special import stdtrit
-
         freedom = len(self.fits) - 1
         error = np.sqrt(freedom * self.share * answers.var(axis=0))
-        return np.asarray(stdtrit(freedom, (1 + level) / 2) * error)
+        return np.asarray(t_quantile(freedom, level) * error)

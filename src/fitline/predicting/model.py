@@ -5,21 +5,33 @@ from functools import cached_property
 from io import BytesIO
 
 import numpy as np
+import polars as pl
 
-from fitline.arrays import Bools, Floats
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.evaluation.intervals import Calibration
 from fitline.evaluation.metrics import Metrics
 from fitline.execution.files import PathLike
 from fitline.linear.summary.maps import LinearMap
 from fitline.models import registry
-from fitline.models.expression import Equation, Expression, prepared_columns
+from fitline.models.expression import (
+    Equation,
+    Expression,
+    IsLevel,
+    Sum,
+    Summand,
+    call,
+    prepared_columns,
+)
+from fitline.models.forecast.history import TimeReader
 from fitline.models.method import Chosen, Fitted
-from fitline.models.scoring import FoldModels
+from fitline.models.scoring import UNBOUNDED, Bounds, FoldModels
+from fitline.predicting import widening
 from fitline.predicting.archive import read_archive, write_archive
 from fitline.predicting.format import CHECKPOINT
 from fitline.predicting.jackknife import Jackknife
-from fitline.tables.design.design import Design
+from fitline.predicting.subjects import KnownSubjects
+from fitline.tables.design.design import Design, Surprises
 
 _CLEARLY = 0.1
 """Outside the training range by this share of its width, the refits widen an interval."""
@@ -40,6 +52,8 @@ class Card:
     findings: tuple[str, ...] = ()
     weights: str | None = None
     """The column that weighted the rows."""
+    known_subjects: Metrics | None = None
+    """Where `held_out` is for new subjects, the error on further rows of known ones."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,8 @@ class Predictor:
     fitted: Fitted
     calibration: Calibration | None = None
     jackknife: Jackknife[Fitted] | None = None
+    bounds: Bounds = UNBOUNDED
+    subjects: KnownSubjects | None = None
 
     def __post_init__(self) -> None:
         trends = self.calibration.spread.trends if self.calibration else ()
@@ -66,7 +82,19 @@ class Predictor:
 
     def expression(self) -> Expression | None:
         """The whole prediction, from the table's columns. A model that holds rows has none."""
-        return self.fitted.expression(self.design, prepared_columns(self.design, self.preparation))
+        found = self.fitted.expression(self.design, prepared_columns(self.design, self.preparation))
+        if found is not None and self.subjects and self.subjects.effects.any():
+            block, effects = self.subjects.block, self.subjects.effects.tolist()
+            own = (
+                Summand(f"{block.source}={label}", effects[place], IsLevel(block, place, 0.0))
+                for place, label in enumerate(block.levels)
+            )
+            found = call("add", found, Sum(0.0, tuple(own)))
+        return (
+            found
+            if found is None or self.bounds == UNBOUNDED
+            else call("bound", found, *self.bounds)
+        )
 
     @cached_property
     def equation(self) -> Equation | None:
@@ -75,24 +103,74 @@ class Predictor:
 
     def predict(self, x: Floats) -> Floats:
         """From rows as the design encodes them."""
-        prediction: Floats = FoldModels(self.preparation, (self.fitted,)).predict(x)[0]
+        prediction: Floats = FoldModels(
+            self.preparation, (self.fitted,), bounds=self.bounds
+        ).predict(x)[0]
         return prediction
 
-    def columns(self, x: Floats, interval: float | None) -> dict[str, Floats]:
-        """`prediction` and, given an interval's level, `lower` and `upper`."""
-        prediction = self.predict(x)
+    def columns(
+        self, frame: pl.DataFrame, interval: float | None = None
+    ) -> tuple[dict[str, Floats], Surprises]:
+        """`prediction` and, given a level, `lower` and `upper`; and what was new in the rows."""
+        x, surprises = self.design.encode(frame), self.design.surprises(frame)
+        prediction, known = self.predict(x), np.zeros(len(x), bool)
+        if not self.fitted.as_linear():
+            surprises = replace(
+                surprises, held=int(self.fitted.held(self.preparation.apply(x)).sum())
+            )
+        if self.subjects:
+            places = self.subjects.places(frame)
+            known = places >= 0
+            prediction = np.clip(
+                prediction + known * self.subjects.effects[places * known], *self.bounds
+            )
         if interval is None:
-            return {"prediction": prediction}
-        doubt = np.zeros(len(x))
-        # No held-out row says how large errors are out there, but the refits drift apart.
-        if self.jackknife and (beyond := self._beyond_range(x)).any():
-            doubt[beyond] = self.jackknife.margin(self.jackknife.predict(x[beyond]), interval)
-        lower, upper = self.calibrated(interval).bounds(x, prediction, interval, doubt)
-        return {"prediction": prediction, "lower": lower, "upper": upper}
+            return {"prediction": prediction}, surprises
+        ends = self._interval(self.calibrated(interval), frame, x, prediction, interval)
+        if self.subjects and known.any():
+            ends = np.where(
+                known,
+                self._interval(self.subjects.calibration, frame, x, prediction, interval),
+                ends,
+            )
+        lower, upper = ends.clip(*self.bounds)
+        return {"prediction": prediction, "lower": lower, "upper": upper}, surprises
 
-    def _beyond_range(self, x: Floats) -> Bools:
-        outside = [block.is_outside(x[:, block.start], _CLEARLY) for block in self.design.numbers]
-        return np.asarray(np.any([np.zeros(len(x), bool), *outside], axis=0))
+    def _interval(
+        self,
+        calibration: Calibration,
+        frame: pl.DataFrame,
+        x: Floats,
+        prediction: Floats,
+        level: float,
+    ) -> Floats:
+        design, doubt, scale = self.design, np.zeros(len(x)), np.ones(len(x))
+        if calibration.widens:
+            doubt = widening.unseen_margin(design, frame, self.predict, level)
+        if calibration.is_classical and (inference := self.fitted.statistics()):
+            table = inference.intervals(self.preparation.apply(x), level=level)
+            margin = np.hypot((table.prediction_upper - table.prediction_lower) / 2, doubt)
+            if np.isfinite(margin).all():
+                return np.array([prediction - margin, prediction + margin])
+        if horizon := calibration.horizon:
+            scale = horizon.scale(TimeReader.of(design).steps(x) - horizon.end, prediction)
+        # No held-out row says how large errors are out there, but the refits drift apart.
+        beyond = np.flatnonzero(widening.outside(design, x, _CLEARLY, design.time_sources))
+        if self.jackknife and len(beyond):
+            drift = self.jackknife.margin(self.jackknife.predict(x[beyond]), level)
+            doubt[beyond] = np.hypot(doubt[beyond], drift)
+        ends = np.array(calibration.bounds(x, prediction, level, doubt, scale))
+        past = np.flatnonzero(widening.outside(design, x, 0.0, design.time_sources))
+        if calibration.widens and len(past) and not self.fitted.as_linear():
+            # Nobody knows whether a curve goes on out there, so the interval takes in both.
+            courses = self.fitted.extremes(self.preparation.apply(x[past]))
+            if courses is None:
+                courses = widening.held_and_onward(
+                    design, x[past], self.predict, design.time_sources
+                )
+            gaps = courses - self.predict(x[past])
+            ends[:, past] += [gaps.min(axis=0, initial=0), gaps.max(axis=0, initial=0)]
+        return ends
 
     def calibrated(self, level: float) -> Calibration:
         if self.calibration is None:

@@ -61,8 +61,8 @@ class Predictions:
         predictor, interval, design = self._predictor, self._interval, self._predictor.design
 
         def step(batch: Batch) -> tuple[dict[str, Floats], Any, Surprises]:
-            columns = predictor.columns(design.encode(batch.frame), interval)
-            return columns, batch.original, design.surprises(batch.frame)
+            columns, surprises = predictor.columns(batch.frame, interval)
+            return columns, batch.original, surprises
 
         for columns, original, surprises in in_pieces(self.table, design).stream(
             step, "Predicting"
@@ -88,8 +88,8 @@ def score_new_rows(
 
     def step(batch: Batch) -> tuple[Errors, Surprises]:
         frame = batch.frame.filter(batch.frame[target].is_not_null())
-        prediction = predictor.predict(design.encode(frame))
-        return errors(frame[target].to_numpy(), prediction[None]), design.surprises(frame)
+        columns, surprises = predictor.columns(frame)
+        return errors(frame[target].to_numpy(), columns["prediction"][None]), surprises
 
     total, surprises = in_pieces(table, design).reduce(
         step, lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])), "Scoring"

@@ -10,6 +10,7 @@ from fitline.arrays import Array, Ints
 from fitline.errors import FitlineError
 from fitline.linear.covariance.choice import HC3, ErrorChoice
 from fitline.linear.covariance.totals import number_keys, order_keys
+from fitline.study.splitting import Splitting
 from fitline.tables.table import Batch, Table
 
 
@@ -19,12 +20,14 @@ class ErrorKeys:
     keys_of: Callable[[Batch], Ints | None] = lambda batch: None
 
 
-def error_keys(
-    table: Table, asked: ErrorChoice | None, group: str | None, time: str | None
-) -> ErrorKeys:
+def error_keys(table: Table, asked: ErrorChoice | None, splitting: Splitting) -> ErrorKeys:
     """What was asked for, or else what the split into groups or periods calls for."""
-    choice = asked or (ErrorChoice("hac") if time else ErrorChoice("cluster") if group else HC3)
-    groups = (group,) if group else ()
+    group, timeline, copies = splitting.group, splitting.timeline, splitting.copy_keys
+    if copies and not asked:
+        choice = ErrorChoice("cluster", clusters=("copies of a row",))
+        return ErrorKeys(choice, lambda batch: copies(batch).to_numpy().view(np.int64)[:, None])
+    choice = asked or (ErrorChoice("hac") if timeline else ErrorChoice("cluster") if group else HC3)
+    groups = (group,) if group else timeline.series if timeline else ()
     if choice.kind == "cluster":
         clusters = tuple(dict.fromkeys(map(table.find, choice.clusters))) or groups
         if not clusters:
@@ -37,10 +40,12 @@ def error_keys(
         return ErrorKeys(choice)
 
     def series_and_time(batch: Batch) -> Ints:
-        times: Array = batch.frame[time].to_physical().to_numpy() if time else batch.positions
+        times: Array = (
+            np.nan_to_num(timeline.times_in(batch.frame)) if timeline else batch.positions
+        )
         return np.array([_series_keys(batch.frame, groups), order_keys(times)]).T
 
-    return ErrorKeys(replace(choice, clusters=groups, time=time), series_and_time)
+    return ErrorKeys(replace(choice, clusters=groups, time=splitting.time), series_and_time)
 
 
 def _series_keys(frame: pl.DataFrame, names: Sequence[str]) -> Ints:

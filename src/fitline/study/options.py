@@ -26,6 +26,7 @@ class FitOptions:
     folds: int | None = None
     holdout: float | None = None
     seed: int = 0
+    split: str = "auto"
     group: str | None = None
     time: str | None = None
     weights: str | None = None
@@ -37,12 +38,19 @@ class FitOptions:
         whole_number("--folds", DEFAULT_FOLDS if self.folds is None else self.folds, 2, MAX_FOLDS)
         whole_number("--seed", self.seed, 0, 2**32 - 1)
         check_share("--holdout", self.holdout, example=0.2)
+        if self.split not in ("auto", "shuffled"):
+            raise FitlineError(f"--split must be auto or shuffled, not {self.split!r}.")
         if self.missing not in ("fill", "drop"):
             raise FitlineError(f"--missing must be fill or drop, not {self.missing!r}.")
         if self.folds is not None and self.holdout is not None:
             raise FitlineError("--folds and --holdout are two ways to validate. Give only one.")
         if self.group is not None and self.time is not None:
             raise FitlineError("--group and --time are two ways to split rows. Give only one.")
+
+    @property
+    def splits_itself(self) -> bool:
+        """Whether the table decides how it is split."""
+        return self.split == "auto" and (self.group, self.time, self.holdout) == (None, None, None)
 
     @property
     def model_names(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """From a table and the options to the rows in use, their predictors and their folds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +16,7 @@ from fitline.models.settings import ERRORS
 from fitline.study.error_keys import ErrorKeys, error_keys
 from fitline.study.options import FitOptions
 from fitline.study.splitting import Splitting, split_table
+from fitline.study.structure import find_structure
 from fitline.tables.design.design import Design
 from fitline.tables.design.planning import choose_predictors, plan_design, require_numbers
 from fitline.tables.read import open_table
@@ -44,6 +45,10 @@ class SplitTable:
         design, notices = plan_design(self.table, self.predictors, degree)
         # So that new rows are scored on the target as it was read here.
         design = design.with_reading(self.target, self.table.profile(self.target).reading)
+        timeline = self.splitting.timeline
+        if timeline and {*timeline.columns} <= {*design.sources}:
+            known = {*timeline.series} <= {*design.sources}
+            design = replace(design, timeline=timeline if known else replace(timeline, series=()))
         methods = map(registry.method, self.options.model_names)
         budget = (
             samples.LEARNING_SAMPLE
@@ -52,7 +57,8 @@ class SplitTable:
         )
         size = budget.rows(len(design.names))
         plan, seed = self.splitting.plan, self.options.seed
-        dataset = summarized(self._rows(design), self.table.rows, design, plan, seed, size)
+        rows = in_pieces(self.table, design).map(self.encoder(design))
+        dataset = summarized(rows, self.table.rows, design, plan, seed, size)
         for split in plan.splits:
             if not (dataset.count_in(split.train) > 1 and dataset.count_in(split.test)):
                 raise FitlineError(
@@ -61,7 +67,7 @@ class SplitTable:
                 )
         return replace(dataset, errors=self.errors.choice), tuple(notices)
 
-    def _rows(self, design: Design) -> Source[Rows]:
+    def encoder(self, design: Design) -> Callable[[int, Batch], Rows]:
         target, weights, parts_of = self.target, self.weights, self.splitting.parts_of
         mean_weight = self.table.profile(weights).mean if weights else None
         keys_of = self.errors.keys_of
@@ -74,7 +80,7 @@ class SplitTable:
             rows = Rows(x, y, scaled, parts, batch.positions, keys_of(batch))
             return rows if scaled is None else rows.take(scaled > 0)
 
-        return in_pieces(self.table, design).map(encode)
+        return encode
 
 
 def in_pieces(table: Table, design: Design) -> Source[Batch]:
@@ -138,17 +144,18 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
                 f"{parameter.symbol} = {count} needs at least that many rows, but there are only "
                 f"{used.rows}. Choose a smaller {parameter.flag}."
             )
-    splitting = split_table(used, options, partitioned=partitioned)
-    errors = error_keys(used, asked, group, time)
+    found = find_structure(used, target, predictors, options)
+    splitting = split_table(found, options, partitioned=partitioned)
+    errors = error_keys(found.table, asked, splitting)
     return SplitTable(
         options,
-        used,
+        found.table,
         table.rows,
         target,
-        tuple(predictors),
+        found.predictors,
         weights,
         splitting,
-        tuple(notices),
+        (*notices, *found.notices),
         errors,
     )
 

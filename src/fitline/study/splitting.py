@@ -1,8 +1,9 @@
 """Puts a table's rows into parts: shuffled, by group, or in order of time."""
 
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,9 +14,17 @@ from fitline.errors import FitlineError
 from fitline.evaluation import folds
 from fitline.evaluation.folds import Plan
 from fitline.study.options import DEFAULT_FOLDS, FitOptions
+from fitline.study.sampling import row_keys
+from fitline.study.structure import Structure
+from fitline.tables.design.timeline import Timeline
 from fitline.tables.table import Batch, Table
+from fitline.wording import listed
 
 _FEWEST_UNITS = 3
+
+
+_TESTED_SHARE = 0.6
+"""Of a timeline that was found. Folds that learn from less would say little of the final model."""
 
 
 @dataclass(frozen=True)
@@ -24,16 +33,46 @@ class Splitting:
     parts_of: Callable[[Batch], Ints]
     description: str
     """Such as "5 shuffled folds"."""
+    reason: str = ""
+    """A sentence on why, if the table decided."""
+    group: str | None = None
+    """The column whose values each stay in one fold."""
+    copy_keys: Callable[[Batch], pl.Series] | None = None
+    """A number that copies share. Replicates have errors of their own, and so have none."""
+    timeline: Timeline | None = None
+
+    @property
+    def time(self) -> str | None:
+        return self.timeline.columns[0] if self.timeline else None
 
 
-def split_table(table: Table, options: FitOptions, *, partitioned: bool) -> Splitting:
+def split_table(found: Structure, options: FitOptions, *, partitioned: bool) -> Splitting:
     """`partitioned` is for a Dask table, whose rows are never shuffled as a whole."""
-    count = options.folds or DEFAULT_FOLDS
-    if options.time is not None:
-        return _by_time(table, table.find(options.time), count, options)
+    table, count = found.table, options.folds or DEFAULT_FOLDS
+    if found.timeline:
+        return _by_time(table, found.timeline, count, options)
     if options.group is not None:
-        return _by_group(table, table.find(options.group), count, options)
-    return split_rows(table.rows, count, options.holdout, options.seed, partitioned=partitioned)
+        return _by_column(table, table.find(options.group), count, options)
+    if subject := found.subject:
+        reason = (
+            f"Rows that share a {subject} are alike, so each {subject} stays in one fold and the "
+            "errors are those for a new one."
+        )
+        return replace(_by_column(table, subject, count, options), reason=reason)
+    if repeats := found.repeats:
+        kind = "copies" if repeats.are_copies else "replicates"
+        keys = partial(_row_keys, repeats.columns)
+        what = "another" if repeats.are_copies else "the predictors of another"
+        reason = (
+            f"{repeats.share:.0%} of the rows repeat {what}, so {kind} stay in one fold, where "
+            "they cannot give each other away."
+        )
+        splitting = _by_group(table, keys, "distinct rows", kind, count, options)
+        return replace(splitting, reason=reason, copy_keys=keys if repeats.are_copies else None)
+    splitting = split_rows(
+        table.rows, count, options.holdout, options.seed, partitioned=partitioned
+    )
+    return replace(splitting, plan=replace(splitting.plan, is_shuffled=True))
 
 
 def split_rows(
@@ -68,18 +107,33 @@ def _plan(units: int, noun: str, count: int, holdout: float | None) -> Plan:
     return folds.holdout_plan() if holdout else folds.fold_plan(count, units)
 
 
-def _by_group(table: Table, column: str, count: int, options: FitOptions) -> Splitting:
-    holdout, seed = options.holdout, options.seed
-
+def _by_column(table: Table, column: str, count: int, options: FitOptions) -> Splitting:
     def keys(batch: Batch) -> pl.Series:
         # Rows with no group form one, since they may well be related.
         text = batch.frame[column].cast(pl.String).fill_null("")
         return text.str.strip_chars().str.to_lowercase().alias("group")
 
+    splitting = _by_group(table, keys, f"groups in {column}", f"each {column}", count, options)
+    return replace(splitting, group=column)
+
+
+def _row_keys(columns: Sequence[str], batch: Batch) -> pl.Series:
+    return row_keys(batch.frame, columns).alias("group")
+
+
+def _by_group(
+    table: Table,
+    keys: Callable[[Batch], pl.Series],
+    units: str,
+    kept: str,
+    count: int,
+    options: FitOptions,
+) -> Splitting:
+    holdout, seed = options.holdout, options.seed
     sizes = table.batches.reduce(
         lambda batch: _if_few(keys(batch).value_counts(name="rows")), _add_sizes, "Counting groups"
     )
-    plan = _plan(table.rows if sizes is None else len(sizes), f"groups in {column}", count, holdout)
+    plan = _plan(table.rows if sizes is None else len(sizes), units, count, holdout)
     if sizes is not None:
         names = sizes["group"]
         parts = folds.group_parts(sizes["rows"].to_list(), plan.parts, holdout, seed)
@@ -91,7 +145,7 @@ def _by_group(table: Table, column: str, count: int, options: FitOptions) -> Spl
         return found
 
     held_out = f"about {_percent(holdout)} held out" if holdout else f"{count} folds"
-    return Splitting(plan, parts_of, f"{held_out}, keeping each {column} together")
+    return Splitting(plan, parts_of, f"{held_out}, keeping {kept} together")
 
 
 def _if_few(sizes: pl.DataFrame) -> pl.DataFrame | None:
@@ -104,34 +158,34 @@ def _add_sizes(earlier: pl.DataFrame | None, later: pl.DataFrame | None) -> pl.D
     return _if_few(pl.concat([earlier, later]).group_by("group").sum())
 
 
-def _by_time(table: Table, column: str, count: int, options: FitOptions) -> Splitting:
-    share, seed = samples.TIME_SAMPLE / table.rows, options.seed
-
-    def times(batch: Batch) -> Array:
-        values = batch.frame[column]
-        if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
-            raise FitlineError(
-                f"--time needs a column of dates or numbers, but {column} holds text, whose "
-                "order is not known. Write its dates as 2024-03-31, or number the periods."
-            )
-        return values.to_physical().to_numpy()
+def _by_time(table: Table, timeline: Timeline, count: int, options: FitOptions) -> Splitting:
+    share, seed, name = samples.TIME_SAMPLE / table.rows, options.seed, listed(timeline.columns)
+    target, is_found = table.find(options.target), options.time is None
 
     def sampled(batch: Batch) -> list[Array]:
-        return [times(batch)[folds.draws(batch.positions, seed) < share]]
+        times = timeline.times_in(batch.frame)
+        return [times[(folds.draws(batch.positions, seed) < share) & ~np.isnan(times)]]
+
+    def parts_of(batch: Batch) -> Ints:
+        y = batch.frame[target].to_numpy()
+        return folds.time_parts(timeline.times_in(batch.frame), starts, y)
 
     sample = np.concatenate(table.batches.reduce(sampled, operator.add, "Ordering by time"))
     _plan(table.rows, "usable rows", count, options.holdout)
-    starts = folds.period_starts(sample, count, options.holdout)
-    if not len(starts):
-        raise FitlineError(f"Every row has the same {column}, so none is later. Leave out --time.")
-    plan = folds.time_plan(len(starts) + 1, holdout=options.holdout is not None)
-    if options.holdout:
-        description = f"the latest {_percent(options.holdout)} by {column} held out"
-    else:
-        description = f"{len(starts)} periods of {column}, each predicted from earlier rows"
-    return Splitting(
-        plan, lambda batch: folds.time_parts(times(batch), starts, batch.start), description
+    starts = folds.period_starts(
+        sample, count, options.holdout, _TESTED_SHARE if is_found else None
     )
+    if not len(starts):
+        raise FitlineError(f"Every row has the same {name}, so none is later. Leave out --time.")
+    first = 2 if is_found and len(starts) > 1 else 1
+    plan = folds.time_plan(len(starts) + 1, options.holdout is not None, first)
+    if options.holdout:
+        description = f"the latest {_percent(options.holdout)} by {name} held out"
+    else:
+        description = f"{len(plan.splits)} periods of {name}, each predicted from earlier rows"
+    series = f", with a series for each {listed(timeline.series)}" if timeline.series else ""
+    reason = f"The rows lie along a timeline in {name}{series}, so models are tested on later rows."
+    return Splitting(plan, parts_of, description, reason * is_found, timeline=timeline)
 
 
 def _percent(share: float) -> str:

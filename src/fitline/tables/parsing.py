@@ -54,9 +54,17 @@ class Kept:
 
 
 def parse(
-    data: Any, request: ReadRequest, marks: Marks, engine: Engine | None, extra: Sequence[str] = ()
+    data: Any,
+    request: ReadRequest,
+    marks: Marks,
+    engine: Engine | None,
+    extra: Sequence[str] = (),
+    optional: Sequence[str] = (),
 ) -> Kept:
-    """For prediction, only the expected and `extra` columns are stored, under those names."""
+    """For prediction, only the expected and `extra` columns are stored, under those names.
+
+    So are those of the `optional` columns that the input has.
+    """
     files: tuple[Path, ...] = ()
     source: Source[Parsed]
     if is_dask(data):
@@ -72,7 +80,7 @@ def parse(
             inputs = [data if isinstance(data, Input) else memory_input(data, request)]
         parts = [part for one in inputs for part in _aligned(one, inputs[0], request)]
         source = Source(parts, lambda _, part: part(), engine or Threads())
-    wanted = (*request.expected, *extra)
+    wanted = (*request.expected, *extra, *match_names(optional, inputs[0].names))
     if not inputs[0].open_ended:
         _require(wanted, inputs[0].names, inputs[0])
 

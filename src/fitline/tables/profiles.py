@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Array, Ints
+from fitline.arrays import Ints
 from fitline.tables.values.codes import CODES, Suspect, suspect
 from fitline.tables.values.dates import DAY
 from fitline.tables.values.names import id_likeness
@@ -229,27 +229,3 @@ def _is_identifier(column: ColumnProfile, found: Tally) -> bool:
     all_differ = found.counts["repeats"] <= found.present / 20
     runs_on = found.high - found.low < 2 * found.present
     return all_differ and (runs_on or likeness == "serial" or column.is_unnamed)
-
-
-@dataclass(frozen=True)
-class RowHashes:
-    """The smallest hashes of whole rows: a fair sample that holds every copy of a row in it."""
-
-    hashes: Array
-    counts: Ints
-    SIZE = 20_000
-
-    @classmethod
-    def of(cls, frame: pl.DataFrame) -> "RowHashes":
-        hashes = frame.hash_rows().to_numpy() if frame.width else np.zeros(0, np.uint64)
-        hashes, counts = np.unique(hashes, return_counts=True)
-        return cls(hashes[: cls.SIZE].copy(), counts[: cls.SIZE].copy())
-
-    def merge(self, other: "RowHashes") -> "RowHashes":
-        hashes, places = np.unique(np.append(self.hashes, other.hashes), return_inverse=True)
-        counts = np.bincount(places, np.append(self.counts, other.counts)).astype(np.int64)
-        return RowHashes(hashes[: self.SIZE], counts[: self.SIZE])
-
-    def repeats(self, rows: int) -> int:
-        """Rows that repeat an earlier one: exact up to `SIZE` distinct rows, then an estimate."""
-        return round(rows * (1 - len(self.counts) / max(1, int(self.counts.sum()))))

@@ -80,13 +80,13 @@ def open_table(
     columns, levels = _with_levels(kept.chunks, columns, marks)
     for codes_left in reversed(range(_MOST_CODES + 1)):
         table = typed_table(kept, columns, options.na, levels)
-        profiles, repeats = profile_columns(table.batches, columns, rows, find_repeats=True)
+        profiles = profile_columns(table.batches, columns, rows)
         codes = confirmed({c.name: c.marker for c in profiles if c.marker and _finds_codes(c)})
         if not (codes and codes_left):
             break
         columns = [with_code(c, codes[c.name]) if c.name in codes else c for c in columns]
-    notices = (*table.notices, *row_notices(profiles, rows, repeats))
-    return replace(table, columns=profiles, notices=notices, repeats=repeats)
+    notices = (*table.notices, *row_notices(profiles))
+    return replace(table, columns=profiles, notices=notices)
 
 
 def _finds_codes(column: ColumnProfile) -> bool:

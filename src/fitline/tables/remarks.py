@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fitline.errors import FitlineError
-from fitline.tables.profiles import ColumnProfile, RowHashes
+from fitline.tables.profiles import ColumnProfile
 from fitline.tables.values.names import quoted, shortened
 from fitline.tables.values.numbers import spell_number
 from fitline.wording import counted, listed
@@ -88,14 +88,8 @@ def column_notices(columns: Sequence[ColumnProfile]) -> list[str]:
     return notices
 
 
-def row_notices(columns: Sequence[ColumnProfile], rows: int, repeats: int) -> Iterator[str]:
+def row_notices(columns: Sequence[ColumnProfile]) -> Iterator[str]:
     """Rows that may not be observations of their own."""
-    if repeats >= max(3, rows / 20) and len(columns) > 1:
-        about = "About " if rows - repeats >= RowHashes.SIZE else ""
-        yield (
-            f"{about}{counted(repeats, 'row')} ({repeats / rows:.0%}) duplicate another row. If "
-            "they are copies, held-out scores look better than they are."
-        )
     for column in columns:
         if labels := [label for label in _TOTALS if label in (column.levels or ())]:
             count = sum((column.levels or {})[label] for label in labels)

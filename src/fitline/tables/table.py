@@ -14,7 +14,7 @@ from fitline.arrays import Ints
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
 from fitline.tables.accounts import encoding_advice
-from fitline.tables.profiles import ColumnProfile, RowHashes, Tally, summarise, tally
+from fitline.tables.profiles import ColumnProfile, Tally, summarise, tally
 from fitline.tables.values.names import find_name, id_likeness
 
 T = TypeVar("T")
@@ -53,8 +53,6 @@ class Table:
     na: tuple[str, ...] = ()
     is_text: bool = False
     """The input had no types, so every column of `Batch.original` is text."""
-    repeats: int = 0
-    """The rows, as read, that are copies of an earlier one. An estimate in a large table."""
 
     @cached_property
     def _profiles(self) -> dict[str, ColumnProfile]:
@@ -99,7 +97,7 @@ class Table:
         batches = without_empty(self.batches.map(shorten), sizes)
         if len(batches.parts) == 1:
             batches, _ = batches.keep(lambda batch: (batch, None), spill=False)
-        columns, _ = profile_columns(batches, self.columns, starts[-1], find_repeats=False)
+        columns = profile_columns(batches, self.columns, starts[-1])
         # An identifier is one whichever of its rows are left.
         columns = tuple(
             replace(new, role=old.role) if old.role in ("identifier", "text") else new
@@ -120,24 +118,22 @@ def without_empty(source: Source[T], sizes: Sequence[int]) -> Source[T]:
     return Source(parts, lambda index, part: load(places[index], part), source.engine)
 
 
-_Survey = tuple[list[Tally], RowHashes, list[pl.DataType]]
+_Survey = tuple[list[Tally], list[pl.DataType]]
 
 
 def profile_columns(
-    batches: Source[Batch], columns: Sequence[ColumnProfile], rows: int, *, find_repeats: bool
-) -> tuple[tuple[ColumnProfile, ...], int]:
-    """One pass for the columns' statistics and roles, and the number of repeated rows."""
+    batches: Source[Batch], columns: Sequence[ColumnProfile], rows: int
+) -> tuple[ColumnProfile, ...]:
+    """One pass for the columns' statistics and roles."""
     may_be_id = [column.is_unnamed or bool(id_likeness(column.name)) for column in columns]
 
     def survey(batch: Batch) -> _Survey:
         tallies = list(map(tally, batch.frame.get_columns(), may_be_id))
-        hashes = RowHashes.of(batch.frame if find_repeats else pl.DataFrame())
-        return tallies, hashes, batch.frame.dtypes
+        return tallies, batch.frame.dtypes
 
     def merge(one: _Survey, other: _Survey) -> _Survey:
-        return list(map(Tally.merge, one[0], other[0])), one[1].merge(other[1]), one[2]
+        return list(map(Tally.merge, one[0], other[0])), one[1]
 
-    tallies, hashes, dtypes = batches.reduce(survey, merge, "Measuring the columns")
+    tallies, dtypes = batches.reduce(survey, merge, "Measuring the columns")
     profiles = zip(columns, tallies, dtypes, strict=True)
-    measured = tuple(summarise(column, found, rows, dtype) for column, found, dtype in profiles)
-    return measured, hashes.repeats(rows) if find_repeats else 0
+    return tuple(summarise(column, found, rows, dtype) for column, found, dtype in profiles)

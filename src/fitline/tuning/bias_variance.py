@@ -16,7 +16,7 @@ from fitline.study.options import FitOptions
 from fitline.training.dataset import Dataset
 from fitline.training.degrees import lowered
 from fitline.training.training_set import TrainingSet
-from fitline.tuning.curves import cross_validate, may_shuffle
+from fitline.tuning.curves import cross_validate
 from fitline.tuning.grids import ParameterGrid, grid_of, usual_values
 from fitline.tuning.refits import (
     Decomposition,
@@ -95,7 +95,7 @@ def bias_variance(
     if truth:
         parts = from_truth(grid, dataset, truth)
     else:
-        parts = from_halves(grid, dataset, may_shuffle(options), effort)
+        parts = from_halves(grid, dataset, dataset.plan.is_shuffled, effort)
 
     summary = dataset.summary(dataset.plan.final)
     rounding = _ROUNDING * float(summary.yy[0]) / summary.weight

@@ -73,7 +73,7 @@ def tune(
     held_out, values, best = curve.mean, grid.values, curve.best()
     far = np.flatnonzero(held_out > held_out[best] * (1 + NEAR_BEST))
     near = far[far < best].max(initial=-1) + 1, far[far > best].min(initial=len(values)) - 1
-    reshuffled = may_shuffle(options) and dataset.in_memory
+    reshuffled = dataset.plan.is_shuffled and dataset.in_memory
     if reshuffled:
         others = list(_reshuffled_bests(grid, dataset, options, quick))
     else:
@@ -92,10 +92,6 @@ def tune(
         rows=dataset.count,
         coefficients=_paths(grid, dataset),
     )
-
-
-def may_shuffle(options: FitOptions) -> bool:
-    return options.group is None and options.time is None
 
 
 def cross_validate(

@@ -105,13 +105,13 @@ def test_an_offset_like_a_timestamps_hides_no_hinge_step_or_product():
     assert second < 0.4
 
 
-def test_far_outside_the_range_curves_level_off_and_lines_go_on():
+def test_far_outside_the_range_lines_go_on_and_a_log_stops_short_of_zero():
     model = fit(mixed_table()).best
 
     def at(a=5.0, b=5.0, c=5.0):
         return model.predict(pl.DataFrame({"a": [a], "b": [b], "c": [c], "g": ["south"]}))[0]
 
-    assert at(a=1e9, b=1e9) == pytest.approx(at(a=10.0, b=10.0), abs=1)
+    assert np.isfinite(at(a=1e9, b=1e9))
     assert at(a=-5.0) == pytest.approx(at(a=1.0), abs=2)
     assert at(c=1005.0) - at() == pytest.approx(2000, rel=0.01)
 
@@ -121,8 +121,11 @@ def test_an_unseen_mix_of_seen_values_stays_near_the_range_of_the_target():
     a = random.uniform(1, 100, 400)
     b = random.uniform(50, 100, 400) / a
     table = pl.DataFrame({"a": a, "b": b, "y": a * b + random.normal(size=400)})
-    model = fit(table, terms=["a:b"], only_terms=True).best
-    assert model.predict(pl.DataFrame({"a": [99.0], "b": [b.max()]}))[0] < 110
+    mix = pl.DataFrame({"a": [99.0], "b": [b.max()]})
+    with pytest.warns(fitline.FitlineWarning, match="Held 1 row"):
+        assert fit(table).best.predict(mix)[0] < 110
+    named = fit(table, terms=["a:b"], only_terms=True).best
+    assert named.predict(mix)[0] == pytest.approx(99 * b.max(), rel=0.02)
 
 
 def test_a_logged_target_wins_where_effects_multiply_and_is_not_biased_low():

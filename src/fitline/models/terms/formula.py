@@ -1,7 +1,9 @@
 """A fitted formula: terms, their coefficients, and the limits that keep it tame on new rows."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import Literal, TypeAlias
 
@@ -9,8 +11,9 @@ import numpy as np
 
 from fitline.arrays import Bools, Floats
 from fitline.linear.fits import LinearFit
-from fitline.models.expression import Expression, Sum, Summand, call, clamped
+from fitline.models.expression import Expression, Function, Sum, Summand, call, clamped
 from fitline.models.terms.factors import SHAPES, Term, evaluate, is_linear
+from fitline.tables.design.design import LARGEST
 
 Scale: TypeAlias = Literal["own", "log", "sqrt"]
 
@@ -19,6 +22,8 @@ _MARGIN = 0.05
 _NEAREST = 0.5
 """The share of its distance from a pole, such as a log's zero, that a column's limit keeps."""
 _TERM_MARGIN = 0.2
+_INSIDE: tuple[Function, Function] = ">", "<"
+"""Of a lower and of an upper end."""
 _ROWS_AT_ONCE = 8192
 
 
@@ -69,9 +74,23 @@ class Expansion:
         columns = columns_of(self.terms)
         held = x.T[columns]
         np.clip(held, *self.limits[:, :, None], out=held)
-        places = {column: place for place, column in enumerate(columns)}
-        values = evaluate(renumbered(self.terms, places), held.T)
+        values = self.unheld(held.T)
         return np.clip(values, self.term_limits[0], self.term_limits[1], out=values)
+
+    @cached_property
+    def poles(self) -> Floats:
+        """Below and above each column's limits, the nearest value at which a term is undefined."""
+        columns, poles = columns_of(self.terms), np.full(self.limits.shape, np.inf) * [[-1], [1]]
+        for factor in (factor for term in self.terms for factor in term if factor.has_pole):
+            place = columns.index(factor.column)
+            side = int(factor.at > self.limits[0, place])
+            poles[side, place] = (min if side else max)(poles[side, place], factor.at)
+        return np.asarray(poles)
+
+    def unheld(self, own: Floats) -> Floats:
+        """The terms as they are written, from the formula's `own` columns."""
+        places = {column: place for place, column in enumerate(columns_of(self.terms))}
+        return evaluate(renumbered(self.terms, places), own)
 
     def expressions(self, columns: Sequence[Expression]) -> list[Expression]:
         """The same as `apply`, written down."""
@@ -118,6 +137,11 @@ class Response:
         held: Floats = np.clip(fitted, *self.forward(np.array([self.lowest, self.highest])))
         return np.exp(held + self.correction) if self.scale == "log" else held**2 + self.correction
 
+    @property
+    def unheld(self) -> "Response":
+        """With no limits but those that keep the way back finite and rising."""
+        return replace(self, lowest=1 / LARGEST, highest=LARGEST)
+
     def expression(self, fitted: Expression) -> Expression:
         """The same as `back`, written down."""
         if self.scale == "own":
@@ -143,10 +167,17 @@ class Formula:
     response: Response
     span: tuple[float, float]
     """Bounds on the sum of the held terms, for mixes of values that no training row had."""
+    edges: Floats | None = None
+    """For each column, the values below and above which its curves go on; infinite where they are
+    held. A row past one of them gets the equation as it is written, with no other limit."""
+    is_named: bool = False
+    """The user wrote the whole formula, so every row gets it as it is written."""
 
     def __post_init__(self) -> None:
         if self.line.coefficients.shape != (len(self.terms),):
             raise ValueError("the formula needs one coefficient for each term")
+        if self.edges is not None and self.edges.shape != self.expansion.limits.shape:
+            raise ValueError("the formula needs two edges for each column")
 
     @classmethod
     def calibrated(
@@ -189,6 +220,38 @@ class Formula:
         return replace(self, expansion=expansion, line=line)
 
     def predict(self, x: Floats) -> Floats:
+        if self.is_named:
+            return self.written(x)
+        predictions = self.tame(x)
+        if self.edges is not None and np.isfinite(self.edges).any():
+            own = np.asarray(x[:, columns_of(self.terms)])
+            past = np.flatnonzero(((own < self.edges[0]) | (own > self.edges[1])).any(axis=1))
+            predictions[past] = self.written(x[past], self._onward_limits)
+        return predictions
+
+    @property
+    def _onward_limits(self) -> Floats:
+        assert self.edges is not None
+        return np.where(np.isfinite(self.edges), [[-np.inf], [np.inf]], self.expansion.limits)
+
+    def written(self, x: Floats, limits: Floats | None = None) -> Floats:
+        """The equation itself. A value at which it is undefined is held at that column's limit."""
+        own, expansion = np.asarray(x[:, columns_of(self.terms)]), self.expansion
+        own = np.where(self._is_undefined(own), own.clip(*expansion.limits), own)
+        values = expansion.unheld(own if limits is None else own.clip(*limits))
+        return self.response.unheld.back(self.line.predict(values.clip(-LARGEST, LARGEST)))
+
+    def _is_undefined(self, own: Floats) -> Bools:
+        return np.asarray((own <= self.expansion.poles[0]) | (own >= self.expansion.poles[1]))
+
+    def is_held(self, x: Floats) -> Bools:
+        predictions = self.predict(x)
+        rounding = 1e-9 * (np.abs(predictions) + abs(self.line.intercept))
+        undefined = self._is_undefined(np.asarray(x[:, columns_of(self.terms)])).any(axis=1)
+        return np.asarray(undefined | (np.abs(predictions - self.written(x)) > rounding))
+
+    def tame(self, x: Floats) -> Floats:
+        """With every limit in force."""
         held = self.line.coefficients * self.expansion.held
         fitted = np.empty(len(x))
         for start in range(0, len(x), _ROWS_AT_ONCE):
@@ -207,7 +270,29 @@ class Formula:
             fitted = call(
                 "add", fitted, clamped(curved, *self.span), call("multiply", curved, -1.0)
             )
-        return self.response.expression(fitted)
+        tame = self.response.expression(fitted)
+        if not self.is_named and (self.edges is None or np.isinf(self.edges).all()):
+            return tame
+        used, expansion, free, past = columns_of(self.terms), self.expansion, {}, []
+        for place, column in enumerate(used):
+            value = columns[column]
+            for test, pole in zip(_INSIDE, expansion.poles[:, place].tolist(), strict=True):
+                if math.isfinite(pole):
+                    held = clamped(value, *expansion.limits[:, place].tolist())
+                    value = call("choose", value, held, call(test, value, pole))
+            free[column] = value
+            if self.edges is not None and not self.is_named:
+                free[column] = clamped(value, *self._onward_limits[:, place].tolist())
+                edges = zip(_INSIDE[::-1], self.edges[:, place].tolist(), strict=True)
+                past += [call(test, columns[column], at) for test, at in edges if math.isfinite(at)]
+        products = (
+            call("multiply", *(f.expression(free[f.column]) for f in t)) for t in self.terms
+        )
+        terms = tuple(
+            term._replace(value=value) for term, value in zip(terms, products, strict=True)
+        )
+        written = self.response.unheld.expression(Sum(float(self.line.intercept), terms))
+        return written if self.is_named else call("choose", written, tame, call("add", *past))
 
 
 def columns_of(terms: Sequence[Term]) -> list[int]:

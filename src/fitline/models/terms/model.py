@@ -1,11 +1,11 @@
 """Linear regression on terms found by search or named by the user, alone or with kNN."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Bools, Floats
 from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
@@ -21,6 +21,7 @@ from fitline.models.expression import Expression
 from fitline.models.knn import FittedNeighbors, NearestNeighbors
 from fitline.models.method import Chosen, Fitted, Method
 from fitline.models.settings import Option, Settings, switch
+from fitline.models.terms.edges import supported_edges
 from fitline.models.terms.effects import TermEffect, main_effects
 from fitline.models.terms.factors import Term, evaluate
 from fitline.models.terms.formula import Expansion, Formula, Response, columns_of
@@ -52,6 +53,13 @@ class FittedTerms(Fitted):
 
     def predict(self, x: Floats) -> Floats:
         return self.formula.predict(x)
+
+    def extremes(self, x: Floats) -> Floats:
+        written = self.formula.written(x)
+        return np.array([written if self.formula.is_named else self.formula.tame(x), written])
+
+    def held(self, x: Floats) -> Bools:
+        return self.formula.is_held(x)
 
     def settings(self, design: Design) -> Chosen:
         chosen: Chosen = {"terms": len(self.formula.terms)}
@@ -95,11 +103,15 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
         raise FitlineError("--only-terms needs at least one --term.")
     rows = _searched_rows(training, list(named))
     usable = names.plain[:0] if settings[ONLY_TERMS] else names.plain
-    found, scale = find_terms(rows.x, rows.y, rows.weights, usable, evaluate(list(named), rows.x))
+    seen = rows if training.dataset.plan.is_shuffled else _distinct(rows)
+    found, scale = find_terms(seen.x, seen.y, seen.weights, usable, evaluate(list(named), seen.x))
     expansion = Expansion.within([*named, *found], rows.x, scale)
     response = Response.of(scale, rows.y)
     line = _coefficients(training, expansion, response)
     formula = Formula.calibrated(expansion, line, response, rows.x, rows.y, rows.weights)
+    formula = replace(
+        formula, edges=_edges(formula, rows, list(named)), is_named=not found and bool(named)
+    )
     effects: tuple[TermEffect, ...] = ()
     if training.final:
         formula = formula.by_importance(rows.x, len(named))
@@ -107,6 +119,23 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
         effects = main_effects(formula, described, names.is_level, _MOST_EFFECTS)
     searched_rows = 0 if settings[ONLY_TERMS] else len(rows)
     return FittedTerms(formula, tuple(named.values()), effects, searched_rows, training.count)
+
+
+def _distinct(rows: Rows) -> Rows:
+    """A copy of a row is no further evidence for a term."""
+    mixed = rows.x @ np.random.default_rng(0).uniform(1, 2, rows.x.shape[1])
+    return rows.take(
+        np.sort(np.unique(mixed.astype(np.float32) + 1j * rows.y, return_index=True)[1])
+    )
+
+
+def _edges(formula: Formula, rows: Rows, named: list[Term]) -> Floats:
+    """Where curves go on: on the columns of named terms, and where the data's edges support it."""
+    columns, y = columns_of(formula.terms), formula.response.forward(rows.y)
+    goes_on = supported_edges(formula.expansion, rows.x, y, rows.weights)
+    goes_on |= np.isin(columns, columns_of(named))
+    own = np.asarray(rows.x[:, columns])
+    return np.where(goes_on, [own.min(axis=0), own.max(axis=0)], [[-np.inf], [np.inf]])
 
 
 def _searched_rows(training: TrainingSet, named: list[Term]) -> Rows:
@@ -154,6 +183,12 @@ class FittedTermsWithNeighbors(Fitted):
 
     def predict(self, x: Floats) -> Floats:
         return self.terms.predict(x) + (self.neighbors.predict(x) if self.neighbors else 0.0)
+
+    def extremes(self, x: Floats) -> Floats:
+        return self.terms.extremes(x) + (self.neighbors.predict(x) if self.neighbors else 0.0)
+
+    def held(self, x: Floats) -> Bools:
+        return self.terms.held(x)
 
     def settings(self, design: Design) -> Chosen:
         return self.terms.settings(design) | (

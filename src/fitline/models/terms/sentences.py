@@ -1,17 +1,21 @@
 """Says what a formula found, and in how many folds the same thing was found."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
+
 from fitline.models.terms.effects import TermEffect
 from fitline.models.terms.factors import STEPS, Term, is_linear
-from fitline.models.terms.formula import Formula
+from fitline.models.terms.formula import Formula, columns_of
 from fitline.models.terms.naming import TermNames
 from fitline.wording import listed, number
 
 _SAME_THRESHOLD = 0.1
 """Steps this close, as a share of the column's range, are the same finding."""
 _CLEAR_BEND = 1.15
+_FEW_UNITS = 4
 _MOST_FINDINGS = 4
 
 
@@ -41,7 +45,7 @@ def sentences(
         alike = sum(fold.response.scale == scale for fold in folds)
         said.append(_scale(formula, target, _in_folds(alike, len(folds), "also chosen ")))
     if said:
-        return (*said, "Curves and products level off a little outside the training range.")
+        return (*said, *_outside(formula, names))
     if named:
         return ()
     if formula.terms:
@@ -74,6 +78,21 @@ def _is_same(term: Term, effect: TermEffect, names: TermNames) -> bool:
     )
 
 
+def _outside(formula: Formula, names: TermNames) -> tuple[str, ...]:
+    """What becomes of the curves past the training range."""
+    limited = np.isfinite(formula.expansion.limits) & ~names.is_level[columns_of(formula.terms)]
+    if formula.is_named or formula.edges is None or not limited.any():
+        return ()
+    onward = [
+        f"{('below', 'above')[side]} the range of {names.columns[columns_of(formula.terms)[place]]}"
+        for side, place in np.argwhere(np.isfinite(formula.edges) & limited)
+    ]
+    if not onward:
+        return ("A little outside the training range, curves and products are held level.",)
+    held = "; elsewhere outside the range they are held level" * (len(onward) < int(limited.sum()))
+    return (f"Curves go on as written {listed(onward)}{held}.",)
+
+
 def _sentence(effect: TermEffect, names: TermNames, target: str) -> str:
     subject, *others = (names.columns[column] for column in effect.columns)
     if effect.kind == "joint":
@@ -93,7 +112,16 @@ def _sentence(effect: TermEffect, names: TermNames, target: str) -> str:
     if effect.kind in ("peak", "trough"):
         extreme = "highest" if effect.kind == "peak" else "lowest"
         return f"Other things equal, {target} is {extreme} where {subject} is near {places[0]}"
-    low, high = effect.sizes
+    # A step that occurs in the data: one unit, unless the column spans only a few.
+    block = names.blocks[effect.columns[0]]
+    span = block.high - block.low
+    step = (
+        1.0
+        if span >= _FEW_UNITS or names.is_level[effect.columns[0]]
+        else 10.0 ** math.floor(math.log10(span / _FEW_UNITS))
+    )
+    more = "one more unit" if step == 1 else f"{step:g} more"
+    low, high = (size * step for size in effect.sizes)
     if effect.kind == "curve":
         lead, where = f"The effect of {subject} {_bend(low, high)}", [f"near {p}" for p in places]
     else:
@@ -103,7 +131,7 @@ def _sentence(effect: TermEffect, names: TermNames, target: str) -> str:
             lead = f"The effect of {subject} depends on {names.blocks[about].source}"
             where = [f"where {names.level(about, holds)}" for holds in (False, True)]
     return (
-        f"{lead}: one more unit goes with {_signed(low)} in {target} {where[0]}, and "
+        f"{lead}: {more} goes with {_signed(low)} in {target} {where[0]}, and "
         f"{_signed(high)} {where[1]}"
     )
 

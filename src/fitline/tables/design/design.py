@@ -12,6 +12,7 @@ import polars as pl
 from fitline.arrays import Bools, Floats, Ints
 from fitline.tables import limits
 from fitline.tables.chunks import Text
+from fitline.tables.design.timeline import Timeline
 from fitline.tables.profiles import calendar_part, measure
 from fitline.tables.remarks import with_counts
 from fitline.tables.values.cells import level_key, truth
@@ -149,6 +150,8 @@ class Surprises:
     far: Mapping[str, int] = field(default_factory=dict)
     example: str = ""
     """The first unseen level."""
+    held: int = 0
+    """The rows whose prediction was held short of what the equation gives."""
 
     def merge(self, later: "Surprises") -> "Surprises":
         def add(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
@@ -159,6 +162,7 @@ class Surprises:
             add(self.filled, later.filled),
             add(self.far, later.far),
             self.example or later.example,
+            self.held + later.held,
         )
 
     def notices(self) -> list[str]:
@@ -172,7 +176,10 @@ class Surprises:
             f"{with_counts(counts, after_total=True)}."
             for counts, what in kinds
             if counts
-        ]
+        ] + [
+            f"Held {counted(self.held, 'row')} short of what the equation gives, since the "
+            "training rows do not show that its curves go on so far."
+        ] * bool(self.held)
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +191,10 @@ class Design:
     readings: Mapping[str, Reading]
     """How each source column was read in training, and perhaps the target."""
     na: tuple[str, ...] = ()
+    timeline: Timeline | None = None
+    """Set if the rows are in time, and every column that says so is a source."""
+    subject: str | None = None
+    """A column that is no source, but is read where new rows have it."""
 
     def __post_init__(self) -> None:
         """A design may come from a file."""
@@ -231,6 +242,11 @@ class Design:
     @property
     def degree(self) -> int:
         return max((len(block.names) for block in self.numbers), default=1)
+
+    @property
+    def time_sources(self) -> tuple[str, ...]:
+        """New rows are expected to be past the range of these."""
+        return self.timeline.columns if self.timeline else ()
 
     def blocks_of(self, source: str) -> list[Block]:
         """A date has several."""
@@ -280,7 +296,7 @@ class Design:
             series = frame.get_column(block.source)
             if series.has_nulls() and not block.missing_level:
                 filled[block.source] = series.null_count()
-            if block.kind == "number":
+            if block.kind == "number" and block.source not in self.time_sources:
                 if count := int(block.is_outside(block.values(series), _FAR).sum()):
                     far[block.source] = count
             elif block.kind == "levels" and not block.part:

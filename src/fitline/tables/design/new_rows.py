@@ -55,7 +55,8 @@ def open_for_design(
     marks, trained = Marks.of(na), dict.fromkeys(numbers, _NUMBERS) | dict(design.readings)
     labels = [name for name, reading in trained.items() if reading.kind == "label"]
     extra = [name for name in dict.fromkeys(numbers) if name not in design.sources]
-    kept = parse(data, ReadRequest(options, design.sources, labels), marks, engine, extra)
+    optional = [design.subject] if design.subject else []
+    kept = parse(data, ReadRequest(options, design.sources, labels), marks, engine, extra, optional)
     kept = kept if with_cells else replace(kept, original=None)
     for name in match_names(options.roles, list(trained)).values():
         trained[name] = replace(trained[name], finds_codes=False)

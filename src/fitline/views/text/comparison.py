@@ -24,9 +24,11 @@ _NO_SKILL = 0.02
 def comparison_document(comparison: Comparison, checks: Sequence[Check]) -> Document:
     return [
         introduction(comparison),
+        *filter(None, [split_sentence(comparison)]),
         Heading(f"Error on rows that each model had not seen ({comparison.validation})"),
         ranking_grid(comparison),
         verdict(comparison),
+        *filter(None, [subject_sentence(comparison)]),
         *explanation(comparison),
         *problems(comparison, checks),
     ]
@@ -50,6 +52,24 @@ def introduction(comparison: Comparison) -> str:
     if weights := comparison.entries[comparison.best].predictor.card.weights:
         rows += f" weighted by {weights}"
     return f"{comparison.origin}: {rows}, predicting {comparison.target} from {inputs}."
+
+
+def split_sentence(comparison: Comparison) -> str:
+    reason = comparison.split_reason
+    return reason and f"{reason} --split shuffled deals the rows at random."
+
+
+def subject_sentence(comparison: Comparison) -> str:
+    predictor = comparison.entries[comparison.best].predictor
+    new, known = predictor.card.held_out, predictor.card.known_subjects
+    if not (new and known and predictor.subjects):
+        return ""
+    subject = predictor.subjects.block.source
+    own = ", whose own effect is added" * bool(predictor.subjects.effects.any())
+    return (
+        f"For a new {subject} its RMSE is {number(new.rmse)} (R² {metric_cells(new)[-1]}). For a "
+        f"known one{own}, it is {number(known.rmse)} (R² {metric_cells(known)[-1]})."
+    )
 
 
 def ranking_grid(comparison: Comparison) -> Grid:
@@ -79,6 +99,11 @@ def verdict(comparison: Comparison) -> str:
         size = f"{number(abs(gap.rmse), 2)} ± {number(gap.uncertainty, 2)} in RMSE"
         if not gap.clear and abs(gap.rmse) > gap.uncertainty:
             sentences.append(f"{rival} scores all but the same, and the simpler is preferred.")
+        elif gap.rmse < 0 and gap.material:
+            sentences.append(
+                f"{rival} scores better, but the gap ({size}) could be luck with these few "
+                f"periods, so {best} is preferred."
+            )
         elif gap.rmse < 0:
             sentences.append(
                 f"{rival} scores a little better, but the gap ({size}) is within its uncertainty "
@@ -137,6 +162,7 @@ def comparison_record(comparison: Comparison, checks: Sequence[Check]) -> dict[s
         },
         "source": comparison.origin,
         "validation": comparison.validation,
+        "split_reason": comparison.split_reason or None,
         "best": comparison.best,
         "verdict": verdict(comparison),
         "checks": checks,

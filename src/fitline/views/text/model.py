@@ -57,7 +57,15 @@ def equation_lines(
     if len(shown) < len(terms):
         parts.append(f"+ {counted(len(terms) - len(shown), 'smaller term')}")
     line = " ".join([start, *parts])
-    return Lines([line] if len(line) <= _LINE_WIDTH else [start, *(f"    {p}" for p in parts)])
+    lines = [line] if len(line) <= _LINE_WIDTH else [start, *(f"    {p}" for p in parts)]
+    ends = {"floor": equation.floor, "ceiling": equation.ceiling}
+    if equation.response != "{}" and not equation.ceiling:
+        ends = {}  # The way back from a log or a root stays above zero.
+    if limits := [
+        f"a {name} of {end:g}" for name, end in ends.items() if end is not None and terms
+    ]:
+        lines.append(f"    with {' and '.join(limits)}")
+    return Lines(lines)
 
 
 def model_document(predictor: Predictor) -> Document:
@@ -69,13 +77,19 @@ def model_document(predictor: Predictor) -> Document:
     ]
     if equation:
         document.append(equation_lines(equation, card.target, digits=7))
+    if equation and predictor.subjects and predictor.subjects.effects.any():
+        document.append(f"To that, a known {predictor.subjects.block.source} adds its own effect.")
     if inference := predictor.fitted.statistics():
         document += [Heading("Coefficients"), *inference_document(inference)]
     if settings := settings_text(predictor.settings):
         document.append(f"Settings: {settings}.")
     if card.findings:
         document.append(Bullets(card.findings))
-    scores = {f"Held out ({card.validation})": card.held_out, "Training": card.training}
+    scores = {
+        f"Held out ({card.validation})": card.held_out,
+        "Known subjects": card.known_subjects,
+        "Training": card.training,
+    }
     if rows := [[name, *metric_cells(metrics)] for name, metrics in scores.items() if metrics]:
         document += [Heading("Error"), Grid(["Rows", *METRIC_NAMES], rows)]
     return document
@@ -86,11 +100,14 @@ def model_record(predictor: Predictor) -> dict[str, object]:
     inference = predictor.fitted.statistics()
     return {
         "held_out": card.held_out,
+        "known_subjects": card.known_subjects,
         "training": card.training,
         "settings": predictor.settings,
         "response": equation and equation.response.replace("{}", card.target),
         "intercept": equation and equation.intercept,
         "coefficients": equation and equation.coefficients,
+        "floor": equation and equation.floor,
+        "ceiling": equation and equation.ceiling,
         "inference": inference and inference_record(inference),
         "findings": card.findings,
     }

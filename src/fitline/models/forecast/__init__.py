@@ -1,0 +1,1 @@
+"""Models for a timeline: the last value, the last season, and the forecast."""

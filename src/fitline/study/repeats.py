@@ -1,0 +1,99 @@
+"""Tells copies and replicates, which must share a fold, from rows that coincide by chance."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fitline.study.sampling import row_keys, whole_groups
+from fitline.tables.table import Table
+
+_LEAST_COPIES, _LEAST_REPLICATES = 0.01, 0.1
+"""Shares of the rows. Fewer move no score by as much as its rounding."""
+_BEYOND_CHANCE = 10
+_TELLING_COLUMNS = 3
+"""Columns move together, so only the most varied few are counted on to tell rows apart."""
+_FEWEST_VALUES = 5
+"""A number with fewer values is a setting, which new rows will share."""
+_LARGEST_GROUP, _MANY_GROUPS = 10, 20
+_NEAR_COPIES = 1.25
+
+
+@dataclass(frozen=True)
+class Repeats:
+    columns: tuple[str, ...]
+    """Rows that agree in all of these belong together."""
+    share: float
+    """Of the rows, that repeat an earlier one."""
+    are_copies: bool
+    """They agree in the target too."""
+
+
+def find_repeats(table: Table, predictors: Sequence[str], target: str) -> Repeats | None:
+    (sample,) = whole_groups(table, [predictors])
+    whole, rows = [*predictors, target], max(len(sample.frame), 1)
+    repeated = 1 - row_keys(sample.frame, predictors).n_unique() / rows
+    if repeated < _LEAST_COPIES or not len(sample.frame):
+        return None
+    copied = 1 - row_keys(sample.frame, whole).n_unique() / rows
+    if repeated - copied >= _LEAST_REPLICATES and _are_replicates(table, sample.frame, predictors):
+        return Repeats(tuple(predictors), repeated, False)
+    if copied >= _LEAST_COPIES and _are_copies(table, sample.frame, whole, copied):
+        return Repeats(tuple(whole), copied, True)
+    return None
+
+
+def _are_replicates(table: Table, frame: pl.DataFrame, predictors: Sequence[str]) -> bool:
+    """Repeats at values of a continuous number, by design or too often for chance."""
+    keys = row_keys(frame, predictors)
+    sizes = keys.unique_counts().to_numpy()
+    distinct = frame.filter(keys.is_first_distinct())
+    numbers = [_gaps(distinct[name]) for name in predictors if table.profile(name).is_numeric]
+    numbers = [gaps for gaps in numbers if len(gaps) >= _FEWEST_VALUES - 1]
+    if not _few_to_a_group(len(frame), len(sizes)) or all((gaps == 1).all() for gaps in numbers):
+        return False
+    usual = np.bincount(sizes).argmax()
+    if usual > 1 and np.mean(sizes == usual) >= 0.8:
+        return True
+    is_continuous = not all(map(_is_a_grid, numbers))
+    share = 1 - len(sizes) / len(frame)
+    return is_continuous and _BEYOND_CHANCE * _chance(distinct, predictors, table.rows) < share
+
+
+def _are_copies(table: Table, frame: pl.DataFrame, columns: Sequence[str], share: float) -> bool:
+    distinct = frame.filter(row_keys(frame, columns).is_first_distinct())
+    if not _few_to_a_group(len(frame), len(distinct)):
+        return False
+    if _BEYOND_CHANCE * _chance(distinct, columns, table.rows) < share:
+        return True
+    # Where rows agree in everything by chance, many more agree in all but one column.
+    others = ([name for name in columns if name != left_out] for left_out in columns)
+    near = (1 - row_keys(frame, names).n_unique() / len(frame) for names in others)
+    return len(columns) > 2 * _TELLING_COLUMNS and all(n < _NEAR_COPIES * share for n in near)
+
+
+def _few_to_a_group(rows: int, groups: int) -> bool:
+    return groups >= _MANY_GROUPS or (groups >= _FEWEST_VALUES and rows <= _LARGEST_GROUP * groups)
+
+
+def _chance(distinct: pl.DataFrame, columns: Sequence[str], rows: int) -> float:
+    """The share of so many rows that would repeat another by chance."""
+    chances = []
+    for name in columns:
+        counts = distinct[name].unique_counts().to_numpy().astype(float)
+        agree = float(counts @ (counts - 1)) / (len(distinct) * (len(distinct) - 1))
+        # Taking out the repeats hides how often a coarse column agrees.
+        is_coarse = not distinct[name].dtype.is_numeric() or _is_a_grid(_gaps(distinct[name]))
+        chances.append(max(agree, is_coarse / len(counts)))
+    return -math.expm1(-rows / 2 * math.prod(sorted(chances)[:_TELLING_COLUMNS]))
+
+
+def _gaps(numbers: pl.Series) -> np.ndarray:
+    return np.diff(np.unique(numbers.drop_nulls().to_numpy()))
+
+
+def _is_a_grid(gaps: np.ndarray) -> bool:
+    """Whether most values lie as close to the next as any do, as rounded or counted ones do."""
+    return len(gaps) < _FEWEST_VALUES - 1 or bool(np.quantile(gaps, 0.1) > 0.75 * np.median(gaps))

@@ -1,0 +1,33 @@
+"""Samples of a table that keep related rows together, from which its structure is judged."""
+
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from fitline.budgets import samples
+from fitline.tables.table import Batch, Table
+
+
+def row_keys(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    """A number that is the same for rows that agree in these columns."""
+    return pl.DataFrame([frame[name] for name in columns]).hash_rows()
+
+
+def whole_groups(table: Table, keys: Sequence[Sequence[str]]) -> list[Batch]:
+    """For each set of columns, a fair sample that has every row agreeing with one in it."""
+    share = samples.STRUCTURE.rows(len(table.columns)) / table.rows
+
+    def step(batch: Batch) -> list[list[Batch]]:
+        if share >= 1:
+            return [[batch]]
+        drawn = (row_keys(batch.frame, key).to_numpy() < share * 2.0**64 for key in keys)
+        return [[Batch(0, batch.frame.filter(own), None, batch.positions[own])] for own in drawn]
+
+    found = table.batches.reduce(step, lambda a, b: list(map(operator.add, a, b)), "Sampling")
+    joined = [
+        Batch(0, pl.concat(b.frame for b in own), None, np.concatenate([b.positions for b in own]))
+        for own in found
+    ]
+    return joined * len(keys) if share >= 1 else joined

@@ -1,0 +1,139 @@
+"""Finds the columns that label a subject, such as a person or a firm, and do not measure it."""
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fitline.arrays import Floats, Ints
+from fitline.study.sampling import row_keys, whole_groups
+from fitline.study.timelines import time_unit
+from fitline.tables.profiles import ColumnProfile
+from fitline.tables.table import Batch, Table
+from fitline.tables.values.names import id_likeness, name_words
+from fitline.tables.values.readings import Reading
+
+FEWEST_SUBJECTS = 10
+"""Fewer are the levels of a category, which new rows will share."""
+_FEWEST_ROWS_EACH = 1.25
+_BEINGS = (
+    "subject|subj|patient|person|individual|participant|respondent|student|employee|worker|customer"
+    "|client|user|member|player|athlete|household|family|animal|child|volunteer|driver"
+)
+_PLACES = (
+    "firm|company|store|shop|school|hospital|clinic|branch|site|station|plot|batch|lot|machine"
+)
+_NUMBER_WORDS = "nr|no|num|number|code|key|#"
+_STRONG_EVIDENCE = 4.0
+"""Standard errors by which subjects must differ. Every whole-number column is tried."""
+_UNRELATED = 0.3
+"""The most that the means of neighbouring numbers may correlate, beyond chance."""
+
+
+@dataclass(frozen=True)
+class Label:
+    column: str
+    count: int
+    """Of its values in a sample of the table."""
+
+    @property
+    def is_subject(self) -> bool:
+        return self.count >= FEWEST_SUBJECTS
+
+
+def find_labels(table: Table, columns: Sequence[ColumnProfile], target: str) -> list[Label]:
+    """Among `columns`, those whose values repeat and name something. The finest comes first."""
+    times = [c.name for c in table.columns if c.name != target and time_unit(c)]
+    candidates = [column for column in columns if _may_label(column, bool(times))]
+    if not candidates:
+        return []
+    labels = []
+    samples = whole_groups(table, [[column.name] for column in candidates])
+    for column, sample in zip(candidates, samples, strict=True):
+        frame = sample.frame.filter(sample.frame[column.name].is_not_null())
+        values = frame[column.name]
+        count = values.n_unique()
+        if len(frame) < _FEWEST_ROWS_EACH * count:
+            continue
+        if column.is_numeric and (values.to_numpy() % 1).any():
+            continue
+        if _is_named(column) or (
+            count >= FEWEST_SUBJECTS and _acts_as_subject(frame, column, target, times)
+        ):
+            labels.append(Label(column.name, count))
+    return sorted(labels, key=lambda label: -label.count)
+
+
+def _may_label(column: ColumnProfile, has_times: bool) -> bool:
+    if column.is_declared or column.is_unnamed or time_unit(column):
+        return False
+    if column.reading.kind == "label":
+        return column.role != "text" and (has_times or _is_named(column))
+    low, high = column.min or 0.0, column.max or 0.0
+    is_whole = column.reading.kind == "number" and low >= 0 and not (low % 1 or high % 1)
+    return is_whole and high - low >= (2 if _is_named(column) else FEWEST_SUBJECTS - 1)
+
+
+def _is_named(column: ColumnProfile) -> bool:
+    """A place that is named by text is an ordinary category; one that is numbered is a label."""
+    things = f"{_BEINGS}|{_PLACES}" if column.is_numeric else _BEINGS
+    name = " ".join(name_words(column.name))
+    pattern = f"({things})( ?({_NUMBER_WORDS}|name))?|nr"
+    return id_likeness(column.name) == "id" or bool(re.fullmatch(pattern, name))
+
+
+def _acts_as_subject(
+    frame: pl.DataFrame, column: ColumnProfile, target: str, times: Sequence[str]
+) -> bool:
+    """Each value is seen once at each time or equally often, and a number's size says nothing."""
+    groups = frame[column.name].rank("dense").to_numpy().astype(np.int64) - 1
+    sizes = np.bincount(groups)
+    is_panel = (
+        any(
+            row_keys(frame, [column.name, time]).n_unique() == len(frame)
+            and 4 * sizes.mean() >= frame[time].n_unique()
+            for time in times
+        )
+        and sizes.mean() >= 2
+    )
+    if not column.is_numeric:
+        return bool(is_panel)
+    is_balanced = np.mean(sizes == np.median(sizes)) >= 0.7 and np.median(sizes) >= 2
+    return bool(is_panel or is_balanced) and _differ_in_no_order(groups, frame[target].to_numpy())
+
+
+def _differ_in_no_order(groups: Ints, y: Floats) -> bool:
+    """Whether the groups' means differ, but those of neighbours are no more alike than others."""
+    y = np.argsort(np.argsort(y, kind="stable")).astype(float) if len(np.unique(y)) > 20 else y
+    sizes = np.bincount(groups)
+    means = np.bincount(groups, y) / sizes - y.mean()
+    between, count = sizes @ means**2 / (len(sizes) - 1), len(sizes)
+    within = np.sum((y - y.mean() - means[groups]) ** 2) / (len(y) - count)
+    doubt = np.sqrt(2 / (count - 1) + 2 / (len(y) - count))
+    differ = between > within * (1 + _STRONG_EVIDENCE * doubt)
+    return bool(
+        differ and means[1:] @ means[:-1] < _UNRELATED * (1 - within / between) * (means @ means)
+    )
+
+
+def as_category(table: Table, name: str) -> Table:
+    """The table with a column of whole numbers read as levels."""
+    counted = table.batches.reduce(
+        lambda batch: [batch.frame[name].drop_nulls().alias("value").value_counts()], operator.add
+    )
+    counts = pl.concat(counted).group_by("value").sum().sort("value")
+    levels = {f"{value:.0f}": count for value, count in counts.iter_rows()}
+    kind, old = pl.Enum(list(levels)), table.profile(name)
+
+    def recast(index: int, batch: Batch) -> Batch:
+        labels = batch.frame[name].cast(pl.Int64).cast(pl.String).cast(kind)
+        return replace(batch, frame=batch.frame.with_columns(labels))
+
+    new = ColumnProfile(
+        name, "category", Reading("label"), present=old.present, missing=old.missing, levels=levels
+    )
+    columns = tuple(new if column is old else column for column in table.columns)
+    return replace(table, columns=columns, batches=table.batches.map(recast))
