@@ -18,5 +18,5 @@ TRANSPOSED_BLOCK_VALUES = 2**15
 """Transposing strides through a block once for each column, so all of it must stay in the cache."""
 TILE_ROWS = 512
 """Rows that are multiplied together: enough to spread the fixed costs, and few for the cache."""
-GLM_BATCH_VALUES = 2**20
+GLM_BATCH_VALUES = 2**19
 """A reweighting step reads its batch three times, so it should stay in the last-level cache."""

@@ -169,3 +169,13 @@ def test_codes_give_the_fit_of_dummies(family, strength):
     dummies = rows._replace(x=np.asarray(coded))
     expected = dummies.along(fitted(family, dummies, ridge=glm.ridge).line)
     assert dummies.along(fit.line) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("family", [POISSON, GAMMA, Tweedie(1.5), BINOMIAL], ids=str)
+@pytest.mark.parametrize("far_row", [0, 40])
+def test_a_sample_s_curvature_ends_within_the_tolerance(family, far_row):
+    rows = made(family, 50_000)
+    rows.x[1, 0] += far_row
+    glm = Glm(family, ridge=500.0, tolerance=1e-6)
+    quick = fit_arrays(glm, rows, glm.totals(Source([rows])))
+    assert terms(quick) == pytest.approx(terms(fitted(family, rows, ridge=500.0)), abs=1e-6)

@@ -11,6 +11,7 @@ from fitline.linear.categories.matrix import CodedMatrix
 from fitline.linear.fits import LinearFit
 from fitline.linear.glm.fit import Glm, GlmFit
 from fitline.linear.glm.reweighting import Observations, TargetTotals
+from fitline.linear.glm.scoring import scored
 from fitline.linear.glm.steps import FromCodedSummary, FromRows
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import is_wide
@@ -21,7 +22,7 @@ _MOST_ROUGH_STEPS = 25  # Twice what steep effects take.
 
 def sample_size(columns: int) -> int:
     """Enough rows for a start from which two of Newton's steps usually give five digits."""
-    return max(10_000, 2000 * columns)
+    return max(10_000, 1500 * columns)
 
 
 def fit_arrays(
@@ -37,10 +38,16 @@ def fit_arrays(
         solver = FromRows(float(glm.ridge), glm.fit_intercept, tolerance)
         return glm.fit(Source([rows]), totals, start or columns, solver)
     with serial_blas():  # Its idle threads spin, and would hold up the batches.
+        source = in_batches(rows)
         if start is None and count > 4 * (size := sample_size(columns)):
-            drawn = np.sort(np.random.default_rng(0).integers(count, size=size))
-            start = rough_start(glm, rows.take(drawn), totals)
-        return glm.fit(in_batches(rows), totals, start or columns)
+            sample = rows.take(np.sort(np.random.default_rng(0).integers(count, size=size)))
+            start = rough_start(glm, sample, totals)
+            if start and glm.family.is_convex and not glm.family.is_linear:
+                fit = scored(glm, source, totals, sample, start)
+                if fit.converged:
+                    return fit
+                start = fit.line
+        return glm.fit(source, totals, start or columns)
 
 
 def in_batches(rows: Observations) -> Source[Observations]:
