@@ -31,6 +31,8 @@ EXTREME_ROWS, EXTREME_COLUMNS = 20_000, 200
 """Looked through for the extreme rows, which show how far a formula must reach."""
 DESCRIBED_ROWS = 2_000
 """Enough to give a formula's effects to the three digits that sentences show."""
+DEFAULT_GLM_COLUMNS = 400
+"""Each of a generalised linear model's steps costs their square, so with more it must be named."""
 
 # Splitting.
 BALANCED_ROWS, BALANCED_GROUPS = 100_000, 20_000

@@ -44,13 +44,14 @@ def inferred_slopes(inference: Inference, target: str, standardise: bool) -> Slo
 def model_slopes(predictor: Predictor, standardise: bool) -> Slopes:
     """Only least squares keeps the spreads that standardising needs."""
     card, equation = predictor.card, predictor.equation
+    response = equation.response.replace("{}", card.target) if equation else card.target
     if inference := predictor.fitted.statistics():
-        return inferred_slopes(inference, card.target, standardise)
+        return inferred_slopes(inference, response, standardise)
     if not (equation and equation.coefficients):
         raise FitlineError(
             f"The {card.name} model has no coefficients. Plot its importance or effects instead."
         )
-    response, terms = equation.response.replace("{}", card.target), equation.coefficients
+    terms = equation.coefficients
     return Slopes(response, tuple(terms), np.array(list(terms.values())))
 
 

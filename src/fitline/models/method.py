@@ -15,6 +15,7 @@ from fitline.models.expression import Expression, Sum, Summand
 from fitline.models.settings import Option, Parameter, Settings
 
 if TYPE_CHECKING:
+    from fitline.linear.glm.reweighting import Deviances
     from fitline.linear.ols.inference import Inference
     from fitline.tables.design.design import Design
     from fitline.training.training_set import TrainingSet
@@ -23,7 +24,7 @@ Chosen: TypeAlias = dict[str, bool | int | float | str | dict[str, float] | None
 """What a fit settled on, as users see it: `{"k": 9}`, `{"lambda": 0.1}`."""
 
 
-SQUARED_ERROR, HUBER_LOSS = "squared error", "Huber's loss"
+SQUARED_ERROR, HUBER_LOSS, DEVIANCE = "squared error", "Huber's loss", "deviance"
 
 
 class Fitted(ABC):
@@ -58,6 +59,14 @@ class Fitted(ABC):
 
     def statistics(self) -> Inference | None:
         """Standard errors and tests, for a model that was neither penalised nor selected."""
+        return None
+
+    def link_slopes(self, x: Floats, predictions: Floats) -> Floats:
+        """How fast each prediction moves with the line that `statistics` describes."""
+        return np.ones(len(predictions))
+
+    def deviance(self) -> Deviances | None:
+        """Of the training rows, for a model that minimises it."""
         return None
 
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:

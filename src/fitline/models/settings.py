@@ -58,6 +58,8 @@ class Settings:
     values: Mapping[Option[Any], Any] = field(default_factory=dict)
     every_row: bool = False
     """The method was asked for alone, so it should not save time by learning from a sample."""
+    by_default: bool = False
+    """No model was asked for, so a method must be safe on any table to which it `applies`."""
 
     def __getitem__(self, option: Option[T]) -> T | None:
         return self.values.get(option)
@@ -99,6 +101,8 @@ def _error_choice(flag: str, text: Any) -> str:
 
 ERRORS = Option("errors", "--errors", _error_choice)
 """The study acts on it, since its rows must carry their clusters or times."""
+EXPOSURE = Option("exposure", "--exposure", lambda flag, column: str(column))
+"""The study makes it one of the design's columns, so that new rows must have it too."""
 DEGREE = Parameter(
     "degree",
     "--degree",

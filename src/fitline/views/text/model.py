@@ -97,7 +97,7 @@ def model_document(predictor: Predictor) -> Document:
 
 def model_record(predictor: Predictor) -> dict[str, object]:
     card, equation = predictor.card, predictor.equation
-    inference = predictor.fitted.statistics()
+    inference, sums = predictor.fitted.statistics(), predictor.fitted.deviance()
     return {
         "held_out": card.held_out,
         "known_subjects": card.known_subjects,
@@ -109,6 +109,8 @@ def model_record(predictor: Predictor) -> dict[str, object]:
         "floor": equation and equation.floor,
         "ceiling": equation and equation.ceiling,
         "inference": inference and inference_record(inference),
+        "deviance": sums and sums.deviance,
+        "null_deviance": sums and sums.null_deviance,
         "findings": card.findings,
     }
 
