@@ -85,3 +85,11 @@ def test_ordinary_rows_are_no_totals(kind):
         frame = pl.DataFrame({"x": x, "y": x * np.pi, "z": other, "k": random.choice(GROUPS, rows)})
         assert not len(find_totals(frame))
         assert not len(find_totals(frame.select("x", "k")))
+
+
+def test_differences_that_telescope_are_no_totals():
+    random = np.random.default_rng(2)
+    frame = pl.DataFrame(random.normal(size=(30, 4)))
+    level = random.normal(size=31)
+    level[0], level[9] = 0, 2 * level[8]
+    assert not len(find_totals(frame.with_columns(change=np.diff(level))))

@@ -50,7 +50,9 @@ _REFUSED_TEXT = {
     "an RTF document": rb"\{\\rtf",
     "a Matrix Market file": rb"%%MatrixMarket",
     "an ARFF file": rb"(?i)(?:\s*+%[^\n]*+)*+\s*+@relation\s",
-    "a LIBSVM file": rb"(?:#[^\n]*+\n)*+(?:[-+\d.eE]++(?: ++(?:qid|\d++):[-+\d.eE]++){2,}\s++){2}",
+    # A target, and pairs of index and value that are not all times of day.
+    "a LIBSVM file": rb"(?:#[^\n]*+\n)*+(?!\S++(?:[ \t]++\d\d?:\d\d)++\s*?\n)"
+    rb"(?:[-+\d.,eE]++(?:[ \t]++(?:qid|\d++):[-+\d.eE]++){2,}(?: *+#[^\n]*+)?\s++){2}",
     "a PC-Axis file": rb'(CHARSET|AXIS-VERSION)="',
     "a Git LFS pointer to a file that was not fetched": rb"version https://git-lfs",
 }

@@ -58,8 +58,7 @@ def open_statistical(content: Content, format: str, request: ReadRequest) -> Inp
     numbers += [name for name in request.expected if name not in request.labels]
     kept, unlabelled = set(match_names(numbers, header).values()), []
     for name, cells in zip(header, frame.get_columns(), strict=True):
-        format_name = (about.original_variable_types.get(name) or "").rstrip(".0123456789")
-        own = about.variable_value_labels.get(name) or labels.get(format_name)
+        own = (labels or about.value_labels).get(about.variable_to_label.get(name))
         if not own or name in kept:
             continue
         if name in request.labels or _are_levels(cells, own):

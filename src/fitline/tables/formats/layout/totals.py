@@ -141,11 +141,15 @@ class _Rows:
         total, summed, terms = top.sum(axis=0), rest.sum(axis=0), len(totals) + len(parts)
         agree, miss = self._agree(total, summed, terms), np.abs(total - summed)
         counts = np.count_nonzero(rest, axis=0) / len(totals)
-        # Any column might have been the one to agree.
-        chance = self._label_odds(totals, parts) * (1 if agree.all() else len(agree))
-        # One row is seldom as large as many together, unless they cancel.
+        odds, share = self._label_odds(totals, parts), len(totals) / len(parts)
         towers = (2 * np.abs(summed) > np.abs(rest).sum(axis=0))[agree].any()
-        chance *= len(totals) / len(parts) if towers else _MISMATCH_ODDS
+        # Differences and lags add up by their nature, in a few columns of an ordinary row.
+        is_partial = 2 * np.count_nonzero(agree) < np.count_nonzero(total)
+        if is_partial and odds == 1 and not (towers and share < 0.25):
+            return 1.0
+        # Any column might have been the one to agree. One row is seldom as large as many together,
+        # unless they cancel.
+        chance = odds * (1 if agree.all() else len(agree)) * (share if towers else _MISMATCH_ODDS)
         witnesses: list[tuple[float, Floats]] = []
         for at in np.flatnonzero(agree & (counts > 1.5)):
             size = np.sqrt(np.square(top[:, at]).sum())
@@ -163,7 +167,7 @@ class _Rows:
                 counted.append(shares)
                 chance *= own
         # Beside its sums a total has blanks or averages. An ordinary large row has large numbers.
-        is_large = total > (summed + summed * len(totals) / len(parts)) / 2
+        is_large = total > (summed + summed * share) / 2
         mismatches = np.count_nonzero(~agree & is_large & (rest >= 0).all(axis=0) & (counts > 1.5))
         return float(chance * _MISMATCH_ODDS**mismatches) if counted else 1.0
 
@@ -216,11 +220,13 @@ class _Rows:
 
     def _next_group(self, start: int, tries: int) -> int:
         """Where to try again: past a total of subtotals, and then where a label changes."""
-        for text in self.labels if tries > 2 else ():
+        if tries < 3:
+            return start + 1
+        for text in self.labels:
             changes = np.flatnonzero(text.codes[start:] != text.codes[start])
             if len(changes) and changes[0] > 1:
                 return start + int(changes[0])
-        return start + 1
+        return len(self.x)
 
     def shares(self) -> list[int]:
         """One row, the rows at one end or those of one label, that add up to all the others."""
