@@ -12,11 +12,12 @@ from fitline.budgets import reading
 from fitline.errors import FitlineError
 from fitline.online.cells import table_of
 from fitline.online.growing import GrowingDesign
+from fitline.tables.accounts import find_column
 from fitline.tables.chunks import Parsed
 from fitline.tables.options import ReadOptions
 from fitline.tables.remarks import UnsettledError
 from fitline.tables.stream import HEAD_ROWS, Stream
-from fitline.tables.values.names import find_name, match_names
+from fitline.tables.values.names import match_names
 
 
 def plan_stream(
@@ -38,7 +39,7 @@ def plan_stream(
             break
     if not (taken and (head := taken[-1]).frame.height):
         raise FitlineError(f"{first.about.name} has no rows of data.")
-    own_target = find_name(target, head.frame.columns)
+    own_target = find_column(target, head.frame.columns, first.about.format)
     stream = replace(first, batches=lambda: chain(taken, batches))
 
     def planned(

@@ -1,18 +1,15 @@
 """The account of an input's lines. Each is a row, is blank, or is counted in a notice."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from fitline.errors import FitlineError
 from fitline.tables.chunks import Aside, Input, Parsed, Sighting
-from fitline.tables.values.names import quoted
+from fitline.tables.values.names import find_name, quoted
 from fitline.wording import counted, listed
 
 SHOWN_LINES = 5
-WINDOWS_1252 = (
-    "{name} is not UTF-8, and was read as Windows-1252. If its letters look wrong, name its "
-    "encoding with --encoding."
-)
+_LEFT_OUT = ("note", "repeated header", "total", "other table")
 _NOTICES: dict[Aside, str] = {
     "note": "Left out {lines} of comments or notes within {name}, such as {example}.",
     "repeated header": "Left out {lines} in which {name} repeats its header.",
@@ -26,7 +23,10 @@ _NOTICES: dict[Aside, str] = {
         "Took the quote as plain text in {rows} of {name} where it is never closed, such as "
         "{example}."
     ),
-    "windows-1252": WINDOWS_1252,
+    "windows-1252": (
+        "{name} is not UTF-8, and was read as Windows-1252. If its letters look wrong, name its "
+        "encoding with --encoding."
+    ),
 }
 
 
@@ -58,7 +58,9 @@ class Account:
 
     def merge(self, later: "Account") -> "Account":
         if self.next_table is not None:
-            later = Account(asides={"other table": Sighting(later.lines)})
+            gone = sum(seen.count for kind, seen in later.asides.items() if kind in _LEFT_OUT)
+            count = later.rows + later.ragged_count + gone
+            later = Account(lines=later.lines, asides={"other table": Sighting(count)})
         asides = dict(self.asides)
         for kind, seen in later.asides.items():
             first = asides.get(kind, replace(seen, count=0))
@@ -133,7 +135,22 @@ def may_be_unfinished(name: str) -> str:
     )
 
 
+def with_encoding_notice(found: Input, encoding: str | None, given: str | None) -> Input:
+    """Text that was read as Windows-1252 without being told to says so."""
+    if encoding != "cp1252" or given:
+        return found
+    notices = *found.notices, _NOTICES["windows-1252"].format(name=found.name)
+    return replace(found, format=f"{found.format}, Windows-1252", notices=notices)
+
+
 def encoding_advice(format: str) -> str:
     """For a message about a name that was not found, which may only be garbled."""
     advice = " The file was read as Windows-1252. If it is in another encoding, use --encoding."
     return advice * ("Windows-1252" in format)
+
+
+def find_column(name: str, present: Sequence[str], format: str) -> str:
+    try:
+        return find_name(name, present)
+    except FitlineError as error:
+        raise FitlineError(f"{error}{encoding_advice(format)}") from None

@@ -21,6 +21,7 @@ from fitline.errors import FitlineError
 from fitline.execution.forking import claim_polars_threads
 from fitline.execution.threads import parallel_stream
 from fitline.tables import limits
+from fitline.tables.accounts import with_encoding_notice
 from fitline.tables.chunks import Input, Parsed, ReadRequest
 from fitline.tables.formats.content import Held, encoding_of
 from fitline.tables.formats.delimited import open_delimited, read_head
@@ -145,6 +146,7 @@ def _open_pipe(name: str, pipe: IO[Any], request: ReadRequest) -> Stream:
         about = open_delimited(held.add(name, [so_far]), encoding, request)
         about = replace(about, notices=tuple(found.layout.notices(name)))
         parse, offset, quote = found.parser.load, found.offset, found.parser.dialect.quote.encode()
+    about = with_encoding_notice(about, encoding, request.options.encoding)
     runs = _whole_rows(chain([head[offset:]], arrivals), quote)
     nothing = Parsed(pl.DataFrame())
     batches = (parse(partial(bytes, run)) if run else nothing for run in runs)

@@ -11,11 +11,10 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Ints
-from fitline.errors import FitlineError
 from fitline.execution.source import Source
-from fitline.tables.accounts import encoding_advice
+from fitline.tables.accounts import find_column
 from fitline.tables.profiles import ColumnProfile, Tally, summarise, tally
-from fitline.tables.values.names import find_name, id_likeness
+from fitline.tables.values.names import id_likeness
 
 T = TypeVar("T")
 
@@ -64,10 +63,7 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column's own name, given one that may differ in case and spacing."""
-        try:
-            return name if name in self._profiles else find_name(name, self.names)
-        except FitlineError as error:
-            raise FitlineError(f"{error}{encoding_advice(self.origin)}") from None
+        return name if name in self._profiles else find_column(name, self.names, self.origin)
 
     def profile(self, name: str) -> ColumnProfile:
         return self._profiles[self.find(name)]

@@ -13,7 +13,7 @@ import polars as pl
 from fitline.budgets import reading
 from fitline.errors import FitlineError
 from fitline.tables import limits
-from fitline.tables.accounts import WINDOWS_1252, may_be_unfinished, two_tables
+from fitline.tables.accounts import may_be_unfinished, two_tables
 from fitline.tables.chunks import Input, ReadRequest
 from fitline.tables.formats.content import Content, Span, as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect, find_dialect
@@ -175,12 +175,9 @@ def open_delimited(content: Content, encoding: str | None, request: ReadRequest)
     step = int(rows * head.row_bytes)
     cuts = [start, *row_starts(content, start, end, max(step, 1), dialect), end]
     notices = [*head.layout.notices(name), *footnotes, *unfinished]
-    is_guessed = encoding == "cp1252" and options.encoding is None
-    notices += [WINDOWS_1252.format(name=name)] * is_guessed
     found = Input(
         name,
-        _FORMATS.get(dialect.separator, f"text separated by {dialect.separator!r}")
-        + ", Windows-1252" * is_guessed,
+        _FORMATS.get(dialect.separator, f"text separated by {dialect.separator!r}"),
         parser.names,
         [partial(parser.load, Span(content, *cut)) for cut in pairwise(cuts)],
         size=int((end - start) * max(1, cell_bytes * len(parser.names) / head.row_bytes)),

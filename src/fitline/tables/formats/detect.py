@@ -11,6 +11,7 @@ from typing import IO, Any
 from fitline.budgets.reading import HEAD_BYTES
 from fitline.errors import FitlineError
 from fitline.execution.forking import claim_polars_threads
+from fitline.tables.accounts import with_encoding_notice
 from fitline.tables.chunks import Input, ReadRequest
 from fitline.tables.formats import signatures
 from fitline.tables.formats.columnar import open_columnar
@@ -76,9 +77,11 @@ def open_content(content: Content, request: ReadRequest, held: Held) -> Input:
     signatures.refuse_binary(content.name, content.read(0, HEAD_BYTES))
     content, encoding = as_lines(content, request.options.encoding, held)
     if is_json(head := content.read(0, HEAD_BYTES)):
-        return open_json(content, encoding, request.forgiving)
-    signatures.refuse_text(content.name, head)
-    return open_delimited(content, encoding, request)
+        found = open_json(content, encoding, request.forgiving)
+    else:
+        signatures.refuse_text(content.name, head)
+        found = open_delimited(content, encoding, request)
+    return with_encoding_notice(found, encoding, request.options.encoding)
 
 
 def _open_binary(content: Content, format: str, request: ReadRequest) -> Input:

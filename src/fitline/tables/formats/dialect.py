@@ -20,6 +20,7 @@ from fitline.tables.values.names import match_names
 _USUAL = "\t;|, "
 _UNUSUAL = ":~^#!\x01\x1f"
 _TOKEN = re.compile(r'"((?:[^"]|"")*+)"(?![^ \t\r\n])|([^ \t\r\n]+)')
+_WIDE_GAP = re.compile(r"  +")
 _UNSPLIT = re.compile(r"[\t;|,]|\d +[-\d]")
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
@@ -45,10 +46,12 @@ class Dialect:
             return _tokens(line)
         cells: list[list[str]] = [[] for _ in range(width + 1)]
         for token in tokens:
-            place = min(bisect(self.gutters, sum(token.span()) // 2), width - 1)
-            place += token.start() > self.gutters[-1] and bool(cells[-2])
+            start, end = token.span()
+            place = bisect(self.gutters, (start + end) // 2)
+            # Past the last column, a word is a remark if that column has its value already.
+            place -= place == width and (start <= self.gutters[-1] or not cells[-2])
             cells[place].append(token[2] or token[1])
-        wide_gaps = sum(after.start() - one.end() > 1 for one, after in pairwise(tokens))
+        wide_gaps = len(_WIDE_GAP.findall(line.strip()))
         if 4 * wide_gaps < len(tokens) and any(len(words) != 1 for words in cells[:-1]):
             # It is not set in columns: names in a hurry, or a sentence that runs across them.
             if len(tokens) == width:

@@ -21,6 +21,7 @@ from fitline.tables.formats.layout.kinds import (
 )
 from fitline.tables.values.names import name_words
 
+_DIGITS_FIRST = re.compile(r"\W*+\d")
 _YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 _NEARBY_ROWS = 8
 """How far a table's title can be above its names, or its first values below them."""
@@ -67,7 +68,7 @@ def _suspects(rows: Sequence[Row], layout: Layout) -> Iterator[int]:
     place, firsts = min(layout.kinds, default=0), {row[0] for row in layout.header_rows}
     follows_odd = False
     for at, row in enumerate(rows):
-        is_odd = len(row) != layout.width or not row[place][:1].isdigit()
+        is_odd = len(row) != layout.width or not _DIGITS_FIRST.match(row[place])
         if is_odd or follows_odd or row[0].strip() in firsts:
             yield at
         follows_odd = is_odd
@@ -116,7 +117,7 @@ def _starts_table(
         and _heads_years(row, rows[at - 1], rows[at + 1 : at + 2])
     ):
         return True
-    if not is_repeat and any(row[at][:1].isdigit() for at in layout.kinds if at < len(row)):
+    if not is_repeat and any(_DIGITS_FIRST.match(row[at]) for at in layout.kinds if at < len(row)):
         return False
     names = {cell.strip() for cell in row[:SEEN_COLUMNS]} - {""}
     if not layout.kinds or len(names) < 2 or "word" not in cell_kinds(row[1:SEEN_COLUMNS]):
