@@ -72,7 +72,7 @@ degree : int, default 1
 na : str, float or list, optional
     More values that mean missing, such as ``"?"`` or -999.
 sheet : str, optional
-    The sheet of a workbook to read.
+    The sheet of a workbook, or the table of a database, to read.
 encoding : str, optional
     The encoding of a text file, such as ``"cp1251"``.
 separator : str, optional

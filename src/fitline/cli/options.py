@@ -41,7 +41,7 @@ CLUSTER = option("--cluster", "local|ADDRESS", "Run on Dask: new workers, or a s
 
 READING = taking(
     option("--na", "TEXT", "A value that means missing.", multiple=True),
-    option("--sheet", "NAME", "The workbook's sheet to read."),
+    option("--sheet", "NAME", "The workbook's sheet, or the database's table."),
     option("--encoding", "NAME", "The text's encoding, such as cp1251."),
     option("--separator", "CHAR", "What separates cells."),
     option("--decimal", "CHAR", "The decimal mark: . or ,"),
