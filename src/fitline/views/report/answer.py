@@ -1,7 +1,6 @@
 """The top of the report: what a reader who stops there needs to know."""
 
 import math
-from itertools import takewhile
 
 import numpy as np
 
@@ -9,9 +8,9 @@ from fitline.arrays import Floats
 from fitline.comparing.dependence import Giveaway
 from fitline.diagnostics.effects import Effect
 from fitline.diagnostics.report_data import ReportData
+from fitline.diagnostics.standing import standing
 from fitline.views.document import Bullets
 from fitline.views.report.parts import Headline, SectionContent, Verdict
-from fitline.views.text.comparison import beats_the_mean
 from fitline.wording import counted, listed, number
 
 CHECK_NAMES = {
@@ -34,7 +33,7 @@ def answer(report: ReportData) -> SectionContent:
     if score.r2 is None:
         return [f"{target} is the same in every row tested, so there is nothing to predict."]
     miss = f"off by {number(score.mae, 3)} on average"
-    if not beats_the_mean(comparison):
+    if standing(comparison).skill == "none":
         if comparison.entries.keys() == {"mean"}:
             return [f"Always guessing the average of {target} is {miss}. No other model was tried."]
         return [
@@ -72,9 +71,7 @@ def _winner(report: ReportData) -> str:
     title = report.best.predictor.title
     title += f" ({best})" * (best not in title.lower().split())
     sentence = f"They come from {among}, {title}, tested on rows that it had not seen."
-    # Behind a model that clearly loses, an unclear gap shows only that the errors are erratic.
-    others = (name for name in entries if name != best)
-    if close := list(takewhile(lambda name: not entries[name].gap.clear, others)):
+    if close := standing(report.comparison).close:
         sentence += f" On this data, {listed(close)} may be just as good."
     return sentence
 

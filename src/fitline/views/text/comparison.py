@@ -1,9 +1,11 @@
 """The screen that `fit` prints, and its JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics.checks import Check
+from fitline.diagnostics.standing import LARGE_SHARE, Standing, standing
+from fitline.models import registry
 from fitline.views.document import WIDEST_CELL, Bullets, Document, Grid, Heading
 from fitline.views.text.inference import brief_document
 from fitline.views.text.model import (
@@ -18,7 +20,7 @@ from fitline.wording import counted, listed, number
 _MOST_TERMS = 10
 _MOST_TESTED = 8
 _MOST_CHECKS = 3
-_NO_SKILL = 0.02
+_NO_SKILL = "No model does clearly better than predicting the mean."
 
 
 def comparison_document(comparison: Comparison, checks: Sequence[Check]) -> Document:
@@ -94,56 +96,95 @@ def verdict(comparison: Comparison) -> str:
     ]
     if pick.held_out.r2 is None:
         return f"{sentences[0]} {comparison.target} is constant, so there is nothing to predict."
-    if rival := next((name for name in entries if name != best), None):
-        gap = entries[rival].gap
-        size = f"{number(abs(gap.rmse), 2)} ± {number(gap.uncertainty, 2)} in RMSE"
-        if not gap.clear and abs(gap.rmse) > gap.uncertainty:
-            sentences.append(f"{rival} scores all but the same, and the simpler is preferred.")
-        elif gap.rmse < 0 and gap.material:
-            sentences.append(
-                f"{rival} scores better, but the gap ({size}) could be luck with these few "
-                f"periods, so {best} is preferred."
-            )
-        elif gap.rmse < 0:
-            sentences.append(
-                f"{rival} scores a little better, but the gap ({size}) is within its uncertainty "
-                "and too small to matter, so the simpler model is preferred."
-            )
-        elif gap.clear:
-            sentences.append(f"Its lead over {rival} ({size}) is clear.")
-        else:
-            sentences.append(f"Its lead over {rival} ({size}) is within its uncertainty.")
-    if not beats_the_mean(comparison):
-        sentences.append("No model does clearly better than predicting the mean.")
+    found = standing(comparison)
+    if best != "mean":
+        sentences += [*_lead(comparison, found), *_skill(comparison, found)]
+    elif len(entries) > 1:
+        sentences.append(_NO_SKILL)
     return " ".join(sentences)
 
 
-def beats_the_mean(comparison: Comparison) -> bool:
-    r2, baseline = comparison.entries[comparison.best].held_out.r2, comparison.entries.get("mean")
-    return r2 is not None and r2 >= _NO_SKILL and (not baseline or baseline.gap.clear)
+def _lead(comparison: Comparison, found: Standing) -> Iterator[str]:
+    """The pick against the models that tie with it, and the nearest that does not."""
+    entries, best, tied = comparison.entries, comparison.best, found.tied
+    if tied:
+        yield f"{listed(tied)} {'score' if len(tied) > 1 else 'scores'} all but the same."
+    rival = next((name for name in entries if name not in (best, *tied)), None)
+    if rival is None or (rival == "mean" and found.skill != "clear"):
+        return
+    gap, rmse = entries[rival].gap, entries[best].held_out.rmse
+    size = f"{number(abs(gap.rmse), 2)} ± {number(gap.uncertainty, 2)} in RMSE"
+    both = f"RMSE {number(rmse)} against {number(entries[rival].held_out.rmse)}"
+    if gap.rmse < 0 and gap.clear:
+        yield f"{rival} has a lower error, but {best} is preferred ({both})."
+    elif gap.rmse < 0 and gap.material:
+        yield (
+            f"{rival} scores better, but the gap ({size}) could be luck with these few "
+            f"periods, so {best} is preferred."
+        )
+    elif gap.rmse < 0:
+        yield (
+            f"{rival} scores a little better, but the gap ({size}) is within its uncertainty "
+            "and too small to matter, so the simpler model is preferred."
+        )
+    elif rival in found.beaten:
+        yield f"Its lead over {rival} ({size if gap.clear else both}) is clear."
+    elif gap.rmse > LARGE_SHARE * rmse:
+        yield f"Its lead over {rival} ({both}) is large, but too uneven to rule out luck."
+    else:
+        yield f"Its lead over {rival} ({size}) is within its uncertainty."
+
+
+def _skill(comparison: Comparison, found: Standing) -> Iterator[str]:
+    entries, pick = comparison.entries, comparison.entries[comparison.best]
+    both = f"RMSE {number(pick.held_out.rmse)} against {number(found.mean_rmse)}"
+    if registry.method(comparison.best).is_baseline and len(entries) > 1:
+        if not any(entry.gap.rmse < 0 and entry.gap.clear for entry in entries.values()):
+            yield f"No model forecasts clearly better than {pick.predictor.title}."
+    elif found.skill == "none":
+        yield _NO_SKILL
+    elif found.skill == "slight":
+        yield f"It does only slightly better than predicting the mean ({both})."
+    elif found.skill == "unsure":
+        yield f"It is ahead of predicting the mean ({both}), but too unevenly to rule out luck."
 
 
 def explanation(comparison: Comparison, most: int | None = _MOST_TERMS) -> Document:
-    """What the best model found, and the best equation."""
-    best, document = comparison.entries[comparison.best], Document()
-    candidates = [best, *comparison.entries.values()]
-    with_equation = [entry for entry in candidates if entry.predictor.equation]
-    shown = next(filter(_has_terms, with_equation), None) if comparison.best != "mean" else best
+    """What the best model found, and the best equation. Findings stay with their own model."""
+    best, shown = comparison.entries[comparison.best], equation_entry(comparison)
+    document = Document()
+    if shown is not best and (findings := best.predictor.card.findings):
+        document += [Heading(f"What {comparison.best} found"), Bullets(findings)]
     if shown and (equation := shown.predictor.equation):
-        dataset, name = comparison.dataset, shown.predictor.card.name
-        sizes = None
+        dataset, sizes = comparison.dataset, None
         if line := shown.predictor.fitted.as_linear():
             effects = abs(line.coefficients) * dataset.summary(dataset.plan.final).x_sd
             sizes = dict(zip(dataset.design.names, effects, strict=True))
         document += [
-            Heading("Its equation" if shown is best else f"The best equation, from {name}"),
+            Heading("Its equation" if shown is best else _other_equation(shown, best)),
             equation_lines(equation, comparison.target, 4, most, sizes),
         ]
         if inference := shown.predictor.fitted.statistics():
             document += brief_document(inference, _MOST_TESTED if most else len(inference.names))
-    if best.predictor.card.findings:
-        document.append(Bullets(best.predictor.card.findings))
+        if findings := shown.predictor.card.findings:
+            document.append(Bullets(findings))
     return document
+
+
+def equation_entry(comparison: Comparison) -> Entry | None:
+    """The pick if it has an equation, or else the best model with one that is of some use."""
+    best = comparison.entries[comparison.best]
+    if best.predictor.equation:
+        return best
+    useful = (comparison.entries[name] for name in standing(comparison).useful)
+    return next(filter(_has_terms, useful), None)
+
+
+def _other_equation(shown: Entry, best: Entry) -> str:
+    return (
+        f"The best equation, from {shown.predictor.card.name} "
+        f"(RMSE {number(shown.held_out.rmse)} against {number(best.held_out.rmse)})"
+    )
 
 
 def _has_terms(entry: Entry) -> bool:

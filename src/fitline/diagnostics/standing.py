@@ -1,0 +1,104 @@
+"""How the picked model stands against guessing the mean, and against the other models."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.comparing.comparison import Comparison
+from fitline.evaluation.metrics import errors
+from fitline.evaluation.ranking import Gap, Ranking
+from fitline.models import registry
+
+Skill: TypeAlias = Literal["clear", "unsure", "slight", "none"]
+"""A lead over the mean: beyond doubt; large but perhaps luck; sure but tiny; or neither."""
+
+LARGE_SHARE = 0.1
+"""A gap above this share of the RMSE matters to anybody."""
+_LEAST_SKILL = 0.01
+"""As a share of the RMSE, which is an R² of 0.02."""
+_TIED_SHARE = 1e-3
+"""Of the RMSE. A smaller gap barely shows in the four digits on screen."""
+_CLOSE_SHARE = 0.05
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Standing:
+    skill: Skill
+    mean_rmse: float
+    """Of predicting each held-out row by the mean of its training rows."""
+    beaten: tuple[str, ...]
+    """The models that the pick leads beyond the gap's uncertainty, or by much and steadily."""
+    tied: tuple[str, ...]
+    """The models that score all but the same."""
+    close: tuple[str, ...]
+    """Those, and any whose gap is both small and within its uncertainty."""
+    useful: tuple[str, ...]
+    """The models that are ahead of the mean and of every baseline, best first."""
+
+
+def standing(comparison: Comparison) -> Standing:
+    entries, best = comparison.entries, comparison.best
+    rmse = entries[best].held_out.rmse
+    means = _training_means(comparison)
+    gap = entries["mean"].gap if "mean" in entries else _gap(comparison, means)
+
+    def leads(gap: Gap, predictions: Floats) -> bool:
+        is_large = gap.material and gap.rmse > LARGE_SHARE * rmse
+        return (gap.rmse > 0 and gap.clear) or (is_large and _is_steady(comparison, predictions))
+
+    skill: Skill = "none"
+    if leads(gap, means):
+        skill = "clear" if gap.rmse > _LEAST_SKILL * rmse else "slight"
+    elif gap.material and gap.rmse > LARGE_SHARE * rmse:
+        skill = "unsure"
+    others = {name: entry.gap for name, entry in entries.items() if name != best}
+    beaten = tuple(name for name, own in others.items() if leads(own, entries[name].predictions))
+    tie = max(_TIED_SHARE * rmse, _ROUNDING * (rmse + gap.rmse))
+    tied = tuple(name for name, own in others.items() if abs(own.rmse) <= tie)
+    close = (
+        name
+        for name, own in others.items()
+        if name in tied or (not own.clear and own.rmse < _CLOSE_SHARE * rmse)
+    )
+    baselines = [e.held_out.rmse for n, e in entries.items() if registry.method(n).is_baseline]
+    bar = min([rmse + gap.rmse, *baselines]) * (1 - _LEAST_SKILL)
+    useful = tuple(name for name, entry in entries.items() if entry.held_out.rmse < bar)
+    return Standing(skill, rmse + gap.rmse, beaten, tied, tuple(close), useful)
+
+
+def _training_means(comparison: Comparison) -> Floats:
+    """For each scored row. R² is no substitute, as it knows the held-out rows' own mean."""
+    dataset, rows = comparison.dataset, comparison.scored
+    means = np.zeros(len(rows))
+    for split in dataset.plan.splits:
+        parts = [dataset.summaries[part] for part in split.train]
+        total = sum(part.weight * part.y_mean[0] for part in parts if part.count)
+        means[rows.among(split.test)] = total / (dataset.weight_in(split.train) or 1)
+    return means
+
+
+def _gap(comparison: Comparison, predictions: Floats) -> Gap:
+    rows = comparison.scored
+    both = np.array([predictions, comparison.entries[comparison.best].predictions])
+    tests = (rows.among(split.test) for split in comparison.dataset.plan.splits)
+    folds = [errors(rows.y[own], both[:, own], rows.each_weight[own]) for own in tests]
+    return Ranking(folds, rows.y - both, rows.weights).gap(0, 1)
+
+
+def _is_steady(comparison: Comparison, predictions: Floats) -> bool:
+    """Whether the pick misses by less than `predictions` do, across rows and across folds.
+
+    Each gain counts in proportion to its own errors. One huge row or period leaves the size of a
+    gap in doubt, but need not leave its sign so.
+    """
+    rows, own = comparison.scored, comparison.entries[comparison.best].predictions
+    by_row = (rows.y - np.array([own, predictions])) ** 2 * rows.each_weight
+    by_fold = [by_row @ rows.among(split.test) for split in comparison.dataset.plan.splits]
+    for lower, higher in by_row, np.transpose(by_fold):
+        gains = (higher - lower) / np.maximum(higher + lower, np.finfo(float).tiny)
+        if gains.mean() <= 2 * gains.std() / np.sqrt(max(len(gains) - 1, 1)):
+            return False
+    return True
