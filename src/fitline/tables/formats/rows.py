@@ -270,20 +270,20 @@ def _cells_per_row(data: bytes, separator: int, quote: int) -> tuple[Array, Arra
     """
     text = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
     ends, separators = np.flatnonzero(text == _NEWLINE), np.flatnonzero(text == separator)
-    doubtful = np.zeros((0, 2), int)
+    before, doubtful = np.searchsorted(separators, ends), np.zeros((0, 2), int)
     if quote in data:
-        is_quote = text == quote
-        before_opening = text[np.flatnonzero(is_quote)[::2] - 1]
-        if not np.isin(before_opening, (separator, quote, _NEWLINE)).all():
+        quotes = np.flatnonzero(text == quote)
+        before_opening = text[quotes[::2] - 1]
+        if len(quotes) % 2 or not np.isin(before_opening, (separator, quote, _NEWLINE)).all():
             return np.zeros(0, int), np.zeros(0, bool), doubtful
-        inside = np.logical_xor.accumulate(is_quote)
-        per_line = np.diff(np.searchsorted(separators, ends), prepend=0)
+        pairs, is_inside = np.divmod(np.searchsorted(quotes, ends), 2)
         # A line that goes on within quotes, and yet has as many cells as the next.
-        twins = ends[:-1][inside[ends[:-1]] & (per_line[:-1] == per_line[1:])]
-        ends, separators = ends[~inside[ends]], separators[~inside[separators]]
-        bounds = np.column_stack([np.append(0, ends + 1), np.append(ends, len(text))])
-        doubtful = bounds[np.unique(np.searchsorted(ends, twins))]
-    counts = np.diff(np.searchsorted(separators, ends), prepend=0) + 1
+        twins = ends[:-1][(is_inside[:-1] == 1) & (np.diff(before, 2, prepend=0) == 0)]
+        hidden = np.diff(np.searchsorted(separators, quotes))[::2].cumsum()
+        before, ends = (before - np.append(0, hidden)[pairs])[is_inside == 0], ends[is_inside == 0]
+        rows = np.unique(np.searchsorted(ends, twins))
+        doubtful = np.column_stack([np.append(0, ends + 1)[rows], ends[rows]])
+    counts = np.diff(before, prepend=0) + 1
     return counts, np.diff(ends, prepend=-1) - (text[ends - 1] == ord("\r")) <= 1, doubtful
 
 
