@@ -8,6 +8,7 @@ import sys
 import dask.array
 import dask.dataframe
 import numpy as np
+import polars as pl
 import pytest
 from commands import run
 from distributed import Client, LocalCluster
@@ -46,6 +47,16 @@ def path(tmp_path, monkeypatch):
 def test_a_file_gives_the_local_answer(client, path, options):
     remote = fitline.fit(path, "y", cluster=client.scheduler.address, **options)
     assert_same_models(remote, fitline.fit(path, "y", **options))
+
+
+def test_large_categories_give_the_local_answer(client, tmp_path, monkeypatch):
+    shrink(monkeypatch)
+    people = [f"person {row * 7 % 400}" for row in range(len(TABLE))]
+    TABLE.with_columns(person=pl.Series(people)).write_csv(tmp_path / "t.csv")
+    options = {"models": LINEAR, "errors": "cluster:person"}
+    remote = fitline.fit(tmp_path / "t.csv", "y", cluster=client, **options)
+    assert remote.models["ols"].predictor.fitted.absorbed == ("person",)
+    assert_same_models(remote, fitline.fit(tmp_path / "t.csv", "y", **options))
 
 
 def test_the_commands_take_an_address(client, path, tmp_path, monkeypatch):

@@ -13,6 +13,12 @@ FRAME_IN_PLACE_FROM_ROWS = 20_000
 LAPACK_FROM_COLUMNS = 64
 """From here LAPACK's blocked Cholesky factor is quicker than elimination in double-double."""
 
+CODED_FROM_LEVELS = 51
+"""A category with this many levels travels as codes. With fewer, dummies cost little."""
+DENSE_LEVELS = 300
+"""Up to this many coded levels in all, their square matrix is quick to make and factor. So the
+exact solvers for ordinary columns take them, and least squares can test each level."""
+
 SPARSE_OLS_ITERATES_FROM_COLUMNS = 700
 SPARSE_RIDGE_ITERATES_FROM_SIDE = 1000
 """Factoring costs the cube of the side, and from here conjugate gradients are tried first."""

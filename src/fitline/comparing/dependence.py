@@ -48,6 +48,8 @@ def relations(training: TrainingSet) -> Relations | None:
     """`None` when there are so few rows that any column is a mix of the others."""
     varies, owners = training.summary.x_sd > 0, dict[int, Block]()
     for block in sorted(training.design.blocks, key=lambda block: block.kind != "levels"):
+        if block.coded and training.design.has_many_levels:
+            continue
         if block.kind == "levels":
             own = [column for column in range(block.start, block.stop) if varies[column]][1:]
         else:

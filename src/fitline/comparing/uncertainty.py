@@ -25,12 +25,12 @@ _REFITS = 5, 10
 
 def with_uncertainty(comparison: Comparison, model: str) -> Predictor:
     entry, design = comparison.entries[model], comparison.dataset.design
-    limit = samples.CALIBRATION.rows(len(design.names))
+    limit = samples.CALIBRATION.rows(design.width)
     rows, predictions = comparison.held_out_sample(model, limit)
     if comparison.dataset.plan.in_time_order:
         calibration = _forward_calibration(comparison, entry, rows, predictions)
     else:
-        calibration = calibrate(rows.x, design.plain_columns, predictions, rows.y)
+        calibration = calibrate(rows.x, design.common_columns, predictions, rows.y)
     # A few rows tell their errors' quantiles far less well than theory does, if it holds.
     is_classical = (
         comparison.rows_used < FEW_ERRORS
@@ -63,7 +63,7 @@ def _forward_calibration(
     # Every later row is past the end of time, so no trend along time could be followed.
     design = dataset.design
     columns = [
-        c for c in design.plain_columns if design.owners[c].source not in design.time_sources
+        c for c in design.common_columns if design.owners[c].source not in design.time_sources
     ]
     found = calibrate(rows.x, np.array(columns, np.int64), predictions, rows.y, scale, freedom)
     return replace(found, horizon=horizon)
@@ -73,7 +73,7 @@ def _jackknife(comparison: Comparison, entry: Entry) -> Jackknife[Fitted] | None
     """The folds are one already, unless they are too few or too many, in time order, or bulky."""
     dataset, predictor, folds = comparison.dataset, entry.predictor, list(entry.folds)
     stored = max(fit.stored_rows() for fit in (predictor.fitted, *(p.fits[0] for p in folds)))
-    most = samples.STORED_REFITS.rows(len(dataset.design.names))
+    most = samples.STORED_REFITS.rows(dataset.design.width)
     share = 1.0
     if dataset.plan.in_time_order or not _REFITS[0] <= len(folds) <= _REFITS[1] or stored > most:
         dataset = dataset.detached(most if stored else None)

@@ -77,7 +77,7 @@ def checks(comparison: Comparison) -> tuple[Check, ...]:
     if _has_errors(comparison, best):
         rows, predictions = comparison.held_out_sample(best, _pattern_rows(comparison))
         residuals = evened(rows.y - predictions - bends, rows.weights)
-        columns = comparison.dataset.design.plain_columns
+        columns = comparison.dataset.design.common_columns
         spread = fit_spread(rows.x, columns, predictions, residuals - np.median(residuals), _CHANCE)
         # A line that one row has dragged away has uneven errors, whatever the noise is like.
         dragged = best in lines and swaying and swaying[0].standard_errors > _DRAGGED
@@ -97,7 +97,7 @@ def _has_errors(comparison: Comparison, model: str) -> bool:
 
 
 def _pattern_rows(comparison: Comparison) -> int:
-    return samples.PATTERNS.rows(len(comparison.dataset.design.names))
+    return samples.PATTERNS.rows(comparison.dataset.design.width)
 
 
 def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple[Check, Floats]:
@@ -177,7 +177,7 @@ def _spread(comparison: Comparison, spread: Spread, rows: Rows, predictions: Flo
 
 def _outliers(comparison: Comparison, spread: Spread) -> Check:
     model, entries = comparison.best, comparison.entries
-    limit = samples.OUTLIERS.rows(len(comparison.dataset.design.names))
+    limit = samples.OUTLIERS.rows(comparison.dataset.design.width)
     rows, predictions = comparison.held_out_sample(model, limit)
     residuals = rows.y - predictions
     far = far_out(evened(residuals, rows.weights) / spread.at(rows.x, predictions), _CHANCE)

@@ -8,6 +8,14 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison
+from fitline.linear.categories.matrix import (
+    Matrix,
+    column_products,
+    rows_of,
+    set_columns,
+    set_levels,
+    stacked,
+)
 from fitline.models.scoring import FoldModels
 from fitline.predicting.model import Predictor
 from fitline.tables.design.design import Block, raise_to_powers
@@ -54,7 +62,7 @@ def importances(comparison: Comparison, model: str | None = None) -> list[Import
     entry, dataset = comparison.entries[model or comparison.best], comparison.dataset
     groups = {source: dataset.design.columns_of(source) for source in dataset.design.sources}
     is_line = entry.predictor.fitted.as_linear() is not None
-    limit = samples.IMPORTANCE.rows(1 if is_line else len(groups) * len(dataset.design.names))
+    limit = samples.IMPORTANCE.rows(1 if is_line else len(groups) * dataset.design.width)
     rows = dataset.thinned(comparison.scored, limit)
     repeats = int(np.clip(limit // len(rows), 1, 10))
     donors = np.random.default_rng(dataset.seed).permutation(len(rows) * repeats) % len(rows)
@@ -81,20 +89,22 @@ def importances(comparison: Comparison, model: str | None = None) -> list[Import
 
 
 def _shuffled(
-    fold: FoldModels, x: Floats, pool: Floats, givers: Ints, groups: Sequence[Ints]
+    fold: FoldModels, x: Matrix, pool: Matrix, givers: Ints, groups: Sequence[Ints]
 ) -> Iterator[Floats]:
     """The predictions as they are, then with each group of columns taken from other rows."""
     usual, line = fold.predict(x)[0], fold.fits[0].as_linear()
     slopes = fold.preparation.pull_back(line).coefficients if line else None
+    own, others = x.copy(order="F"), rows_of(pool, givers)
     yield usual
     for columns in groups:
-        own, others = x[:, columns], pool[:, columns][givers]
         if slopes is not None:
-            yield usual + (others - own) @ slopes[columns]
+            yield usual + (
+                column_products(others, columns, slopes) - column_products(own, columns, slopes)
+            )
             continue
-        x[:, columns] = others
+        set_columns(x, columns, others)
         yield fold.predict(x)[0]
-        x[:, columns] = own
+        set_columns(x, columns, own)
 
 
 def effects(
@@ -103,7 +113,7 @@ def effects(
     """One for each column, in the order given; a date has one for each of its parts."""
     predictor, dataset = comparison.entries[model or comparison.best].predictor, comparison.dataset
     rows = dataset.thinned(dataset.sample, samples.IMPORTANCE.most)
-    few = dataset.thinned(rows, samples.EFFECT_CURVES.rows(rows.x.shape[1]))
+    few = dataset.thinned(rows, samples.EFFECT_CURVES.rows(dataset.design.width))
     blocks = [block for column in columns for block in dataset.design.blocks_of(column)]
     return over(lambda block: _effect(predictor, block, rows, few), blocks, dataset)
 
@@ -111,11 +121,14 @@ def effects(
 def _effect(predictor: Predictor, block: Block, rows: Rows, few: Rows) -> Effect:
     levels: tuple[str, ...] | None
     if block.kind == "levels":
-        dummies = rows.x[:, block.span]
-        common = np.sort(np.argsort(-dummies.sum(axis=0), kind="stable")[:_MOST_LEVELS])
+        places = block.observed(rows.x)
+        counts = np.bincount(places[~np.isnan(places)].astype(int), minlength=len(block.names))
+        common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
         levels = tuple(map(block.level_labels.__getitem__, common))
-        values, settings = np.arange(len(common), dtype=float), np.eye(len(block.names))[common]
-        seen = np.nonzero(dummies[:, common])[1].astype(float)
+        values = np.arange(len(common), dtype=float)
+        seen = np.searchsorted(common, places[np.isin(places, common)]).astype(float)
+        x = stacked([few.x] * len(values))
+        set_levels(x, block.span, np.repeat(common, len(few)))
     else:
         seen = block.observed(rows.x)
         seen = seen[~np.isnan(seen)]
@@ -123,8 +136,8 @@ def _effect(predictor: Predictor, block: Block, rows: Rows, few: Rows) -> Effect
         settings = np.repeat(values[:, None], len(block.names), axis=1)
         raise_to_powers(values, settings)
         levels = ("no", "yes") if block.kind == "boolean" and len(values) == 2 else None
-    x = np.tile(few.x.T, len(values)).T
-    x[:, block.span] = np.repeat(settings, len(few), axis=0)
+        x = stacked([few.x] * len(values))
+        x[:, block.span] = np.repeat(settings, len(few), axis=0)
     if block.indicator is not None:
         x[:, block.indicator] = 0
     curves = predictor.predict(x).reshape(len(values), len(few))

@@ -1,6 +1,6 @@
 """How hard single rows pull on the least-squares line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,8 +8,12 @@ from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison
 from fitline.evaluation.chance import t_limit
+from fitline.linear.categories.absorption import Absorbed, absorb_rows
+from fitline.linear.categories.inference import infer_absorbed, partialled
 from fitline.linear.ols.inference import Inference, infer
+from fitline.linear.ols.sandwich import FittedRows
 from fitline.linear.ols.solution import solve
+from fitline.linear.summary.maps import LinearMap
 from fitline.models import registry
 from fitline.models.method import SQUARED_ERROR
 from fitline.training.rows import Rows
@@ -94,26 +98,40 @@ def pulls(comparison: Comparison) -> list[Pull] | None:
     return sorted(result, key=lambda pull: -pull.standard_errors)
 
 
-def _examined(comparison: Comparison) -> tuple[Inference, Rows, Leverage] | None:
+def _least_squares(comparison: Comparison) -> tuple[Inference, LinearMap, Absorbed | None] | None:
+    """Its inference, the map to the rows that this takes, and any levels to partial out of them."""
     dataset = comparison.dataset
+    if dataset.design.has_many_levels:
+        training = TrainingSet(dataset, dataset.plan.final)
+        rows = training.sample()
+        fit = absorb_rows(rows.x, rows.y, rows.weights)
+        names = [dataset.design.names[column] for column in fit.summary.layout.number_columns]
+        return infer_absorbed(fit, names), training.preparation, fit
     for name, entry in comparison.entries.items():
         inference = entry.predictor.fitted.statistics()
-        if inference and registry.method(name).loss == SQUARED_ERROR:
-            preparation = entry.predictor.preparation
-            break
-    else:
-        training = TrainingSet(dataset, dataset.plan.final)
-        summary, preparation = training.summary, training.preparation
-        if summary.rows or summary.columns > min(summary.count - 2, samples.FACTORED_COLUMNS):
-            return None
-        inference = infer(summary, solve(summary, shortest=False), dataset.design.names)
+        if inference and not inference.absorbed and registry.method(name).loss == SQUARED_ERROR:
+            return inference, entry.predictor.preparation, None
+    training = TrainingSet(dataset, dataset.plan.final)
+    summary = training.summary
+    if summary.rows or summary.columns > min(summary.count - 2, samples.FACTORED_COLUMNS):
+        return None
+    solution = solve(summary, shortest=False)
+    return infer(summary, solution, dataset.design.names), training.preparation, None
+
+
+def _examined(comparison: Comparison) -> tuple[Inference, Rows, Leverage] | None:
+    if not (found := _least_squares(comparison)):
+        return None
+    dataset, (inference, preparation, levels) = comparison.dataset, found
     if inference.df_residual < 3 or inference.residual_squares <= 1e-18 * inference.y_squares:
         return None
     limit = samples.LEVERAGE.rows((len(inference.names) + 1) ** 2)
     rows = dataset.thinned(dataset.sample, limit)
     rows = rows.take(rows.among(dataset.plan.final))
-    rows = rows.with_x(preparation.apply(rows.x))
-    table = inference.rows(rows.x, rows.y, rows.weights)[0]
+    given = FittedRows(preparation.apply(rows.x), rows.y, rows.weights)
+    given = partialled(levels, given) if levels else given
+    rows = replace(rows, x=given.x, y=given.y)
+    table = inference.rows(rows.x, rows.y, rows.weights, given.absorbed_leverage)[0]
     parameters = inference.count - inference.df_residual
     return (
         inference,

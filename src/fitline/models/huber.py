@@ -10,6 +10,7 @@ from fitline.linear.fits import LinearFit
 from fitline.linear.huber.fit import EPSILON, Huber, HuberFit, sample_size
 from fitline.linear.summary import moments
 from fitline.models.method import HUBER_LOSS, Fitted, FittedLine, Method
+from fitline.models.ols import absorbed_fit
 from fitline.models.settings import Settings
 from fitline.tables.design.design import Design
 from fitline.training.rows import Rows
@@ -67,14 +68,7 @@ class Robust(Method):
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
         # A fold's fit is only scored, so it need not be exact to the last digit.
         huber = Huber(tolerance=1e-4 if training.final else 1e-2)
-        size = sample_size(training.summary.columns)
-        sample = training.sample(size if training.count > 4 * size else None)
-        if len(sample) == training.count:
-            fit = huber.fit(_plain(0, sample), training.summary)
-        else:
-            fit = huber.fit_large(
-                training.source().map(_plain), training.summary, _plain(0, sample)
-            )
+        fit = (_fit_coded if training.design.layout else _fit_dense)(huber, training)
         fit = replace(fit, line=_about_the_average_level(fit.line, training))
         chosen = {"epsilon": EPSILON, "scale": float(fit.scale)}
         if not training.final:
@@ -87,6 +81,25 @@ class Robust(Method):
         return FittedHuber(
             fit.line, dict(chosen), fit.converged, count, numbers, tuple(residuals.tolist())
         )
+
+
+def _fit_dense(huber: Huber, training: TrainingSet) -> HuberFit:
+    size = sample_size(training.summary.columns)
+    sample = training.sample(size if training.count > 4 * size else None)
+    if len(sample) == training.count:
+        return huber.fit(_plain(0, sample), training.summary)
+    return huber.fit_large(training.source().map(_plain), training.summary, _plain(0, sample))
+
+
+def _fit_coded(huber: Huber, training: TrainingSet) -> HuberFit:
+    selection, least_squares = absorbed_fit(training)
+
+    def selected(index: int, rows: Rows) -> moments.WeightedRows:
+        return _plain(index, rows.with_x(selection.apply(rows.x)))
+
+    source, sample = training.source().map(selected), selected(0, training.sample())
+    fit = huber.fit_coded(source, least_squares, sample)
+    return replace(fit, line=selection.pull_back(fit.line))
 
 
 def _about_the_average_level(line: LinearFit, training: TrainingSet) -> LinearFit:

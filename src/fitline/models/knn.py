@@ -1,8 +1,11 @@
-"""k nearest neighbours on a table: numbers standardised, dummies as they are."""
+"""k nearest neighbours on a table: numbers standardised, dummies as they are.
+
+A coded category is one column of codes, in which two levels are as far apart as their dummies.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +13,14 @@ import numpy as np
 from fitline.arrays import Floats, Ints, weights_or_ones
 from fitline.budgets import samples
 from fitline.execution.source import Source
+from fitline.linear.categories.matrix import CodedMatrix, Matrix
 from fitline.models.method import Chosen, Fitted, Method, Sweep
 from fitline.models.settings import Parameter, Settings, whole_number
 from fitline.neighbors.model import Neighbors, Question, check_k, largest_k
 from fitline.neighbors.shards import predict_from_shards
-from fitline.neighbors.tuning import LARGEST_K, choose, neighbors_of, scaled
+from fitline.neighbors.tuning import LARGEST_K, choose, distance_for, neighbors_of, scaled
 from fitline.tables.design.design import Design
+from fitline.tables.limits import MAX_TERMS
 from fitline.training.rows import Rows, joined
 from fitline.training.training_set import TrainingSet
 from fitline.wording import listed
@@ -36,7 +41,7 @@ _WEIGHTINGS = {0: "uniform", 1: "1/distance", 2: "1/distance^2"}
 
 
 def column_groups(design: Design) -> tuple[Ints, list[str]]:
-    """Each column's group, and the groups' names.
+    """Each stored column's group, and the groups' names.
 
     The levels of a category are one group, and a missing indicator is with its number.
     """
@@ -46,17 +51,28 @@ def column_groups(design: Design) -> tuple[Ints, list[str]]:
         groups[block.columns] = len(names)
         groups[block.span] += np.arange(len(own))
         names += own
+    if layout := design.layout:
+        groups = groups[[*layout.number_columns, *(each.start for each in layout.categories)]]
     return groups, names
 
 
+def _stored(x: Matrix) -> Floats:
+    """The numbers, and then any codes."""
+    return np.hstack([x.numbers, x.codes]) if isinstance(x, CodedMatrix) else x
+
+
 def _standardising(training: TrainingSet) -> Floats:
-    """A factor for each column; 0 for those that do not vary."""
-    spreads = training.summary.x_sd
-    return (spreads > 0) / np.where((spreads > 0) & training.design.is_number, spreads, 1)
+    """A factor for each stored column; 0 for those that do not vary."""
+    spreads, layout = training.summary.x_sd, training.design.layout
+    factors = (spreads > 0) / np.where((spreads > 0) & training.design.is_number, spreads, 1)
+    if layout is None:
+        return factors
+    steps = [math.sqrt(2) * factors[category.span].max() for category in layout.categories]
+    return np.append(factors[layout.number_columns], steps)
 
 
 def _sample(training: TrainingSet, settings: Settings) -> Rows:
-    limit = samples.NEIGHBOR_SAMPLE.rows(len(training.design.names))
+    limit = samples.NEIGHBOR_SAMPLE.rows(training.design.width)
     return training.sample(None if settings.every_row else limit)
 
 
@@ -70,7 +86,7 @@ class FittedNeighbors(Fitted):
     falloff: int
     """A neighbour counts as its distance to minus this power."""
     factors: Floats
-    """What each prepared column is multiplied by. Those with 0 are not in `x`."""
+    """What each stored, prepared column is multiplied by. Those with 0 are not in `x`."""
     scales: tuple[float, ...] | None
     """The learned part of the factors, for each group of columns."""
     x: Floats
@@ -78,6 +94,8 @@ class FittedNeighbors(Fitted):
     weights: Floats | None
     training_rows: int
     """More than `len(y)` when the model holds a sample."""
+    categories: int = field(default=0, kw_only=True)
+    """How many of the `factors`, at the end, are for codes."""
 
     def __post_init__(self) -> None:
         arrays = [self.factors, self.x, self.y, self.y if self.weights is None else self.weights]
@@ -88,8 +106,21 @@ class FittedNeighbors(Fitted):
             or not all(array.dtype == np.float64 and np.isfinite(array).all() for array in arrays)
             or not (rows and self.k >= 1 and self.falloff in _WEIGHTINGS)
             or (self.weights is not None and self.weights.min() <= 0)
+            or not self._codes_are_sound()
         ):
             raise ValueError("the parts of the kNN model do not match")
+
+    def _codes_are_sound(self) -> bool:
+        """The search makes a table with a line for every code up to the highest."""
+        if not 0 <= self.categories <= len(self.factors) or (self._steps < 0).any():
+            return False
+        steps = self._steps[self._steps > 0]
+        codes = self.x[:, self.x.shape[1] - len(steps) :] / steps
+        return bool((codes >= 0).all() and codes.max(axis=0).sum() <= MAX_TERMS)
+
+    @property
+    def _steps(self) -> Floats:
+        return self.factors[len(self.factors) - self.categories :]
 
     @property
     def is_mean(self) -> bool:
@@ -98,7 +129,7 @@ class FittedNeighbors(Fitted):
 
     @cached_property
     def _neighbors(self) -> Neighbors:
-        return neighbors_of(self.x, self.y, self.weights)
+        return neighbors_of(self.x, self.y, self.weights, distance_for(self._steps))
 
     def predict(self, x: Floats) -> Floats:
         return self.predict_for(x, [self.k])[:, 0]
@@ -106,7 +137,7 @@ class FittedNeighbors(Fitted):
     def predict_for(self, x: Floats, ks: Sequence[float] | Floats) -> Floats:
         """A column for each k, in rising order."""
         question = Question.of(ks, self.falloff)
-        return self._neighbors.predict(scaled(x, self.factors), question).means[0, ..., 0]
+        return self._neighbors.predict(scaled(_stored(x), self.factors), question).means[0, ..., 0]
 
     def settings(self, design: Design) -> Chosen:
         chosen: Chosen = {"k": self.k}
@@ -155,15 +186,16 @@ class _ShardedNeighbors(FittedNeighbors):
     source: Source[Rows]
 
     def predict_for(self, x: Floats, ks: Sequence[float] | Floats) -> Floats:
-        factors = self.factors
+        factors, distance = self.factors, distance_for(self._steps)
 
         def shard(index: int, rows: Rows) -> Neighbors | None:
             if not len(rows):
                 return None
-            return Neighbors(scaled(rows.x, factors), rows.y, rows.weights, shard=True)
+            points = scaled(_stored(rows.x), factors)
+            return Neighbors(points, rows.y, rows.weights, distance=distance, shard=True)
 
         question = Question.of(ks, self.falloff)
-        answer = predict_from_shards(self.source.map(shard), scaled(x, factors), question)
+        answer = predict_from_shards(self.source.map(shard), scaled(_stored(x), factors), question)
         return answer.means[0, ..., 0]
 
     def scoring_limit(self) -> int:
@@ -175,11 +207,12 @@ class _ShardedNeighbors(FittedNeighbors):
 
     def for_saving(self) -> Fitted:
         factors = self.factors
-        batches = self.source.stream(lambda rows: rows.with_x(scaled(rows.x, factors)), "Gathering")
-        rows = joined(list(batches))
-        return FittedNeighbors(
-            self.k, self.falloff, factors, self.scales, rows.x, rows.y, rows.weights, len(rows)
+        batches = self.source.stream(
+            lambda rows: rows.with_x(scaled(_stored(rows.x), factors)), "Gathering"
         )
+        rows = joined(list(batches))
+        fields = self.k, self.falloff, factors, self.scales, rows.x, rows.y, rows.weights, len(rows)
+        return FittedNeighbors(*fields, categories=self.categories)
 
 
 class NearestNeighbors(Method):
@@ -201,13 +234,15 @@ class NearestNeighbors(Method):
             if sharded
             else (len(rows), float(rows.each_weight.sum()))
         )
+        x, categories = _stored(rows.x), sum(block.coded for block in training.design.blocks)
         k, falloff, scales = settings[NEIGHBORS], 0, None
         if k is not None:
             check_k(k, count, weight)
         elif splits := training.row_splits(rows):
             # With all columns in group 0 there are no scales to learn.
             groups = column_groups(training.design)[0] * self._learns_scales
-            choice = choose(rows.x * factors, rows.y, rows.weights, groups, splits, training.seed)
+            steps = factors[len(factors) - categories :]
+            choice = choose(x * factors, rows.y, rows.weights, groups, splits, training.seed, steps)
             # With k of all the rows, kNN is the mean. Shards could not send so many candidates.
             most = min(4 * LARGEST_K, largest_k(weight)) if sharded else math.ceil(weight - 1e-6)
             k, falloff = choice.k or max(most, 1), int(choice.falloff)
@@ -215,11 +250,11 @@ class NearestNeighbors(Method):
                 factors, scales = factors * choice.scales[groups], tuple(choice.scales.tolist())
         else:
             k = max(1, math.isqrt(largest_k(weight)))
-        x = scaled(rows.x, factors)
+        x = scaled(x, factors)
         fields = k, falloff, factors, scales, x, rows.y, rows.weights, training.count
-        return (
-            _ShardedNeighbors(*fields, training.source()) if sharded else FittedNeighbors(*fields)
-        )
+        if sharded:
+            return _ShardedNeighbors(*fields, training.source(), categories=categories)
+        return FittedNeighbors(*fields, categories=categories)
 
     def candidates(self, training: TrainingSet, settings: Settings) -> Floats:
         return np.arange(1.0, max(1, min(LARGEST_K, largest_k(training.summary.weight))) + 1)

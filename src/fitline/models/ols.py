@@ -1,19 +1,30 @@
 """The mean baseline, and least squares with its inference."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from fitline.arrays import Ints
+from fitline.linear.categories.absorption import Absorbed, SummaryStep, absorb
+from fitline.linear.categories.inference import infer_absorbed, with_absorbed_errors
+from fitline.linear.categories.summary import CodedSummary
 from fitline.linear.fits import LinearFit
 from fitline.linear.ols.inference import Inference, infer
 from fitline.linear.ols.sandwich import FittedRows, with_errors
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.maps import LinearMap
+from fitline.linear.summary.moments import (
+    Summary,
+    needs_double_double,
+    summarize,
+    with_enough_precision,
+)
 from fitline.models.method import Fitted, FittedLine, Method
 from fitline.models.settings import DEGREE, ERRORS, Settings
 from fitline.tables.design.design import Design
+from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
 from fitline.wording import counted, listed
 
@@ -41,9 +52,11 @@ class FittedLeastSquares(FittedLine):
     redundant: tuple[str, ...] = ()
     inference: Inference | None = None
     warnings: tuple[str, ...] = ()
+    absorbed: tuple[str, ...] = ()
+    """The categories whose levels have effects but no tests."""
 
     def term_columns(self) -> Iterable[int]:
-        return self.columns
+        return np.union1d(self.columns, np.flatnonzero(self.line.coefficients))
 
     def statistics(self) -> Inference | None:
         return self.inference
@@ -52,6 +65,11 @@ class FittedLeastSquares(FittedLine):
         sentences = []
         if self.references:
             sentences.append(f"Levels are measured from {listed(self.references)}.")
+        if self.absorbed:
+            sentences.append(
+                f"The levels of {listed(self.absorbed)} are absorbed: each has its own effect, "
+                "measured from the average, but no test."
+            )
         if self.redundant:
             sentences.append(
                 f"Left at 0 as redundant: {listed(self.redundant)}. The columns involved have no "
@@ -73,12 +91,16 @@ class LeastSquares(Method):
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
         names = training.design.names
         columns, references = term_columns(training)
+        if training.design.has_many_levels:
+            return _absorb(training)
         if training.count <= len(columns):
             return _interpolate(training)
+        if training.design.layout and not training.final:
+            return _absorb(training)
         selection = LinearMap.select(len(names), columns)
-        summary = training.summary.mapped(selection)
+        summary = _with_dummies(training, selection)
         solution = solve(summary, shortest=False)
-        line, inference = selection.pull_back(solution.fit), None
+        line, inference = training.with_absent_at_average(selection.pull_back(solution.fit)), None
         if training.final:
             inference = infer(summary, solution, [names[j] for j in columns], columns=columns)
             rows = training.source().map(lambda _, r: FittedRows(r.x, r.y, r.weights, r.keys))
@@ -101,6 +123,76 @@ def term_columns(training: TrainingSet) -> tuple[Ints, list[int]]:
     return np.flatnonzero(used), references
 
 
+def absorbed_fit(training: TrainingSet) -> tuple[LinearMap, Absorbed]:
+    """Least squares with the coded categories absorbed, and the choice of columns that it is on."""
+
+    def fit() -> tuple[LinearMap, Absorbed]:
+        assert training.design.layout
+        columns = np.union1d(term_columns(training)[0], training.design.layout.level_columns)
+        selection = LinearMap.select(training.summary.columns, columns)
+        summary, source = training.summary.mapped(selection), training.source()
+        assert isinstance(summary, CodedSummary)
+
+        def one_pass(step: SummaryStep) -> CodedSummary:
+            def summarise(rows: Rows) -> CodedSummary:
+                return step(selection.apply(rows.x), rows.y, rows.weights)
+
+            return source.reduce(summarise, CodedSummary.merge, "Absorbing levels")
+
+        return selection, absorb(summary, one_pass)
+
+    return training.shared("absorbed", fit)
+
+
+def _with_dummies(training: TrainingSet, selection: LinearMap) -> Summary:
+    """The summary of the selected columns, with the digits that coded levels' own sums lack."""
+    if not training.design.layout:
+        return training.summary.mapped(selection)
+
+    def summary(exact: bool) -> Summary:
+        def step(rows: Rows) -> Summary:
+            return summarize(rows.x, rows.y, rows.weights, exact=exact)
+
+        return training.source().reduce(step, Summary.merge, "Summarising").mapped(selection)
+
+    return with_enough_precision(summary, (training.count, selection.inputs), needs_double_double)
+
+
+def _absorb(training: TrainingSet) -> Fitted:
+    design, (selection, fit) = training.design, absorbed_fit(training)
+    numbers = selection.sources[fit.summary.layout.number_columns]
+    names, inference, warnings = [design.names[j] for j in numbers], None, []
+    absorbed = tuple(block.label for block in design.blocks if block.coded)
+    if training.final and fit.df_residual <= 0:
+        warnings.append(
+            f"With {counted(training.count, 'row')} for {counted(selection.outputs, 'term')}, "
+            "least squares fits every row exactly, and has no standard errors."
+        )
+    elif training.final:
+        rows = training.source().map(
+            lambda _, r: FittedRows(selection.apply(r.x), r.y, r.weights, r.keys)
+        )
+        errors = training.dataset.errors
+        inference = with_absorbed_errors(infer_absorbed(fit, names), fit, rows, errors)
+        inference = replace(inference, columns=numbers)
+        if errors.kind == "hc3" and not fit.equations.is_factored:
+            warnings.append(
+                f"With so many levels in {listed(absorbed)}, the leverages in least squares' HC3 "
+                "errors are approximate. Clustered errors need none."
+            )
+    references = [j for j in term_columns(training)[1] if not design.owners[j].coded]
+    return FittedLeastSquares(
+        selection.pull_back(fit.line),
+        {},
+        selection.sources,
+        tuple(design.names[j] for j in references),
+        tuple(compress(names, fit.solution.redundant)),
+        inference,
+        tuple(warnings),
+        absorbed,
+    )
+
+
 def _interpolate(training: TrainingSet) -> Fitted:
     """Of the many best fits, the shortest on standardised columns: no unit or name counts."""
     summary = training.summary
@@ -112,7 +204,7 @@ def _interpolate(training: TrainingSet) -> Fitted:
         "squares has many best fits. It gives the one with the smallest standardised "
         "coefficients, and no standard errors."
     )
-    line = scaling.pull_back(solve(summary.mapped(scaling)).fit)
+    line = training.with_absent_at_average(scaling.pull_back(solve(summary.mapped(scaling)).fit))
     return FittedLeastSquares(line, {}, everything, warnings=(notice,))
 
 

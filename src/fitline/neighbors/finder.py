@@ -11,12 +11,29 @@ from fitline.budgets.memory import BLOCK_VALUES
 from fitline.budgets.solvers import KNN_SHORTCUTS_FROM_ROWS
 from fitline.errors import FitlineError
 from fitline.kernels.neighbors import candidates, ties
-from fitline.kernels.neighbors.candidates import BLUR, CLEAR, NEAR_BLUR, SHORT, SIZE, SPARE, Lists
+from fitline.kernels.neighbors.candidates import (
+    BLUR,
+    CLEAR,
+    DUE,
+    LIMIT,
+    NEAR_BLUR,
+    SHORT,
+    SIZE,
+    SPARE,
+    Lists,
+)
 from fitline.kernels.neighbors.distances import Metric, minkowski
 
 EPSILON = 2.0**-52
 GRAIN = 4 * EPSILON
 """The "few ulps": a coordinate may be off by this share of its size."""
+
+
+def empty_lists(count: int, wanted: int, room: int, margin: float) -> Lists:
+    counts, bounds = np.zeros((count, 2), np.uint32), np.zeros((count, 4))
+    counts[:, DUE], bounds[:, LIMIT] = wanted, np.inf
+    shape = count, (room + SPARE) | 8  # Rows a power of two apart would share the cache badly.
+    return Lists(np.empty(shape), np.empty(shape, np.uint32), counts, bounds, wanted, margin)
 
 
 class Finder(ABC):

@@ -14,17 +14,18 @@ from fitline.budgets.solvers import KNN_SCANS_PER_BUILD, KNN_TREE_COLUMNS
 from fitline.budgets.threads import SEARCH_NANOSECONDS_FOR_A_THREAD
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.neighbors import ties
-from fitline.kernels.neighbors.candidates import CROWDED, DUE, LIMIT, SPARE, Lists
+from fitline.kernels.neighbors.candidates import CROWDED, LIMIT, SPARE, Lists
 from fitline.kernels.neighbors.distances import minkowski
-from fitline.neighbors.finder import GRAIN, Finder, Measured, Scan
+from fitline.neighbors.coded import Mismatches, SharedLevels
+from fitline.neighbors.finder import GRAIN, Finder, Measured, Scan, empty_lists
 from fitline.neighbors.line import SortedLine
 from fitline.neighbors.sparse import Sparse
 from fitline.neighbors.tiles import Tiles
 from fitline.neighbors.tree import Tree
 
 Algorithm: TypeAlias = Literal["auto", "scan", "tree", "tiles"]
-Distance: TypeAlias = float | Callable[[Any, Any], Array]
-"""A Minkowski power, or a function from queries and points to their matrix of distances."""
+Distance: TypeAlias = float | Mismatches | Callable[[Any, Any], Array]
+"""A Minkowski power, one for codes, or a function from queries and points to their distances."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,6 @@ Use: TypeAlias = Callable[[Found], Bools | None]
 """Takes what was found, and may mark queries to be tried again with more points wanted."""
 
 
-def empty_lists(count: int, wanted: int, room: int, margin: float) -> Lists:
-    counts, bounds = np.zeros((count, 2), np.uint32), np.zeros((count, 4))
-    counts[:, DUE], bounds[:, LIMIT] = wanted, np.inf
-    shape = count, (room + SPARE) | 8  # Rows a power of two apart would share the cache badly.
-    return Lists(np.empty(shape), np.empty(shape, np.uint32), counts, bounds, wanted, margin)
-
-
 class Index:
     """Points to search among: C-ordered floats or tidy CSR, which nobody changes afterwards."""
 
@@ -67,7 +61,7 @@ class Index:
         self._shard = shard
         """Whether there are other points elsewhere, so that no column is known to be constant."""
         self.size: int = points.shape[0]
-        self.unit = 1.0 if callable(distance) else _unit(points)
+        self.unit = 1.0 if callable(distance) or isinstance(distance, Mismatches) else _unit(points)
         """What listed distances are measured in: a power of two that keeps squares in range."""
         self._finder: Finder | None = None
         self._scans = 0
@@ -81,7 +75,8 @@ class Index:
         """With many columns, nothing is built until scanning would have cost as much."""
         with self._lock:
             scanned, self._scans = self._scans, self._scans + queries
-            due = type(self._finder) is Scan and scanned < KNN_SCANS_PER_BUILD <= self._scans
+            may_scan = type(self._finder) in (Scan, SharedLevels)
+            due = may_scan and scanned < KNN_SCANS_PER_BUILD <= self._scans
             if self._finder is None or due:
                 self._finder = self._built(n_jobs)
             return self._finder
@@ -89,11 +84,17 @@ class Index:
     def _built(self, n_jobs: int | None) -> Finder:
         if callable(self.distance):
             return Measured(self.points, self.distance)
+        if isinstance(self.distance, Mismatches):
+            by_numbers = self._by_coordinates(self.distance.numbers(self.points), 2.0, n_jobs)
+            return SharedLevels(self.points, self.distance, by_numbers)
         points = self.points if self.unit == 1 else self.points / self.unit
+        return self._by_coordinates(points, self.distance, n_jobs)
+
+    def _by_coordinates(self, points: Any, power: float, n_jobs: int | None) -> Finder:
         width = points.shape[1]
         grains = np.full(width, GRAIN)
         grains *= self._shard or _varying(points)
-        parts = points, minkowski(self.distance, width), grains
+        parts = points, minkowski(power, width), grains
         if not isinstance(points, np.ndarray):
             return Sparse(*parts)
         automatic = self.algorithm == "auto"

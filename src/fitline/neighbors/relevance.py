@@ -31,12 +31,17 @@ def improved(
     y: Floats,
     weights: Floats | None,
     groups: Ints,
+    steps: Floats,
     rows: Ints,
     neighbors: Ints,
 ) -> Floats:
-    """One round of steps, for held-out `rows` and their lists of `neighbors`."""
+    """One round of steps, for held-out `rows` and their lists of `neighbors`.
+
+    The last columns are codes, of which any two are their column's entry in `steps` apart.
+    """
+    largest = np.append(np.full(len(groups) - len(steps), np.inf), steps)
     gaps = np.zeros((neighbors.size, len(logs)), np.float32)
-    squared_gaps(x, rows, neighbors, groups, gaps.reshape(*neighbors.shape, -1))
+    squared_gaps(x, rows, neighbors, groups, largest, gaps.reshape(*neighbors.shape, -1))
 
     def squared_distances(logs: Floats) -> Array:
         distances: Array = gaps @ np.exp(logs, dtype=np.float32)

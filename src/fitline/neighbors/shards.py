@@ -13,7 +13,8 @@ from fitline.kernels.neighbors.candidates import BLUR, SIZE
 from fitline.kernels.neighbors.shortlists import DISTANCE, SLACK, SUMS, WEIGHT, merge_entries
 from fitline.kernels.neighbors.ties import join_ties
 from fitline.neighbors.distinct import distinct_rows
-from fitline.neighbors.index import Found, empty_lists
+from fitline.neighbors.finder import empty_lists
+from fitline.neighbors.index import Found
 from fitline.neighbors.model import Answer, Neighbors, Question, check_k, too_light
 
 

@@ -15,7 +15,9 @@ from fitline.budgets.neighbors import (
 from fitline.budgets.solvers import KNN_SCANNED_WORK
 from fitline.evaluation.curve import ErrorCurve, best_curve
 from fitline.neighbors import relevance
-from fitline.neighbors.model import Neighbors, Question, largest_k
+from fitline.neighbors.coded import Mismatches
+from fitline.neighbors.index import Distance
+from fitline.neighbors.model import NO_FLOATS, Neighbors, Question, largest_k
 
 LARGEST_K = 70
 """Where the search for k ends, unless the error is still falling there."""
@@ -41,9 +43,16 @@ def scaled(x: Floats, scales: Floats) -> Floats:
     return x * scales if len(kept) == len(scales) else x[:, kept] * scales[kept]
 
 
-def neighbors_of(x: Floats, y: Floats, weights: Floats | None) -> Neighbors:
+def distance_for(steps: Floats) -> Distance:
+    """For `scaled` rows, given what the columns of codes at their end were multiplied by."""
+    return Mismatches(steps[steps > 0]) if steps.any() else 2.0
+
+
+def neighbors_of(
+    x: Floats, y: Floats, weights: Floats | None, distance: Distance = 2.0
+) -> Neighbors:
     small = len(x) ** 2 * (x.shape[1] + 4) <= KNN_SCANNED_WORK
-    return Neighbors(x, y, weights, algorithm="scan" if small else "auto")
+    return Neighbors(x, y, weights, distance=distance, algorithm="scan" if small else "auto")
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,7 @@ class _Trial:
     y: Floats
     weights: Floats | None
     groups: Ints
+    steps: Floats
     splits: list[tuple[Ints, Ints]]
 
     def limited(self, rows: int) -> "_Trial":
@@ -87,28 +97,33 @@ class _Trial:
         ]
         return replace(self, splits=[split for split in splits if len(split[0]) > 1]), checking
 
-    def columns(self, scales: Floats | None) -> Floats:
-        return self.x if scales is None else scaled(self.x, scales[self.groups])
+    def columns(self, scales: Floats | None) -> tuple[Floats, Distance]:
+        if scales is None:
+            return self.x, distance_for(self.steps)
+        each = scales[self.groups]
+        return scaled(self.x, each), distance_for(self.steps * each[len(each) - len(self.steps) :])
 
     def learned(self, logs: Floats, rounds: int) -> Floats:
         trial = self.limited(int(np.clip(SCALE_LEARNING_VALUES // len(logs), *SCALE_LEARNING_ROWS)))
         listed = min(relevance.LISTED, *(len(train) for train, _ in trial.splits))
         rows = np.concatenate([test for _, test in trial.splits])
         for _ in range(rounds):
-            x = self.columns(relevance.rounded_scales(logs))
-            lists = [
-                train[neighbors_of(x[train], self.y[train], None).nearest(x[test], listed)[1]]
-                for train, test in trial.splits
-            ]
+            x, distance = self.columns(relevance.rounded_scales(logs))
+            lists = []
+            for train, test in trial.splits:
+                model = neighbors_of(x[train], self.y[train], None, distance)
+                lists.append(train[model.nearest(x[test], listed)[1]])
+            found = np.concatenate(lists)
             logs = relevance.improved(
-                logs, self.x, self.y, self.weights, self.groups, rows, np.concatenate(lists)
+                logs, self.x, self.y, self.weights, self.groups, self.steps, rows, found
             )
         return logs
 
     def scores(self, scales: Floats | None, ks: Floats) -> _BestSetting:
-        x, y, weights = self.columns(scales), self.y, self.weights
+        (x, distance), y, weights = self.columns(scales), self.y, self.weights
         models = [
-            neighbors_of(x[train], y[train], weights_at(weights, train)) for train, _ in self.splits
+            neighbors_of(x[train], y[train], weights_at(weights, train), distance)
+            for train, _ in self.splits
         ]
         most = max(1, largest_k(min(model.weight for model in models)))
         question = Question.of(np.unique(ks.clip(max=most)), *_FALLOFFS)
@@ -161,13 +176,17 @@ def choose(
     groups: Ints,
     splits: list[tuple[Ints, Ints]],
     seed: int,
+    steps: Floats = NO_FLOATS,
 ) -> Choice:
-    """`groups` numbers the columns that share a scale. `splits` are training and held-out rows."""
+    """`groups` numbers the columns that share a scale. `splits` are training and held-out rows.
+
+    The last columns may be codes, multiplied by `steps`.
+    """
     # Shuffled, so that taking the first rows favours no part of a sorted table.
     shuffled = np.random.default_rng(seed).permutation
     splits = [(shuffled(train), shuffled(test)) for train, test in splits]
     spread = np.abs(y - y[0]).max() or 1
-    trial = _Trial(np.ascontiguousarray(x), (y - y[0]) / spread, weights, groups, splits)
+    trial = _Trial(np.ascontiguousarray(x), (y - y[0]) / spread, weights, groups, steps, splits)
     pooled = [(train[:SCALE_LEARNING_POOL_ROWS], test) for train, test in splits]
     scales = _validated_scales(replace(trial, splits=pooled))
     trial = trial.limited(K_CHOOSING_ROWS)

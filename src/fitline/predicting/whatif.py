@@ -11,6 +11,8 @@ from fitline.arrays import Bools, Floats
 from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.evaluation.folds import draws
+from fitline.linear.categories.matrix import CodedMatrix, Matrix
+from fitline.linear.ols.inference import Inference
 from fitline.predicting.model import Predictor
 from fitline.predicting.scenario import Edit
 from fitline.study.split_table import in_pieces
@@ -85,7 +87,11 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
     if not table.rows:
         raise FitlineError(f"{table.origin} has no rows to change.")
     design, count = predictor.design, table.rows
-    jackknife = None if predictor.fitted.statistics() else predictor.jackknife
+    inference = predictor.fitted.statistics()
+    edited = [block for edit in edits for block in design.blocks_of(edit.column)]
+    if inference and inference.absorbed and any(block.coded for block in edited):
+        inference = None  # Absorbed levels have no standard errors.
+    jackknife = None if inference else predictor.jackknife
 
     def step(batch: Batch) -> _Totals:
         frame = batch.frame
@@ -109,20 +115,20 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
             sides.sum(axis=1),
             sides @ before,
             sides @ (after - before),
-            sides @ np.subtract(new, old, out=new),
+            _column_changes(sides, old, new),
             refits,
             [np.array([before, after, outside])[:, chances * count < samples.WHATIF_SHOWN_ROWS]],
             design.surprises(batch.frame),
         )
 
     totals = in_pieces(table, design).reduce(step, _Totals.merge, "Predicting")
-    overall, method = _change(predictor, totals, [0, 1], level)
+    overall, method = _change(predictor, inference, totals, [0, 1], level)
     notices = [*table.notices, *totals.surprises.notices()]
     if method is None:
         notices.append(
             "There is no interval: the training rows cannot tell this change from one in other "
             "columns, so even the estimate is arbitrary. Change redundant columns together."
-            if predictor.fitted.statistics()
+            if inference
             else "There is no interval, because this model was saved without refits to compare. "
             "Make it with fitline fit --save, on enough rows."
         )
@@ -135,12 +141,21 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
         level=level,
         method=method,
         overall=overall,
-        inside=_change(predictor, totals, [0], level)[0] if totals.rows[0] else None,
+        inside=_change(predictor, inference, totals, [0], level)[0] if totals.rows[0] else None,
         before=before,
         after=after,
         outside=outside.astype(bool),
         notices=tuple(notices),
     )
+
+
+def _column_changes(sides: Floats, old: Matrix, new: Matrix) -> Floats:
+    """`sides @ (new - old)`, in which a column that was not changed gives exactly 0."""
+    if not isinstance(new, CodedMatrix):
+        return np.asarray(sides @ np.subtract(new, old, out=new))
+    changes: Floats = sides @ new - sides @ old
+    changes[:, new.layout.number_columns] = _column_changes(sides, old.numbers, new.numbers)
+    return changes
 
 
 def _outside(design: Design, frame: pl.DataFrame, columns: set[str]) -> Bools:
@@ -154,7 +169,11 @@ def _outside(design: Design, frame: pl.DataFrame, columns: set[str]) -> Bools:
 
 
 def _change(
-    predictor: Predictor, totals: _Totals, sides: list[int], level: float
+    predictor: Predictor,
+    inference: Inference | None,
+    totals: _Totals,
+    sides: list[int],
+    level: float,
 ) -> tuple[Change, str | None]:
     rows = float(totals.rows[sides].sum())
     baseline, mean, steps, refits = (
@@ -163,7 +182,7 @@ def _change(
     )
     method: str | None = None
     margin = math.nan
-    if inference := predictor.fitted.statistics():
+    if inference:
         preparation = predictor.preparation
         prepared = preparation.apply(steps[None])[0] - preparation.constants
         factors = np.append(0.0, prepared[inference.columns])

@@ -55,7 +55,7 @@ class SplitTable:
             if any(m.learns_from_sample for m in methods)
             else samples.SAMPLE
         )
-        size = budget.rows(len(design.names))
+        size = budget.rows(design.width)
         plan, seed = self.splitting.plan, self.options.seed
         rows = in_pieces(self.table, design).map(self.encoder(design))
         dataset = summarized(rows, self.table.rows, design, plan, seed, size)
@@ -85,7 +85,7 @@ class SplitTable:
 
 def in_pieces(table: Table, design: Design) -> Source[Batch]:
     """The table's batches, cut finer if a column for every level would make them large."""
-    columns = max(len(design.names), 1)
+    columns = max(design.width, 1)
     most_rows = max(samples.PIECE_VALUES // columns, 4 * columns)
     pieces = math.ceil(table.rows / len(table.batches.parts) / most_rows)
     return table.batches.divided(pieces, _piece) if pieces > 1 else table.batches

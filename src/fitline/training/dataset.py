@@ -7,6 +7,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.evaluation.folds import FoldParts, Plan, draws
 from fitline.execution.source import Source
+from fitline.linear.categories.summary import summarize_coded_groups
 from fitline.linear.covariance.choice import HC3, ErrorChoice
 from fitline.linear.summary.moments import (
     Summary,
@@ -82,21 +83,26 @@ def summarized(
 ) -> Dataset:
     """One pass over `count` rows, or two if the first shows that float64 is not enough."""
     columns = len(design.names)
-    wide = is_wide(count, columns)
+    wide, is_coded = is_wide(count, columns), design.layout is not None
     share = 1.0 if sample_size is None else sample_size / count
 
     def one_pass(exact: bool) -> tuple[list[Summary], list[Rows]]:
         def step(rows: Rows) -> tuple[list[Summary], list[Rows]]:
-            summaries = summarize_groups(
-                rows.x, rows.y, rows.parts, plan.parts, rows.weights, exact=exact, wide=wide
+            given = rows.x, rows.y, rows.parts, plan.parts, rows.weights
+            summaries: list[Summary] = (
+                [*summarize_coded_groups(*given)]
+                if is_coded
+                else summarize_groups(*given, exact=exact, wide=wide)
             )
             return summaries, [rows if share >= 1 else rows.take(_chances(rows, seed) < share)]
 
         return source.reduce(step, _merge, "Summarising")
 
-    summaries, sample = with_enough_precision(
-        one_pass, (count, columns), lambda found: needs_double_double(merged(found[0]))
-    )
+    def falls_short(found: tuple[list[Summary], list[Rows]]) -> bool:
+        # With codes, the fit that needs more digits reads the rows again itself.
+        return not is_coded and needs_double_double(merged(found[0]))
+
+    summaries, sample = with_enough_precision(one_pass, (count, columns), falls_short)
     rows = joined(sample)
     return Dataset(design, plan, seed, summaries, rows, Source([rows]) if share >= 1 else source)
 
@@ -104,7 +110,7 @@ def summarized(
 def _merge(
     earlier: tuple[list[Summary], list[Rows]], later: tuple[list[Summary], list[Rows]]
 ) -> tuple[list[Summary], list[Rows]]:
-    return list(map(Summary.merge, earlier[0], later[0])), earlier[1] + later[1]
+    return [a.merge(b) for a, b in zip(earlier[0], later[0], strict=True)], earlier[1] + later[1]
 
 
 def _chances(rows: Rows, seed: int) -> Floats:

@@ -32,7 +32,7 @@ def lowered(dataset: Dataset, degree: int) -> tuple[Dataset, LinearMap]:
         return dataset, selection
 
     def selected(index: int, rows: Rows) -> Rows:
-        return rows.with_x(rows.x.T[kept].T)
+        return rows.with_x(selection.apply(rows.x))
 
     summaries = [summary.mapped(selection) for summary in dataset.summaries]
     sample, source = selected(0, dataset.sample), dataset.source.map(selected)
@@ -47,10 +47,12 @@ def raised(dataset: Dataset, degree: int) -> Dataset:
     if not blocks:
         return dataset
     design, origins = _resized(dataset.design, dict.fromkeys(blocks, degree))
-    x = dataset.sample.x.T[origins].T
+    x = LinearMap.select(len(dataset.design.names), origins).apply(dataset.sample.x)
     for block in design.numbers:
         if len(block.names) > 1:
-            raise_to_powers(x[:, block.start], x[:, block.span])
+            powers = x[:, block.span]
+            raise_to_powers(x[:, block.start], powers)
+            x[:, block.span] = powers
     rows = dataset.sample.with_x(x)
     return summarized(Source([rows]), len(rows), design, dataset.plan, dataset.seed)
 

@@ -1,6 +1,7 @@
 """What a training set decides about the columns: fills for gaps, and stand-ins for levels.
 
 Both are linear in the design's columns, so they apply to a summary without another pass.
+Coded levels are left as they are: each model gives those that it has not met the average effect.
 """
 
 import numpy as np
@@ -23,6 +24,8 @@ def prepare(design: Design, summary: Summary) -> tuple[LinearMap, Summary]:
     shifts: list[tuple[int, int, float]] = []
     for block in design.blocks:
         columns = range(block.start, block.stop)
+        if block.coded:
+            continue
         if block.kind == "levels":
             lacking = [column for column in columns if never_set[column]]
             blank[lacking] = True

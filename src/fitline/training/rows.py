@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Array, Bools, Floats, Ints, weights_at, weights_or_ones
+from fitline.arrays import Bools, Floats, Ints, weights_at, weights_or_ones
 from fitline.evaluation.folds import FoldParts
+from fitline.linear.categories.matrix import Matrix, rows_of, stacked
 
 
 @dataclass(frozen=True)
 class Rows:
     """Treat the arrays as read-only: they are shared. `x` is in Fortran order."""
 
-    x: Floats
+    x: Matrix
     y: Floats
     weights: Floats | None
     parts: Ints
@@ -30,7 +31,7 @@ class Rows:
         """1 for every row, if they have none."""
         return weights_or_ones(self.weights, len(self))
 
-    def with_x(self, x: Floats) -> "Rows":
+    def with_x(self, x: Matrix) -> "Rows":
         return replace(self, x=x)
 
     def among(self, parts: FoldParts) -> Bools:
@@ -44,7 +45,7 @@ class Rows:
                 return self
             which = np.flatnonzero(which)
         weights = weights_at(self.weights, which)
-        x = self.x.T.take(which, axis=1).T
+        x = rows_of(self.x, which)
         keys = None if self.keys is None else self.keys[which]
         return Rows(x, self.y[which], weights, self.parts[which], self.positions[which], keys)
 
@@ -53,8 +54,8 @@ def joined(batches: Sequence[Rows]) -> Rows:
     if len(batches) == 1:
         return batches[0]
 
-    def join(name: str) -> Array:
-        return np.concatenate([getattr(rows, name).T for rows in batches], axis=-1).T
+    def join(name: str) -> Matrix:
+        return stacked([getattr(rows, name) for rows in batches])
 
     weights = None if batches[0].weights is None else join("weights")
     keys = None if batches[0].keys is None else join("keys")

@@ -11,6 +11,8 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.evaluation.folds import FoldParts, Split
 from fitline.execution.source import Source
+from fitline.linear.categories.summary import CodedSummary
+from fitline.linear.fits import LinearFit
 from fitline.linear.summary.moments import Summary
 from fitline.training.dataset import Dataset, summarized
 from fitline.training.preparation import prepare
@@ -24,6 +26,7 @@ class TrainingSet:
 
     Prepared columns are the design's, with missing numbers at their training mean and levels that
     these rows lack spread over the others. Such a level's own column is zero. Nothing is scaled.
+    Coded levels stay as they are, in a `CodedMatrix` with a `CodedSummary`.
     """
 
     def __init__(self, dataset: Dataset, parts: FoldParts, *, final: bool = False) -> None:
@@ -104,6 +107,12 @@ class TrainingSet:
         if self.dataset.in_memory:
             return Source([self.sample()])
         return self.dataset.source.map(self._preparer())
+
+    def with_absent_at_average(self, line: LinearFit) -> LinearFit:
+        """The line, in which the coded levels that these rows lack have the average effect."""
+        if not isinstance(self.summary, CodedSummary):
+            return line
+        return replace(line, coefficients=self.summary.with_absent_at_average(line.coefficients))
 
     def _preparer(self) -> Callable[[int, Rows], Rows]:
         parts, preparation = self.parts, self.preparation

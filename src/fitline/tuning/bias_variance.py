@@ -80,7 +80,7 @@ def bias_variance(
     `rivals` are the models' held-out MSE on this dataset; without them a few are fitted.
     `quick` is for the report: it takes fewer rows and fewer refits.
     """
-    size = samples.BIAS_VARIANCE.rows(len(dataset.design.names))
+    size = samples.BIAS_VARIANCE.rows(dataset.design.width)
     plain = dataset.detached(max(size // 5, 3_000) if quick else size)
     if rivals is None:
         rivals = _yardsticks(plain, options)

@@ -6,7 +6,6 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from fitline.errors import FitlineError
 from fitline.linear.categories import equations
 from fitline.linear.categories.absorption import absorb, absorb_rows
 from fitline.linear.categories.matrix import CodedMatrix
@@ -73,11 +72,10 @@ def test_leverage_is_the_diagonal_of_the_levels_hat_matrix(sizes, shape):
     np.testing.assert_allclose(expected[fit.summary.singletons(x) & (weights > 0)], 1)
 
 
-def test_leverage_is_refused_where_it_is_not_affordable(monkeypatch):
-    monkeypatch.setattr(equations, "QUICKLY_FACTORED_SIDE", 5)
-    x, y, _ = panel(0, (90, 12))
-    with pytest.raises(FitlineError, match="clustered"):
-        absorb_rows(x, y).equations.leverage(x)
+def test_the_rough_leverage_is_right_for_a_balanced_panel(monkeypatch):
+    monkeypatch.setattr(equations, "QUICKLY_FACTORED_SIDE", 2)
+    x = CodedMatrix.of(np.empty((60, 0)), np.divmod(np.arange(60), 5), [12, 5])
+    np.testing.assert_allclose(absorb_rows(x, np.arange(60.0)).equations.leverage(x), 16 / 60)
 
 
 def test_numbers_that_the_levels_explain_are_redundant():

@@ -5,13 +5,15 @@ from fitline.kernels.llvm.compiler import bare_kernel
 
 
 @bare_kernel
-def squared_gaps(x: Floats, rows: Ints, neighbors: Ints, groups: Ints, gaps: Array) -> None:
-    """Add to the zeroed `gaps[row, neighbour, group]`."""
+def squared_gaps(
+    x: Floats, rows: Ints, neighbors: Ints, groups: Ints, largest: Floats, gaps: Array
+) -> None:
+    """Add to the zeroed `gaps[row, neighbour, group]`. No column's gap passes its `largest`."""
     for i in range(len(rows)):
         row = x[rows[i]]
         for place in range(neighbors.shape[1]):
             other, sums = x[neighbors[i, place]], gaps[i, place]
             for j in range(len(groups)):
-                gap = row[j] - other[j]
+                gap = min(abs(row[j] - other[j]), largest[j])
                 if gap:
                     sums[groups[j]] += gap * gap

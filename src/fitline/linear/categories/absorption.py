@@ -20,11 +20,8 @@ the levels are partialled out of each. All of that comes from a `CodedSummary`.
 `one_pass` is called again only if the levels explain nearly all of a column, or the numbers are
 collinear or ill-conditioned.
 
-**Standard errors.** `infer(fit.within, fit.solution, names)` is that of the slopes, once its
-residual degrees of freedom lose `fit.level_rank - 1`. In a second pass, `fit.partial.apply(x, y)`
-gives the plain arrays that it expects for a batch. A row's leverage is what that inference gives,
-plus its weight times `fit.equations.leverage(x) - 1 / fit.within.weight`, which is affordable if
-`fit.equations.is_factored`.
+**Standard errors** come from `infer_absorbed` and `with_absorbed_errors`, in `inference`. For any
+other second pass, `fit.partial.apply(x, y)` takes the levels out of a batch.
 
 **Singletons** change neither the slopes nor `df_residual`. To count rows and clusters as fixest
 does, give weight 0 to `summary.singletons(x)` and summarise again, until there are none.
@@ -109,6 +106,19 @@ class Absorbed:
         """On all the matrix's columns."""
         coefficients = self.summary.layout.spread(self.slopes, self.level_effects)
         return LinearFit(self.solution.fit.intercept, coefficients)
+
+    def solve_again(self, products: Floats) -> Floats:
+        """The coefficients of another target, given its centred products with every column."""
+        layout, root = self.summary.layout, self._inverse_root
+        sums, effects = products[layout.level_columns], self.partial.effects[:, : root.shape[1]]
+        slopes = root @ (products[layout.number_columns] - sums @ effects) @ root
+        levels = _about_zero(self.summary, self.equations.solve(sums[:, None]))[:, 0]
+        return layout.spread(slopes, levels - effects @ slopes)
+
+    @cached_property
+    def _inverse_root(self) -> Floats:
+        assert self.solution.factor
+        return self.solution.factor.inverse().root
 
     @property
     def residual_squares(self) -> float:

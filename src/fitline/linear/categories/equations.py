@@ -59,7 +59,7 @@ class LevelEquations:
 
     @property
     def is_factored(self) -> bool:
-        """Whether the levels outside the largest category are few enough for `leverage`."""
+        """Whether the levels outside the largest category are few enough for exact `leverage`."""
         return len(self._rest) <= QUICKLY_FACTORED_SIDE
 
     def solve(self, sums: Floats) -> Floats:
@@ -105,7 +105,14 @@ class LevelEquations:
         return int(connected_components(graph, directed=False)[0] - empty)
 
     def leverage(self, x: CodedMatrix) -> Floats:
-        """`d' (D'WD)⁻¹ d` for each row's levels `d`: its leverage there, per unit of weight."""
+        """`d' (D'WD)⁻¹ d` for each row's levels `d`: its leverage there, per unit of weight.
+
+        Unless `is_factored`, the levels are taken as evenly crossed, which is only roughly so.
+        """
+        if not self.is_factored:
+            weights = self._summary.level_weights[x.codes + self._layout.offsets[:-1]]
+            each = 1 / np.where(weights > 0, weights, np.inf) - 1 / self._summary.weight
+            return np.asarray(each.sum(axis=1) + 1 / self._summary.weight)
         largest = self._layout.largest_first[0]
         lines = np.array(x.codes[:, largest])
         lengths = np.zeros(len(x))
@@ -119,11 +126,6 @@ class LevelEquations:
     def _leverage_parts(self) -> tuple[Ints, Ints, Floats, Floats]:
         from scipy.linalg import lapack
 
-        if not self.is_factored:
-            raise FitlineError(
-                f"Leverages need at most {QUICKLY_FACTORED_SIDE:,} levels outside the largest "
-                f"category, and there are {len(self._rest):,}. Use clustered standard errors."
-            )
         cross, (kept, lower, _) = self._cross, self._factor
         inverse = np.zeros((len(self._rest), len(self._rest)))
         if len(kept):

@@ -84,8 +84,8 @@ class CodedMatrix:
     """Stands for the array that has a 0/1 column for each level, and is read like it.
 
     `x[rows]` is coded again. `x[rows, columns]` is an array of just those columns. `x @ b` and
-    `r @ x` cost no more for many levels than for few. `np.asarray(x)` and `x.T` make every column,
-    which is only for small matrices.
+    `r @ x` cost no more for many levels than for few. `x.T` serves for those, and `x.T[columns]`.
+    `np.asarray(x)` makes every column, which is only for small matrices.
 
     >>> x = CodedMatrix.of(np.array([[0.5], [1.5]]), [np.array([2, 0])], [3])
     >>> np.asarray(x).tolist()
@@ -130,8 +130,8 @@ class CodedMatrix:
         return self.numbers.size + self.codes.size
 
     @property
-    def T(self) -> Floats:
-        return np.asarray(self).T
+    def T(self) -> "_Transposed":
+        return _Transposed(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self._columns(np.arange(self.layout.columns)).astype(dtype, copy=False)
@@ -147,6 +147,17 @@ class CodedMatrix:
         if isinstance(columns, int | np.integer):
             return self[rows]._columns(np.array([columns]) % self.layout.columns)[:, 0]
         return self[rows]._columns(np.arange(self.layout.columns)[columns])
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        """Only numbers can be set in this way. For levels, see `set_levels` and `set_columns`."""
+        rows, columns = key
+        if (self.layout.owners[columns] >= 0).any():
+            raise TypeError("a level's own column cannot be set")
+        places = np.cumsum(self.layout.owners < 0) - 1
+        self.numbers[rows, places[columns]] = values
+
+    def copy(self, order: str = "F") -> "CodedMatrix":
+        return replace(self, numbers=self.numbers.copy("F"), codes=self.codes.copy("F"))
 
     def _columns(self, columns: Ints) -> Floats:
         layout = self.layout
@@ -191,6 +202,25 @@ class CodedMatrix:
         return products
 
 
+@dataclass(frozen=True, eq=False)
+class _Transposed:
+    T: CodedMatrix
+
+    __array_priority__ = 1.0
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.T, dtype).T
+
+    def __getitem__(self, columns: Any) -> Floats:
+        return np.asarray(self.T[:, columns].T)
+
+    def __matmul__(self, factors: Floats) -> Floats:
+        return self.T.__rmatmul__(factors.T).T
+
+    def __rmatmul__(self, coefficients: Floats) -> Floats:
+        return (self.T @ coefficients.T).T
+
+
 def rows_of(x: Matrix, rows: Any) -> Matrix:
     """`x[rows]`, which stays in Fortran order."""
     if isinstance(x, CodedMatrix) or isinstance(rows, slice):
@@ -198,6 +228,38 @@ def rows_of(x: Matrix, rows: Any) -> Matrix:
     rows = np.asarray(rows)
     places = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
     return x.T.take(places, axis=1).T
+
+
+def coded_levels(x: Matrix, start: int) -> Array | None:
+    """A view of the codes of the category whose columns begin at `start`, if it travels so."""
+    is_coded = isinstance(x, CodedMatrix) and x.layout.owners[start] >= 0
+    return x.codes[:, x.layout.owners[start]] if is_coded else None
+
+
+def set_levels(x: Matrix, span: slice, levels: Ints) -> None:
+    """Give the rows these levels of the category whose columns are `span`."""
+    if (codes := coded_levels(x, span.start)) is None:
+        x[:, span] = levels[:, None] == np.arange(span.stop - span.start)
+    else:
+        codes[:] = levels
+
+
+def set_columns(x: Matrix, columns: Ints, donor: Matrix) -> None:
+    """`x[:, columns] = donor[:, columns]`, where a coded category is taken whole."""
+    if isinstance(x, CodedMatrix):
+        owners = x.layout.owners[columns]
+        categories, columns = np.unique(owners[owners >= 0]), columns[owners < 0]
+        x.codes[:, categories] = donor.codes[:, categories]
+    x[:, columns] = donor[:, columns]
+
+
+def column_products(x: Matrix, columns: Ints, coefficients: Floats) -> Floats:
+    """`x[:, columns] @ coefficients[columns]`, without making the columns of coded levels."""
+    if isinstance(x, CodedMatrix) and (x.layout.owners[columns] >= 0).any():
+        own = np.zeros_like(coefficients)
+        own[columns] = coefficients[columns]
+        return x @ own
+    return np.asarray(x[:, columns] @ coefficients[columns])
 
 
 def stacked(matrices: Sequence[Matrix]) -> Matrix:

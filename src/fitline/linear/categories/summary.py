@@ -13,6 +13,7 @@ from fitline.kernels.levels import TALLIES, add_level_totals, count_pairs
 from fitline.kernels.llvm.compiler import read_only
 from fitline.linear.categories.matrix import NO_LEVEL, CodedLayout, CodedMatrix
 from fitline.linear.summary.accumulation import Moments, check_paired
+from fitline.linear.summary.maps import LinearMap
 from fitline.linear.summary.moments import Summary, summarize_groups
 
 
@@ -93,18 +94,54 @@ class CodedSummary(Summary):
     @cached_property
     def moments(self) -> Moments:
         check_paired(self.columns)
-        layout, count, weights = self.layout, self.numbers.columns, self.level_weights
-        among_levels = (self.pairs + self.pairs.T).toarray()
-        among_levels -= np.outer(weights, weights / (self.weight or 1))
-        np.fill_diagonal(among_levels, self.x_squares[layout.level_columns])
-        sums = self.level_sums[:, :count]
-        xx = layout.spread(
-            layout.spread(self.numbers.xx, sums.T).T, layout.spread(sums, among_levels).T
-        )
+        shares = self.x_mean * (self.layout.owners >= 0)
+        xx = self.sparse_products.toarray() - np.outer(shares, shares * self.weight)
+        np.fill_diagonal(xx, self.x_squares)
         products = np.vstack([xx, self.xy.T])
         constant = np.flatnonzero(self.x_squares == 0)
         products[constant] = products[:, constant] = 0
         return replace(self.stored, products=products[:, None])
+
+    @cached_property
+    def sparse_products(self) -> Any:
+        """`xx` as CSR, but with the levels' own block not centred."""
+        from scipy import sparse
+
+        layout, sums = self.layout, self.level_sums[:, : self.numbers.columns]
+        numbers, levels, pairs = layout.number_columns, layout.level_columns, self.pairs.tocoo()
+        halves = [
+            (self.numbers.xx / 2, numbers[:, None], numbers),
+            (sums, levels[:, None], numbers),
+            (self.level_weights / 2, levels, levels),
+            (pairs.data, levels[pairs.row], levels[pairs.col]),
+        ]
+        entries = zip(*(np.broadcast_arrays(*block) for block in halves), strict=True)
+        values, *places = (np.concatenate(part, axis=None) for part in entries)
+        shape = self.columns, self.columns
+        half = sparse.csr_array((values, tuple(np.array(places, np.int32))), shape)
+        return half + half.T
+
+    def with_absent_at_average(self, coefficients: Floats) -> Floats:
+        """Coefficients, along the last axis, with the average effect for levels with no rows."""
+        filled = coefficients.copy()
+        for category in self.layout.categories:
+            own, shares = filled[..., category.span], self.x_mean[category.span]
+            own[..., shares == 0] = (own @ shares)[..., None]
+        return filled
+
+    def mapped(self, change: LinearMap) -> Summary:
+        """It stays coded if the map only moves the levels."""
+        if change.is_identity or change.inputs != self.columns:
+            return super().mapped(change)
+        if not (found := change.on_numbers(self.layout)):
+            return Summary(self.moments, self.columns).mapped(change)
+        (on_numbers, layout), count = found, self.numbers.columns
+        numbers = self.numbers.mapped(on_numbers)
+        if layout is None:
+            return numbers
+        sums = replace(on_numbers, offset=None).apply(self.level_sums[:, :count])
+        parts = self.totals[:, :TALLIES], sums * (numbers.x_squares > 0), self.level_sums[:, count:]
+        return CodedSummary.of(layout, numbers, np.hstack(parts), self.pair_pieces)
 
     def merge(self, other: Summary) -> Any:
         """The summary of both sets of rows: a `CodedSummary`, if both are."""

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from fitline.budgets.solvers import (
 from fitline.budgets.threads import VALUES_FOR_LIMITING_BLAS, WIDE_HUBER_ROWS_FOR_BLAS_THREADS
 from fitline.execution.source import Source
 from fitline.execution.threads import even_slices, serial_blas
+from fitline.linear.categories.absorption import Absorbed
 from fitline.linear.descent.history import centres_and_scales
 from fitline.linear.fits import LinearFit
 from fitline.linear.huber.loss import HuberLoss, Local
@@ -119,6 +121,33 @@ class Huber:
 
         return self._minimise(measure, loss, spread, 0, summary, start)
 
+    def fit_coded(
+        self, source: Source[WeightedRows], least_squares: Absorbed, sample: WeightedRows
+    ) -> HuberFit:
+        """With too many levels for a curvature, that of least squares stands in for it."""
+        summary, line = least_squares.summary, least_squares.line
+        loss, spread = self._loss(summary, sample)
+        whole = loss.on(sample, centre=True) if len(sample.y) == summary.count else None
+
+        def sums(point: Floats, rows: WeightedRows) -> Floats:
+            local = loss.on(rows, centre=False)(point)
+            return np.append(local.slope, local.loss)
+
+        def measure(point: Floats, damping: float) -> Local:
+            if whole:
+                return whole(point)
+            total: Floats = source.reduce(partial(sums, point), np.add, "Huber regression")
+            return Local(float(total[-1]), total[:-1], lambda _: np.empty(0))
+
+        def solve_in_full(slope: Floats) -> Floats:
+            move = slope / summary.weight
+            move[1:-1] = least_squares.solve_again(slope[1:-1])
+            return move
+
+        scale = float(np.median(abs(sample.y - line.predict(sample.x)))) or spread
+        start = HuberFit(line, scale)
+        return self._minimise(measure, loss, spread, math.inf, summary, start, solve_in_full)
+
     def _fit_wide(self, rows: WeightedRows, summary: Summary) -> HuberFit:
         """The shortest solution lies in the span of the rows, which has few dimensions."""
         centres, scales = centres_and_scales(summary, self.fit_intercept)
@@ -149,6 +178,7 @@ class Huber:
     def _minimise(
         self, measure: Callable[[Floats, float], Local], loss: HuberLoss, spread: float,
         cost: float, summary: Summary, start: HuberFit | None,
+        solve_in_full: Callable[[Floats], Floats] | None = None,
     ) -> HuberFit:  # fmt: skip
         point, squares = np.zeros(summary.columns + 2), np.full(summary.columns + 2, summary.weight)
         point[-1], damping = spread, 0.1
@@ -157,7 +187,7 @@ class Huber:
             point[1:-1], point[-1], damping = start.line.coefficients, start.scale, 1e-3
         if cost:
             squares[1:-1] = summary.weight * centres_and_scales(summary, self.fit_intercept)[1] ** 2
-        problem = HuberProblem(measure, self.alpha, squares, spread, cost)
+        problem = HuberProblem(measure, self.alpha, squares, spread, cost, solve_in_full)
         point, steps, converged = minimise(problem, point, damping, self.tolerance, self.steps)
         intercept = loss.middle + point[0] - point[1:-1] @ loss.centres
         return HuberFit(

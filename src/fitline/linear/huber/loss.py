@@ -4,7 +4,7 @@ A point holds the fit's height at the centres of the columns, the coefficients, 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from fitline.arrays import Floats
 from fitline.budgets.solvers import DIRECT_CURVATURE_WORK
 from fitline.kernels.huber import weigh_rows
 from fitline.kernels.llvm.compiler import read_only
+from fitline.linear.categories.matrix import CodedMatrix
 from fitline.linear.summary.centring import centred_where_filled
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import WeightedRows, summarize
@@ -42,7 +43,10 @@ class HuberLoss:
         """A function of the point. With `centre` it uses a centred copy, which is more exact."""
         x, offsets, columns = rows.x, self.centres, None
         count, size = x.shape[0], x.shape[1] + 2
-        if centre and count * size**2 < DIRECT_CURVATURE_WORK and not is_sparse(x):
+        if isinstance(x, CodedMatrix):
+            numbers = x.layout.owners < 0
+            x, offsets = replace(x, numbers=x.numbers - offsets[numbers]), offsets * ~numbers
+        elif centre and count * size**2 < DIRECT_CURVATURE_WORK and not is_sparse(x):
             columns = np.empty((size, count))
             columns[0] = self.has_intercept
             x, offsets = (

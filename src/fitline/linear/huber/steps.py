@@ -33,6 +33,8 @@ class HuberProblem:
     """Of the target."""
     curvature_cost: float
     """In slopes; 0 to have it at every step, infinite to do without."""
+    solve_in_full: Callable[[Floats], Floats] | None = None
+    """Divides by the curvature that there would be if every row counted in full."""
 
     def at(self, point: Floats, damping: float) -> Local:
         local = self.measure(point, damping)
@@ -156,7 +158,7 @@ def _corrected_move(
     problem: HuberProblem, move: Floats, scale: float, lower: Floats | None,
     recent: deque[tuple[Floats, Floats]], bounds: tuple[float, float],
 ) -> Floats:  # fmt: skip
-    """The two-loop recursion of L-BFGS, around the last curvature or else its diagonal."""
+    """The two-loop recursion of L-BFGS, around the last curvature or else a stand-in."""
     pull, amounts = move.copy(), []
     for step, turn in reversed(recent):
         amounts.append(step @ move / (step @ turn))
@@ -164,10 +166,11 @@ def _corrected_move(
     if lower is None:
         diagonal = problem.squares.copy()
         diagonal[1:-1] += problem.alpha * scale
+        solved = problem.solve_in_full or (lambda slope: slope / diagonal)
+        move = solved(move)
         if recent:
             step, turn = recent[-1]
-            diagonal *= turn @ (turn / diagonal) / (step @ turn)
-        move /= diagonal
+            move *= (step @ turn) / (turn @ solved(turn))
     else:
         solve_within(lower, move, *((-math.inf, math.inf) if any(bounds) else bounds))
     for step, turn in recent:

@@ -268,10 +268,16 @@ class Inference:
         return replace(self, sandwich=sandwich)
 
     @_undefined_is_nan
-    def rows(self, x: Any, y: Floats, weights: Floats | None = None) -> tuple[RowTable, Sandwich]:
+    def rows(
+        self,
+        x: Any,
+        y: Floats,
+        weights: Floats | None = None,
+        absorbed_leverage: Floats | None = None,
+    ) -> tuple[RowTable, Sandwich]:
         """The influence of some training rows, and from the same pass their HC3 step."""
         fitted, leverage = found = np.empty((2, len(y)))
-        sandwich = self._hc3_pass(x, y, weights, found)
+        sandwich = self._hc3_pass(x, y, weights, found, None, absorbed_leverage)
         residual = y - fitted
         free = np.where(leverage < _FULL_LEVERAGE, 1 - leverage, np.nan)
         variance = self.variance or math.nan

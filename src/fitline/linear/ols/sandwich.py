@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.execution.source import Source
+from fitline.linear.categories.matrix import Matrix
 from fitline.linear.covariance.choice import ErrorChoice
 from fitline.linear.covariance.meat import dependent_meat
 from fitline.linear.covariance.totals import After, KeyedScores, KeyTotals
@@ -19,7 +20,7 @@ class FittedRows(NamedTuple):
     A generalised linear model gives its working response and working weights.
     """
 
-    x: Floats
+    x: Matrix
     y: Floats
     weights: Floats | None = None
     keys: Ints | None = None

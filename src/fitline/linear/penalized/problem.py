@@ -233,7 +233,7 @@ class RowsProblem(PenalizedProblem):
         return np.concatenate([self.block(part).squares() for part in parts])
 
 
-def _standard_scale(summary: Summary) -> Floats:
+def standard_scale(summary: Summary) -> Floats:
     sd = summary.x_sd
     return 1 / np.where(sd > 0, sd, np.inf)
 
@@ -243,7 +243,7 @@ def problem_of(
 ) -> PenalizedProblem:
     if not isinstance(data, Summary):
         return RowsProblem(data, fit_intercept=fit_intercept)
-    scale = _standard_scale(data) if standardize else None
+    scale = standard_scale(data) if standardize else None
     if data.rows is None:
         return GramProblem(data, fit_intercept=fit_intercept, scale=scale)
     return RowsProblem(data.rows, fit_intercept=fit_intercept, scale=scale)

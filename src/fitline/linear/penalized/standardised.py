@@ -5,28 +5,64 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets.solvers import DENSE_LEVELS
 from fitline.evaluation.curve import ErrorCurve
+from fitline.linear.categories.absorption import absorb
+from fitline.linear.categories.summary import CodedSummary
 from fitline.linear.fits import LinearFit
 from fitline.linear.penalized import search
 from fitline.linear.penalized.lasso import LassoSolver, Penalty
 from fitline.linear.penalized.problem import Path, PenalizedProblem, problem_of
 from fitline.linear.penalized.ridge import ridge_of_summary
+from fitline.linear.penalized.sparse_gram import (
+    SparseGramProblem,
+    SparseLasso,
+    krylov_spectrum,
+    sparse_ridge,
+)
 from fitline.linear.penalized.spectrum import decompose
 from fitline.linear.summary.moments import Summary
 
 _UNTUNED = 0.1
 """With nothing to tune on, λ is this share of the strongest that is worth trying."""
+_SPARSE_POINTS = 50
+"""With very many levels each λ has a real cost, and the error changes slowly with it."""
 
 
 def fit_penalized(summary: Summary, l1_ratio: float, strength: float) -> LinearFit:
+    if _stays_sparse(summary):
+        return _fit_sparse(summary, l1_ratio, strength)
     if l1_ratio and strength:
         return penalized_path(summary, l1_ratio, np.array([strength])).last
     fit = ridge_of_summary(summary, np.array([2 * summary.weight * strength]), standardize=True)
-    return LinearFit(float(fit.intercepts[0]), fit.coefficients[0])
+    line = Path(fit.intercepts, fit.coefficients, np.arange(summary.columns), summary.columns)
+    return _with_absent_levels(summary, line).last
+
+
+def _stays_sparse(summary: Summary) -> TypeGuard[CodedSummary]:
+    return isinstance(summary, CodedSummary) and len(summary.totals) > DENSE_LEVELS
+
+
+def _fit_sparse(summary: CodedSummary, l1_ratio: float, strength: float) -> LinearFit:
+    if not strength:
+        return absorb(summary).line
+    problem = SparseGramProblem(summary)
+    if not l1_ratio:
+        return _with_absent_levels(summary, sparse_ridge(problem, 2 * strength)).last
+    solver = SparseLasso(problem, _penalty(l1_ratio))
+    solver.advance(search.falling(search.strongest(problem, _penalty(l1_ratio)), strength, 10))
+    return _with_absent_levels(summary, solver.finish(strength)).last
+
+
+def _with_absent_levels(summary: Summary, path: Path) -> Path:
+    if not isinstance(summary, CodedSummary):
+        return path
+    return replace(path, values=summary.with_absent_at_average(path.values))
 
 
 def tune_penalized(
@@ -55,12 +91,14 @@ def penalized_curve(
 def penalty_grid(summary: Summary, l1_ratio: float) -> Floats:
     """Falling values of λ that are worth trying."""
     problem = _problem(summary)
+    points = _SPARSE_POINTS if _stays_sparse(summary) else search.POINTS
     if not l1_ratio:
-        return search.ridge_grid(problem) / 2
+        return search.ridge_grid(problem, points) / 2
     penalty, ratio = _penalty(l1_ratio), 1e-2 if summary.columns >= summary.count else 1e-3
     highest = search.strongest(problem, penalty)
     # The squared part does not scale with the target, so it must become small in its own right.
-    return search.falling(highest, ratio * min(highest, 10 / penalty.l2 if penalty.l2 else np.inf))
+    lowest = ratio * min(highest, 10 / penalty.l2 if penalty.l2 else np.inf)
+    return search.falling(highest, lowest, points)
 
 
 def penalized_path(summary: Summary, l1_ratio: float, strengths: Floats) -> Path:
@@ -71,7 +109,11 @@ def penalized_path(summary: Summary, l1_ratio: float, strengths: Floats) -> Path
 
 
 def _problem(summary: Summary) -> PenalizedProblem:
-    return problem_of(summary, standardize=True)
+    return (
+        SparseGramProblem(summary)
+        if _stays_sparse(summary)
+        else problem_of(summary, standardize=True)
+    )
 
 
 def _penalty(l1_ratio: float) -> Penalty:
@@ -79,7 +121,10 @@ def _penalty(l1_ratio: float) -> Penalty:
 
 
 def _path_solver(summary: Summary, l1_ratio: float) -> Callable[[Floats], Path]:
+    problem, penalty = _problem(summary), _penalty(l1_ratio)
+    sparse = problem if isinstance(problem, SparseGramProblem) else None
     if l1_ratio:
-        return LassoSolver(_problem(summary), _penalty(l1_ratio)).advance
-    spectrum = decompose(_problem(summary))
-    return lambda strengths: spectrum.solve(2 * strengths)
+        lasso = SparseLasso(sparse, penalty) if sparse else LassoSolver(problem, penalty)
+        return lambda strengths: _with_absent_levels(summary, lasso.advance(strengths))
+    spectrum = krylov_spectrum(sparse) if sparse else decompose(problem)
+    return lambda strengths: _with_absent_levels(summary, spectrum.solve(2 * strengths))

@@ -1,12 +1,13 @@
 """Sparse linear changes of columns: selecting, scaling, filling and pooling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fitline.arrays import Floats, Ints
+from fitline.linear.categories.matrix import CodedLayout, CodedMatrix, Matrix
 from fitline.linear.fits import LinearFit
 
 
@@ -56,10 +57,47 @@ class LinearMap:
         count = np.size(columns)
         return cls(inputs, count, np.asarray(columns), np.arange(count), np.ones(count))
 
-    def apply(self, x: Floats) -> Floats:
+    def on_numbers(self, layout: CodedLayout) -> "tuple[LinearMap, CodedLayout | None] | None":
+        """What the map does to a coded matrix's numbers, and the layout that results.
+
+        That is for a map that drops all the levels, or only moves them. Any other gives nothing.
+        """
+        of_levels = layout.owners[self.sources] >= 0
+        moved, places = None, np.arange(self.outputs)
+        if of_levels.any():
+            order = np.argsort(self.sources[of_levels], kind="stable")
+            sources, targets = self.sources[of_levels][order], self.targets[of_levels][order]
+            if not np.array_equal(sources, layout.level_columns):
+                return None
+            starts = zip(layout.categories, targets[layout.offsets[:-1]].tolist(), strict=True)
+            moved = CodedLayout(self.outputs, tuple(replace(c, start=at) for c, at in starts))
+            if (
+                not np.array_equal(targets, moved.level_columns)
+                or (self.factors[of_levels] != 1).any()
+                or self.constants[targets].any()
+                or (moved.owners[self.targets[~of_levels]] >= 0).any()
+            ):
+                return None
+            places = moved.number_columns
+        numbers = LinearMap(
+            len(layout.number_columns),
+            len(places),
+            np.searchsorted(layout.number_columns, self.sources[~of_levels]),
+            np.searchsorted(places, self.targets[~of_levels]),
+            self.factors[~of_levels],
+            self.constants[places],
+        )
+        return numbers, moved
+
+    def apply(self, x: Matrix) -> Matrix:
         """The mapped rows, in Fortran order. The identity returns `x` itself."""
         if self.is_identity:
             return x
+        if isinstance(x, CodedMatrix):
+            if not (found := self.on_numbers(x.layout)):
+                return self.apply(np.asarray(x))
+            numbers, layout = found[0].apply(x.numbers), found[1]
+            return CodedMatrix(numbers, x.codes, layout) if layout else numbers
         mapped = np.empty((len(x), self.outputs), order="F")
         mapped[:] = self.constants
         for source, target, factor in zip(self.sources, self.targets, self.factors, strict=True):

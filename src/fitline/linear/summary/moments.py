@@ -212,7 +212,7 @@ def merged(summaries: Iterable[Summary]) -> Summary:
     if len(rows) == len(parts) > 1:  # Their rows are copied once, not at every step.
         moments = reduce(_merge, [summary.stored for summary in parts])
         return Summary(moments, parts[0].columns, _joined(rows))
-    return reduce(Summary.merge, parts)
+    return reduce(lambda earlier, later: earlier.merge(later), parts)
 
 
 def extended(earlier: Summary, later: Summary) -> Summary:

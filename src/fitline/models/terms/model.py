@@ -140,12 +140,13 @@ def _edges(formula: Formula, rows: Rows, named: list[Term]) -> Floats:
 
 def _searched_rows(training: TrainingSet, named: list[Term]) -> Rows:
     """Every row, or a sample with the extreme rows, which show how far the formula must reach."""
-    columns = len(training.design.names)
-    limit = samples.SEARCH_SAMPLE.rows(columns)
+    limit = samples.SEARCH_SAMPLE.rows(training.design.width)
     sample = training.sample(limit if training.count > _WORTH_SAMPLING * limit else None)
     if len(sample) == training.count:
         return sample
-    watched = sorted({*range(min(columns, samples.EXTREME_COLUMNS)), *columns_of(named)})
+    watched = sorted(
+        {*training.design.common_columns[: samples.EXTREME_COLUMNS], *columns_of(named)}
+    )
 
     def extremes(rows: Rows) -> Rows:
         if not len(rows):
@@ -235,7 +236,7 @@ class TermsWithNeighbors(Method):
     def fit(self, training: TrainingSet, settings: Settings) -> FittedTermsWithNeighbors:
         terms = Terms().fit(training, settings)
         method = NearestNeighbors(learns_scales=len(training.design.blocks) <= _MOST_SCALED)
-        limit = samples.NEIGHBOR_SAMPLE.rows(len(training.design.names))
+        limit = samples.NEIGHBOR_SAMPLE.rows(training.design.width)
         errors = training.with_target(lambda rows: rows.y - terms.predict(rows.x), limit)
         neighbors = method.fit(errors, Settings())
         return FittedTermsWithNeighbors(terms, None if neighbors.is_mean else neighbors)

@@ -10,6 +10,15 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Bools, Floats, Ints
+from fitline.budgets.solvers import DENSE_LEVELS
+from fitline.linear.categories.matrix import (
+    NO_LEVEL,
+    CodedCategory,
+    CodedLayout,
+    CodedMatrix,
+    Matrix,
+    coded_levels,
+)
 from fitline.tables import limits
 from fitline.tables.chunks import Text
 from fitline.tables.design.timeline import Timeline
@@ -30,6 +39,8 @@ UNSEEN, ABSENT = -1, -2
 LARGEST = 1e150
 """Terms stay below this, so that their squares are finite."""
 _ROUNDING = 1e-12
+_COMMON = 0.01
+"""A level's share of the rows. With less, a sample of a few thousand has little to say of it."""
 _FAR = 0.5
 """Far outside the training range is by more than this share of its width."""
 
@@ -58,6 +69,8 @@ class Block:
     levels: tuple[str, ...] = ()
     pooled: tuple[str, ...] = ()
     missing_level: bool = False
+    coded: bool = False
+    """Whether its levels travel as codes, in a `CodedMatrix`."""
 
     @property
     def stop(self) -> int:
@@ -86,8 +99,10 @@ class Block:
         """For each value column of a block of levels, "(other)" and "(missing)" included."""
         return tuple(name.removeprefix(f"{self.label}=") for name in self.names)
 
-    def observed(self, x: Floats) -> Floats:
+    def observed(self, x: Matrix) -> Floats:
         """Read back from encoded rows: the number or the level's place, or NaN if it had none."""
+        if (codes := coded_levels(x, self.start)) is not None:
+            return np.where(codes == NO_LEVEL, np.nan, codes)
         if self.kind == "levels":
             dummies = x[:, self.span]
             return np.where(dummies.max(axis=1) == 1, dummies.argmax(axis=1), np.nan)
@@ -120,6 +135,25 @@ class Block:
             codes = codes.cast(pl.Int32).fill_null(-1)
         found: Ints = np.array(places)[codes.to_numpy()]
         return found
+
+    def encode(self, series: pl.Series, defaults: Floats, out: Floats) -> None:
+        """Fill its `columns`, which are in Fortran order and, for levels, start at 0."""
+        if self.kind == "levels":
+            places = self.places(series)
+            rows = np.flatnonzero(places >= 0)
+            out.T.reshape(-1)[places[rows] * len(out) + rows] = 1
+            if len(rows) < len(out):
+                out[places < 0] = defaults
+            return
+        powers = out[:, : len(self.names)]
+        values = powers[:, 0] = self.values(series)
+        if len(self.names) > 1:
+            raise_to_powers(values, powers)
+        gaps = np.isnan(values) if series.has_nulls() else None
+        if gaps is not None:
+            powers[gaps] = defaults
+        if self.indicator is not None:
+            out[:, -1] = 0 if gaps is None else gaps
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -239,6 +273,31 @@ class Design:
         starts = np.array([block.start for block in self.owners])
         return np.flatnonzero(~self.is_number | (starts == np.arange(len(starts))))
 
+    @cached_property
+    def common_columns(self) -> Ints:
+        """The plain columns, but for the levels of a coded category that are too rare to study."""
+        columns = self.plain_columns
+        if not self.layout:
+            return columns
+        return columns[((self.layout.owners < 0) | (self.defaults >= _COMMON))[columns]]
+
+    @cached_property
+    def layout(self) -> CodedLayout | None:
+        """Of the encoded rows, if any category is coded. Otherwise they are a plain array."""
+        coded = [block for block in self.blocks if block.coded]
+        categories = (CodedCategory(b.start, len(b.names), self.defaults[b.span]) for b in coded)
+        return CodedLayout(len(self.names), tuple(categories)) if coded else None
+
+    @cached_property
+    def width(self) -> int:
+        """The values that an encoded row stores, which is what budgets count."""
+        return sum(1 if block.coded else len(block.columns) for block in self.blocks)
+
+    @property
+    def has_many_levels(self) -> bool:
+        """Whether the coded levels are too many to be treated as ordinary columns."""
+        return bool(self.layout and len(self.layout.level_columns) > DENSE_LEVELS)
+
     @property
     def degree(self) -> int:
         return max((len(block.names) for block in self.numbers), default=1)
@@ -268,27 +327,21 @@ class Design:
     def with_defaults(self, defaults: Floats) -> "Design":
         return replace(self, defaults=np.asarray(defaults, dtype=float))
 
-    def encode(self, frame: pl.DataFrame) -> Floats:
+    def encode(self, frame: pl.DataFrame) -> Matrix:
         """A finite matrix in Fortran order, from a frame typed as a table's batches are."""
-        x = (np.zeros if self.categories else np.empty)((frame.height, len(self.names)), order="F")
+        layout, start = self.layout, 0
+        codes = np.empty((frame.height, len(layout.categories) if layout else 0), np.int32, "F")
+        shape, unfilled = (frame.height, self.width - codes.shape[1]), iter(codes.T)
+        x = (np.zeros if self.categories else np.empty)(shape, order="F")
         for block in self.blocks:
-            series, span = frame.get_column(block.source), block.span
-            if block.kind == "levels":
-                places = block.places(series)
-                rows = np.flatnonzero(places >= 0)
-                x.T.reshape(-1)[(block.start + places[rows]) * len(x) + rows] = 1
-                if len(rows) < len(x):
-                    x[places < 0, span] = self.defaults[span]
-                continue
-            values = x[:, block.start] = block.values(series)
-            if len(block.names) > 1:
-                raise_to_powers(values, x[:, span])
-            gaps = np.isnan(values) if series.has_nulls() else None
-            if gaps is not None:
-                x[gaps, span] = self.defaults[span]
-            if block.indicator is not None:
-                x[:, block.indicator] = 0 if gaps is None else gaps
-        return x
+            series = frame.get_column(block.source)
+            if block.coded:
+                next(unfilled)[:] = np.maximum(block.places(series), NO_LEVEL)
+            else:
+                stop = start + len(block.columns)
+                block.encode(series, self.defaults[block.span], x[:, start:stop])
+                start = stop
+        return CodedMatrix(x, codes, layout) if layout else x
 
     def surprises(self, frame: pl.DataFrame) -> Surprises:
         unseen, filled, far, example = {}, {}, {}, ""
@@ -318,6 +371,7 @@ def _is_sound(block: Block, reading: Reading | None) -> bool:
         parts = {"number": [""], "boolean": [""], "date": ["days"], "time": ["hours"]}
     return (
         fits
+        and (block.kind == "levels" or not block.coded)
         and width > 0
         and abs(block.origin) < 1e7
         and reading is not None

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from fitline.budgets.solvers import CODED_FROM_LEVELS
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.design.design import CALENDAR_LABELS, LARGEST, Block, Design
@@ -26,7 +27,6 @@ _LEFT_OUT = {
     "empty": "empty",
 }
 _MANY_LEVELS = 50
-_MOST_LEVELS = 300
 _RARE = 5
 # For each calendar part: the days that the dates must span, and the rows needed for each level.
 _CALENDAR_NEEDS = {"month": (360, 4), "weekday": (14, 8), "hour": (2, 5)}
@@ -239,7 +239,7 @@ def _block(column: ColumnProfile, part: str, degree: int) -> PlannedBlock:
         tallied = zip(CALENDAR_LABELS[part], column.calendar[part], strict=False)
         return level_block(column.name, part, [(label, count) for label, count in tallied if count])
     if column.reading.kind == "label":
-        return _pooled_levels(column)
+        return category_block(column)
     return number_block(column, part, degree)
 
 
@@ -271,21 +271,24 @@ def number_block(
     return replace(block, indicator=degree), [*defaults, share]
 
 
-def _pooled_levels(column: ColumnProfile) -> PlannedBlock:
+def category_block(column: ColumnProfile, *, absorbed: bool = False) -> PlannedBlock:
+    """A text column's levels. Those that are to be `absorbed` are coded, and never pooled."""
     counts = column.levels
     if counts is None:
         raise FitlineError(
             f"{quoted(column.name)} has over {limits.MAX_LEVELS:,} levels, which is the limit. "
             "Leave it out, or group its values first."
         )
-    kept = set(counts)
-    if len(counts) > _MANY_LEVELS:
-        ranked = sorted(counts, key=counts.__getitem__, reverse=True)[:_MOST_LEVELS]
-        kept = {label for label in ranked if counts[label] >= _RARE} or set(ranked)
-    own = [(label, count) for label, count in counts.items() if label in kept]
-    pooled = tuple(label for label in counts if label not in kept)
+    fewest = 0
+    if len(counts) > _MANY_LEVELS and not absorbed:
+        # In a short panel every level has few rows, and so none is rare.
+        sizes = np.sort(list(counts.values()))
+        fewest = min(_RARE, sizes[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)])
+    own = [(label, count) for label, count in counts.items() if count >= fewest]
+    pooled = tuple(label for label, count in counts.items() if count < fewest)
     other = sum(counts[label] for label in pooled)
-    return level_block(column.name, "", own, pooled, other, column.missing)
+    block, shares = level_block(column.name, "", own, pooled, other, column.missing)
+    return replace(block, coded=absorbed or len(block.names) >= CODED_FROM_LEVELS), shares
 
 
 def level_block(

@@ -6,10 +6,11 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.execution.threads import serial_blas
+from fitline.linear.categories.matrix import CodedMatrix
 from fitline.models.terms.factors import Factor, Term, is_linear
 from fitline.models.terms.formula import Response, Scale, renumbered
 from fitline.models.terms.search.catalogue import Catalogue
-from fitline.models.terms.search.screening import shortlist
+from fitline.models.terms.search.screening import shortlist, weak_levels
 from fitline.models.terms.search.stepwise import TermSearch
 
 _FEWEST_ROWS = 4
@@ -46,9 +47,11 @@ def find_terms(
 
     With given columns the target stays in its own units, in which the user chose them.
     """
+    if isinstance(x, CodedMatrix):
+        usable = np.setdiff1d(usable, weak_levels(x, y, weights))
     # A rare level would only fit its own few rows.
     least = np.clip(len(y) // 20, 1, _FEWEST_UNUSUAL)
-    usable = usable[_unusual_rows(x)[usable] >= least]
+    usable = usable[_unusual_rows(x[:, usable]) >= least]
     if len(y) < _FEWEST_ROWS or not len(usable) or not np.ptp(y):
         return [], "own"
     shares = np.ones(len(y)) if weights is None else weights / weights.mean()

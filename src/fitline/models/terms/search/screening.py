@@ -3,10 +3,14 @@
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.linear.categories.matrix import CodedMatrix
+from fitline.linear.categories.summary import summarize_coded
 from fitline.models.terms.search.prices import LINEAR, entry_price
 from fitline.models.terms.search.projection import INDEPENDENT, Projection
 
 _MOST_LINEAR = 150
+_MOST_LEVELS = 60
+"""A formula with a term for more levels is no longer read, and the linear models do that better."""
 _SPARE = 24
 _PAIRING_WORK = 5e8
 
@@ -36,6 +40,15 @@ def shortlist(x: Floats, y: Floats, weights: Floats) -> tuple[Ints, int]:
         columns, z = columns[kept], z[:, kept]
     repeats = np.triu(np.abs(z.T @ (z * weights[:, None])) > 1 - 1e-12, 1).any(axis=0)
     return columns[~repeats], count - int(repeats.sum())
+
+
+def weak_levels(x: CodedMatrix, y: Floats, weights: Floats | None) -> Ints:
+    """The coded levels that are not worth a column, judged by how far their rows' mean is out."""
+    summary, levels = summarize_coded(x, y, weights), x.layout.level_columns
+    squares = summary.x_squares[levels]
+    gains = summary.xy[levels, 0] ** 2 / np.where(squares > 0, squares, np.inf)
+    shares = (gains / (summary.yy[0] or 1)).round(12)
+    return levels[np.argsort(-shares, kind="stable")[_MOST_LEVELS:]]
 
 
 def pair_scores(z: Floats, residuals: Floats) -> Floats:

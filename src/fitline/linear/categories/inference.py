@@ -1,0 +1,63 @@
+"""Standard errors of the slopes beside absorbed categories."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fitline.arrays import Ints, weights_or_ones
+from fitline.execution.source import Source
+from fitline.linear.categories.absorption import Absorbed
+from fitline.linear.covariance.choice import ErrorChoice
+from fitline.linear.ols.inference import Inference, infer
+from fitline.linear.ols.sandwich import FittedRows, with_errors
+
+
+def infer_absorbed(fit: Absorbed, names: Sequence[str]) -> Inference:
+    """Classical inference, given a name for each number. R² and F are those within the levels."""
+    columns = fit.summary.layout.number_columns
+    inference = infer(fit.within, fit.solution, names, columns=columns)
+    return replace(inference, absorbed=fit.level_rank - 1)
+
+
+def partialled(fit: Absorbed, rows: FittedRows) -> FittedRows:
+    """Coded training rows, as that inference takes them."""
+    numbers, y = fit.partial.apply(rows.x, rows.y)
+    leverage = fit.equations.leverage(rows.x) - 1 / fit.within.weight
+    return rows._replace(
+        x=replace(rows.x, numbers=numbers),
+        y=y,
+        absorbed_leverage=leverage * weights_or_ones(rows.weights, len(y)),
+    )
+
+
+def with_absorbed_errors(
+    inference: Inference, fit: Absorbed, source: Source[FittedRows], choice: ErrorChoice
+) -> Inference:
+    """`with_errors`, from coded training rows."""
+    nested = _nested_effects(fit, source) if choice.kind == "cluster" else 0
+    rows = source.map(lambda _, batch: partialled(fit, batch))
+    return with_errors(inference, rows, choice, min(nested, inference.absorbed))
+
+
+def _nested_effects(fit: Absorbed, source: Source[FittedRows]) -> int:
+    """The degrees of freedom of the categories whose every level lies within one cluster."""
+    layout, present = fit.summary.layout, fit.summary.level_counts > 0
+    ranges: Ints = source.reduce(partial(_key_ranges, layout.offsets), np.minimum)
+    within = (ranges[0] == ~ranges[1]) | ~present
+    spans = map(layout.levels_of, range(len(layout.categories)))
+    return sum(int(present[span].sum()) - 1 for span in spans if within[:, span].all(axis=1).any())
+
+
+def _key_ranges(offsets: Ints, rows: FittedRows) -> Ints:
+    """By way of clustering and by level: the least key, and the least of the keys' complements."""
+    assert rows.keys is not None
+    used = slice(None) if rows.weights is None else rows.weights > 0
+    keys = rows.keys[used].T
+    ranges = np.full((2, len(keys), offsets[-1]), np.iinfo(np.int64).max)
+    for levels in (rows.x.codes[used] + offsets[:-1]).T:
+        for way, own in enumerate(keys):
+            np.minimum.at(ranges[0, way], levels, own)
+            np.minimum.at(ranges[1, way], levels, ~own)
+    return ranges

@@ -1,0 +1,112 @@
+"""Ridge, lasso and elastic net on a summary with so many levels that its products stay sparse."""
+
+from typing import Any
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.execution.threads import serial_blas
+from fitline.kernels.sparse_lasso import descend_sparse
+from fitline.linear.categories.summary import CodedSummary
+from fitline.linear.penalized.lasso import Penalty
+from fitline.linear.penalized.problem import Path, PenalizedProblem, standard_scale
+from fitline.linear.penalized.spectrum import Spectrum
+
+_KRYLOV_STEPS = 200
+"""Standardised levels are nearly uncorrelated, so few are needed. Only weak λ feel the cap."""
+_PATH_RESIDUAL, _FIT_RESIDUAL = 1e-6, 1e-11
+"""Of ridge's equations, relative to their right side: for a path that is only scored, and a fit."""
+_PATH_MOVES, _FIT_MOVES = 1e-7, 1e-20
+"""The same for the lasso, as a sweep's squared moves over the target's variance. glmnet's default
+allows the first to each column."""
+_PATH_SWEEPS, _FIT_SWEEPS = 100, 5000
+
+
+class SparseGramProblem(PenalizedProblem):
+    """Standardised. Its Gram matrix is the `sparse_part` less `means means'`."""
+
+    def __init__(self, summary: CodedSummary) -> None:
+        scale = standard_scale(summary)
+        self.weight, self.count, self.centred = summary.weight, summary.count, True
+        self.x_mean, self.y_mean, self.scale = summary.x_mean, summary.y_mean, scale
+        self.xy, self.yy = summary.xy * scale[:, None] / self.weight, summary.yy / self.weight
+        self.means = self.x_mean * scale * (summary.layout.owners >= 0)
+        self._variances = summary.x_squares * scale**2 / self.weight
+        self._summary = summary
+
+    @property
+    def variances(self) -> Floats:
+        return self._variances
+
+    def sparse_part(self) -> Any:
+        products = self._summary.sparse_products
+        factors = np.repeat(self.scale / self.weight, np.diff(products.indptr))
+        data = products.data * factors * self.scale[products.indices]
+        return type(products)((data, products.indices, products.indptr), products.shape)
+
+    def times(self, w: Floats) -> Floats:
+        """The Gram matrix times `w`."""
+        products = self._summary.sparse_products @ (w * self.scale) * self.scale / self.weight
+        return np.asarray(products - self.means * (self.means @ w))
+
+
+def krylov_spectrum(problem: SparseGramProblem) -> Spectrum:
+    """Lanczos's basis from `xy`. A ridge on the diagonal changes nothing, so it serves all λ."""
+    xy = problem.xy[:, 0]
+    steps, size = min(_KRYLOV_STEPS, len(xy)), float(np.linalg.norm(xy))
+    basis, reduced = np.empty((steps, len(xy))), np.zeros((steps + 1, steps + 1))
+    vector, length, pivot, residual, taken = xy, size, np.inf, float(size > 0), 0
+    with serial_blas():
+        while taken < steps and residual > _PATH_RESIDUAL:
+            basis[taken] = vector / length
+            vector = problem.times(basis[taken])
+            along = basis[: taken + 1] @ vector
+            vector -= along @ basis[: taken + 1]
+            # The pivots of the tridiagonal matrix give the residual that λ = 0 would leave.
+            pivot, length = along[-1] - length**2 / pivot, float(np.linalg.norm(vector))
+            reduced[taken, taken], reduced[taken + 1, taken] = along[-1], length
+            residual, taken = residual * length / pivot, taken + 1
+        values, turns = np.linalg.eigh(reduced[:taken, :taken])
+        real = values > 1e-13 * values.max(initial=0)
+        right = basis[:taken].T @ turns[:, real]
+    return Spectrum(problem, values[real], right.T @ problem.xy / values[real, None] ** 0.5, right)
+
+
+def sparse_ridge(problem: SparseGramProblem, l2: float) -> Path:
+    """The minimiser of `J + ½ l2 ‖w‖₂²`, by conjugate gradients."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    shape = problem.columns, problem.columns
+    operator = LinearOperator(shape, lambda w: problem.times(w) + l2 * w, dtype=np.float64)
+    with serial_blas():
+        return problem.path(cg(operator, problem.xy[:, 0], rtol=_FIT_RESIDUAL)[0][None], 0)
+
+
+class SparseLasso:
+    """Each call starts from where the last one ended."""
+
+    def __init__(self, problem: SparseGramProblem, penalty: Penalty) -> None:
+        self._problem, self._penalty, self._matrix = problem, penalty, problem.sparse_part()
+        self._now = np.array([np.zeros(problem.columns), problem.xy[:, 0]])
+        self._before = self._now.copy()
+
+    def advance(self, strengths: Floats) -> Path:
+        """Fits for falling strengths, near enough for their errors to be compared."""
+        values = [self._descend(strength, _PATH_MOVES, _PATH_SWEEPS) for strength in strengths]
+        return self._problem.path(np.array(values), 0)
+
+    def finish(self, strength: float) -> Path:
+        """One fit, to the last digits that matter."""
+        return self._problem.path(self._descend(strength, _FIT_MOVES, _FIT_SWEEPS)[None], 0)
+
+    def _descend(self, strength: float, moves: float, sweeps: int) -> Floats:
+        problem, matrix, xy = self._problem, self._matrix, self._problem.xy[:, 0].copy()
+        l1, l2 = float(self._penalty.l1 * strength), float(self._penalty.l2 * strength)
+        # Leaps magnify the rounding errors that the pulls gather, so those are made afresh.
+        for w, pulls in self._now, self._before:
+            pulls[:] = xy - matrix @ w
+        descend_sparse(
+            (matrix.indptr, matrix.indices, matrix.data), problem.means, problem.variances, xy,
+            l1, l2, moves * float(problem.yy[0]), sweeps, self._now, self._before,
+        )  # fmt: skip
+        return np.array(self._now[0])
