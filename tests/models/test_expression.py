@@ -7,9 +7,10 @@ from functools import reduce
 import numpy as np
 import polars as pl
 import pytest
+from dateutil.easter import easter
 
 import fitline
-from fitline.models.expression import IsLevel, Number, Sum
+from fitline.models.expression import BrokenLine, ByLevel, IsLevel, Number, Sum
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 FUNCTIONS = {
@@ -19,7 +20,11 @@ FUNCTIONS = {
     "log": np.log,
     "exp": np.exp,
     "square": np.square,
-    "max": np.maximum,
+    "max": lambda *values: reduce(np.maximum, values),
+    "floor": np.floor,
+    "mod": np.mod,
+    "month_day": np.vectorize(lambda day: 100 * on(day).month + on(day).day),
+    "days_after_easter": np.vectorize(lambda day: (on(day) - easter(on(day).year)).days),
     ">": lambda a, b: 1.0 * (a > b),
     ">=": lambda a, b: 1.0 * (a >= b),
     "<": lambda a, b: 1.0 * (a < b),
@@ -32,6 +37,10 @@ FUNCTIONS = {
 }
 
 
+def on(day):
+    return datetime.date(1970, 1, 1) + datetime.timedelta(int(day))
+
+
 def value(node, frame):
     if isinstance(node, float):
         return node
@@ -40,6 +49,11 @@ def value(node, frame):
     if isinstance(node, IsLevel):
         places = node.block.places(frame[node.block.source])
         return np.where(places < 0, node.default, places == node.place)
+    if isinstance(node, ByLevel):
+        places = node.block.places(frame[node.block.source])
+        return np.where(places < 0, node.default, np.array(node.values)[np.maximum(places, 0)])
+    if isinstance(node, BrokenLine):
+        return np.interp(value(node.value, frame), node.knots, node.heights)
     if isinstance(node, Sum):
         return node.intercept + sum(t.coefficient * value(t.value, frame) for t in node.terms)
     return FUNCTIONS[node.function](*(value(argument, frame) for argument in node.arguments))

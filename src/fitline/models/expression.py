@@ -13,12 +13,15 @@ from fitline.tables.design.design import Block, Design
 Function: TypeAlias = Literal[
     "add", "multiply", "power", "log", "exp", "square", "max", ">", ">=", "<", "<=",
     "clamp", "bound", "choose", "fill", "is_missing",
+    "floor", "mod", "month_day", "days_after_easter",
 ]  # fmt: skip
 """`add` and `multiply` take any number of arguments. Comparisons and `is_missing` give 1 or 0.
 `clamp(value, low, high)` may have infinite ends, and `bound` is the same for the target's own
 floor and ceiling. `choose(a, b, condition)` is `a` where the condition is above 0 and else `b`;
 the other may be undefined. `fill(value, default)` replaces a missing value, and is the only
-function besides `is_missing` that ever sees one."""
+function besides `is_missing` that ever sees one. `max` takes two arguments or more, and `mod` has
+its divisor's sign. `month_day` and `days_after_easter` take whole days since 1970: the first gives
+`100 × month + day`, and the second counts from Western Easter of that year."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,25 @@ class IsLevel:
     place: int
     default: float
     """For a row that has no place: an unseen level, or a gap where training had none."""
+
+
+@dataclass(frozen=True)
+class ByLevel:
+    """The value at a row's place in the block. See `Block.places`."""
+
+    block: Block
+    values: tuple[float, ...]
+    default: float
+    """For a row that has no place."""
+
+
+@dataclass(frozen=True)
+class BrokenLine:
+    """Straight from knot to knot, and level beyond the first and the last."""
+
+    value: "Expression"
+    knots: tuple[float, ...]
+    heights: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -58,7 +80,7 @@ class Sum:
     terms: tuple[Summand, ...]
 
 
-Expression: TypeAlias = float | Number | IsLevel | Call | Sum
+Expression: TypeAlias = float | Number | IsLevel | ByLevel | BrokenLine | Call | Sum
 
 
 def call(function: Function, *arguments: Expression) -> Call:

@@ -1,0 +1,120 @@
+"""The components that a table's rows could have: how fine each is, and which may be paired."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.models.smooth import basis
+from fitline.models.smooth.basis import Component
+from fitline.models.smooth.products import Located
+from fitline.models.smooth.screening import Screen
+from fitline.models.smooth.variables import (
+    YEAR,
+    Axis,
+    Variable,
+    landmarks,
+    level_axis,
+    number_axis,
+    variables_of,
+)
+from fitline.tables.design.design import Design
+
+_KNOTS = 1.5
+"""A curve's knots, over the cube root of the rows: 7 for 100 rows, and 32 for 10,000."""
+_COARSE = 2.2
+"""A surface's knots each way, over the sixth root of the rows: 5 for 100, and 10 for 10,000."""
+_SURFACE = 1.0
+"""A surface's columns, over the root of the rows."""
+_FEW = 6
+"""A table with no more variables can afford to give each twice the detail."""
+_PAIRED_LEVELS, _ROWS_OF_A_PAIRED_LEVEL = 24, 5
+_CYCLE_YEARS, _SPECIAL_YEARS = 1.25, 1.9
+"""A cycle must be seen to come round, and a special day to come twice."""
+_DAILY = 0.5
+"""The share of its days that a table must have, for single days to be told apart."""
+
+
+class Catalogue:
+    """Of the variables that vary in these rows. Each has a coarse axis, which pairs use."""
+
+    def __init__(self, design: Design, rows: Located) -> None:
+        self._rows, self.screen = rows, Screen(rows)
+        self._marks: dict[Axis, Floats] = {}
+        self._detail = max(_FEW / max(len(design.blocks), 3), 1)
+        self.coarse: list[Axis] = []
+        self.numbers: list[Axis] = []
+        self.cycles: list[Axis] = []
+        self.categories: list[Axis] = []
+        """With every level, as rows beyond these may have any."""
+        self.daily: list[Variable] = []
+        """The dates that could show special days."""
+        for variable in variables_of(design):
+            if variable.has_levels:
+                self.categories += self.add_levels(variable)
+            elif found := self._add_number(variable):
+                self.numbers += found
+                if variable.is_trend:
+                    self._add_calendar(variable)
+
+    def add_levels(self, variable: Variable) -> list[Axis]:
+        """The axis with every level, if the rows have two."""
+        width = len(variable.rules or variable.block.names)
+        places = np.fmin(self._rows.values(variable), width).astype(np.int64)
+        counts = np.bincount(places, minlength=width + 1)
+        if np.count_nonzero(counts) < 2:
+            return []
+        frequent = np.count_nonzero(counts[:-1] >= _ROWS_OF_A_PAIRED_LEVEL)
+        self.coarse.append(
+            level_axis(variable, counts[:-1], int(np.clip(frequent, 1, _PAIRED_LEVELS)))
+        )
+        return [Axis(variable, np.arange(width, dtype=float))]
+
+    def curves(self, coarse: Sequence[Axis]) -> list[Component]:
+        most, found = max(_KNOTS * len(self._rows) ** (1 / 3), 5), []
+        for axis in coarse:
+            variable = axis.variable
+            # Time has more detail than other numbers.
+            detail = 4 if variable.is_trend else 2 if variable.block.part else self._detail
+            fine = number_axis(variable, self._marks[axis], round(detail * most))
+            if fine.size > 2:
+                found.append(basis.curve(fine, self._rows.position(fine)))
+        return found
+
+    def surface(self, *pair: Axis) -> Component:
+        first, second = sorted(pair, key=lambda axis: not axis.variable.has_levels)
+        most = max(round(_SURFACE * self._detail * len(self._rows) ** 0.5), 8)
+        columns = self.screen.columns(first), self.screen.columns(second)
+        return basis.surface((first, second), *columns, most)
+
+    def _add_number(self, variable: Variable) -> list[Axis]:
+        marks = landmarks(self._rows.values(variable))
+        if not marks[-1] - marks[0] > max(1e-13 * abs(marks[0]), 1e-150):  # More than rounding.
+            return []
+        most = _COARSE * self._detail**0.5 * len(self._rows) ** (1 / 6)
+        axis = number_axis(variable, marks, max(round(most), 4))
+        self.coarse.append(axis)
+        self._marks[axis] = marks
+        return [axis]
+
+    def _add_calendar(self, trend: Variable) -> None:
+        days = np.unique(trend.days(self._rows.values(trend)))
+        years = (days[-1] - days[0]) / YEAR
+        is_daily = len(days) > _DAILY * (days[-1] - days[0])
+        # Monthly rows have the months' levels, and yearly ones have no season.
+        if years > _CYCLE_YEARS and len(days) > 13 * years + 1:
+            self.cycles += self._add_number(replace(trend, aspect="time of year"))
+        if is_daily and years > 0.5:
+            self.cycles += self._add_number(replace(trend, aspect="day of month"))
+        if is_daily and years > _SPECIAL_YEARS:
+            self.daily.append(trend)
+
+
+def may_pair(first: Axis, second: Axis) -> bool:
+    """Two views of the same thing make no pair: a number and its gaps, or the season and month."""
+    one, other = first.variable, second.variable
+    if one.block.source != other.block.source:
+        return True
+    views = {one.aspect, other.aspect, one.block.part, other.block.part}
+    return "missing" not in views and not {"time of year", "month"} <= views

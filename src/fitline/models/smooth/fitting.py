@@ -1,0 +1,223 @@
+"""From a choice of components to their sizes, their coefficients and the model's parts."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.budgets import smooth as budgets
+from fitline.execution.source import Source
+from fitline.models.smooth.basis import Component
+from fitline.models.smooth.parts import Edge, Part
+from fitline.models.smooth.products import CrossProducts, Lines, Located
+from fitline.models.smooth.targets import Target
+from fitline.models.smooth.variables import Axis
+from fitline.models.smooth.variances import Equations, Posterior, Priors, learn_sizes
+from fitline.models.terms.formula import Response
+from fitline.training.rows import Rows
+
+FADED = 0.03
+"""A part with fewer degrees of freedom is dropped."""
+_CLEARLY, _USUAL_END = 3.0, 2.0
+"""A slope goes on if it is this many standard errors, at an end this many deviations out."""
+_TURNS = 3
+"""Of large categories with the other parts. Each leaves a small share of the last one's error."""
+_LEVEL_STEPS, _STEPS_ON_MORE_ROWS = 30, 4
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the columns are. It holds no rows, so it can go to a cluster."""
+
+    targets: tuple[Target, ...]
+    lines: Lines
+    components: tuple[Component, ...]
+    offsets: tuple[Part, ...] = ()
+    """The large categories, which are taken from the target instead of having columns."""
+
+    def products(self, rows: Rows, located: Located | None = None) -> CrossProducts:
+        located = Located(rows.x) if located is None else located
+        taken = total(self.offsets, located)
+        targets = [target.forward(rows.y) - taken / target.spread for target in self.targets]
+        products = CrossProducts(located, rows.weights, np.column_stack(targets), self.lines)
+        products.extend(self.components)
+        return products
+
+    def priors(self) -> Priors:
+        return Priors.of(len(self.lines), [component.priors for component in self.components])
+
+    def equations(self, products: Floats, count: int) -> Equations:
+        left = count - sum(part.freedom for part in self.offsets)
+        return Equations.of(products, 1 + len(self.targets), max(left, 2))
+
+    def spans(self) -> list[Ints]:
+        """Each component's columns."""
+        edges = np.cumsum([len(self.lines), *(component.width for component in self.components)])
+        return list(map(np.arange, edges[:-1], edges[1:]))
+
+
+@dataclass(frozen=True)
+class Solution:
+    layout: Layout
+    target: int
+    sizes: Floats
+    posterior: Posterior
+    coefficients: Floats
+
+    @property
+    def intercept(self) -> float:
+        """On the standardised scale, with uncentred columns."""
+        equations = self.posterior.equations
+        return float(equations.target_means[self.target] - equations.means @ self.coefficients)
+
+    def exact(self, smoothing: float = 1.0) -> "Solution":
+        """Solved to the end, with every penalty multiplied by `smoothing`."""
+        posterior = self.posterior
+        if smoothing != 1:
+            variances = posterior.variances / max(smoothing, 1e-12)
+            posterior = Posterior(posterior.equations, variances, len(self.layout.lines))
+        coefficients = posterior.solve(self.target, self.coefficients, 300, 1e-4)
+        return replace(self, posterior=posterior, coefficients=coefficients)
+
+    def parts(self, *, with_errors: bool = False) -> tuple[float, tuple[Part, ...]]:
+        """The intercept and the parts, largest first, on the target's chosen scale."""
+        layout, equations = self.layout, self.posterior.equations
+        lines, target = layout.lines, layout.targets[self.target]
+        line_of = {variable.key: place for place, variable in enumerate(lines.variables)}
+        found = list(layout.offsets)
+        for component, columns in zip(layout.components, layout.spans(), strict=True):
+            axes = component.axes
+            line = line_of.pop(axes[0].variable.key, None) if len(axes) == 1 else None
+            found += self._part(axes, component, columns, line, with_errors)
+        for line in line_of.values():
+            axis = Axis(lines.variables[line], np.array([lines.lows[line], lines.highs[line]]))
+            found += self._part((axis,), None, np.empty(0, np.int64), line, with_errors)
+        intercept = target.mean + target.spread * float(equations.target_means[self.target])
+        return intercept, tuple(sorted(found, key=lambda part: -part.size))
+
+    def _part(
+        self, axes: tuple[Axis, ...], component: Component | None, columns: Ints, line: int | None,
+        with_errors: bool,
+    ) -> list[Part]:  # fmt: skip
+        """Of a component, a line, or a curve with its line; none if it has faded away."""
+        posterior, lines = self.posterior, self.layout.lines
+        equations, spread = posterior.equations, self.layout.targets[self.target].spread
+        mixes = [component.heights(np.eye(component.width))] if component else []
+        if line is not None:
+            mixes.append((axes[0].knots[:, None] - lines.means[line]) / lines.spreads[line])
+            columns = np.append(columns, line)
+        mix, own = np.hstack(mixes) - equations.means[columns], self.coefficients[columns]
+        freedom = float(posterior.freedom[columns].sum())
+        size = np.sqrt(max(float(own @ equations.block(columns) @ own), 0) / equations.weight)
+        noise = np.sqrt(posterior.noise(self.target, self.coefficients))
+        chance = noise / np.sqrt(equations.weight)
+        if size <= FADED * chance:
+            return []
+        heights = (spread * mix @ own).reshape([axis.size for axis in axes])
+        part = Part(axes, heights, float(spread * size), freedom)
+        if with_errors and len(axes) == 1:
+            part = replace(part, errors=spread * noise * np.sqrt(posterior.spread(columns, mix)))
+        if line is not None and axes[0].variable.is_open_ended:
+            knots, least = axes[0].knots, _CLEARLY * spread * chance / lines.spreads[line]
+            # A few far rows say little of what lies beyond them, so they must say it more clearly.
+            tails = np.maximum(abs(knots - lines.means[line]) / lines.spreads[line] / _USUAL_END, 1)
+            low, high = (Edge.at(end, knots, heights, least * tails[end] ** 2) for end in (0, -1))
+            part = replace(part, edges=(low, high))
+        return [part]
+
+
+def total(parts: Sequence[Part], rows: Located) -> Floats:
+    """The sum of the parts, each held at its ends."""
+    out = np.zeros(len(rows))
+    for part in parts:
+        part.add(rows, out)
+    return out
+
+
+def runs(count: int) -> list[slice]:
+    return [slice(at, at + budgets.ROWS_AT_ONCE) for at in range(0, count, budgets.ROWS_AT_ONCE)]
+
+
+def fit_to_source(solution: Solution, source: Source[Rows], count: int) -> Solution:
+    """The same components on these rows, for the chosen target alone."""
+    layout = replace(solution.layout, targets=(solution.layout.targets[solution.target],))
+    if layout.targets[0].is_bounded:
+        source = _unsettled(source, layout.targets[0], *solution.parts())
+        count = source.reduce(len, operator.add)
+    for _ in range(_TURNS if layout.offsets else 1):
+        for place in range(len(layout.offsets)):
+            offsets = list(layout.offsets)
+            intercept, parts = solution.parts()
+            others = [part for part in parts if part is not offsets[place]]
+            response = layout.targets[0].response
+            offsets[place] = _shrunken(
+                offsets[place].axes[0], intercept, others, response, source, count
+            )
+            layout = replace(layout, offsets=tuple(offsets))
+            solution = replace(solution, layout=replace(solution.layout, offsets=layout.offsets))
+        equations = layout.equations(_products(layout, source), count)
+        learned = learn_sizes(
+            equations,
+            layout.priors(),
+            0,
+            solution.sizes,
+            solution.coefficients,
+            _STEPS_ON_MORE_ROWS,
+        )
+        solution = Solution(layout, 0, *learned)
+    return solution
+
+
+def _residuals(rows: Rows, response: Response, intercept: float, parts: Sequence[Part]) -> Floats:
+    left = response.forward(rows.y) - intercept
+    for run in runs(len(rows)):
+        left[run] -= total(parts, Located(rows.x[run]))
+    return left
+
+
+def _unsettled(
+    source: Source[Rows], target: Target, intercept: float, parts: Sequence[Part]
+) -> Source[Rows]:
+    def kept(index: int, rows: Rows) -> Rows:
+        residuals = _residuals(rows, target.response, intercept, parts)
+        return rows.take(~target.is_settled(rows.y, residuals))
+
+    return source.map(kept)
+
+
+def _products(layout: Layout, source: Source[Rows]) -> Floats:
+    def step(rows: Rows) -> Floats:
+        pieces = (rows.take(np.arange(len(rows))[run]) for run in runs(len(rows)))
+        return reduce(np.add, (layout.products(piece).matrix for piece in pieces), np.zeros(()))
+
+    return source.reduce(step, np.add)
+
+
+def _shrunken(
+    axis: Axis, intercept: float, others: Sequence[Part], response: Response,
+    source: Source[Rows], count: int,
+) -> Part:  # fmt: skip
+    """A category's effects on what the other parts leave. Its levels' columns are at right angles,
+    so the steps of `variances` need only their totals."""
+
+    def step(rows: Rows) -> Floats:
+        left = _residuals(rows, response, intercept, others)
+        places = Located(rows.x).position(axis).places
+        return np.array(
+            [np.bincount(places, rows.each_weight * left**k, axis.size) for k in range(3)], float
+        )
+
+    totals: Floats = source.reduce(step, np.add)
+    weights, sums, squares = totals
+    variance, is_level = 1.0, np.arange(axis.size) < len(axis.knots)
+    for _ in range(_LEVEL_STEPS):
+        doubts = variance / (1 + variance * weights)
+        effects, freedom = sums * doubts * is_level, float(weights * is_level @ doubts)
+        noise = max(float(squares.sum() - effects @ sums) / count, 1e-300)
+        variance = min(max(float(effects @ effects) / noise / max(freedom, 1e-300), 1e-12), 1e12)
+    effects -= weights @ effects / weights.sum()
+    size = float(np.sqrt(weights @ effects**2 / weights.sum()))
+    return Part((axis,), effects, size, freedom, np.sqrt(noise * doubts))

@@ -1,0 +1,103 @@
+"""One fitted part of the model: a curve, a category's effects, or a surface."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Bools, Floats
+from fitline.models.expression import Expression, Sum, Summand, call
+from fitline.models.smooth.products import Located
+from fitline.models.smooth.variables import Axis
+
+_STRETCHES, _STRETCH = 3, 0.2
+_STEADY = 3.0
+"""A curve goes on past an end if its last three fifths of the range all slope the same way, within
+this factor. A random walk does that about one time in ten."""
+
+
+@dataclass(frozen=True)
+class Edge:
+    """What a curve does past one end of its knots."""
+
+    slope: float = 0.0
+    goes_on: bool = False
+    """Or else it is held, and the slope only widens intervals."""
+
+    @classmethod
+    def at(cls, side: int, knots: Floats, heights: Floats, least_slope: float) -> "Edge":
+        """`side` is 0 for the low end and -1 for the high. Noise alone gives `least_slope`."""
+        step = _STRETCH * (knots[-1 - side] - knots[side])
+        slopes = (
+            np.diff(np.interp(knots[side] + step * np.arange(_STRETCHES + 1), knots, heights))
+            / step
+        )
+        along = slopes * np.sign(slopes[0])
+        is_steady = along.min() > max(least_slope, along.max() / _STEADY)
+        return cls(float(slopes[0]), bool(is_steady))
+
+
+@dataclass(frozen=True)
+class Part:
+    axes: tuple[Axis, ...]
+    heights: Floats
+    """At each knot or level, or each pair of them. They average 0 over the training rows."""
+    size: float
+    """The part's standard deviation over the training rows."""
+    freedom: float
+    """Its effective degrees of freedom."""
+    errors: Floats | None = None
+    """The heights' posterior standard deviations. Only a final fit has them, and no surface."""
+    edges: tuple[Edge, Edge] = (Edge(), Edge())
+
+    def __post_init__(self) -> None:
+        """A part may come from a file, and the kernels check no index."""
+        grid = tuple(axis.size for axis in self.axes)
+        is_ordered = (
+            len(grid) == 1 or self.axes[0].variable.has_levels >= self.axes[1].variable.has_levels
+        )
+        if self.heights.shape != grid or len(grid) > 2 or not is_ordered:
+            raise ValueError("a part's heights do not match its knots")
+
+    @property
+    def label(self) -> str:
+        return " × ".join(axis.variable.label for axis in self.axes)
+
+    def add(self, rows: Located, out: Floats) -> None:
+        """Add the part, held at its ends."""
+        rows.segments(self.axes).add(self.heights, out)
+
+    def onward(self, rows: Located, *, regardless: bool = False) -> Floats | float:
+        """What going on past the ends adds: where that is supported, or everywhere."""
+        low, high = (edge.slope * (edge.goes_on or regardless) for edge in self.edges)
+        if not (low or high):
+            return 0.0
+        knots, values = self.axes[0].knots, rows.values(self.axes[0].variable)
+        return np.asarray(
+            low * np.minimum(values - knots[0], 0) + high * np.maximum(values - knots[-1], 0)
+        )
+
+    def held(self, rows: Located) -> Bools:
+        found = np.zeros(len(rows), bool)
+        for axis in (axis for axis in self.axes if axis.variable.is_open_ended):
+            values = rows.values(axis.variable)
+            found |= (values < axis.knots[0]) & (not self.edges[0].goes_on)
+            found |= (values > axis.knots[-1]) & (not self.edges[1].goes_on)
+        return found
+
+    def expression(self, columns: Sequence[Expression]) -> Expression:
+        """The same as `add` and `onward`, written down."""
+        first, last = self.axes[0], self.axes[-1]
+        if len(self.axes) == 2:
+            slices = zip(np.eye(first.size), self.heights, strict=True)
+            return call("add", *(
+                call("multiply", first.expression(unit, columns), last.expression(heights, columns))
+                for unit, heights in slices
+            ))  # fmt: skip
+        terms = [first.expression(self.heights, columns)]
+        for side, outward in (0, -1.0), (-1, 1.0):
+            if self.edges[side].goes_on:
+                value = Summand(self.label, outward, first.variable.expression(columns))
+                past = call("max", Sum(-outward * float(first.knots[side]), (value,)), 0.0)
+                terms.append(call("multiply", outward * self.edges[side].slope, past))
+        return call("add", *terms) if len(terms) > 1 else terms[0]

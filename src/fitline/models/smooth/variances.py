@@ -1,0 +1,195 @@
+"""Ridge regression whose penalties are learned from the cross-products alone.
+
+Coefficient j has the prior variance `σ² d_j`, with `d_j = Σ_c θ_c p_cj` over the priors of its
+component. Each step multiplies `θ_c` by the squared coefficients that it accounts for, over the
+degrees of freedom that it uses. The fixed point is the restricted maximum likelihood (MacKay 1992;
+Wood and Fasiolo 2017), and a component that does not matter fades away.
+
+With `s = √d`, the equations are `(I + s G s) u = s c`, and the coefficients are `s u`. Only a core
+of the best determined columns is inverted. The others' degrees of freedom are taken from the
+diagonal, and conjugate gradients solve for all of them, so a step costs little more with thousands.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.arrays import Floats, Ints
+from fitline.budgets import smooth as budgets
+
+_WEAK = 0.1
+"""A column whose prior variance is below this share of its sampling variance is not in the core."""
+_SURE = 1e11
+"""The same ratio at most. Beyond it rounding would outweigh the prior."""
+_CAUTION = 1.0
+_POOLING = 0.5
+_PRICE = 0.0
+_LONGEST_STEP = 100.0
+_SMALL_BLOCK = 48
+_STRIDE = 1.5
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Centred cross-products. Those of the columns are centred as they are used, to save a copy."""
+
+    uncentred: Floats
+    cross: Floats
+    """With a column for each target."""
+    squares: Floats
+    means: Floats
+    target_means: Floats
+    count: float
+    weight: float
+
+    @classmethod
+    def of(cls, products: Floats, first: int, count: float) -> "Equations":
+        """From `CrossProducts.matrix`."""
+        sums, weight = products[0], float(products[0, 0])
+        means, own, targets = sums / weight, slice(first, None), slice(1, first)
+        cross = products[own, targets] - np.outer(sums[own], means[targets])
+        squares = products.diagonal()[targets] - sums[targets] * means[targets]
+        return cls(products[own, own], cross, squares, means[own], means[targets], count, weight)
+
+    def times(self, vector: Floats) -> Floats:
+        return np.asarray(
+            self.uncentred @ vector - self.weight * (self.means @ vector) * self.means
+        )
+
+    def block(self, columns: Ints) -> Floats:
+        means = self.means[columns]
+        return np.asarray(
+            self.uncentred[columns[:, None], columns] - self.weight * means * means[:, None]
+        )
+
+    def diagonal(self) -> Floats:
+        return self.uncentred.diagonal() - self.weight * self.means**2
+
+
+@dataclass(frozen=True)
+class Priors:
+    """The shares `p_cj` that are not 0. The first priors are those of the lines, one each."""
+
+    owners: Ints
+    columns: Ints
+    shares: Floats
+    lines: int
+
+    @classmethod
+    def of(cls, lines: int, components: Sequence[Floats]) -> "Priors":
+        owners, columns, owner, column = [np.arange(lines)], [np.arange(lines)], lines, lines
+        for priors in components:
+            own, within = np.divmod(np.arange(priors.size), priors.shape[1])
+            owners.append(owner + own)
+            columns.append(column + within)
+            owner, column = owner + priors.shape[0], column + priors.shape[1]
+        shares = np.concatenate([np.ones(lines), *(priors.ravel() for priors in components)])
+        return cls(np.concatenate(owners), np.concatenate(columns), shares, lines)
+
+    def variances(self, sizes: Floats) -> Floats:
+        return np.bincount(self.columns, sizes[self.owners] * self.shares).astype(float)
+
+    def totals(self, values: Floats) -> Floats:
+        return np.bincount(self.owners, self.shares * values[self.columns]).astype(float)
+
+
+class Posterior:
+    """What the rows say about the coefficients, at given prior variances."""
+
+    def __init__(self, equations: Equations, variances: Floats, lines: int) -> None:
+        self.equations = equations
+        information = np.maximum(equations.diagonal(), 1e-300)
+        self.variances = np.clip(variances, 1e-200, _SURE / np.maximum(information, 1e-9))
+        self.strengths = self.variances * information
+        self._scales = np.sqrt(self.variances)
+        # Lines may be nearly collinear, which only the inverse can untangle.
+        ranks = self.strengths * np.where(np.arange(len(variances)) < lines, _SURE, 1)
+        most = min(budgets.CORE + lines, budgets.LARGEST_CORE)
+        self.core = core = np.sort(np.argsort(-ranks)[: min(most, np.count_nonzero(ranks > _WEAK))])
+        system = equations.block(core)
+        system *= self._scales[core]
+        system *= self._scales[core, None]
+        system.flat[:: len(core) + 1] += 1
+        self._root = _inverse_root(system)
+        self.freedom = self.strengths / (1 + self.strengths)
+        """The degrees of freedom that each column uses."""
+        self.freedom[core] = np.maximum(1 - np.einsum("ij,ij->j", self._root, self._root), 0)
+
+    def solve(self, target: int, start: Floats | None, steps: int, tolerance: float) -> Floats:
+        """The coefficients, once a step gains less than `tolerance` times the noise's variance."""
+        times, scales, cross = self.equations.times, self._scales, self.equations.cross[:, target]
+        found = np.zeros(len(scales)) if start is None else start / scales
+        left = scales * (cross if start is None else cross - times(start)) - found
+        direction, before = np.zeros(len(scales)), 1.0
+        for _ in range(steps):
+            guess = left / (1 + self.strengths)
+            guess[self.core] = self._root @ left[self.core] @ self._root
+            if not (length := float(guess @ left)) > 0:
+                break
+            direction, before = guess + length / before * direction, length
+            moved = direction + scales * times(scales * direction)
+            step = length / (direction @ moved)
+            found += step * direction
+            left -= step * moved
+            if step * length < tolerance * self.noise(target, scales * found):
+                break
+        return scales * found
+
+    def noise(self, target: int, coefficients: Floats) -> float:
+        """The estimate of `σ²`."""
+        squares = self.equations.squares[target]
+        left = max(
+            squares - coefficients @ self.equations.cross[:, target], squares / _SURE, 1e-300
+        )
+        return float(left / max(self.equations.count - 1, 1))
+
+    def spread(self, columns: Ints, mixes: Floats) -> Floats:
+        """The variance over `σ²` of each line of `mixes @ coefficients[columns]`."""
+        scaled, in_core = mixes * self._scales[columns], np.isin(columns, self.core, kind="table")
+        whitened = (
+            self._root[:, np.searchsorted(self.core, columns[in_core])] @ scaled[:, in_core].T
+        )
+        others = scaled[:, ~in_core] ** 2 @ (1 / (1 + self.strengths[columns[~in_core]]))
+        return np.asarray(np.einsum("ij,ij->j", whitened, whitened) + others)
+
+
+def _inverse_root(matrix: Floats) -> Floats:
+    """The inverse of the Cholesky factor. By halves it is nearly all matrix products, at an eighth
+    of the arithmetic of NumPy's inverse, and SciPy need not be imported."""
+    if len(matrix) <= _SMALL_BLOCK:
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(matrix)), float)
+    half, root = len(matrix) // 2, np.zeros_like(matrix)
+    root[:half, :half] = first = _inverse_root(matrix[:half, :half])
+    across = matrix[half:, :half] @ first.T
+    root[half:, half:] = second = _inverse_root(matrix[half:, half:] - across @ across.T)
+    root[half:, :half] = -second @ (across @ first)
+    return root
+
+
+def learn_sizes(
+    equations: Equations, priors: Priors, target: int, sizes: Floats, start: Floats, steps: int
+) -> tuple[Floats, Posterior, Floats]:
+    """The sizes `θ` after some steps, with their posterior and nearly solved coefficients."""
+    posterior = Posterior(equations, priors.variances(sizes), priors.lines)
+    coefficients = posterior.solve(target, start, 12, 1.0)
+    for _ in range(steps):
+        pulls = coefficients / posterior.variances
+        explained = sizes * priors.totals(pulls**2) / posterior.noise(target, coefficients)
+        used = sizes * priors.totals(posterior.freedom / posterior.variances)
+        factors = (explained + 1e-12) / (_CAUTION * used + _PRICE * np.minimum(used, 1) + 2e-12)
+        if lines := priors.lines:
+            own = sizes[:lines]
+            common = (own @ explained[:lines] + 1e-300) / (used[:lines].sum() + 1e-12)
+            factors[:lines] = (explained[:lines] + _POOLING * common / own) / (
+                used[:lines] + _POOLING
+            )
+        sizes = np.maximum(
+            sizes * factors.clip(1 / _LONGEST_STEP, _LONGEST_STEP) ** _STRIDE,
+            1e-12 / equations.count,
+        )
+        before, posterior = posterior, Posterior(equations, priors.variances(sizes), priors.lines)
+        # Exact for a column that is at right angles to the others.
+        start = pulls * posterior.variances * (1 + before.strengths) / (1 + posterior.strengths)
+        coefficients = posterior.solve(target, start, 6, 1.0)
+    return sizes, posterior, coefficients
