@@ -129,3 +129,21 @@ def test_importance_and_effects_are_by_original_column(model):
     assert np.std(curve.mean - 6 * curve.values**2) < 0.15
     assert levels.levels == ("a", "b", "c")
     np.testing.assert_allclose(levels.mean - levels.mean[0], [0, 1, 0], atol=0.15)
+
+
+def test_plain_knn_is_not_called_right_when_weighing_its_columns_does_far_better():
+    x = np.random.default_rng(0).uniform(-2, 2, (400, 7))
+    data = {f"x{j}": x[:, j] for j in range(7)} | {"y": np.sin(2 * x[:, 0] * x[:, 1])}
+    found = fitline.bias_variance(data, "y", "knn")
+    tuned = fitline.fit(data, "y", models="knn").best.held_out.mse
+    assert tuned < found.analysis.held_out_mse.min() / 2
+    assert found.verdict != "about right" and "Nothing tried" not in str(found)
+    assert found.analysis.better[-1].held_out_mse <= tuned * 1.01
+
+
+def test_on_a_timeline_the_last_value_is_tried_and_no_history_is_promised():
+    walk = {"t": np.arange(200), "y": np.random.default_rng(3).normal(size=200).cumsum()}
+    line = fitline.bias_variance(walk, "y", "mean", time="t").analysis
+    assert line.better[-1].model in ("last_value", "forecast")
+    remedy = fitline.bias_variance(walk, "y", "last_value", time="t").to_dict()["remedy"]
+    assert "says nothing of a longer history" in remedy

@@ -45,16 +45,23 @@ class _Progress:
     def __init__(self) -> None:
         self._bar: Progress | None = None
         self._terminal = sys.stderr.isatty()
-        self._due = time.monotonic() + (
-            _QUIET_SECONDS if self._terminal else _SECONDS_BETWEEN_LINES
-        )
+        self._due = time.monotonic() + _QUIET_SECONDS
+        self._started: dict[str, float] = {}
 
     def __call__(self, label: str, done: int, total: int) -> None:
-        if time.monotonic() < self._due:
+        now = time.monotonic()
+        if not done:
+            self._started[label] = now
+        if now < self._due:
             return
         if not self._terminal:
-            self._due = time.monotonic() + _SECONDS_BETWEEN_LINES
-            say(f"{label}: {done} of {total}")
+            # A log hears only of a stage that has itself been long, and is not over.
+            if (
+                done < total
+                and now - self._started.setdefault(label, now) >= _SECONDS_BETWEEN_LINES
+            ):
+                self._due = now + _SECONDS_BETWEEN_LINES
+                say(f"{label}: {done} of {total}")
             return
         bar = self._bar or self._start()
         if bar.tasks[0].description != label or not done:

@@ -29,7 +29,7 @@ from fitline.tuning.refits import (
 
 FitVerdict: TypeAlias = Literal["underfitting", "overfitting", "about right"]
 
-_YARDSTICKS = "lasso", "ridge", "terms", "knn"
+_YARDSTICKS = "lasso", "ridge", "terms", "knn", "last_value", "forecast"
 _MATERIAL = 0.1
 """The share of its held-out MSE that a change must save for a model to count as a poor fit."""
 _MOST_FOLDS = 0.7
@@ -39,7 +39,7 @@ _ROUNDING = 1e-14
 
 @dataclass(frozen=True)
 class Alternative:
-    """What does clearly better: the same model at another `value`, or another `model`."""
+    """What does clearly better: the model at another `value`, or a `model` as `fit` runs it."""
 
     model: str
     value: float | None
@@ -62,6 +62,9 @@ class BiasVariance:
     better: tuple[Alternative, ...]
     """Its own best value if that is clearly better, then any model clearly better again."""
     rows: int
+    is_sample: bool
+    """Whether the table has more rows than those."""
+    in_time_order: bool
 
 
 def bias_variance(
@@ -82,7 +85,8 @@ def bias_variance(
     """
     size = samples.BIAS_VARIANCE.rows(dataset.design.width)
     plain = dataset.detached(max(size // 5, 3_000) if quick else size)
-    if rivals is None:
+    is_sample = plain.count < dataset.count
+    if rivals is None or is_sample:  # Scores from more rows would be no fair match.
         rivals = _yardsticks(plain, options)
     grid, dataset, current = _grid_to_judge(plain, model, options, parameter, values)
     if grid.parameter is None and model in rivals:
@@ -107,17 +111,15 @@ def bias_variance(
         better.append(Alternative(model, float(grid.values[best]), reached))
         more_flexible = grid.parameter and (best > place) != grid.parameter.smooths
         verdict = "underfitting" if more_flexible else "overfitting"
-    others = {name: mse for name, mse in rivals.items() if name != model}
-    name = min(others, key=others.__getitem__, default="")
-    # As `fit` runs it, the model may have seen more rows or, for kNN, have weighed its columns.
-    bar = min(reached, rivals.get(model, reached))
-    if name and others[name] < bar * (1 - _MATERIAL) - rounding:
+    # The model itself is among them: as `fit` runs it, kNN may also weigh columns and neighbours.
+    name = min(rivals, key=rivals.__getitem__, default="")
+    if name and rivals[name] < reached * (1 - _MATERIAL) - rounding:
         if not better:
             # The refits had fewer rows than a fold has, and so more variance.
             rows = np.mean([dataset.count_in(split.train) for split in dataset.plan.splits])
             variance = parts.variance[place] * parts.rows / rows
-            verdict = "overfitting" if 2 * variance > reached - others[name] else "underfitting"
-        better.append(Alternative(name, None, others[name]))
+            verdict = "overfitting" if 2 * variance > reached - rivals[name] else "underfitting"
+        better.append(Alternative(name, None, rivals[name]))
     return BiasVariance(
         model=model,
         parameter=grid.parameter,
@@ -129,6 +131,8 @@ def bias_variance(
         verdict=verdict,
         better=tuple(better),
         rows=dataset.count,
+        is_sample=is_sample,
+        in_time_order=dataset.plan.in_time_order,
     )
 
 
@@ -165,7 +169,7 @@ def _yardsticks(dataset: Dataset, options: FitOptions) -> dict[str, float]:
     settings = Settings(kept)
     for name in tracked(_YARDSTICKS, "Trying other models", len(_YARDSTICKS)):
         method = registry.method(name)
-        if not method.objection(training):
+        if method.applies(training) and not method.objection(training):
             errors[name] = float(
                 cross_validate(ParameterGrid.alone(method, settings), plain)[0].mean[0]
             )

@@ -1,10 +1,12 @@
 """Measures what the curves, steps and products of a formula amount to, in the target's units.
 
-Every figure is an average over real rows of what the whole formula predicts, so it stays true
-however the terms share the work.
+Every figure is an average of what the whole formula predicts, over the real rows nearest to where
+it applies. So it stays true however the terms share the work, and rests on no impossible row.
 """
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -18,6 +20,10 @@ EffectKind: TypeAlias = Literal["jump", "peak", "trough", "curve", "product", "j
 _PROBES = np.linspace(0.05, 0.95, 19)
 _TURN = 0.1
 """A peak or trough must stand out from both ends by this share of the whole rise."""
+_CLEAR_BEND = 1.15
+"""Slopes whose ratio is below this are not worth telling apart."""
+_NEAR_SHARE, _FEWEST_NEAR = 0.15, 10
+_STRETCHES = 12
 
 
 @dataclass(frozen=True)
@@ -25,8 +31,8 @@ class TermEffect:
     """One finding, about `columns[0]` and how the other columns change its effect.
 
     A jump has its threshold in `places` and its size in `sizes`, on the rows that meet
-    `conditions`. A peak or trough has its place. A curve has the slopes at a low and a high value
-    of the column; a product has them at a low and a high value of the second column.
+    `conditions`. A peak or trough has its place. A curve has the mean slopes over a `step` from a
+    low and a high value of the column; a product has slopes at two values of the second column.
     """
 
     kind: EffectKind
@@ -34,6 +40,7 @@ class TermEffect:
     places: tuple[float, ...] = ()
     sizes: tuple[float, ...] = ()
     conditions: Term = ()
+    step: float = 1.0
 
 
 def main_effects(formula: Formula, x: Floats, is_level: Bools, most: int) -> tuple[TermEffect, ...]:
@@ -43,7 +50,13 @@ def main_effects(formula: Formula, x: Floats, is_level: Bools, most: int) -> tup
     for term in (formula.terms[i] for i in np.argsort(-losses, kind="stable") if losses[i]):
         if not is_linear(term) and (len(term) > 1 or not is_level[term[0].column]):
             leaders.setdefault(frozenset(factor.column for factor in term), term)
-    return tuple(_effect(formula, term, x, is_level) for term in list(leaders.values())[:most])
+    found = (_effect(formula, term, x, is_level) for term in list(leaders.values())[:most])
+    return tuple(e for e in found if e.kind not in ("curve", "product") or _differ(*e.sizes))
+
+
+def _differ(one: float, other: float) -> bool:
+    smaller, larger = sorted([abs(one), abs(other)])
+    return one * other < 0 or larger > _CLEAR_BEND * smaller
 
 
 def _effect(formula: Formula, term: Term, x: Floats, is_level: Bools) -> TermEffect:
@@ -56,9 +69,10 @@ def _effect(formula: Formula, term: Term, x: Floats, is_level: Bools) -> TermEff
     if subject.shape in STEPS:
         rows = x[evaluate([tuple(others)], x)[:, 0] != 0]
         if len(rows):
-            sides = np.nextafter(subject.at, [-np.inf, np.inf])
-            before, after = (_mean_at(formula, rows, subject.column, side) for side in sides)
-            return TermEffect("jump", columns, (subject.at,), (after - before,), tuple(others))
+            size = _rise(
+                formula, rows, subject.column, *np.nextafter(subject.at, [-np.inf, np.inf])
+            )
+            return TermEffect("jump", columns, (subject.at,), (size,), tuple(others))
     if is_switch(subject) or len(columns) > 2:
         return TermEffect("joint", columns)
     if len(columns) == 1:
@@ -72,21 +86,47 @@ def _mean_at(formula: Formula, x: Floats, column: int, value: float | Floats) ->
     return float(formula.predict(moved).mean())
 
 
+def _rise(formula: Formula, x: Floats, column: int, start: float, end: float) -> float:
+    """The mean change as a column goes from `start` to `end`, in the rows that are near there."""
+    distances = np.abs(x[:, column] - (start + end) / 2)
+    near = x[np.argsort(distances, kind="stable")[: max(_FEWEST_NEAR, int(_NEAR_SHARE * len(x)))]]
+    return _mean_at(formula, near, column, end) - _mean_at(formula, near, column, start)
+
+
 def _curve(formula: Formula, x: Floats, column: int) -> TermEffect:
     values = x[:, column]
+    if not np.ptp(values):
+        return TermEffect("curve", (column,), sizes=(0.0, 0.0))
     probes = np.unique(np.quantile(values, _PROBES, method="nearest"))
     if len(probes) < 3:
         probes = np.linspace(values.min(), values.max(), 5)
-    means = np.array([_mean_at(formula, x, column, probe) for probe in probes])
+    means = np.cumsum([0, *(_rise(formula, x, column, *ends) for ends in pairwise(probes))])
     for kind, heights in (("peak", means), ("trough", -means)):
         if heights.max() - heights[[0, -1]].max() > _TURN * np.ptp(means):
             place = float(probes[heights.argmax()])
             return TermEffect("peak" if kind == "peak" else "trough", (column,), (place,))
-    span = max(1, len(probes) // 6)
-    ends = np.array([[0, span], [-span - 1, -1]])
-    slopes = np.diff(means[ends]) / np.diff(probes[ends])
-    places = probes[ends].mean(axis=1)
-    return TermEffect("curve", (column,), tuple(places.tolist()), tuple(slopes.ravel().tolist()))
+    step = _round_step(values, float(np.ptp(probes)))
+    for low, high in probes[[0, -1]], (values.min(), values.max()):  # It may bend only at an end.
+        # On a grid, so that the sentence gives the very values that were used.
+        unit = 1.0 if _is_whole(values) else step / 10
+        first, last = math.ceil(low / unit - 1e-9), math.floor((high - step) / unit + 1e-9)
+        starts = np.unique(np.linspace(first, max(first, last), _STRETCHES).round()) * unit
+        slopes = np.array([_rise(formula, x, column, at, at + step) / step for at in starts])
+        pair = [0, -1] if _differ(*slopes[[0, -1]]) else sorted([slopes.argmin(), slopes.argmax()])
+        if _differ(*slopes[pair]):
+            break
+    places, sizes = tuple(starts[pair].tolist()), tuple(slopes[pair].tolist())
+    return TermEffect("curve", (column,), places, sizes, step=step)
+
+
+def _is_whole(values: Floats) -> bool:
+    return not (values % 1).any()
+
+
+def _round_step(values: Floats, span: float) -> float:
+    """A step that occurs in the data: a power of ten that fits in the span at least four times."""
+    step = 10.0 ** math.floor(math.log10(span / 4))
+    return max(step, 1.0) if _is_whole(values) else step
 
 
 def _product(formula: Formula, x: Floats, column: int, other: Factor) -> TermEffect:
@@ -103,7 +143,8 @@ def _product(formula: Formula, x: Floats, column: int, other: Factor) -> TermEff
         return TermEffect("joint", (column, other.column))
     places = tuple(float(np.median(values[group])) for group in groups)
     slopes = tuple(_slope(formula, x[group], column, x[:, column]) for group in groups)
-    return TermEffect("product", (column, other.column), places, slopes)
+    step = _round_step(x[:, column], float(np.ptp(x[:, column])))
+    return TermEffect("product", (column, other.column), places, slopes, step=step)
 
 
 def _slope(formula: Formula, rows: Floats, column: int, values: Floats) -> float:

@@ -1,6 +1,5 @@
 """Says what a formula found, and in how many folds the same thing was found."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -14,8 +13,6 @@ from fitline.wording import listed, number
 
 _SAME_THRESHOLD = 0.1
 """Steps this close, as a share of the column's range, are the same finding."""
-_CLEAR_BEND = 1.15
-_FEW_UNITS = 4
 _MOST_FINDINGS = 4
 
 
@@ -112,24 +109,23 @@ def _sentence(effect: TermEffect, names: TermNames, target: str) -> str:
     if effect.kind in ("peak", "trough"):
         extreme = "highest" if effect.kind == "peak" else "lowest"
         return f"Other things equal, {target} is {extreme} where {subject} is near {places[0]}"
-    # A step that occurs in the data: one unit, unless the column spans only a few.
-    block = names.blocks[effect.columns[0]]
-    span = block.high - block.low
-    step = (
-        1.0
-        if span >= _FEW_UNITS or names.is_level[effect.columns[0]]
-        else 10.0 ** math.floor(math.log10(span / _FEW_UNITS))
-    )
-    more = "one more unit" if step == 1 else f"{step:g} more"
+    step = effect.step
     low, high = (size * step for size in effect.sizes)
     if effect.kind == "curve":
-        lead, where = f"The effect of {subject} {_bend(low, high)}", [f"near {p}" for p in places]
-    else:
-        lead = f"The effect of {subject} depends on {others[0]}"
-        where = [f"where {others[0]} is near {place}" for place in places]
-        if names.is_level[about]:
-            lead = f"The effect of {subject} depends on {names.blocks[about].source}"
-            where = [f"where {names.level(about, holds)}" for holds in (False, True)]
+        first, second = (
+            f"from {names.value(about, start, 6)} to {names.value(about, start + step, 6)}"
+            for start in effect.places
+        )
+        return (
+            f"The effect of {subject} {_bend(low, high)}: a step {first} goes with {_signed(low)} "
+            f"in {target}, and {second} with {_signed(high)}"
+        )
+    lead = f"The effect of {subject} depends on {others[0]}"
+    where = [f"where {others[0]} is near {place}" for place in places]
+    if names.is_level[about]:
+        lead = f"The effect of {subject} depends on {names.blocks[about].source}"
+        where = [f"where {names.level(about, holds)}" for holds in (False, True)]
+    more = "one more unit" if step == 1 else f"{step:,.12g} more"
     return (
         f"{lead}: {more} goes with {_signed(low)} in {target} {where[0]}, and "
         f"{_signed(high)} {where[1]}"
@@ -137,9 +133,9 @@ def _sentence(effect: TermEffect, names: TermNames, target: str) -> str:
 
 
 def _bend(low: float, high: float) -> str:
-    if abs(low) > _CLEAR_BEND * abs(high):
-        return "flattens"
-    return "steepens" if abs(high) > _CLEAR_BEND * abs(low) else "bends"
+    if low * high < 0:
+        return "turns"
+    return "flattens" if abs(low) > abs(high) else "steepens"
 
 
 def _scale(formula: Formula, target: str, recurrence: str) -> str:

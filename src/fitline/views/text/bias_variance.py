@@ -68,27 +68,44 @@ def verdict_sentences(found: BiasVariance) -> list[str]:
 
 
 def remedy(found: BiasVariance) -> str:
-    errors, better = found.learning.held_out_mse, found.better
-    falling = len(errors) > 2 and errors[-1] < errors[-3] * (1 - _WORTH_MORE_ROWS)
-    if not better:
-        if falling:
-            return "The learning curve is still falling, so more rows would help."
-        return "More rows would add little; a lower error needs new columns."
-    option = " or, better, ".join(_option(found, other) for other in better)
+    if not found.better:
+        return more_rows_sentence(found)
+    option = " or, better, ".join(_option(found, other) for other in found.better)
     if found.verdict == "overfitting":
         return f"Use {option}, or bring more rows or fewer columns."
-    return f"Use {option}{'' if falling else '; more rows will not help'}."
+    return f"Use {option}{'; more rows will not help' * (_still_falls(found) is False)}."
+
+
+def _still_falls(found: BiasVariance) -> bool | None:
+    """`None` where the learning curve cannot say what more rows would do."""
+    errors = found.learning.held_out_mse
+    if len(errors) < 3 or found.in_time_order:
+        return None
+    return bool(errors[-1] < errors[-3] * (1 - _WORTH_MORE_ROWS))
+
+
+def more_rows_sentence(found: BiasVariance) -> str:
+    if found.in_time_order:
+        return "The learning curve thins the same periods, so it says nothing of a longer history."
+    if (falls := _still_falls(found)) is None:
+        return "There are too few rows to tell whether more would help."
+    more = f"more rows than the {found.rows:,} sampled" if found.is_sample else "more rows"
+    if falls:
+        return f"The learning curve is still falling, so {more} would help."
+    return (
+        f"{more.capitalize()} would add little; a lower error needs new columns or another model."
+    )
 
 
 def _name(found: BiasVariance, other: Alternative) -> str:
     if other.value is None or not found.parameter:
-        return other.model
+        return other.model + ", with all its settings tuned," * (other.model == found.model)
     return setting_text(found.parameter, other.value)
 
 
 def _option(found: BiasVariance, other: Alternative) -> str:
     if other.value is None or not found.parameter:
-        return f"--model {other.model}"
+        return f"{'fitline fit ' * (other.model == found.model)}--model {other.model}"
     return f"{found.parameter.flag} {value_text(found.parameter, other.value)}"
 
 

@@ -87,7 +87,7 @@ def tuning_sentences(tuning: Tuning) -> list[str]:
             sentences.append(f"On {splits} the best is always {value_text(parameter, others[0])}.")
     smallest = int(parameter.is_whole)
     if tuning.best == values[-1] == low or tuning.best == values[0] == high > smallest:
-        sentences.append("That is at the edge of the values tried, so try beyond it.")
+        sentences.append("That is at the edge of the values tried, so the best may lie beyond.")
     return sentences
 
 
