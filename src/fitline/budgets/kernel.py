@@ -11,8 +11,9 @@ LEARNING = RowBudget(1_000_000, 2_000, 12_000)
 """The rows from which batches are drawn. All the steps together visit about so many."""
 BATCH_ROWS = 400
 """A step then takes about 2 ms. Twice the rows in half the steps learned no better."""
-UNSCREENED_NUMBERS = 48
-"""The mixing has the square of this many entries. Of more numbers, the promising ones are kept."""
+SCREENED_NUMBERS = 40, 24
+"""Of more numbers than both, those kept for straight effects, and for bends and products. Each
+adds a row and a column to the mixing."""
 AXES_ROWS = 400
 """Enough to find the leading principal axes."""
 

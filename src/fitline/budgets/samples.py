@@ -25,7 +25,7 @@ NEIGHBOR_SAMPLE = RowBudget(2_000_000, 10_000, 50_000)
 """What kNN learns from in a comparison. More would make it the slowest model by far."""
 NEIGHBOR_SCORING_NANOSECONDS, FEWEST_SCORED_ROWS = 5e9, 10_000
 """What scoring kNN may cost. With 10,000 rows an RMSE is known to about 1%."""
-SEARCH_SAMPLE = RowBudget(4_000_000, 2_000, 7_000)
+SEARCH_SAMPLE = RowBudget(2_000_000, 1_500, 2_500)
 """What the search for terms sees. A term too weak to show in it is not worth its line."""
 EXTREME_ROWS, EXTREME_COLUMNS = 20_000, 200
 """Looked through for the extreme rows, which show how far a formula must reach."""

@@ -55,8 +55,9 @@ class Inputs:
         kept = np.flatnonzero(spreads)
         values = _standardized(values[:, kept], centres[kept], spreads[kept])
         axes = _principal_axes(values)
-        if axes is None and len(kept) > budget.UNSCREENED_NUMBERS:
-            kept = np.sort(kept[shortlist(values, rows.y, rows.each_weight)[0]])
+        if axes is None and len(kept) > sum(budget.SCREENED_NUMBERS):
+            promising, _ = shortlist(values, rows.y, rows.each_weight, *budget.SCREENED_NUMBERS)
+            kept = np.sort(kept[promising])
         return cls(
             tuple(numbers[place] for place in kept if place < len(numbers)),
             tuple(gaps[place - len(numbers)] for place in kept if place >= len(numbers)),

@@ -15,12 +15,11 @@ from fitline.models.terms.search.stepwise import TermSearch
 
 _FEWEST_ROWS = 4
 _FEWEST_UNUSUAL = 5
-_TRIAL_CURVES = 8
-_MOST_CURVES = 48
-_THOROUGH = 100_000
-"""The rows times columns up to which every start is tried."""
-_SECOND_ROUND = 150_000
-"""The rows times curves up to which one more round is quick."""
+_ADDITIONS = 4, 6, 6
+"""In each round: curves alone, then products too, and the winning scale's last round."""
+_CLOSE_RACE = 20
+"""The target's own scale is the easiest to read, so this far behind it gets the last round too."""
+_SEARCHED_LINES, _SEARCHED_SPARES = 18, 14
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def find_terms(
     shares = np.ones(len(y)) if weights is None else weights / weights.mean()
     # Powers of extreme numbers may overflow; the search passes over those candidates.
     with serial_blas(), np.errstate(all="ignore"):
-        kept, count = shortlist(x[:, usable], y, shares)
+        kept, count = shortlist(x[:, usable], y, shares, _SEARCHED_LINES, _SEARCHED_SPARES)
         columns = usable[kept]
         catalogue = Catalogue(np.asfortranarray(x[:, columns]))
 
@@ -66,31 +65,21 @@ def find_terms(
             search = TermSearch(catalogue, response.forward(y), shares, count, given)
             return _Contender(response, search)
 
-        def tried(contender: _Contender, *, curves_first: bool = True) -> _Contender:
-            if curves_first:
-                contender.search.extend(_TRIAL_CURVES // 2, products=False)
-            contender.search.extend(_TRIAL_CURVES)
-            return contender
-
         def best(contenders: list[_Contender]) -> _Contender:
             return min(contenders, key=lambda contender: contender.criterion(y, shares))
 
-        own = tried(straight("own"))
+        own = straight("own")
         others = [] if given.size else list(map(straight, _other_scales(y)))
-        if catalogue.x.size < _THOROUGH:  # A greedy search can go astray, so it gets two starts.
-            own = best([own, tried(straight("own"), curves_first=False)])
-        elif others:
-            others = [best(others)]
-        others = list(map(tried, others))
-        # Scales race on equal effort. The target's own stays in unless it is far behind.
-        leader = best([own, *others])
+        contenders = [own, best(others)] if others else [own]
+        for contender in contenders:
+            contender.search.extend(_ADDITIONS[0], products=False)
+            contender.search.extend(_ADDITIONS[1])
+        leader = best(contenders)
         lead = own.criterion(y, shares) - leader.criterion(y, shares)
-        finalists = [own, leader] if 0 < lead < 20 + 0.1 * len(y) else [leader]
+        finalists = [own, leader] if 0 < lead < _CLOSE_RACE + 0.1 * len(y) else [leader]
         for finalist in finalists:
-            finalist.search.extend(_MOST_CURVES, polish=True)
+            finalist.search.extend(_ADDITIONS[2], polish=True)
         winner = best(finalists)
-        if 0 < len(y) * sum(not is_linear(term) for term in winner.search.best) < _SECOND_ROUND:
-            winner.search.extend(_MOST_CURVES, polish=True)
     terms = renumbered(winner.search.best, columns.tolist())
     # The intercept takes up the origin of a straight line.
     terms = [(Factor(term[0].column),) if is_linear(term) else term for term in terms]

@@ -8,10 +8,8 @@ from fitline.linear.categories.summary import summarize_coded
 from fitline.models.terms.search.prices import LINEAR, entry_price
 from fitline.models.terms.search.projection import INDEPENDENT, Projection
 
-_MOST_LINEAR = 150
-_MOST_LEVELS = 60
-"""A formula with a term for more levels is no longer read, and the linear models do that better."""
-_SPARE = 24
+_MOST_LEVELS = 24
+"""Twice the terms of a formula. The linear models do better with more."""
 _PAIRING_WORK = 5e8
 
 
@@ -22,9 +20,10 @@ def standardized(x: Floats, weights: Floats) -> Floats:
     return centred
 
 
-def shortlist(x: Floats, y: Floats, weights: Floats) -> tuple[Ints, int]:
+def shortlist(x: Floats, y: Floats, weights: Floats, lines: int, spares: int) -> tuple[Ints, int]:
     """The columns worth searching, strongest first, and how many they were chosen from.
 
+    Of many, it keeps up to `lines` for their straight effects, and `spares` for bends and products.
     No column may be constant.
     """
     count, root = x.shape[1], np.sqrt(weights)
@@ -35,8 +34,8 @@ def shortlist(x: Floats, y: Floats, weights: Floats) -> tuple[Ints, int]:
     skews = np.einsum("i,ij,ij,ij->j", weights, z, z, z).round(9)
     columns = np.lexsort((-slopes, -skews, -np.abs(slopes)))
     z = z[:, columns]
-    if count > 2 * _SPARE:
-        kept = _promising(z, root, fit)
+    if count > lines + spares:
+        kept = _promising(z, root, fit, lines, spares)
         columns, z = columns[kept], z[:, kept]
     repeats = np.triu(np.abs(z.T @ (z * weights[:, None])) > 1 - 1e-12, 1).any(axis=0)
     return columns[~repeats], count - int(repeats.sum())
@@ -58,12 +57,12 @@ def pair_scores(z: Floats, residuals: Floats) -> Floats:
     return scores.round(6)
 
 
-def _promising(z: Floats, root: Floats, fit: Projection) -> Ints:
+def _promising(z: Floats, root: Floats, fit: Projection, lines: int, spares: int) -> Ints:
     """The columns of a forward linear fit, and those that best explain what it leaves."""
     chosen: list[int] = []
     outside = np.ones(z.shape[1])
     inner = (root * fit.residuals) @ z
-    while len(chosen) < min(_MOST_LINEAR, len(z) // 3):
+    while len(chosen) < min(lines, len(z) // 3):
         shares = inner**2 / np.where(outside > INDEPENDENT, outside, np.inf) / fit.unexplained
         best = int(shares.round(9).argmax())
         price = LINEAR + entry_price(z.shape[1], len(chosen))
@@ -82,7 +81,7 @@ def _promising(z: Floats, root: Floats, fit: Projection) -> Ints:
     paired = np.argsort(-scores, kind="stable")[: min(1500, int(np.sqrt(_PAIRING_WORK / len(z))))]
     in_pairs = pair_scores(z[:, paired], residuals).max(axis=0) - 2 * np.log(len(paired))
     scores[paired] = np.maximum(scores[paired], in_pairs)
-    return np.sort(np.argsort(-scores, kind="stable")[: len(chosen) + _SPARE])
+    return np.sort(np.argsort(-scores, kind="stable")[: len(chosen) + spares])
 
 
 def _alone(z: Floats, residuals: Floats) -> Floats:

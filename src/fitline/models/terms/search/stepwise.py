@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
 
@@ -17,9 +17,11 @@ from fitline.models.terms.search.prices import Prices
 from fitline.models.terms.search.projection import EXACT, Projection
 from fitline.models.terms.search.screening import pair_scores, standardized
 
+MOST_TERMS = 12
+"""About as many as a person can read."""
 _MOST_FACTORS = 3
-_MOST_PARENTS = 32
-_PATIENCE = 3
+_MOST_PARENTS = 16
+_PATIENCE = 2
 _CHECKED_PARENTS = 4
 _MEANS_HEAD_START = 4.0
 _LINES_HEAD_START = 8.0
@@ -54,18 +56,16 @@ class TermSearch:
         self.price = 0.0
         """Of the best terms so far, which are `best`."""
         self._best_fit, self._y = self._fit, y
-        self._left_by_lines = self._fit.unexplained
         self._to_beat = self._criterion(0) - _MEANS_HEAD_START
-        self._grow(0, products=False)
+        self._grow(MOST_TERMS, products=False, linear_only=True)
         self._prune()
-        self._left_by_lines = self._fit.unexplained
         self._record()
         self._to_beat -= _LINES_HEAD_START if self.best else 0
 
-    def extend(self, most_curves: int, *, products: bool = True, polish: bool = False) -> None:
+    def extend(self, additions: int, *, products: bool = True, polish: bool = False) -> None:
         """One more round, which may leave a better formula in `best`. Once a round has allowed
         products, so do the later ones."""
-        self._grow(most_curves, products)
+        self._grow(additions, products=products)
         self._prune()
         if polish:
             self._exchange()
@@ -95,14 +95,10 @@ class TermSearch:
         return sum(self._price(term, self._prices(terms[:i])) for i, term in enumerate(terms))
 
     def _prices(self, others: Sequence[Term]) -> Prices:
-        return self._prices_given(columns_of(others), _curves(others))
-
-    def _prices_given(self, used: Iterable[int], curves: int) -> Prices:
-        left = self._fit.unexplained / self._left_by_lines
-        return Prices.of(used, curves, left, self._columns, len(self._root))
+        return Prices.of(columns_of(others), self._columns, len(self._root))
 
     def _price(self, term: Term, prices: Prices) -> float:
-        return prices.for_term(term) + prices.discount * sum(map(self._catalogue.price, term))
+        return prices.for_term(term) + sum(map(self._catalogue.price, term))
 
     def _values(self, terms: Sequence[Term]) -> Floats:
         return evaluate(terms, self._catalogue.x).T * self._root
@@ -117,16 +113,16 @@ class TermSearch:
         del self._terms[index]
         self._candidates.follow(direction, self._fit, gained=False)
 
-    def _grow(self, most_curves: int, products: bool) -> None:
+    def _grow(self, additions: int, *, products: bool, linear_only: bool = False) -> None:
         """Add terms, a few past the last that pays: some pay only together."""
         misses, extras = 0, self._likely_parents() if products else []
-        while misses < _PATIENCE and self._fit.unexplained > 100 * EXACT:
-            curves = _curves(self._terms)
-            if len(self._fit.duals) >= len(self._root) // 3 or curves >= most_curves > 0:
+        for _ in range(additions):
+            is_full = len(self._fit.duals) >= len(self._root) // 3
+            if is_full or misses == _PATIENCE or self._fit.unexplained <= 100 * EXACT:
                 return
             if products:
                 self._choose_parents(extras)
-            term, worth = self._best_addition(linear_only=not most_curves)
+            term, worth = self._best_addition(linear_only=linear_only)
             if worth == -np.inf:
                 return
             misses = 0 if worth > 0 else misses + 1
@@ -135,17 +131,16 @@ class TermSearch:
     def _prune(self) -> None:
         while self._terms:
             worths = self._worths(self._fit, self._terms)
-            if worths.min() > 0:
+            if worths.min() > 0 and len(self._terms) <= MOST_TERMS:
                 return
             self._drop(int(worths.argmin()))
 
     def _worths(self, fit: Projection, terms: list[Term]) -> Floats:
         """Each term's evidence less its price, given the others."""
-        uses, curves = Counter(f.column for term in terms for f in term), _curves(terms)
-        prices = []
+        uses, prices = Counter(f.column for term in terms for f in term), []
         for term in terms:
             used = uses.keys() - {factor.column for factor in term if uses[factor.column] == 1}
-            prices.append(self._price(term, self._prices_given(used, curves - _curves([term]))))
+            prices.append(self._price(term, Prices.of(used, self._columns, len(self._root))))
         return fit.losses()[self._given :] - prices
 
     def _exchange(self) -> None:
@@ -237,7 +232,7 @@ class TermSearch:
                 wanted += [rest, (self._catalogue.lines[factor.column],)]
                 if not rest and (opposite := self._catalogue.opposite(factor)):
                     wanted.append((opposite,))
-        wanted += [(line,) for line in self._catalogue.lines[:8]]
+        wanted += [(line,) for line in self._catalogue.lines[:4]]
         varied = self._catalogue.varied
         parents = [term for term in dict.fromkeys(wanted) if all(varied[f.column] for f in term)]
         self._candidates.set_parents(parents[:_MOST_PARENTS], self._fit)
@@ -314,11 +309,11 @@ class TermSearch:
         entries = np.full(len(catalogue.lines), prices.entry)
         entries[list(prices.used)] = 0
         scores = promises * self._candidates.trust
-        scores -= (prices.discount * catalogue.prices + entries[catalogue.columns])[:, None]
+        scores -= (catalogue.prices + entries[catalogue.columns])[:, None]
         scores -= [
             prices.by_degree[len(parent)]
             + prices.for_columns(parent)
-            + prices.discount * sum(map(catalogue.price, parent))
+            + sum(map(catalogue.price, parent))
             for parent in self._candidates.parents
         ]
         scores[catalogue.is_line, 0] += prices.by_degree[0] - prices.linear
@@ -350,10 +345,6 @@ def _form(term: Term) -> list[tuple[int, str, float]]:
 
 def _has_step(term: Term) -> bool:
     return any(factor.shape in STEPS for factor in term)
-
-
-def _curves(terms: Sequence[Term]) -> int:
-    return sum(not is_linear(term) for term in terms)
 
 
 def _splits(term: Term) -> Iterator[tuple[Factor, Term]]:
