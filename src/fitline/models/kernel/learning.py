@@ -33,8 +33,8 @@ _FAINT_SLOPE = 0.6
 """Slopes are in units of log-likelihood. One well below this moves its parameter but little."""
 _SCALE_PRIOR, _SEGMENT_PRIOR, _MIXING_PRIOR = 2.0, 6.0, 20.0
 """Precisions. The mixing's is for each number, so that the whole matrix stays near the identity."""
-_DESIGN_EFFECT = 4.0
-"""In groups or in time order, about so many rows say as much as one independent row."""
+_CAUTION = 3.0
+"""Rows count as this many times fewer: the same few splits judge every step."""
 _SKEWED = 0.75
 
 
@@ -93,7 +93,7 @@ class Learner:
     def penalty(self, at: Parameters) -> float:
         return _START_PENALTY * math.exp(at.penalty[0]) + LEAST_PENALTY
 
-    def learn(self, splits: Sequence[tuple[Bools, Bools]], seed: int, independent: bool) -> Learned:
+    def learn(self, splits: Sequence[tuple[Bools, Bools]], seed: int) -> Learned:
         """`splits` mark the training and the held-out rows. With none, it keeps the start."""
         at, count = self.start(), len(self._y)
         if not splits:
@@ -114,7 +114,7 @@ class Learner:
             priors = _prior_slopes(at)
             share, scale = (
                 len(rows) / count,
-                (variance + 1e-12) * (1 if independent else _DESIGN_EFFECT),
+                _CAUTION * variance + 1e-12,
             )
             at = descent.step([s / scale + share * p for s, p in zip(slopes, priors, strict=True)])
         return Learned(self.distance(at), self.penalty(at), *self._judged(held_out))

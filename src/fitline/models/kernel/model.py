@@ -155,7 +155,7 @@ def _learned(training: TrainingSet) -> tuple[Inputs, Learned | None]:
         marks = [(rows.among(split.train), rows.among(split.test)) for split in training.splits()]
         learner = Learner(inputs.values(rows.x), inputs.codes(rows.x), rows.y, weights)
         splits = [(train, test) for train, test in marks if train.any() and test.any()]
-        return inputs, learner.learn(splits, training.seed, training.dataset.plan.is_shuffled)
+        return inputs, learner.learn(splits, training.seed)
 
     with serial_blas():
         return training.shared("kernel distance", learn)
