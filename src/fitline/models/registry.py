@@ -25,6 +25,7 @@ MODULES = {
     "terms": "fitline.models.terms.model",
     "forecast": "fitline.models.forecast.model",
     "knn": "fitline.models.knn",
+    "kernel": "fitline.models.kernel.model",
     "terms_knn": "fitline.models.terms.model",
 }
 """From simplest to hardest to explain. Each module has a dict `METHODS`."""
