@@ -107,7 +107,7 @@ class Result(Shown):
 @documented
 def fit(
     data: Any,
-    target: str,
+    target: str | None = None,
     *,
     models: Names | None = None,
     k: int | None = None,
@@ -124,6 +124,8 @@ def fit(
 
     Parameters
     ----------
+    target : str, optional
+        The column to predict. A `formula` names its own.
     models : str or list of str, optional
         The models to compare, such as ``["ols", "lasso", "knn"]``. By default, a standard set from
         the mean to nearest neighbours. An option that none of the models uses is an error.

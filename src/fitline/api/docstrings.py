@@ -49,6 +49,11 @@ weights : str, optional
     The column that weights each row, in the fit and in the metrics.
 missing : {"fill", "drop"}, default "fill"
     What to do with a row that misses a predictor.
+formula : str, optional
+    Fit one regression of your own, written as in R, such as
+    ``"log(wage) ~ educ + union * sex | person + year"``. Columns after the bar are absorbed.
+reference : dict, optional
+    The level that a category's others are measured from, such as ``{"region": "north"}``.
 errors : str, optional
     The standard errors: ``"classical"``, ``"hc3"``, ``"cluster:firm"``, ``"cluster:firm,year"``,
     or Newey-West as ``"hac"`` or ``"hac:4"``. By default they are clustered where the rows are

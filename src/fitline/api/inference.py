@@ -10,7 +10,7 @@ from fitline.api.shown import Shown
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.linear.ols.inference import Inference
-from fitline.linear.ols.records import Contrast, ModelStatistics, RowTable
+from fitline.linear.ols.records import Contrast, JointTest, ModelStatistics, RowTable
 from fitline.views.document import Document
 from fitline.views.text.inference import inference_document, inference_record
 from fitline.wording import listed
@@ -64,6 +64,14 @@ class Statistics(Shown):
         `f_p`, `log_likelihood`, `aic`, `bic`, and whether the fit is `weighted`.
         """
         return self._inference.model()
+
+    @cached_property
+    def joint_tests(self) -> dict[str, JointTest]:
+        """For each category, the test that all its terms are 0, by the chosen errors.
+
+        Each has `f`, its degrees of freedom `df` and `df_residual`, and `p`.
+        """
+        return self._inference.joint_tests()
 
     @documented
     def covariance(self, *, robust: bool = False) -> Floats:

@@ -51,6 +51,8 @@ class _SharedKeywords(ReadKeywords, total=False):
 
 class FitKeywords(_SharedKeywords, total=False):
     degree: int | None
+    formula: str | None
+    reference: Names | Mapping[str, Any] | None
 
 
 class TuneKeywords(_SharedKeywords, total=False):
@@ -66,15 +68,19 @@ def read_options(options: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(**_given(options, ReadKeywords.__annotations__))
 
 
-def fit_options(target: str, keywords: Mapping[str, Any]) -> FitOptions:
+def fit_options(target: str | None, keywords: Mapping[str, Any]) -> FitOptions:
     """`keywords` are those of `FitKeywords`, `models`, and the options that models declare."""
+    if keywords.get("formula") is not None:
+        implied = {"models": "ols", "missing": "drop"}
+        keywords = {**keywords, **{k: keywords.get(k) or usual for k, usual in implied.items()}}
     names = registry.model_names(as_names(keywords.get("models") or registry.DEFAULT))
     declared = [option.keyword for name in names for option in registry.method(name).options]
     known = [*FitKeywords.__annotations__, "models", "k", "lambda_", *declared]
     given = _given(keywords, known + [k for k in keywords if k not in known and registry.takers(k)])
     reading = ReadOptions(**_take(given, ReadKeywords.__annotations__))
     own = _take(given, [field.name for field in fields(FitOptions)])
-    return FitOptions(str(target), settings=settings_for(names, given), reading=reading, **own)
+    named = "" if target is None else str(target)
+    return FitOptions(named, settings=settings_for(names, given), reading=reading, **own)
 
 
 def _given(options: Mapping[str, Any], allowed: Iterable[str]) -> dict[str, Any]:

@@ -2,3 +2,9 @@
 
 KEY_TOTAL_VALUES = 2**24
 """The scores of clusters or periods that one pass sums. Those of further ones take another pass."""
+FORMULA_CHARACTERS = 100_000
+"""Room to name every one of `FORMULA_COLUMNS`."""
+FORMULA_COLUMNS = 5000
+"""Their products are a square matrix for each fold, of 200 MB at this size."""
+FORMULA_BLOCK_VALUES = 2**23
+"""A formula's columns are made for this many values at a time, however many levels it has."""

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from fitline.cli import console
-from fitline.cli.options import CLUSTER, DATA, JSON, MODELLING, READING, TARGET, option, taking
+from fitline.cli.options import CLUSTER, DATA, JSON, MODELLING, READING, option, taking
 from fitline.models.registry import NAMES
 
 _OUTPUTS = taking(
@@ -20,7 +20,9 @@ _OUTPUTS = taking(
 @click.command()
 @taking(
     DATA,
-    TARGET,
+    option("--target", "COLUMN", "The column to predict."),
+    option("--formula", "TEXT", "Or a regression of your own: 'log(y) ~ x + a * b | firm'."),
+    option("--reference", "COLUMN=LEVEL", "The base level of a category.", multiple=True),
     _OUTPUTS,
     option("--model models", "NAME", f"Only these: {', '.join(NAMES)}.", multiple=True),
     option("--k", "K", "Fix kNN's k.", type=int),
@@ -41,6 +43,7 @@ def fit(arguments: list[str], /, json: bool, **options: Any) -> None:
       fitline fit houses.csv --target price
       fitline fit houses.xlsx --target price --exclude id --save price.fitline
       fitline fit ads.csv --target sales --feature TV --model ols --holdout 0.2 --seed 310
+      fitline fit wages.csv --formula 'log(wage) ~ educ + union | year' --errors cluster:person
     """
     from fitline.api import comparing
 

@@ -103,7 +103,10 @@ def compare(study: SplitTable) -> Comparison:
         for name in options.model_names
         if options.models or registry.method(name).applies(training)
     }
-    notices += (*dependence_notices(training, study.target), *filter(None, objections.values()))
+    formula = options.settings.formula
+    if not formula:  # A formula's own columns are what counts, and its fit speaks of those.
+        notices += tuple(dependence_notices(training, study.target))
+    notices += tuple(filter(None, objections.values()))
     names = [name for name, objection in objections.items() if not objection]
     methods = [registry.method(name) for name in names]
     # The models that a user names stay as the textbook has them.
@@ -131,6 +134,7 @@ def compare(study: SplitTable) -> Comparison:
             scores.training[model],
             fitted.findings(design, study.target, [fold.fits[model] for fold in folds]),
             study.weights,
+            formula=formula.text if formula else None,
         )
         return Entry(
             Predictor(card, design, final.preparation, fitted, bounds=bounds),

@@ -202,7 +202,8 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
     elif registry.method(model).loss == HUBER_LOSS:
         remedy += f"; {model} already gives such rows less say."
     else:
-        remedy += ", and judge by MAE too." if "huber" in entries else ", or try --model huber."
+        has_no_use = "huber" in entries or comparison.options.settings.formula
+        remedy += ", and judge by MAE too." if has_no_use else ", or try --model huber."
     return Check("outliers", model, True, share, finding, remedy, rows=named)
 
 

@@ -109,7 +109,8 @@ def _least_squares(comparison: Comparison) -> tuple[Inference, LinearMap, Absorb
         return infer_absorbed(fit, names), training.preparation, fit
     for name, entry in comparison.entries.items():
         inference = entry.predictor.fitted.statistics()
-        if inference and not inference.absorbed and registry.method(name).loss == SQUARED_ERROR:
+        is_plain = inference and not inference.absorbed and entry.predictor.fitted.as_linear()
+        if inference and is_plain and registry.method(name).loss == SQUARED_ERROR:
             return inference, entry.predictor.preparation, None
     training = TrainingSet(dataset, dataset.plan.final)
     summary = training.summary

@@ -14,6 +14,7 @@ Function: TypeAlias = Literal[
     "add", "multiply", "power", "log", "exp", "square", "max", ">", ">=", "<", "<=",
     "clamp", "bound", "choose", "fill", "is_missing",
     "floor", "mod", "month_day", "days_after_easter",
+    "divide", "sin", "cos",
 ]  # fmt: skip
 """`add` and `multiply` take any number of arguments. Comparisons and `is_missing` give 1 or 0.
 `clamp(value, low, high)` may have infinite ends, and `bound` is the same for the target's own

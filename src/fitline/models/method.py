@@ -11,7 +11,7 @@ import numpy as np
 
 from fitline.arrays import Bools, Floats
 from fitline.linear.fits import LinearFit
-from fitline.models.expression import Expression, Sum, Summand
+from fitline.models.expression import Equation, Expression, Sum, Summand
 from fitline.models.settings import Option, Parameter, Settings
 
 if TYPE_CHECKING:
@@ -48,6 +48,10 @@ class Fitted(ABC):
         """The prediction in terms of the prepared `columns`, if it can be written down."""
         return None
 
+    def equation(self) -> Equation | None:
+        """For a model whose equation is not simply the sum at the heart of its `expression`."""
+        return None
+
     def extremes(self, x: Floats) -> Floats | None:
         """For a model whose curves may be held at the edges of the data, two rows of predictions:
         with every curve held, and with every curve going on. Intervals take in both."""
@@ -60,6 +64,10 @@ class Fitted(ABC):
     def statistics(self) -> Inference | None:
         """Standard errors and tests, for a model that was neither penalised nor selected."""
         return None
+
+    def line_rows(self, x: Floats) -> Floats:
+        """The rows as `statistics` takes them, for a model that makes columns of its own."""
+        return x
 
     def link_slopes(self, x: Floats, predictions: Floats) -> Floats:
         """How fast each prediction moves with the line that `statistics` describes."""
@@ -131,6 +139,8 @@ class Method(ABC):
     """For sentences: "ridge regression"."""
     fitted: type[Fitted]
     """The class that `fit` returns and a model file is read into."""
+    fitted_from_formula: type[Fitted] | None = None
+    """The same for a fit of `Settings.formula`, if the method takes one."""
     options: tuple[Option[Any], ...] = ()
     """What a user may fix."""
     parameter: Parameter | None = None

@@ -12,6 +12,7 @@ from fitline.linear.categories.inference import infer_absorbed, with_absorbed_er
 from fitline.linear.categories.summary import CodedSummary
 from fitline.linear.fits import LinearFit
 from fitline.linear.ols.inference import Inference, infer
+from fitline.linear.ols.records import TermLayout
 from fitline.linear.ols.sandwich import FittedRows, with_errors
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.maps import LinearMap
@@ -21,8 +22,10 @@ from fitline.linear.summary.moments import (
     summarize,
     with_enough_precision,
 )
+from fitline.models.formula.fitted import FittedFormula
+from fitline.models.formula.least_squares import fit_formula
 from fitline.models.method import Fitted, FittedLine, Method
-from fitline.models.settings import DEGREE, ERRORS, Settings
+from fitline.models.settings import DEGREE, ERRORS, FORMULA, REFERENCE, Settings
 from fitline.tables.design.design import Design
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
@@ -84,11 +87,14 @@ class FittedLeastSquares(FittedLine):
 class LeastSquares(Method):
     title = "least squares"
     fitted = FittedLeastSquares
-    options = (ERRORS,)
+    fitted_from_formula = FittedFormula
+    options = (ERRORS, FORMULA, REFERENCE)
     parameter = DEGREE  # Other methods would crawl on a stack of raw powers.
     refits_quickly = True
 
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
+        if settings.formula:
+            return fit_formula(training, settings.formula)
         names = training.design.names
         columns, references = term_columns(training)
         if training.design.has_many_levels:
@@ -103,6 +109,7 @@ class LeastSquares(Method):
         line, inference = training.with_absent_at_average(selection.pull_back(solution.fit)), None
         if training.final:
             inference = infer(summary, solution, [names[j] for j in columns], columns=columns)
+            inference = replace(inference, layout=term_layout(training.design, columns))
             rows = training.source().map(lambda _, r: FittedRows(r.x, r.y, r.weights, r.keys))
             inference = with_errors(inference, rows, training.dataset.errors)
         redundant = tuple(names[j] for j in columns[solution.redundant])
@@ -111,16 +118,25 @@ class LeastSquares(Method):
 
 
 def term_columns(training: TrainingSet) -> tuple[Ints, list[int]]:
-    """The columns to fit, and the reference levels: the first of each block that has rows."""
+    """The columns to fit, and the reference levels, which are not among them."""
     summary, references = training.summary, []
     used = (summary.x_squares > 0) | (summary.x_mean != 0)
     for block in training.design.blocks:
         if block.kind != "levels":
             used[block.span] = True
-        elif len(present := np.flatnonzero(used[block.span])):
-            references.append(block.start + int(present[0]))
+        elif used[block.span].any():
+            references.append(block.start + training.dataset.base_level(block, used[block.span]))
     used[references] = False
     return np.flatnonzero(used), references
+
+
+def term_layout(design: Design, columns: Ints) -> TermLayout:
+    """Where each category's levels are among these columns."""
+    groups: dict[str, list[int]] = {}
+    for place, block in enumerate(design.owners[column] for column in columns):
+        if block.kind == "levels":
+            groups.setdefault(block.label, []).append(place)
+    return TermLayout({name: tuple(places) for name, places in groups.items()})
 
 
 def absorbed_fit(training: TrainingSet) -> tuple[LinearMap, Absorbed]:
@@ -174,7 +190,7 @@ def _absorb(training: TrainingSet) -> Fitted:
         )
         errors = training.dataset.errors
         inference = with_absorbed_errors(infer_absorbed(fit, names), fit, rows, errors)
-        inference = replace(inference, columns=numbers)
+        inference = replace(inference, columns=numbers, layout=term_layout(design, numbers))
         if errors.kind == "hc3" and not fit.equations.is_factored:
             warnings.append(
                 f"With so many levels in {listed(absorbed)}, the leverages in least squares' HC3 "

@@ -4,10 +4,14 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from fitline.errors import FitlineError
 from fitline.linear.covariance.choice import ErrorChoice
+from fitline.wording import as_names
+
+if TYPE_CHECKING:
+    from fitline.models.formula.parsing import ParsedFormula
 
 T = TypeVar("T")
 
@@ -60,6 +64,8 @@ class Settings:
     """The method was asked for alone, so it should not save time by learning from a sample."""
     by_default: bool = False
     """No model was asked for, so a method must be safe on any table to which it `applies`."""
+    formula: "ParsedFormula | None" = None
+    """`FORMULA`, once the study has read it against the table's columns."""
 
     def __getitem__(self, option: Option[T]) -> T | None:
         return self.values.get(option)
@@ -99,6 +105,17 @@ def _error_choice(flag: str, text: Any) -> str:
     return str(text)
 
 
+def _level_pairs(flag: str, given: Any) -> tuple[str, ...]:
+    if isinstance(given, Mapping):
+        given = [f"{name}={level}" for name, level in given.items()]
+    if wrong := [text for text in as_names(given) if "=" not in text]:
+        raise FitlineError(f"{flag} takes COLUMN=LEVEL, such as region=north, not {wrong[0]!r}.")
+    return as_names(given)
+
+
+FORMULA = Option("formula", "--formula", lambda flag, text: str(text))
+REFERENCE = Option("reference", "--reference", _level_pairs)
+"""The study finds these levels in its design, and the dataset carries them."""
 ERRORS = Option("errors", "--errors", _error_choice)
 """The study acts on it, since its rows must carry their clusters or times."""
 EXPOSURE = Option("exposure", "--exposure", lambda flag, column: str(column))

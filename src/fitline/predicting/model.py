@@ -54,6 +54,7 @@ class Card:
     """The column that weighted the rows."""
     known_subjects: Metrics | None = None
     """Where `held_out` is for new subjects, the error on further rows of known ones."""
+    formula: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,8 @@ class Predictor:
 
     @cached_property
     def equation(self) -> Equation | None:
+        if own := self.fitted.equation():
+            return own
         expression = self.expression()
         return None if expression is None else Equation.of(expression)
 
@@ -116,7 +119,9 @@ class Predictor:
         prediction, known = self.predict(x), np.zeros(len(x), bool)
         if not self.fitted.as_linear():
             surprises = replace(
-                surprises, held=int(self.fitted.held(self.preparation.apply(x)).sum())
+                surprises,
+                held=int(self.fitted.held(self.preparation.apply(x)).sum()),
+                undefined=int(np.isnan(prediction).sum()),
             )
         if self.subjects:
             places = self.subjects.places(frame)
@@ -148,9 +153,11 @@ class Predictor:
         if calibration.widens:
             doubt = widening.unseen_margin(design, frame, self.predict, level)
         if calibration.is_classical and (inference := self.fitted.statistics()):
-            table = inference.intervals(self.preparation.apply(x), level=level)
+            prepared = self.preparation.apply(x)
+            table = inference.intervals(self.fitted.line_rows(prepared), level=level)
             margin = np.hypot((table.prediction_upper - table.prediction_lower) / 2, doubt)
-            if np.isfinite(margin).all():
+            is_line = (self.fitted.link_slopes(prepared, prediction) == 1).all()
+            if is_line and not inference.layout.absorbed and np.isfinite(margin).all():
                 return np.array([prediction - margin, prediction + margin])
         if horizon := calibration.horizon:
             scale = horizon.scale(TimeReader.of(design).steps(x) - horizon.end, prediction)
@@ -189,5 +196,7 @@ def save_predictor(predictor: Predictor, path: PathLike | BytesIO, **more: objec
 def load_predictor(path: PathLike | BytesIO) -> Predictor:
     with read_archive(path) as archive:
         archive.record.pop(CHECKPOINT, None)
-        (name,) = registry.model_names([archive.read(archive.record["card"], Card).name])
-        return archive.read(archive.record, Predictor, {Fitted: registry.method(name).fitted})
+        card = archive.read(archive.record["card"], Card)
+        method = registry.method(registry.model_names([card.name])[0])
+        fitted = (card.formula and method.fitted_from_formula) or method.fitted
+        return archive.read(archive.record, Predictor, {Fitted: fitted})

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fitline.arrays import Floats
@@ -55,7 +56,7 @@ class Predictions:
             # An earlier prediction is kept, under another name.
             names = (f"{n} (input)" if name_key(n) in columns else n for n in original.columns)
             renamed = original.rename(dict(zip(original.columns, distinct(names), strict=True)))
-            yield renamed.hstack(pl.DataFrame(columns))
+            yield renamed.hstack(pl.DataFrame(columns, nan_to_null=True))
 
     def _batches(self) -> Iterator[tuple[dict[str, Floats], Any]]:
         predictor, interval, design = self._predictor, self._interval, self._predictor.design
@@ -89,7 +90,9 @@ def score_new_rows(
     def step(batch: Batch) -> tuple[Errors, Surprises]:
         frame = batch.frame.filter(batch.frame[target].is_not_null())
         columns, surprises = predictor.columns(frame)
-        return errors(frame[target].to_numpy(), columns["prediction"][None]), surprises
+        y, prediction = frame[target].to_numpy(), columns["prediction"]
+        scored = ~np.isnan(prediction)
+        return errors(y[scored], prediction[None, scored]), surprises
 
     total, surprises = in_pieces(table, design).reduce(
         step, lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])), "Scoring"
@@ -100,7 +103,7 @@ def score_new_rows(
             "For predictions alone, use fitline predict."
         )
     notices = [*table.notices, *surprises.notices()]
-    if dropped := table.rows - total.count:
+    if dropped := table.rows - total.count - surprises.undefined:
         notices.append(f"Dropped {counted(dropped, 'row')} with no value in {target}.")
     if predictor.card.weights:
         notices.append(f"Every row counts once here; {predictor.card.weights} weighted the fit.")

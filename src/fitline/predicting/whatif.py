@@ -9,6 +9,7 @@ import polars as pl
 
 from fitline.arrays import Bools, Floats
 from fitline.budgets import samples
+from fitline.budgets.memory import BLOCK_VALUES
 from fitline.errors import FitlineError
 from fitline.evaluation.folds import draws
 from fitline.linear.categories.matrix import CodedMatrix, Matrix
@@ -63,8 +64,8 @@ class _Totals:
     rows: Floats
     before: Floats
     changes: Floats
-    columns: Floats
-    """Of the change in each of the design's columns."""
+    gradient: Floats
+    """Of how the change moves with each term of the model's statistics."""
     refits: Floats
     """Of each refit's change."""
     shown: list[Floats]
@@ -75,7 +76,7 @@ class _Totals:
             self.rows + later.rows,
             self.before + later.before,
             self.changes + later.changes,
-            self.columns + later.columns,
+            self.gradient + later.gradient,
             self.refits + later.refits,
             self.shown + later.shown,
             self.surprises.merge(later.surprises),
@@ -99,6 +100,11 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
             frame = edit.applied(frame)
         old, new = design.encode(batch.frame), design.encode(frame)
         before, after = predictor.predict(old), predictor.predict(new)
+        if np.isnan(after - before).any():
+            raise FitlineError(
+                "A term of the formula is undefined for some rows, before the change or after it. "
+                "Make a smaller change, or leave those rows out."
+            )
         outside = _outside(design, frame, {edit.column for edit in edits})
         sides, chances = np.array([~outside, outside], float), draws(batch.positions, 0)
         refits = np.zeros((2, len(jackknife.fits) if jackknife else 0))
@@ -115,7 +121,7 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
             sides.sum(axis=1),
             sides @ before,
             sides @ (after - before),
-            _column_changes(sides, old, new),
+            _gradient(predictor, inference, sides, old, new) if inference else np.zeros((2, 0)),
             refits,
             [np.array([before, after, outside])[:, chances * count < samples.WHATIF_SHOWN_ROWS]],
             design.surprises(batch.frame),
@@ -149,10 +155,32 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
     )
 
 
+def _gradient(
+    predictor: Predictor, inference: Inference, sides: Floats, old: Matrix, new: Matrix
+) -> Floats:
+    """For the delta method: `Σ slope_new × (1, x_new) − slope_old × (1, x_old)` on each side.
+
+    That is a part for the change in the columns and, under a link, one for the change in its
+    slope. Only the first can ask for what the training rows do not tell.
+    """
+    fitted, total = predictor.fitted, np.zeros((2, 1 + len(inference.names)))
+    size = max(BLOCK_VALUES // total.shape[1], 1)
+    for rows in (slice(start, start + size) for start in range(0, len(old), size)):
+        both = [predictor.preparation.apply(x[rows]) for x in (old, new)]
+        slopes = [sides[:, rows] * fitted.link_slopes(x, fitted.predict(x)) for x in both]
+        before, after = map(fitted.line_rows, both)
+        bend = slopes[1] - slopes[0]
+        total += inference.within_dependencies(
+            np.column_stack([bend.sum(axis=1), (bend @ before)[:, inference.columns]])
+        )
+        total[:, 1:] += _column_changes(slopes[1], before, after)[:, inference.columns]
+    return total[:, 1 - inference.has_intercept :]
+
+
 def _column_changes(sides: Floats, old: Matrix, new: Matrix) -> Floats:
     """`sides @ (new - old)`, in which a column that was not changed gives exactly 0."""
     if not isinstance(new, CodedMatrix):
-        return np.asarray(sides @ np.subtract(new, old, out=new))
+        return np.asarray(sides @ (new - old))
     changes: Floats = sides @ new - sides @ old
     changes[:, new.layout.number_columns] = _column_changes(sides, old.numbers, new.numbers)
     return changes
@@ -176,16 +204,13 @@ def _change(
     level: float,
 ) -> tuple[Change, str | None]:
     rows = float(totals.rows[sides].sum())
-    baseline, mean, steps, refits = (
+    baseline, mean, factors, refits = (
         sums[sides].sum(axis=0) / rows
-        for sums in (totals.before, totals.changes, totals.columns, totals.refits)
+        for sums in (totals.before, totals.changes, totals.gradient, totals.refits)
     )
     method: str | None = None
     margin = math.nan
     if inference:
-        preparation = predictor.preparation
-        prepared = preparation.apply(steps[None])[0] - preparation.constants
-        factors = np.append(0.0, prepared[inference.columns])
         # HC3 says nothing of a term that one row decides, such as a level that occurs once.
         for robust in (True, False) if inference.has_robust_errors else (False,):
             method = inference.errors.name if robust else "classical"

@@ -7,7 +7,7 @@ from typing import Any
 
 from fitline.errors import FitlineError
 from fitline.models import registry
-from fitline.models.settings import Settings, whole_number
+from fitline.models.settings import FORMULA, Settings, whole_number
 from fitline.tables.options import ReadOptions
 
 DEFAULT_FOLDS = 5
@@ -17,6 +17,7 @@ MAX_FOLDS = 1000
 @dataclass(frozen=True)
 class FitOptions:
     target: str
+    """Empty if a formula is to name it."""
     features: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
@@ -46,6 +47,25 @@ class FitOptions:
             raise FitlineError("--folds and --holdout are two ways to validate. Give only one.")
         if self.group is not None and self.time is not None:
             raise FitlineError("--group and --time are two ways to split rows. Give only one.")
+        if self.settings[FORMULA] is None and not self.target:
+            raise FitlineError("Name the column to predict with --target, or give a --formula.")
+        if self.settings[FORMULA] is not None:
+            self._check_formula()
+
+    def _check_formula(self) -> None:
+        if self.degree != 1:
+            raise FitlineError(
+                "A formula has its own powers, as in poly(x, 3). Leave out --degree."
+            )
+        if self.missing != "drop":
+            raise FitlineError("A formula drops the rows that miss a value. Leave out --missing.")
+        if len(self.model_names) > 1:
+            raise FitlineError("A formula is one model. Leave out --model, or name only one.")
+
+    @property
+    def named_predictors(self) -> tuple[str, ...]:
+        """The columns that the user chose, which are used as they are."""
+        return self.settings.formula.sources if self.settings.formula else self.features
 
     @property
     def splits_itself(self) -> bool:

@@ -12,13 +12,15 @@ from fitline.execution.cluster import engine_for, is_dask
 from fitline.execution.source import Source
 from fitline.linear.covariance.choice import ErrorChoice
 from fitline.models import registry
-from fitline.models.settings import ERRORS
+from fitline.models.settings import ERRORS, FORMULA, REFERENCE
 from fitline.study.error_keys import ErrorKeys, error_keys
+from fitline.study.formulas import plan_formula, read_formula
 from fitline.study.options import FitOptions
 from fitline.study.splitting import Splitting, split_table
 from fitline.study.structure import find_structure
 from fitline.tables.design.design import Design
 from fitline.tables.design.planning import choose_predictors, plan_design, require_numbers
+from fitline.tables.design.references import asked_bases
 from fitline.tables.read import open_table
 from fitline.tables.remarks import require_settled
 from fitline.tables.table import Batch, Table
@@ -42,7 +44,12 @@ class SplitTable:
 
     def dataset(self, degree: int) -> tuple[Dataset, tuple[str, ...]]:
         """The rows in a design of this degree, and the design's notices."""
-        design, notices = plan_design(self.table, self.predictors, degree)
+        settings, notices = self.options.settings, tuple[str, ...]()
+        if settings.formula:
+            design = plan_formula(self.table, settings.formula)
+        else:
+            design, notices = plan_design(self.table, self.predictors, degree)
+        bases = asked_bases(settings[REFERENCE], design)
         # So that new rows are scored on the target as it was read here.
         design = design.with_reading(self.target, self.table.profile(self.target).reading)
         timeline = self.splitting.timeline
@@ -65,7 +72,7 @@ class SplitTable:
                     f"Too few usable rows ({dataset.count}) for {self.splitting.description}: "
                     "one part has next to nothing in it. Bring more data, or use fewer --folds."
                 )
-        return replace(dataset, errors=self.errors.choice), tuple(notices)
+        return replace(dataset, errors=self.errors.choice, bases=bases), notices
 
     def encoder(self, design: Design) -> Callable[[int, Batch], Rows]:
         target, weights, parts_of = self.target, self.weights, self.splitting.parts_of
@@ -107,17 +114,29 @@ def open_study(data: Any, options: FitOptions, cluster: Any = None) -> Iterator[
 
 
 def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
-    target = table.find(options.target)
     group, time, weights = (
         None if name is None else table.find(name)
         for name in (options.group, options.time, options.weights)
     )
+    reserved = [name for name in (group, weights) if name is not None]
+    if options.settings[FORMULA] is None:
+        target = table.find(options.target)
+    else:
+        formula, said = read_formula(table, options, reserved)
+        target = formula.target
+        options = replace(
+            options, target=target, settings=replace(options.settings, formula=formula)
+        )
+        table = replace(table, notices=(*table.notices, *said))
     for option, name in ("--group", group), ("--time", time), ("--weights", weights):
         if name == target:
             raise FitlineError(f"{option} cannot be the target, {target}. Name another column.")
-    reserved = [name for name in (group, weights) if name is not None]
     predictors, choices = choose_predictors(
-        table, target, options.features, options.exclude, reserved
+        table,
+        target,
+        options.named_predictors,
+        () if options.settings.formula else options.exclude,
+        reserved,
     )
     require_settled([table.profile(time)] if time is not None else [], on_any_scale=True)
     notices = [*table.notices, *choices]
@@ -131,7 +150,7 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
         if not used.rows:
             raise FitlineError(
                 f"Every row misses a value in {listed(gaps, 'or')}, so none is left to use. "
-                "Use --missing fill, or leave such columns out."
+                "Leave such columns out or, without a formula, use --missing fill."
             )
         if used.rows < before.rows:
             dropped = counted(before.rows - used.rows, "row")

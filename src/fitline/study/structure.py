@@ -55,7 +55,7 @@ def find_structure(
     found = Structure(table, tuple(predictors), record.timeline if record else None)
     if subject and not record:
         found = replace(found, subject=subject.column)
-    if not options.features:
+    if not options.named_predictors:
         found = _with_labels(found, labels, keeps_text=bool(options.models))
     if not (record or subject):
         found = replace(found, repeats=find_repeats(found.table, found.predictors, target))

@@ -1,10 +1,14 @@
 """A table as numbers: a summary of each part, a sample in memory, and every row on demand."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import RLock
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Bools, Floats
 from fitline.evaluation.folds import FoldParts, Plan, draws
 from fitline.execution.source import Source
 from fitline.linear.categories.summary import summarize_coded_groups
@@ -17,8 +21,13 @@ from fitline.linear.summary.moments import (
     summarize_groups,
     with_enough_precision,
 )
-from fitline.tables.design.design import Design
+from fitline.tables.design.design import Block, Design
+from fitline.tables.design.references import usual_base
 from fitline.training.rows import Rows, joined
+
+T = TypeVar("T")
+_SHARING = RLock()
+"""Folds are fitted side by side, and all but the first to ask must wait."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,27 @@ class Dataset:
     source: Source[Rows]
     errors: ErrorChoice = HC3
     """The standard errors that the rows' keys are for."""
+    bases: Mapping[str, int] = field(default_factory=dict)
+    """By a block's label, the place of the level that the user wants the others measured from."""
+
+    def shared(self, key: str, make: Callable[[], T]) -> T:
+        """Work that every fold needs, done once."""
+        with _SHARING:
+            if key not in self._shared:
+                self._shared[key] = make()
+        value: T = self._shared[key]
+        return value
+
+    @cached_property
+    def _shared(self) -> dict[str, Any]:
+        return {}
+
+    def base_level(self, block: Block, present: Bools) -> int:
+        """The place of a category's reference level, among the levels that are `present`."""
+        asked = self.bases.get(block.label)
+        if asked is not None and present[asked]:
+            return asked
+        return usual_base(block, self.design.defaults[block.span] * self.count * present)
 
     @property
     def count(self) -> int:

@@ -35,19 +35,20 @@ def partialled(fit: Absorbed, rows: FittedRows) -> FittedRows:
 def with_absorbed_errors(
     inference: Inference, fit: Absorbed, source: Source[FittedRows], choice: ErrorChoice
 ) -> Inference:
-    """`with_errors`, from coded training rows."""
-    nested = _nested_effects(fit, source) if choice.kind == "cluster" else 0
-    rows = source.map(lambda _, batch: partialled(fit, batch))
-    return with_errors(inference, rows, choice, min(nested, inference.absorbed))
+    """`with_errors`, from coded training rows.
 
-
-def _nested_effects(fit: Absorbed, source: Source[FittedRows]) -> int:
-    """The degrees of freedom of the categories whose every level lies within one cluster."""
+    For clustered and Newey-West errors the effects are counted as fixest does: all but one level
+    of each category, even if it repeats another, and none of one that lies within the clusters.
+    """
     layout, present = fit.summary.layout, fit.summary.level_counts > 0
-    ranges: Ints = source.reduce(partial(_key_ranges, layout.offsets), np.minimum)
-    within = (ranges[0] == ~ranges[1]) | ~present
-    spans = map(layout.levels_of, range(len(layout.categories)))
-    return sum(int(present[span].sum()) - 1 for span in spans if within[:, span].all(axis=1).any())
+    spans = list(map(layout.levels_of, range(len(layout.categories))))
+    if choice.kind == "cluster":
+        ranges: Ints = source.reduce(partial(_key_ranges, layout.offsets), np.minimum)
+        within = (ranges[0] == ~ranges[1]) | ~present
+        spans = [span for span in spans if not within[:, span].all(axis=1).any()]
+    counted = sum(int(present[span].sum()) - 1 for span in spans)
+    rows = source.map(lambda _, batch: partialled(fit, batch))
+    return with_errors(inference, rows, choice, inference.absorbed - counted)
 
 
 def _key_ranges(offsets: Ints, rows: FittedRows) -> Ints:

@@ -6,7 +6,7 @@ training rows are orthonormal. A row's leverage is then its weight times its squ
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
@@ -25,6 +25,7 @@ from fitline.linear.ols.records import (
     JointTest,
     ModelStatistics,
     RowTable,
+    TermLayout,
     TermTable,
 )
 from fitline.linear.ols.solution import Solution, dependencies
@@ -89,6 +90,7 @@ class Inference:
     """Of clustered or Newey-West errors, in whitened coordinates."""
     absorbed: int = 0
     """The degrees of freedom of effects that were taken out of the rows beforehand."""
+    layout: TermLayout = field(default_factory=TermLayout)
 
     @property
     def term_names(self) -> tuple[str, ...]:
@@ -114,7 +116,9 @@ class Inference:
 
     @cached_property
     def identified(self) -> Bools:
-        """The terms that are the same in every best fit."""
+        """The terms that are the same in every best fit, or that are left without the redundant."""
+        if self.layout.is_written:
+            return ~np.isin(np.arange(-self.has_intercept, len(self.names)), self.redundant)
         return np.asarray(~self.dependencies[:, self._first_term :].any(axis=0))
 
     @cached_property
@@ -149,8 +153,9 @@ class Inference:
         )
         inflation[: self.has_intercept] = np.nan
         sizes = self._with_intercept(np.nan, self.line.coefficients * self.spread_ratios)
+        estimates = self.estimates * known if self.layout.is_written else self.estimates
         return TermTable(
-            self.term_names, self.estimates, *classical, *hc3, inflation, known * sizes, *robust
+            self.term_names, estimates, *classical, *hc3, inflation, known * sizes, *robust
         )
 
     def _robust_tests(self, level: float) -> _Tests:
@@ -200,6 +205,20 @@ class Inference:
         estimate = factors[None] @ self.estimates
         tests = self._t_tests(estimate, error, level, robust=robust)
         return Contrast(*(value.item() for value in (estimate, *tests)))
+
+    def within_dependencies(self, factors: Floats) -> Floats:
+        """Factors of 1 and the columns, with those of redundant ones set as the others imply."""
+        mended = factors.copy()
+        mended[..., 1 + self.redundant] = 0
+        mended[..., 1 + self.redundant] = -mended @ self.dependencies.T
+        return mended
+
+    def joint_tests(self) -> dict[str, JointTest]:
+        groups = self.layout.groups if self.has_robust_errors else {}
+        return {
+            name: self.joint_test(np.array(columns) + self.has_intercept)
+            for name, columns in groups.items()
+        }
 
     def joint_test(self, terms: Ints) -> JointTest:
         """Whether the terms at these places are all 0, by the chosen errors.

@@ -1,6 +1,6 @@
 """The results of inference: tables per term, per model and per row. NaN means undefined."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from fitline.arrays import Floats
@@ -10,7 +10,7 @@ from fitline.arrays import Floats
 class _ColumnTable:
     def to_dict(self) -> dict[str, Any]:
         """The columns by name, as `pandas.DataFrame` and `polars.DataFrame` take them."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {column.name: getattr(self, column.name) for column in fields(self)}
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,23 @@ class TermTable(_ColumnTable):
     robust_p: Floats
     robust_lower: Floats
     robust_upper: Floats
+
+
+@dataclass(frozen=True)
+class TermLayout:
+    """How a model's named columns came about, which decides how they are tested and read."""
+
+    groups: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """The columns of each category, or other term with several. They are also tested together."""
+    steps: tuple[float, ...] = ()
+    """For each column the rise that its effect is quoted for: 1 or, for a logarithm, that of 1%."""
+    log_base: float = 0.0
+    """If the target is fitted as a logarithm, the natural logarithm of its base."""
+    absorbed: dict[str, int] = field(default_factory=dict)
+    """The levels of each category that has no columns, since it was absorbed."""
+    is_written: bool = False
+    """The user wrote the terms. As in R, all are then shown, a redundant one has no estimate, and
+    the others are tested without it."""
 
 
 @dataclass(frozen=True)

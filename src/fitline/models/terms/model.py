@@ -10,6 +10,9 @@ from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
 from fitline.linear.fits import LinearFit
+from fitline.linear.ols.inference import Inference, infer
+from fitline.linear.ols.records import TermLayout
+from fitline.linear.ols.sandwich import FittedRows, with_errors
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.moments import (
     Summary,
@@ -20,7 +23,7 @@ from fitline.linear.summary.moments import (
 from fitline.models.expression import Expression
 from fitline.models.knn import FittedNeighbors, NearestNeighbors
 from fitline.models.method import Chosen, Fitted, Method
-from fitline.models.settings import Option, Settings, switch
+from fitline.models.settings import ERRORS, Option, Settings, switch
 from fitline.models.terms.edges import supported_edges
 from fitline.models.terms.effects import TermEffect, main_effects
 from fitline.models.terms.factors import Term, evaluate
@@ -50,6 +53,8 @@ class FittedTerms(Fitted):
     effects: tuple[TermEffect, ...]
     searched_rows: int
     training_rows: int
+    inference: Inference | None = None
+    """Only of terms that the user named and no search added to."""
 
     def predict(self, x: Floats) -> Floats:
         return self.formula.predict(x)
@@ -60,6 +65,13 @@ class FittedTerms(Fitted):
 
     def held(self, x: Floats) -> Bools:
         return self.formula.is_held(x)
+
+    def statistics(self) -> Inference | None:
+        return self.inference
+
+    def line_rows(self, x: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return evaluate(self.formula.terms, x)
 
     def settings(self, design: Design) -> Chosen:
         chosen: Chosen = {"terms": len(self.formula.terms)}
@@ -89,7 +101,7 @@ class FittedTerms(Fitted):
 class Terms(Method):
     title = "a formula of curves and interactions"
     fitted = FittedTerms
-    options = (TERMS, ONLY_TERMS)
+    options = (TERMS, ONLY_TERMS, ERRORS)
 
     def fit(self, training: TrainingSet, settings: Settings) -> FittedTerms:
         key = f"terms {settings[TERMS]} {settings[ONLY_TERMS]}"
@@ -107,7 +119,12 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
     found, scale = find_terms(seen.x, seen.y, seen.weights, usable, evaluate(list(named), seen.x))
     expansion = Expansion.within([*named, *found], rows.x, scale)
     response = Response.of(scale, rows.y)
-    line = _coefficients(training, expansion, response)
+    line, inference = LinearFit(float(training.summary.y_mean[0]), np.empty(0)), None
+    if expansion.terms:
+        summary = _summary(training, expansion, response)
+        line = solve(summary, shortest=False).fit
+        if training.final and settings[ONLY_TERMS] and training.count > len(named):
+            inference = _inference(training, expansion, summary, list(named.values()))
     formula = Formula.calibrated(expansion, line, response, rows.x, rows.y, rows.weights)
     formula = replace(
         formula, edges=_edges(formula, rows, list(named)), is_named=not found and bool(named)
@@ -118,7 +135,9 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
         described = training.sample(samples.DESCRIBED_ROWS).x
         effects = main_effects(formula, described, names.is_level, _MOST_EFFECTS)
     searched_rows = 0 if settings[ONLY_TERMS] else len(rows)
-    return FittedTerms(formula, tuple(named.values()), effects, searched_rows, training.count)
+    return FittedTerms(
+        formula, tuple(named.values()), effects, searched_rows, training.count, inference
+    )
 
 
 def _distinct(rows: Rows) -> Rows:
@@ -160,10 +179,8 @@ def _searched_rows(training: TrainingSet, named: list[Term]) -> Rows:
     return joined([sample, extreme.take(~np.isin(extreme.positions, sample.positions))])
 
 
-def _coefficients(training: TrainingSet, expansion: Expansion, response: Response) -> LinearFit:
-    """Least squares on every training row."""
-    if not expansion.terms:
-        return LinearFit(float(training.summary.y_mean[0]), np.empty(0))
+def _summary(training: TrainingSet, expansion: Expansion, response: Response) -> Summary:
+    """Of the terms, on every training row."""
 
     def summary(exact: bool) -> Summary:
         def step(rows: Rows) -> Summary:
@@ -173,7 +190,18 @@ def _coefficients(training: TrainingSet, expansion: Expansion, response: Respons
         return training.source().reduce(step, Summary.merge)
 
     shape = training.count, len(expansion.terms)
-    return solve(with_enough_precision(summary, shape, needs_double_double), shortest=False).fit
+    return with_enough_precision(summary, shape, needs_double_double)
+
+
+def _inference(
+    training: TrainingSet, expansion: Expansion, summary: Summary, names: Sequence[str]
+) -> Inference:
+    inference = infer(summary, solve(summary, shortest=False), names)
+    rows = training.source().map(
+        lambda _, r: FittedRows(expansion.apply(r.x), r.y, r.weights, r.keys)
+    )
+    inference = replace(inference, layout=TermLayout(is_written=True))
+    return with_errors(inference, rows, training.dataset.errors)
 
 
 @dataclass(frozen=True)
@@ -229,7 +257,7 @@ class FittedTermsWithNeighbors(Fitted):
 class TermsWithNeighbors(Method):
     title = "a formula, with kNN on its errors"
     fitted = FittedTermsWithNeighbors
-    options = Terms.options
+    options = (TERMS, ONLY_TERMS)
     learns_from_sample = True
     only_if_clearly_best = True
 

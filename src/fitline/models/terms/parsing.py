@@ -1,27 +1,22 @@
-"""Reads the terms that users name. The text is matched against patterns, and never run.
-
-A column's name may hold any of the signs of the notation, so each way to read a piece of text is
-tried in turn, and the first whose names are all columns is taken.
-"""
+"""Reads the terms that users name with `--term`, as products of factors."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from itertools import product as combinations
 from math import isfinite, prod
 
 from fitline.errors import FitlineError
 from fitline.models.terms.factors import STEPS, Factor, Term, is_linear, product
 from fitline.models.terms.naming import TermNames
+from fitline.models.terms.syntax import COMPARISONS, SyntaxNode, TermParser, UnreadableError
 from fitline.tables.design.design import LARGEST
 from fitline.tables.values.cells import level_key, truth
 from fitline.tables.values.names import name_key, quoted, suggestion
 
 _LONGEST = 400
-_MOST_SIGNS = 40
 _MOST_TERMS = 1000
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-_TIMES = re.compile(r"[:×/]|(?<!\*)\*(?!\*)")
+_PRECEDENCE = (":", "×"), COMPARISONS, ("+", "-"), ("*", "/")
+"""A step or a level needs no brackets in a product: `TV > 100:radio`."""
 _EXAMPLES = (
     "Terms look like TV:radio, log(TV), sqrt(TV), TV^2, max(0, TV - 100), TV > 100 or region=north."
 )
@@ -34,7 +29,7 @@ def parse_terms(texts: Sequence[str], names: TermNames) -> dict[Term, str]:
     """The terms, each once, with what to call them."""
     reader, terms = _TermReader(names), dict[Term, str]()
     for text in texts:
-        factors = reader.read(" ".join(text.replace("−", "-").split()))
+        factors = reader.read(text)
         count = prod(map(len, factors))
         if len(terms) + count > _MOST_TERMS:
             raise FitlineError(f"--term may name up to {_MOST_TERMS:,} terms, counting each level.")
@@ -90,13 +85,19 @@ class _TermReader:
                 self._columns.setdefault(category, []).append(column)
         self._by_key = {name_key(name): columns for name, columns in self._columns.items()}
         self._unknown: list[str] = []
-        self._factors, self._factor = cache(self._read_factors), cache(self._read_factor)
+        self._parser = TermParser(self._columns, _PRECEDENCE)
 
     def read(self, text: str) -> list[Choices]:
-        if len(text) > _LONGEST or len(re.findall(r"[:×/*(^]", text)) > _MOST_SIGNS:
+        if len(text) > _LONGEST:
             raise FitlineError(f"The term {quoted(text)} is too long. {_EXAMPLES}")
         self._unknown.clear()
-        if factors := self._factors(text):
+        try:
+            factors = self._factors(self._parser.parse(text))
+        except UnreadableError as error:
+            raise FitlineError(
+                f"Cannot read the term {quoted(text)}: {error}. {_EXAMPLES}"
+            ) from None
+        if all(factors):
             return factors
         words = [name for name in self._unknown if re.fullmatch(r"[^\W\d][\w .=]*", name)]
         if not words:
@@ -108,91 +109,90 @@ class _TermReader:
             f"{suggestion(word, known or list(self._columns))}"
         )
 
-    def _read_factors(self, text: str, divisor: bool = False) -> list[Choices] | None:
-        """A product. `divisor` says that its first factor follows a division sign."""
-        for end in [len(text), *(sign.start() for sign in _TIMES.finditer(text))]:
-            first = self._factor(text[:end].strip())
-            first = self._raised(first, -1.0) if divisor else first
-            if first and end == len(text):
-                return [first]
-            if first and (rest := self._factors(text[end + 1 :], text[end] == "/")):
-                return [first, *rest]
-        bracketed = re.fullmatch(r"I?\((.+)\)", text.strip())
-        return self._factors(bracketed[1]) if bracketed and not divisor else None
+    def _factors(self, node: SyntaxNode) -> list[Choices]:
+        """Those of a product. One that cannot be read has no choices."""
+        node = node.bare
+        if not node.is_chain(":", "×", "*", "/"):
+            return [self._factor(node)]
+        factors: list[Choices] = []
+        for sign, part in zip(("*", *node.signs), node.parts, strict=True):
+            if sign == "/":
+                factors.append(self._raised(self._factor(part), -1.0))
+            elif part.text != "1" or part.text in self._columns:
+                factors += self._factors(part)
+        return factors or [[]]
 
-    def _read_factor(self, text: str) -> Choices | None:
-        if columns := self._named(text):
-            return [Factor(column) for column in columns]
-        line, factor = self._line, self._factor
-        readings: dict[str, Callable[..., Choices | None]] = {
-            r"I?\((.+)\)": factor,
-            rf"(.+?) ?(?:\^|\*\*) ?\(?({_NUMBER})\)?": lambda a, p: self._raised(
-                factor(a), float(p)
-            ),
-            r"1 ?/ ?(.+)": lambda a: self._raised(factor(a), -1.0),
-            r"sqrt\((.+)\)": lambda a: self._raised(factor(a.strip()), 0.5),
-            r"(?:log|ln)\((.+)\)": lambda a: line(a, "log"),
-            r"max\( ?0 ?,(.+)\)": self._hinge,
-            r"max\((.+), ?0 ?\)": self._hinge,
-            rf"(.+?) ?([<>]=?) ?({_NUMBER})": lambda a, sign, at: line(a, sign, float(at)),
-            rf"(.+?) ?([-+]) ?({_NUMBER})": lambda a, sign, by: line(
-                a, "line", float(by) * (1 if sign == "-" else -1)
-            ),
-            r"(.+?) ?(==?|!=) ?(.+)": self._level,
-            r"not (.+)": lambda a: self._negated(factor(a)),
-        }
-        for pattern, reading in readings.items():
-            if (match := re.fullmatch(pattern, text, re.IGNORECASE)) and (
-                found := reading(*match.groups())
+    def _factor(self, node: SyntaxNode) -> Choices:
+        node = node.bare
+        numbers = [part.number for part in node.parts]
+        match node.kind, node.word.lower(), node.signs, node.parts, numbers:
+            case "name" | "number", *_:
+                return [Factor(column) for column in self._named(node.label)]
+            case "power", _, _, (base, _), (_, float(power)):
+                return self._raised(self._factor(base), power)
+            case "chain", _, ("/",), (_, divisor), (1.0, _):
+                return self._raised(self._factor(divisor), -1.0)
+            case "call", "sqrt", _, (inner,), _:
+                return self._raised(self._factor(inner), 0.5)
+            case "call", "log" | "ln", _, (inner,), _:
+                return self._line(inner, "log")
+            case ("call", "max", _, (_, inner), (0.0, _)) | (
+                "call",
+                "max",
+                _,
+                (inner, _),
+                (_, 0.0),
             ):
-                return found
-        return None
+                return self._hinge(inner.bare)
+            case "chain", _, (step,), (inner, _), (_, float(at)) if step in STEPS:
+                return self._line(inner, step, at)
+            case "chain", _, ("+" | "-" as sign,), (inner, _), (_, float(by)):
+                return self._line(inner, "line", by if sign == "-" else -by)
+            case "chain", _, ("=" | "==" | "!=" as sign,), (name, level), _:
+                return self._level(name.label, sign, level.label)
+            case "not", _, _, (inner,), _:
+                return self._negated(self._factor(inner))
+        return []
 
-    def _named(self, text: str) -> list[int] | None:
-        for name in (text, _unquoted(text)):
-            if columns := self._columns.get(name) or self._by_key.get(name_key(name)):
-                return columns
-        self._unknown.append(_unquoted(text))
-        return None
+    def _named(self, name: str) -> list[int]:
+        columns = self._columns.get(name) or self._by_key.get(name_key(name), [])
+        if not columns:
+            self._unknown.append(name)
+        return columns
 
-    def _line(self, text: str, shape: str, shift: float = 0.0) -> Choices | None:
+    def _line(self, node: SyntaxNode, shape: str, shift: float = 0.0) -> Choices:
         """A shape of a number, which may be shifted already: `x - 3`."""
-        inner = self._numeric(self._factor(text.strip()))
+        inner = self._numeric(self._factor(node))
         if not (inner and inner.is_line and isfinite(shift)):
-            return None
+            return []
         return [inner._replace(shape=shape, at=inner.at + shift)]
 
-    def _hinge(self, text: str) -> Choices | None:
-        if rising := self._line(text, "above"):
+    def _hinge(self, node: SyntaxNode) -> Choices:
+        rising = self._line(node, "above")
+        if rising or node.signs != ("-",) or (knot := node.parts[0].number) is None:
             return rising
-        falling = re.fullmatch(rf"({_NUMBER}) ?- ?(.+)", text.strip(), re.IGNORECASE)
-        return self._line(falling[2], "below", float(falling[1])) if falling else None
+        return self._line(node.parts[1], "below", knot)
 
-    def _raised(self, choices: Choices | None, power: float) -> Choices | None:
+    def _raised(self, choices: Choices, power: float) -> Choices:
         base = self._numeric(choices)
         # An even power loses the sign, which multiplying the powers would bring back.
         if not base or not 0 < abs(power) <= 100 or (base.power % 2 == 0 and power % 1):
-            return None
+            return []
         return [base._replace(power=base.power * power)]
 
-    def _numeric(self, choices: Choices | None) -> Factor | None:
+    def _numeric(self, choices: Choices) -> Factor | None:
         return choices[0] if choices and not self._names.is_level[choices[0].column] else None
 
-    def _level(self, name: str, sign: str, level: str) -> Choices | None:
-        level, columns = _unquoted(level), self._named(name) or []
+    def _level(self, name: str, sign: str, level: str) -> Choices:
+        columns = self._named(name)
         meaning = {"1": 1, "0": 0}.get(level, truth(level_key(level)))
         if len(columns) == 1 and self._names.is_level[columns[0]] and meaning is not None:
             chosen = [Factor(columns[0])]
             return chosen if bool(meaning) == (sign != "!=") else self._negated(chosen)
-        found = self._named(f"{_unquoted(name)}={level}") if columns else None
-        chosen = [Factor(column) for column in found or []]
+        chosen = [Factor(column) for column in (self._named(f"{name}={level}") if columns else ())]
         return self._negated(chosen) if sign == "!=" else chosen
 
-    def _negated(self, choices: Choices | None) -> Choices | None:
-        if not choices or len(choices) > 1 or self._numeric(choices) or not choices[0].is_line:
-            return None
+    def _negated(self, choices: Choices) -> Choices:
+        if len(choices) != 1 or self._numeric(choices) or not choices[0].is_line:
+            return []
         return [Factor(choices[0].column, "below", 1.0)]
-
-
-def _unquoted(text: str) -> str:
-    return text[1:-1] if len(text) > 2 and text[0] == text[-1] and text[0] in "`'\"" else text

@@ -22,6 +22,7 @@ from fitline.linear.categories.matrix import (
 from fitline.tables import limits
 from fitline.tables.chunks import Text
 from fitline.tables.design.timeline import Timeline
+from fitline.tables.design.valued_levels import ValuedLevels
 from fitline.tables.profiles import calendar_part, measure
 from fitline.tables.remarks import with_counts
 from fitline.tables.values.cells import level_key, truth
@@ -121,6 +122,9 @@ class Block:
 
     def places(self, series: pl.Series) -> Ints:
         """Each row's column within a block of levels, or `UNSEEN` or `ABSENT`."""
+        is_valued = series.dtype.is_temporal() or series.dtype.is_numeric()
+        if is_valued and not self.part and self._valued_levels:
+            return self._valued_levels.find(series, UNSEEN, ABSENT)
         if self.part:
             labels, codes = CALENDAR_LABELS[self.part], calendar_part(series, self.part)
         elif isinstance(series.dtype, pl.Enum):
@@ -156,6 +160,10 @@ class Block:
             out[:, -1] = 0 if gaps is None else gaps
 
     @cached_property
+    def _valued_levels(self) -> ValuedLevels | None:
+        return None if self.pooled or self.missing_level else ValuedLevels.of(self.levels)
+
+    @cached_property
     def _places(self) -> dict[str, int]:
         own = {label: place for place, label in enumerate(self.levels)}
         return dict.fromkeys(self.pooled, len(own)) | own
@@ -186,6 +194,8 @@ class Surprises:
     """The first unseen level."""
     held: int = 0
     """The rows whose prediction was held short of what the equation gives."""
+    undefined: int = 0
+    """The rows at which a formula has no value."""
 
     def merge(self, later: "Surprises") -> "Surprises":
         def add(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
@@ -197,6 +207,7 @@ class Surprises:
             add(self.far, later.far),
             self.example or later.example,
             self.held + later.held,
+            self.undefined + later.undefined,
         )
 
     def notices(self) -> list[str]:
@@ -205,15 +216,23 @@ class Surprises:
             (self.filled, "Missing values were filled from the training rows"),
             (self.far, "Values far outside the training range make predictions less sure"),
         )
-        return [
+        notices = [
             f"{what}: {counted(sum(counts.values()), 'value')} in "
             f"{with_counts(counts, after_total=True)}."
             for counts, what in kinds
             if counts
-        ] + [
-            f"Held {counted(self.held, 'row')} short of what the equation gives, since the "
-            "training rows do not show that its curves go on so far."
-        ] * bool(self.held)
+        ]
+        if self.held:
+            notices.append(
+                f"Held {counted(self.held, 'row')} short of what the equation gives, since the "
+                "training rows do not show that its curves go on so far."
+            )
+        if self.undefined:
+            notices.append(
+                f"{counted(self.undefined, 'row')} {'has' if self.undefined == 1 else 'have'} no "
+                "prediction, since a term of the formula is undefined there."
+            )
+        return notices
 
 
 @dataclass(frozen=True, eq=False)
@@ -365,7 +384,8 @@ def _is_sound(block: Block, reading: Reading | None) -> bool:
     if block.kind == "levels":
         labels = len(block.levels) + bool(block.pooled) + block.missing_level
         fits = width == labels and block.indicator is None
-        parts = {"label": [""], "date": list(CALENDAR_LABELS), "time": ["hour"]}
+        parts = {"date": ["", *CALENDAR_LABELS], "time": ["hour"]}
+        parts |= {kind: [""] for kind in ("label", "number", "boolean")}
     else:
         fits = width <= limits.MAX_DEGREE and block.indicator in (None, block.stop)
         parts = {"number": [""], "boolean": [""], "date": ["days"], "time": ["hours"]}

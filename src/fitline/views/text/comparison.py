@@ -7,7 +7,7 @@ from fitline.diagnostics.checks import Check
 from fitline.diagnostics.standing import LARGE_SHARE, Standing, standing
 from fitline.models import registry
 from fitline.views.document import WIDEST_CELL, Bullets, Document, Grid, Heading
-from fitline.views.text.inference import brief_document
+from fitline.views.text.inference import brief_document, coefficients_document
 from fitline.views.text.model import (
     METRIC_NAMES,
     equation_lines,
@@ -24,14 +24,16 @@ _NO_SKILL = "No model does clearly better than predicting the mean."
 
 
 def comparison_document(comparison: Comparison, checks: Sequence[Check]) -> Document:
+    has_formula = bool(comparison.options.settings.formula)
     return [
         introduction(comparison),
+        *(explanation(comparison) if has_formula else ()),
         *filter(None, [split_sentence(comparison)]),
         Heading(f"Error on rows that each model had not seen ({comparison.validation})"),
         ranking_grid(comparison),
         verdict(comparison),
         *filter(None, [subject_sentence(comparison)]),
-        *explanation(comparison),
+        *(() if has_formula else explanation(comparison)),
         *problems(comparison, checks),
     ]
 
@@ -152,7 +154,13 @@ def _skill(comparison: Comparison, found: Standing) -> Iterator[str]:
 def explanation(comparison: Comparison, most: int | None = _MOST_TERMS) -> Document:
     """What the best model found, and the best equation. Findings stay with their own model."""
     best, shown = comparison.entries[comparison.best], equation_entry(comparison)
-    document = Document()
+    document, card = Document(), best.predictor.card
+    if card.formula and (inference := best.predictor.fitted.statistics()):
+        notes = [Bullets(card.findings)] if card.findings else []
+        return [Heading(card.formula), *coefficients_document(inference), *notes]
+    for name, entry in comparison.entries.items():
+        if (inference := entry.predictor.fitted.statistics()) and inference.layout.is_written:
+            document += [Heading(f"Your own terms ({name})"), *coefficients_document(inference)]
     if shown is not best and (findings := best.predictor.card.findings):
         document += [Heading(f"What {comparison.best} found"), Bullets(findings)]
     if shown and (equation := shown.predictor.equation):
@@ -164,7 +172,7 @@ def explanation(comparison: Comparison, most: int | None = _MOST_TERMS) -> Docum
             Heading("Its equation" if shown is best else _other_equation(shown, best)),
             equation_lines(equation, comparison.target, 4, most, sizes),
         ]
-        if inference := shown.predictor.fitted.statistics():
+        if (inference := shown.predictor.fitted.statistics()) and not inference.layout.is_written:
             document += brief_document(inference, _MOST_TESTED if most else len(inference.names))
         if findings := shown.predictor.card.findings:
             document.append(Bullets(findings))

@@ -29,12 +29,51 @@ def inference_document(inference: Inference, level: float = 0.95) -> Document:
             **further,
         }
     return [
-        _grid(terms.term, _test_columns(inference, terms, level)),
-        errors_sentence(inference),
+        *_tables(inference, terms, level),
         _grid(terms.term, further),
         _model_sentences(inference),
         *_cautions(inference),
     ]
+
+
+def coefficients_document(inference: Inference) -> Document:
+    """For terms that the user chose: all of them, with only what a study would quote."""
+    tables = _tables(inference, inference.terms(), 0.95)
+    return [*tables, _model_sentences(inference), *_cautions(inference)]
+
+
+def _tables(inference: Inference, terms: TermTable, level: float) -> Document:
+    columns, sentence = _test_columns(inference, terms, level), errors_sentence(inference)
+    if percents := _percents(inference, terms):
+        steps = (1.0,) * inference.has_intercept + inference.layout.steps
+        columns["In percent"] = [
+            f"{'+' * bool(size > 0)}{number(size, 3)}%{' per 1%' * (step != 1)}"
+            if math.isfinite(size)
+            else ""
+            for size, step in zip(percents["percent"], steps, strict=True)
+        ]
+        sentence += " In percent is the change in what the left side takes the log of."
+    if not terms.term:
+        return []
+    document: Document = [_grid(terms.term, columns), sentence]
+    if tests := inference.joint_tests():
+        rows = [
+            [name, *_cells(np.array([t.f]), 4), f"{t.df}, {t.df_residual}", _probability(t.p)]
+            for name, t in tests.items()
+        ]
+        document.append(Grid(["Joint test of", "F", "Degrees of freedom", "p"], rows))
+    return document
+
+
+@np.errstate(over="ignore")
+def _percents(inference: Inference, terms: TermTable) -> dict[str, Floats]:
+    """For a log target, its change for one more of each term, or for 1% more of a logarithm's."""
+    layout = inference.layout
+    if not layout.log_base:
+        return {}
+    steps = layout.log_base * np.array((np.nan,) * inference.has_intercept + layout.steps)
+    ends = {"": terms.estimate, "_lower": terms.robust_lower, "_upper": terms.robust_upper}
+    return {f"percent{end}": 100 * np.expm1(values * steps) for end, values in ends.items()}
 
 
 def brief_document(inference: Inference, most: int) -> Document:
@@ -68,7 +107,7 @@ def _test_columns(inference: Inference, terms: TermTable, level: float) -> dict[
         statistic = "z" if inference.has_unit_dispersion else "t"
         ratios = {inference.ratio_name: _cells(ratio, 4)}
     return {
-        "Estimate": [number(value, 5) for value in terms.estimate],
+        "Estimate": _cells(terms.estimate, 5),
         "Std. error": _cells(error, 4),
         statistic: _cells(t, 3),
         "p": list(map(_probability, p)),
@@ -125,6 +164,7 @@ def _classical_glm_sentence(inference: GlmInference) -> str:
 def inference_record(inference: Inference, level: float = 0.95) -> dict[str, object]:
     terms = inference.terms(level)
     columns = terms.to_dict() | (_ratios(terms) if isinstance(inference, GlmInference) else {})
+    columns |= _percents(inference, terms)
     names = columns.pop("term")
     return {
         "level": level,
@@ -133,6 +173,8 @@ def inference_record(inference: Inference, level: float = 0.95) -> dict[str, obj
             name: {key: values[row] for key, values in columns.items()}
             for row, name in enumerate(names)
         },
+        "joint_tests": inference.joint_tests(),
+        "absorbed": inference.layout.absorbed,
         "model": inference.model(),
         "redundant": [inference.names[column] for column in inference.redundant],
     }
@@ -187,17 +229,19 @@ def _model_sentences(inference: Inference) -> str:
     p = _probability(test.p)
     chance = f", p {p.replace('<', '< ') if '<' in p else f'= {p}'}" if p != _ABSENT else ""
     f = "infinite" if test.f == math.inf else number(test.f)
+    overall = "" if math.isnan(test.f) else f" {name} F({test.df}, {test.df_residual}) {f}{chance}."
+    within = " within the absorbed effects" * bool(inference.absorbed)
     return (
         f"Residual standard error {number(model.residual_std_error)} on {model.df_residual:,} "
-        f"degrees of freedom, from {counted(model.rows, 'row')}. R² {number(model.r2)}, adjusted "
-        f"{number(model.adjusted_r2)}. {name} F({test.df}, {test.df_residual}) {f}{chance}. "
+        f"degrees of freedom, from {counted(model.rows, 'row')}. R²{within} {number(model.r2)}, "
+        f"adjusted {number(model.adjusted_r2)}.{overall} "
         f"AIC {number(model.aic, 5)}, BIC {number(model.bic, 5)}."
     )
 
 
 def _cautions(inference: Inference) -> list[str]:
     sentences = []
-    if len(inference.redundant):
+    if len(inference.redundant) and not inference.layout.is_written:
         redundant = [inference.names[column] for column in inference.redundant]
         unknown = [inference.term_names[i] for i in np.flatnonzero(~inference.identified)]
         sentences.append(
@@ -210,6 +254,6 @@ def _cautions(inference: Inference) -> list[str]:
         sentences.append("The fit is exact, so there is nothing to test.")
     if inference.model().weighted:
         sentences.append("Weights are taken as precisions, and rows of weight 0 are not counted.")
-    if not inference.has_intercept:
+    if not (inference.has_intercept or inference.absorbed):
         sentences.append("With no intercept, R² and F compare the model with 0, not the mean.")
     return [" ".join(sentences)] if sentences else []

@@ -75,7 +75,9 @@ def model_document(predictor: Predictor) -> Document:
         f"{listed(predictor.design.sources)}. It learned from {counted(card.rows, 'row')}"
         f"{f', weighted by {card.weights}' if card.weights else ''}."
     ]
-    if equation:
+    if card.formula:
+        document.append(Lines([card.formula]))
+    elif equation:
         document.append(equation_lines(equation, card.target, digits=7))
     if equation and predictor.subjects and predictor.subjects.effects.any():
         document.append(f"To that, a known {predictor.subjects.block.source} adds its own effect.")
@@ -103,6 +105,7 @@ def model_record(predictor: Predictor) -> dict[str, object]:
         "known_subjects": card.known_subjects,
         "training": card.training,
         "settings": predictor.settings,
+        "formula": card.formula,
         "response": equation and equation.response.replace("{}", card.target),
         "intercept": equation and equation.intercept,
         "coefficients": equation and equation.coefficients,

@@ -1,0 +1,114 @@
+"""Arithmetic on columns, as a tree that can be evaluated, saved and written as an expression."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, cast
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.models.expression import Expression, Function, call
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "add": lambda *values: reduce(np.add, values),
+    "multiply": lambda *values: reduce(np.multiply, values),
+    "divide": np.divide,
+    "power": lambda base, power: np.asarray(base) ** power,
+    "log": np.log,
+    "exp": np.exp,
+    "sin": np.sin,
+    "cos": np.cos,
+    "max": np.maximum,
+    ">": lambda a, b: 1.0 * (a > b),
+    ">=": lambda a, b: 1.0 * (a >= b),
+    "<": lambda a, b: 1.0 * (a < b),
+    "<=": lambda a, b: 1.0 * (a <= b),
+}
+STATISTICS = ("mean", "sd")
+"""Of the training rows. They become constants before anything is evaluated."""
+
+
+@dataclass(frozen=True)
+class Computation:
+    function: str
+    """One of `Function` or of `STATISTICS`, or the leaf "constant" or "column"."""
+    arguments: tuple["Computation", ...] = ()
+    number: float = 0.0
+    """The constant, or the number of the column."""
+
+    def __post_init__(self) -> None:
+        is_leaf = self.function in ("constant", "column")
+        if not (is_leaf or (self.function in (*_FUNCTIONS, *STATISTICS) and self.arguments)):
+            raise ValueError(f"there is no function {self.function!r}")
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        """Those that it reads, from left to right, with repeats."""
+        return tuple(int(node.number) for node in self.nodes() if node.function == "column")
+
+    def nodes(self) -> Iterator["Computation"]:
+        yield self
+        for argument in self.arguments:
+            yield from argument.nodes()
+
+    def rewritten(self, change: Callable[["Computation"], "Computation"]) -> "Computation":
+        """With `change` applied to every node, from the leaves up."""
+        arguments = tuple(argument.rewritten(change) for argument in self.arguments)
+        return change(Computation(self.function, arguments, self.number))
+
+    def substituted(self, columns: Mapping[int, "Computation"]) -> "Computation":
+        return self.rewritten(
+            lambda n: columns.get(int(n.number), n) if n.function == "column" else n
+        )
+
+    def evaluate(self, columns: Mapping[int, Floats]) -> Floats:
+        """Where it is undefined, the result is not finite."""
+        with np.errstate(all="ignore"):
+            return self._value(columns)  # type: ignore[no-any-return]
+
+    def _value(self, columns: Mapping[int, Floats]) -> Any:
+        if not self.arguments:
+            return columns[int(self.number)] if self.function == "column" else self.number
+        return _FUNCTIONS[self.function](*(part._value(columns) for part in self.arguments))
+
+    def expression(self, columns: Mapping[int, Expression]) -> Expression:
+        """The same as `evaluate`, written down."""
+        if not self.arguments:
+            return columns[int(self.number)] if self.function == "column" else self.number
+        parts = (part.expression(columns) for part in self.arguments)
+        return call(cast(Function, self.function), *parts)
+
+
+def column(number: int) -> Computation:
+    return Computation("column", number=float(number))
+
+
+def constant(value: float) -> Computation:
+    return Computation("constant", number=float(value))
+
+
+def computed(function: str, *arguments: Computation | float) -> Computation:
+    """A call, which is worked out at once if its arguments are constants."""
+    parts = tuple(a if isinstance(a, Computation) else constant(a) for a in arguments)
+    if function in ("add", "multiply") and len(parts) == 1:
+        return parts[0]
+    tree = Computation(function, parts)
+    is_known = function in _FUNCTIONS and all(part.function == "constant" for part in parts)
+    return constant(float(tree.evaluate({}))) if is_known else tree
+
+
+def negated(value: Computation) -> Computation:
+    return computed("multiply", value, -1)
+
+
+def difference(value: Computation, less: Computation) -> Computation:
+    return computed("add", value, negated(less))
+
+
+def complement(condition: Computation) -> Computation:
+    return computed("add", negated(condition), 1)
+
+
+def standardised(value: Computation) -> Computation:
+    return computed("divide", difference(value, computed("mean", value)), computed("sd", value))
