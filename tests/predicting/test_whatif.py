@@ -172,3 +172,17 @@ def test_any_text_gives_an_answer_or_a_clear_error(table, model, column, sign, v
     except fitline.FitlineError:
         return
     assert np.isfinite(found.overall.mean)
+
+
+@pytest.mark.parametrize("name", ["ols", "ridge"])
+def test_the_rows_that_change_come_first(name):
+    panel = pl.read_csv(data_file("traps/new_rows/wage_panel.csv"))
+    model = fitline.fit(panel, "lwage", models=name).best
+    answer, others = fitline.whatif(model, panel, "union=1"), (panel["union"] == 0).sum()
+    effect = model.coefficients["union"]
+    assert (answer.changed.rows, answer.changed.mean) == (others, pytest.approx(effect))
+    assert answer.changed.lower < effect - 0.02 and answer.changed.upper > effect + 0.02
+    assert answer.overall.mean == pytest.approx(effect * others / len(panel))
+    assert f"{effect:.3f} higher over the {others:,} rows" in " ".join(str(answer).split())
+    assert "that change" not in str(fitline.whatif(model, panel, "educ+=1"))
+    assert "no row of" in " ".join(str(fitline.whatif(model, panel, "educ+=0")).split())

@@ -26,6 +26,8 @@ class WhatIfResult(Shown):
     overall : Change
         Over all the `rows`: the `baseline` (the mean prediction before), the `mean` change, and its
         interval from `lower` to `upper`, which are ``None`` if unknown.
+    changed : Change or None
+        The same for the rows in which a value really changes, if any does.
     inside : Change or None
         The same for the rows whose changed columns end within the training range, if any do.
     rows_outside : int
@@ -45,7 +47,7 @@ class WhatIfResult(Shown):
     def __init__(self, answer: WhatIf) -> None:
         self.answer = answer
         self.overall, self.inside = answer.overall, answer.inside
-        self.rows_outside = answer.rows_outside
+        self.changed, self.rows_outside = answer.changed, answer.rows_outside
 
     @property
     def notices(self) -> tuple[str, ...]:

@@ -17,8 +17,11 @@ from fitline.linear.ols.inference import Inference
 from fitline.predicting.model import Predictor
 from fitline.predicting.scenario import Edit
 from fitline.study.split_table import in_pieces
-from fitline.tables.design.design import UNSEEN, Design, Surprises
+from fitline.tables.design.design import UNSEEN, Block, Design, Surprises
 from fitline.tables.table import Batch, Table
+
+_KINDS = np.array([[False, True], [False, False], [True, True], [True, False]])
+"""Whether a row ends outside the training range, and whether it changes."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class WhatIf:
     method: str | None
     """Of the interval: "jackknife", or the name of the model's standard errors."""
     overall: Change
+    changed: Change | None
+    """For the rows in which a value really changes, if there are any."""
     inside: Change | None
     """For the rows whose changed columns end within the training range, if there are any."""
     before: Floats
@@ -59,7 +64,7 @@ class WhatIf:
 
 @dataclass(frozen=True)
 class _Totals:
-    """Sums over rows. Each array's first axis is the rows that end inside, then the others."""
+    """Sums over rows. Each array's first axis is the four kinds of row in `_KINDS`."""
 
     rows: Floats
     before: Floats
@@ -106,8 +111,10 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
                 "Make a smaller change, or leave those rows out."
             )
         outside = _outside(design, frame, {edit.column for edit in edits})
-        sides, chances = np.array([~outside, outside], float), draws(batch.positions, 0)
-        refits = np.zeros((2, len(jackknife.fits) if jackknife else 0))
+        changes = ~np.all([_is_same(block, old, new) for block in edited], axis=0)
+        sides = ((outside == _KINDS[:, :1]) & (changes == _KINDS[:, 1:])).astype(float)
+        chances = draws(batch.positions, 0)
+        refits = np.zeros((len(_KINDS), len(jackknife.fits) if jackknife else 0))
         for side, rows in enumerate(map(np.flatnonzero, sides)):
             # The refits only set the width of the interval, for which a sample will do.
             some = rows[
@@ -115,20 +122,25 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
             ]
             some = some if len(some) else rows[:1]
             if jackknife and len(some):
-                changes = jackknife.predict(new[some]) - jackknife.predict(old[some])
-                refits[side] = changes.mean(axis=1) * len(rows)
+                moves = jackknife.predict(new[some]) - jackknife.predict(old[some])
+                refits[side] = moves.mean(axis=1) * len(rows)
         return _Totals(
             sides.sum(axis=1),
             sides @ before,
             sides @ (after - before),
-            _gradient(predictor, inference, sides, old, new) if inference else np.zeros((2, 0)),
+            _gradient(predictor, inference, sides, old, new) if inference else sides[:, :0],
             refits,
             [np.array([before, after, outside])[:, chances * count < samples.WHATIF_SHOWN_ROWS]],
             design.surprises(batch.frame),
         )
 
     totals = in_pieces(table, design).reduce(step, _Totals.merge, "Predicting")
-    overall, method = _change(predictor, inference, totals, [0, 1], level)
+    overall, method = _change(predictor, inference, totals, np.ones(len(_KINDS), bool), level)
+
+    def among(sides: Bools) -> Change | None:
+        has_rows = totals.rows[sides].any()
+        return _change(predictor, inference, totals, sides, level)[0] if has_rows else None
+
     notices = [*table.notices, *totals.surprises.notices()]
     if method is None:
         notices.append(
@@ -147,7 +159,8 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
         level=level,
         method=method,
         overall=overall,
-        inside=_change(predictor, inference, totals, [0], level)[0] if totals.rows[0] else None,
+        changed=among(_KINDS[:, 1]),
+        inside=among(~_KINDS[:, 0]),
         before=before,
         after=after,
         outside=outside.astype(bool),
@@ -163,7 +176,7 @@ def _gradient(
     That is a part for the change in the columns and, under a link, one for the change in its
     slope. Only the first can ask for what the training rows do not tell.
     """
-    fitted, total = predictor.fitted, np.zeros((2, 1 + len(inference.names)))
+    fitted, total = predictor.fitted, np.zeros((len(sides), 1 + len(inference.names)))
     size = max(BLOCK_VALUES // total.shape[1], 1)
     for rows in (slice(start, start + size) for start in range(0, len(old), size)):
         both = [predictor.preparation.apply(x[rows]) for x in (old, new)]
@@ -186,6 +199,11 @@ def _column_changes(sides: Floats, old: Matrix, new: Matrix) -> Floats:
     return changes
 
 
+def _is_same(block: Block, old: Matrix, new: Matrix) -> Bools:
+    before, after = block.observed(old), block.observed(new)
+    return np.asarray((before == after) | (np.isnan(before) & np.isnan(after)))
+
+
 def _outside(design: Design, frame: pl.DataFrame, columns: set[str]) -> Bools:
     outside = np.zeros(frame.height, bool)
     for block in (block for column in columns for block in design.blocks_of(column)):
@@ -200,7 +218,7 @@ def _change(
     predictor: Predictor,
     inference: Inference | None,
     totals: _Totals,
-    sides: list[int],
+    sides: Bools,
     level: float,
 ) -> tuple[Change, str | None]:
     rows = float(totals.rows[sides].sum())

@@ -18,7 +18,7 @@ def whatif(ax: Axes, answer: WhatIf) -> Axes:
             drawn = dots(ax, answer.before[rows], changes[rows], colour, marker)
             key.append((drawn, f"{place} the training range ({count:,})"))
     guide(ax, y=0)
-    key.append((ax.axhline(overall.mean, color=INK), f"mean change {number(overall.mean, 3)}"))
+    key.append((ax.axhline(overall.mean, color=INK), f"mean of all rows {number(overall.mean, 3)}"))
     if overall.lower is not None and overall.upper is not None:
         band = ax.axhspan(overall.lower, overall.upper, color=INK, alpha=0.12, linewidth=0)
         key.append((band, f"{100 * answer.level:.10g}% interval"))

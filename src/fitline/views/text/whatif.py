@@ -12,6 +12,8 @@ _METHODS = {
 
 def whatif_document(answer: WhatIf) -> Document:
     groups = {"All": answer.overall}
+    if answer.changed and answer.changed.rows < answer.overall.rows:
+        groups = {"Those that change": answer.changed} | groups
     if answer.inside and answer.rows_outside:
         groups["Within the training range"] = answer.inside
     rows = [
@@ -34,15 +36,24 @@ def whatif_document(answer: WhatIf) -> Document:
 
 
 def _headline(answer: WhatIf) -> str:
-    change = answer.overall
+    change, every = answer.changed, answer.overall
+    if change is None:
+        return f"With {answer.description}, no row of {answer.origin} changes."
     start = f"With {answer.description}, the {answer.model} model's prediction of {answer.target}"
     rows = f"{counted(change.rows, 'row')} of {answer.origin}"
+    if change.rows < every.rows:
+        rows = f"the {rows} that {'changes' if change.rows == 1 else 'change'}"
     if not change.mean:
         return f"{start} is on average the same over {rows}."
     size = f"{number(abs(change.mean), 3)} {'higher' if change.mean > 0 else 'lower'}"
     sentence = f"{start} is on average {size} over {rows}."
     if change.lower is not None and change.upper is not None and change.lower < 0 < change.upper:
-        return f"{sentence} That cannot be told from no change."
+        sentence += " That cannot be told from no change."
+    if change.rows < every.rows:
+        sentence += (
+            f" Over all {every.rows:,}, counting those that stay as they are, the change is "
+            f"{_signed(every.mean)}."
+        )
     return sentence
 
 
@@ -55,7 +66,7 @@ def _reach(answer: WhatIf) -> str:
     return (
         f"{outside:,} of {rows:,} rows ({100 * outside / rows:.3g}%) "
         f"{'ends' if outside == 1 else 'end'} outside the range that the model learned from, "
-        "where it can only guess. The second line is the safer answer."
+        "where it can only guess. The last line is the safer answer."
     )
 
 
@@ -92,5 +103,6 @@ def whatif_record(answer: WhatIf) -> dict[str, object]:
         "interval_method": answer.method,
         "rows_outside": answer.rows_outside,
         "share_outside": answer.rows_outside / answer.overall.rows,
+        "changed": answer.changed and described(answer.changed),
         "inside": answer.inside and described(answer.inside),
     }
