@@ -18,7 +18,7 @@ def compiles(value=1.5):
     """Call the kernel as a new process would, and tell whether it had to be compiled."""
     fresh = kernel(twice)
     assert fresh(value) == 2 * value
-    return not fresh.stats.cache_hits
+    return not fresh.built.stats.cache_hits
 
 
 @pytest.fixture(autouse=True)

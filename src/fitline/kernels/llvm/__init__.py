@@ -1,1 +1,5 @@
-"""All that touches Numba's and LLVM's internals."""
+"""All that touches Numba's internals. Only `backend` imports Numba, when a name here is used."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,87 +2,57 @@
 
 Kernels are serial because Numba's own threading does not survive a fork or two Python threads;
 `fitline.execution.threads` runs them side by side.
+
+Importing a kernel does not import Numba; its first call does. So a job that calls none, such as
+predicting from a linear model, starts quickly and runs where Numba cannot.
 """
 
-import hashlib
-import logging
-import pickle
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
+from functools import partial, update_wrapper
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.core import event
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.runtime import rtsys
-
 from fitline.arrays import Array
+from fitline.kernels import llvm
 
 F = TypeVar("F", bound=Callable[..., Any])
 A = TypeVar("A", bound=Array)
 
 
-@cache
-def _source_of_all_kernels() -> str:
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+class _Deferred:
+    """Stands for `built`, what Numba makes of a function, which is made on first use."""
 
+    def __init__(self, build: Callable[[Any], Any], function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._build = partial(build, function)
 
-class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
-    """Gives back only the very code that was saved for a key, as any other would crash.
+    def __getattr__(self, name: str) -> Any:
+        if name != "built":
+            raise AttributeError(name)
+        # Numba takes a lock of its own, so here is none: of two threads, the first one's stays.
+        return vars(self).setdefault(name, self._build())
 
-    An index can name a file with other code when writing stopped between the two.
-    """
+    __call__ = property(attrgetter("built"))  # Unlike a method, it adds no frame to each call.
 
-    def _load_index(self) -> Any:
-        with suppress(Exception):  # Unpickling damaged bytes can raise anything.
-            return dict(super()._load_index())
-        return {}
+    @property
+    def _numba_type_(self) -> Any:
+        """How Numba sees it when a kernel calls it."""
+        return llvm.type_of(self.built)
 
-    def save(self, key: Any, code: Any) -> None:
-        content = self._dump((self._source_stamp, key, code))
-        super().save(key, (zlib.crc32(content), content))
-
-    def load(self, key: Any) -> Any:
-        with suppress(Exception):
-            checksum, content = super().load(key)
-            if checksum == zlib.crc32(content):
-                *saved_for, code = pickle.loads(content)
-                return code if saved_for == [self._source_stamp, key] else None
-        return None
-
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first importing all that compiling needs, which takes 0.3 s."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        # Numba looks only at a kernel's own file, and would keep old code for those it calls.
-        stamp = _source_of_all_kernels()
-        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # A full disk or a read-only file: the next run compiles again.
-            self._save_overload(signature, compiled)
+    def __reduce__(self) -> str:
+        return str(vars(self)["__qualname__"])
 
 
 def _compiler(**options: Any) -> Callable[[F], F]:
     def compile_on_first_call(function: F) -> F:
-        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        try:
-            dispatcher._cache = _QuickCache(function)
-        except RuntimeError:
-            _notice.cached = False  # No folder is writable.
-        return cast(F, dispatcher)
+        return cast(F, _Deferred(lambda own: llvm.dispatcher(own, options), function))
 
     return compile_on_first_call
+
+
+def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function for kernels from one that maps argument types to a signature and its code."""
+    return cast(Callable[..., Any], _Deferred(lambda own: llvm.intrinsic(own), define))
 
 
 def kernel(function: F) -> F:
@@ -123,24 +93,3 @@ def read_only(array: A) -> A:
     view = array.view()
     view.flags.writeable = False
     return view
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Says once why the first run is slow."""
-
-    said = False
-    cached = True
-
-    def on_start(self, started: Any) -> None:
-        if self.said or not started.data["dispatcher"].py_func.__module__.startswith("fitline."):
-            return
-        self.said = True
-        when = "once" if self.cached else "on every run; set NUMBA_CACHE_DIR to a writable folder"
-        logging.getLogger("fitline").warning("Compiling fitline's kernels (%s)...", when)
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-_notice = _CompileNotice()
-event.register("numba:compile", _notice)

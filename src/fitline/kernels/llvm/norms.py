@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from fitline.kernels.llvm.simd import instruction, llvm_call, llvm_larger, llvm_splat
+from fitline.kernels.llvm.compiler import instruction
+from fitline.kernels.llvm.simd import llvm_call, llvm_larger, llvm_splat
 
 
 class Metric(NamedTuple):

@@ -4,19 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
 from fitline.arrays import Array, Ints
-from fitline.kernels.llvm.simd import Vector, instruction
+from fitline.kernels import llvm
+from fitline.kernels.llvm.compiler import instruction
 from fitline.kernels.llvm.stacks import LANES, pick_lanes
 
 READABLE = tuple(np.dtype(code) for code in ("f8", "f4", "i8", "i4", "u1", "?"))
 """The types that need no conversion. A `kind` is a place in this list."""
-
-_LANE = ir.IntType(32)
-_DOUBLES = Vector(types.float64, LANES)
 
 
 def block_table(blocks: Sequence[Array]) -> Ints:
@@ -32,17 +27,22 @@ def block_table(blocks: Sequence[Array]) -> Ints:
     )
 
 
+def _doubles(*arguments: Any) -> Any:
+    """The signature of an instruction that gives a vector of float64."""
+    return llvm.Vector(llvm.types.float64, LANES)(*arguments)
+
+
 def _read(builder: Any, address: Any, dtype: np.dtype[Any], lanes: int = 0) -> Any:
-    item = ir.IntType(8 * dtype.itemsize)
+    item = llvm.ir.IntType(8 * dtype.itemsize)
     if dtype.kind == "f":
-        item = ir.DoubleType() if dtype.itemsize == 8 else ir.FloatType()
-    kind = ir.VectorType(item, lanes) if lanes else item
+        item = llvm.ir.DoubleType() if dtype.itemsize == 8 else llvm.ir.FloatType()
+    kind = llvm.ir.VectorType(item, lanes) if lanes else item
     return builder.load(builder.inttoptr(address, kind.as_pointer()), align=1)
 
 
 def _by_kind(builder: Any, kind: Any, read: Callable[[np.dtype[Any]], list[Any]]) -> list[Any]:
     """Branch on `kind`, and convert the vectors that `read` gives for that type to float64."""
-    doubles = ir.VectorType(ir.DoubleType(), LANES)
+    doubles = llvm.ir.VectorType(llvm.ir.DoubleType(), LANES)
     branches = [builder.append_basic_block() for _ in READABLE]
     done, switch, found = builder.append_basic_block(), builder.switch(kind, branches[0]), []
     for number, (dtype, branch) in enumerate(zip(READABLE, branches, strict=True)):
@@ -62,7 +62,7 @@ def _by_kind(builder: Any, kind: Any, read: Callable[[np.dtype[Any]], list[Any]]
 def _places(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
     _, address, stride, rows, first = values[:5]
     start = builder.gep(context.make_array(signature.args[3])(context, builder, rows).data, [first])
-    chosen = [builder.load(builder.gep(start, [_LANE(lane)])) for lane in range(LANES)]
+    chosen = [builder.load(builder.gep(start, [llvm.LANE(lane)])) for lane in range(LANES)]
     return [builder.add(address, builder.mul(stride, row)) for row in chosen]
 
 
@@ -73,7 +73,7 @@ def read_run(typing: Any, kind: Any, address: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _by_kind(builder, values[0], lambda t: [_read(builder, values[1], t, LANES)])[0]
 
-    return _DOUBLES(types.intp, types.intp), code
+    return _doubles(llvm.types.intp, llvm.types.intp), code
 
 
 @instruction
@@ -85,14 +85,14 @@ def gather(typing: Any, kind: Any, address: Any, stride: Any, rows: Any, first: 
 
         def read(dtype: np.dtype[Any]) -> list[Any]:
             items = [_read(builder, place, dtype) for place in places]
-            vector = ir.VectorType(items[0].type, LANES)(None)
+            vector = llvm.ir.VectorType(items[0].type, LANES)(None)
             for lane, item in enumerate(items):
-                vector = builder.insert_element(vector, item, _LANE(lane))
+                vector = builder.insert_element(vector, item, llvm.LANE(lane))
             return [vector]
 
         return _by_kind(builder, values[0], read)[0]
 
-    return _DOUBLES(types.intp, types.intp, types.intp, rows, types.intp), code
+    return _doubles(llvm.types.intp, llvm.types.intp, llvm.types.intp, rows, llvm.types.intp), code
 
 
 @instruction
@@ -131,11 +131,11 @@ def copy_square(
             further = values[6].type(i)
             with builder.if_then(builder.icmp_signed("<", further, values[7])):
                 index = [builder.add(values[6], further), values[4]]
-                place = cgutils.get_item_pointer(context, builder, tile, array, index)
+                place = llvm.cgutils.get_item_pointer(context, builder, tile, array, index)
                 builder.store(vector, builder.bitcast(place, vector.type.as_pointer()), align=8)
 
-    integer = types.intp
-    return types.none(integer, integer, integer, rows, integer, tile, integer, integer), code
+    integer = llvm.types.intp
+    return llvm.types.none(integer, integer, integer, rows, integer, tile, integer, integer), code
 
 
 @instruction
@@ -143,9 +143,11 @@ def prefetch(typing: Any, address: Any) -> Any:
     """Start to bring memory into the second-level cache. Any address is safe."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _LANE, _LANE, _LANE])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
-        builder.call(function, [pointer, _LANE(0), _LANE(2), _LANE(1)])
+        kind = llvm.ir.FunctionType(
+            llvm.ir.VoidType(), [llvm.cgutils.voidptr_t, llvm.LANE, llvm.LANE, llvm.LANE]
+        )
+        function = llvm.cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        pointer = builder.inttoptr(values[0], llvm.cgutils.voidptr_t)
+        builder.call(function, [pointer, llvm.LANE(0), llvm.LANE(2), llvm.LANE(1)])
 
-    return types.none(types.intp), code
+    return llvm.types.none(llvm.types.intp), code

@@ -4,42 +4,11 @@ A vector may have any number of lanes: LLVM splits it over the registers that th
 `+`, `-` and `*` work lane by lane, and are never reordered or fused. Lane counts are constants.
 """
 
-import operator
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils, registry
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-
-REGISTER_BYTES = (
-    64 if "+avx512f" in registry.cpu_target.target_context.codegen().magic_tuple()[2] else 32
-)
-"""The widest vector that one instruction handles, or on Arm two."""
-
-_WORD = ir.IntType(64)
-_LANE = ir.IntType(32)
-
-
-class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Vector({dtype}, {lanes})")
-
-
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
-
-
-register_model(Vector)(_VectorModel)
-
-
-def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a function for kernels from one that maps argument types to a signature and its code."""
-    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
+from fitline.kernels import llvm
+from fitline.kernels.llvm.compiler import instruction
 
 
 def llvm_call(builder: Any, name: str, *arguments: Any, result: Any = None, **flags: Any) -> Any:
@@ -47,8 +16,10 @@ def llvm_call(builder: Any, name: str, *arguments: Any, result: Any = None, **fl
     kind = arguments[-1].type
     lane = getattr(kind, "element", kind)
     suffix = lane.intrinsic_name if lane is kind else f"v{kind.count}{lane.intrinsic_name}"
-    signature = ir.FunctionType(result or kind, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    signature = llvm.ir.FunctionType(result or kind, [argument.type for argument in arguments])
+    function = llvm.cgutils.get_or_insert_function(
+        builder.module, signature, f"llvm.{name}.{suffix}"
+    )
     return builder.call(function, arguments, **flags)
 
 
@@ -57,27 +28,29 @@ def llvm_larger(builder: Any, a: Any, b: Any) -> Any:
 
 
 def llvm_splat(builder: Any, value: Any, lanes: int) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _LANE(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_LANE, lanes)(None))
+    first = builder.insert_element(llvm.ir.VectorType(value.type, lanes)(None), value, llvm.LANE(0))
+    return builder.shuffle_vector(first, first, llvm.ir.VectorType(llvm.LANE, lanes)(None))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Vector) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Any) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, values[0])
-    several = isinstance(index_type, types.BaseTuple)
-    indices = cgutils.unpack_tuple(builder, values[1]) if several else [values[1]]
+    several = isinstance(index_type, llvm.types.BaseTuple)
+    indices = llvm.cgutils.unpack_tuple(builder, values[1]) if several else [values[1]]
     kinds = index_type if several else [index_type]
-    indices = [context.cast(builder, i, t, types.intp) for i, t in zip(indices, kinds, strict=True)]
-    pointer = cgutils.get_item_pointer(context, builder, array_type, array, indices)
+    indices = [
+        context.cast(builder, i, t, llvm.types.intp) for i, t in zip(indices, kinds, strict=True)
+    ]
+    pointer = llvm.cgutils.get_item_pointer(context, builder, array_type, array, indices)
     return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
 
 
 @instruction
 def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """The `lanes` entries that lie in memory from `array[index]` on. Bounds are not checked."""
-    if not isinstance(lanes, types.IntegerLiteral):
+    if not isinstance(lanes, llvm.types.IntegerLiteral):
         return None
-    vector = Vector(array.dtype, lanes.literal_value)
+    vector = llvm.Vector(array.dtype, lanes.literal_value)
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values, vector), align=1)
@@ -93,34 +66,19 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
 
-    return types.none(array, index, vector), code
+    return llvm.types.none(array, index, vector), code
 
 
 @instruction
 def splat(typing: Any, value: Any, lanes: Any) -> Any:
     """`value` in every lane."""
-    if not isinstance(lanes, types.IntegerLiteral):
+    if not isinstance(lanes, llvm.types.IntegerLiteral):
         return None
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return llvm_splat(builder, values[0], lanes.literal_value)
 
-    return Vector(value, lanes.literal_value)(value, lanes), code
-
-
-def _lanewise(function: Any, method: str) -> None:
-    def typer(a: Any, b: Any) -> Any:
-        return a if isinstance(a, Vector) and a == b else None
-
-    type_callable(function)(lambda context: typer)
-    lower_builtin(function, Vector, Vector)(
-        lambda context, builder, signature, values: getattr(builder, method)(*values)
-    )
-
-
-for _name, _method in ("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"):
-    _lanewise(getattr(operator, _name), _method)
-    _lanewise(getattr(operator, f"i{_name}"), _method)
+    return llvm.Vector(value, lanes.literal_value)(value, lanes), code
 
 
 @instruction
@@ -161,22 +119,24 @@ def not_above(typing: Any, vector: Any, bound: Any) -> Any:
         lanes = builder.fcmp_unordered(
             "<=", values[0], llvm_splat(builder, values[1], vector.lanes)
         )
-        return builder.zext(builder.bitcast(lanes, ir.IntType(vector.lanes)), _WORD)
+        return builder.zext(builder.bitcast(lanes, llvm.ir.IntType(vector.lanes)), llvm.WORD)
 
-    return types.int64(vector, vector.dtype), code
+    return llvm.types.int64(vector, vector.dtype), code
 
 
 @instruction
 def lowest_bit(typing: Any, bits: Any) -> Any:
     """The place of the lowest bit that is set."""
-    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(
-        values[0], cgutils.true_bit
+    return llvm.types.int64(llvm.types.int64), lambda _, builder, __, values: builder.cttz(
+        values[0], llvm.cgutils.true_bit
     )
 
 
 @instruction
 def count_bits(typing: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+    return llvm.types.int64(llvm.types.int64), lambda _, builder, __, values: builder.ctpop(
+        values[0]
+    )
 
 
 @instruction
@@ -186,7 +146,7 @@ def never_inline(typing: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.function.attributes.add("noinline")
 
-    return types.none(), code
+    return llvm.types.none(), code
 
 
 @instruction

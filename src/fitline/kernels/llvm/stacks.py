@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-
-from fitline.kernels.llvm.simd import REGISTER_BYTES, Vector, instruction
+from fitline.kernels import llvm
+from fitline.kernels.llvm.compiler import instruction
+from fitline.kernels.llvm.processor import REGISTER_BYTES
 
 LANES = REGISTER_BYTES // 8
 STACK = 4 * LANES
 
 
 def pick_lanes(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
-    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+    mask = llvm.ir.Constant(llvm.ir.VectorType(llvm.ir.IntType(32), len(lanes)), list(lanes))
     return builder.shuffle_vector(first, second, mask)
 
 
@@ -30,7 +29,7 @@ def _stacker(lines: tuple[int, ...]) -> Any:
         def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             array = context.make_array(matrix)(context, builder, values[0])
             width = builder.extract_value(array.shape, 1)
-            pointer = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
+            pointer = llvm.ir.VectorType(llvm.ir.DoubleType(), LANES).as_pointer()
             vectors = []
             for further in lines:
                 start = builder.mul(builder.add(values[1], width.type(further)), width)
@@ -38,7 +37,9 @@ def _stacker(lines: tuple[int, ...]) -> Any:
                 vectors.append(builder.load(builder.bitcast(place, pointer), align=8))
             return _joined(builder, *vectors)
 
-        return Vector(types.float64, STACK)(matrix, types.intp, types.intp), code
+        return llvm.Vector(llvm.types.float64, STACK)(
+            matrix, llvm.types.intp, llvm.types.intp
+        ), code
 
     return instruction(stack)
 
@@ -51,7 +52,7 @@ one_line = _stacker((0, 0, 0, 0))
 
 @instruction
 def stacked(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    signature = Vector(types.float64, STACK)(a, b, c, d)
+    signature = llvm.Vector(llvm.types.float64, STACK)(a, b, c, d)
     return signature, lambda _, builder, __, values: _joined(builder, *values)
 
 
@@ -67,4 +68,4 @@ def totals(typing: Any, stack: Any) -> Any:
             )
         return sums
 
-    return Vector(types.float64, 4)(stack), code
+    return llvm.Vector(llvm.types.float64, 4)(stack), code

@@ -13,8 +13,8 @@ import numpy as np
 from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
 from fitline.kernels.llvm.norms import Metric, add_column, add_term
+from fitline.kernels.llvm.processor import REGISTER_BYTES
 from fitline.kernels.llvm.simd import (
-    REGISTER_BYTES,
     larger,
     load,
     lowest_bit,

@@ -189,7 +189,10 @@ class CodedMatrix:
         for number, category in enumerate(self.layout.categories):
             own = effects[self.layout.levels_of(number)]
             table = np.ascontiguousarray(np.vstack([own, category.fill_or_zeros @ own]))
-            add_effects(read_only(np.ascontiguousarray(self.codes[:, number])), table, lines)
+            if len(lines) == 1:  # As in prediction, which should not have to load Numba.
+                lines[0] += table[:, 0].take(self.codes[:, number])
+            else:
+                add_effects(read_only(np.ascontiguousarray(self.codes[:, number])), table, lines)
 
     def __rmatmul__(self, factors: Floats) -> Floats:
         if factors.ndim > 1:

@@ -1,0 +1,9 @@
+from .backend import LANE as LANE
+from .backend import WORD as WORD
+from .backend import Vector as Vector
+from .backend import cgutils as cgutils
+from .backend import dispatcher as dispatcher
+from .backend import intrinsic as intrinsic
+from .backend import ir as ir
+from .backend import type_of as type_of
+from .backend import types as types
