@@ -13,6 +13,7 @@ import pytest
 from commands import run
 from distributed import Client, LocalCluster
 from large_tables import LINEAR, assert_same_models, awkward_table, shrink
+from series import stores_by_day
 from threadpoolctl import threadpool_info
 
 import fitline
@@ -57,6 +58,18 @@ def test_large_categories_give_the_local_answer(client, tmp_path, monkeypatch):
     remote = fitline.fit(tmp_path / "t.csv", "y", cluster=client, **options)
     assert remote.models["ols"].predictor.fitted.absorbed == ("person",)
     assert_same_models(remote, fitline.fit(tmp_path / "t.csv", "y", **options))
+
+
+def test_a_timeline_and_a_panel_are_found_as_they_are_locally(client, tmp_path, monkeypatch):
+    table = stores_by_day(np.random.default_rng(0), stores=10, count=150)
+    for rows in table, table.drop("date").filter(pl.int_range(pl.len()) % 3 == 0):
+        rows.write_csv(tmp_path / "stores.csv")
+        local = fitline.fit(tmp_path / "stores.csv", "sales", models=["ols"])
+        with monkeypatch.context() as patch:
+            shrink(patch, batch_rows=200)
+            found = fitline.fit(tmp_path / "stores.csv", "sales", models=["ols"], cluster=client)
+        assert "shuffled" not in found.to_dict()["validation"]
+        assert_same_models(found, local)
 
 
 def test_the_commands_take_an_address(client, path, tmp_path, monkeypatch):

@@ -13,7 +13,8 @@ _POWERS = 1.0, 2.0
 """Of the distance in the variance: a level that wanders, and a slope that is wrong."""
 _LEVEL_POWERS = 0.0, 0.5, 1.0
 _CLEARLY = 0.03
-"""The gain in log variance for which a steeper form is taken, as each is riskier further out."""
+"""The gain in log variance that it takes to leave the usual form: a wandering level, with errors
+in proportion to it."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def fit_horizon(ahead: Floats, predictions: Floats, residuals: Floats, end: floa
 
     def loss(horizon: Horizon) -> float:
         variances = horizon.scale(ahead, predictions) ** 2
-        price = _CLEARLY * (horizon.power + 2 * horizon.level_power / 3)
+        price = _CLEARLY * (horizon.power - horizon.level_power)
         return float(np.log(np.mean(squares / variances)) + np.log(variances).mean() + price)
 
     forms = product(_GROWING_SHARES, _POWERS, _LEVEL_POWERS if lowest > 0 else (0.0,))
@@ -55,11 +56,12 @@ def fit_horizon(ahead: Floats, predictions: Floats, residuals: Floats, end: floa
 def effective_freedom(scores: Floats, folds: Ints) -> float:
     """The degrees of freedom of the mean square of errors that run together within a fold.
 
-    Satterthwaite's, from how much the folds' own mean squares differ.
+    A third of Satterthwaite's, from how much the folds' own mean squares differ: so few folds tell
+    that only roughly, and the horizon was fitted to the same errors.
     """
     sizes = np.bincount(folds)
     squares = np.bincount(folds, scores**2)[sizes > 0] / sizes[sizes > 0]
     if len(squares) < 2 or not squares.var():
         return float(len(scores))
-    freedom = 2 * len(squares) * squares.mean() ** 2 / squares.var(ddof=1)
-    return float(min(max(freedom, len(squares)), len(scores)))
+    freedom = 2 / 3 * len(squares) * squares.mean() ** 2 / squares.var(ddof=1)
+    return float(min(max(freedom, len(squares) - 1.5, 2), len(scores)))

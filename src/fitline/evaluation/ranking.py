@@ -13,7 +13,6 @@ from fitline.evaluation.metrics import Errors
 _STANDARD_ERRORS = 2.0
 IMMATERIAL_SHARE = 0.01
 """A gap in RMSE below this share of the better one is too small to matter."""
-_LEVEL_SHARE = 0.03
 _INVISIBLE_SHARE = 1e-4
 _ROUNDING_SHARE = 1e-9
 
@@ -53,15 +52,11 @@ class Ranking:
         return min(model for model, gap in gaps.items() if not (gap.clear or gap.material))
 
     def pick_forward(self, models: Sequence[int], favoured: int, baselines: Sequence[int]) -> int:
-        """On a timeline a few periods decide, and luck with them. So `favoured` gives way only to a
-        model that is ahead by a standard error, or to a baseline that it does not lead by one."""
+        """On a timeline a few periods decide, and luck with them. So `favoured` gives way only to
+        a model that is clearly ahead, or to a baseline that does as well."""
         gaps = {model: self.gap(favoured, model) for model in models}
-        ahead = [m for m, gap in gaps.items() if gap.material and gap.rmse > gap.uncertainty / 2]
-        level = [
-            m
-            for m in baselines
-            if gaps[m].rmse > -min(gaps[m].uncertainty / 2, _LEVEL_SHARE * self.rmse[favoured])
-        ]
+        ahead = [m for m, gap in gaps.items() if gap.rmse > 0 and gap.material and gap.clear]
+        level = [m for m in baselines if gaps[m].rmse > 0 or not gaps[m].material]
         return self.pick([*ahead, *level] or [favoured])
 
     def gap(self, model: int, other: int) -> Gap:

@@ -10,8 +10,9 @@ from fitline.evaluation.chance import t_quantile
 from fitline.tables.design.design import UNSEEN, Block, Design, raise_to_powers
 
 _MOST_LEVELS = 40
-_INNER_SHARE = 0.25
-"""The share of a column's range, at its end, whose slope is taken to go on."""
+_INNER_SHARES = 0.1, 0.4
+"""The stretch whose slope is taken to go on, in shares of the range from its end. At the very end
+a model of neighbours is flat, whatever the truth."""
 
 
 def outside(design: Design, x: Floats, by: float, but: Collection[str] = ()) -> Bools:
@@ -53,9 +54,13 @@ def held_and_onward(
     for block in blocks:
         past = x[:, block.start] - edge[:, block.start]
         if (rows := np.flatnonzero(past)).size and block.high > block.low:
-            inner, step = edge[rows], _INNER_SHARE * (block.high - block.low)
-            _set(inner, block, inner[:, block.start] - np.sign(past[rows]) * step)
-            onward[rows] += (held[rows] - predict(inner)) * np.abs(past[rows]) / step
+            course, step = [], np.sign(past[rows]) * (block.high - block.low)
+            for share in _INNER_SHARES:
+                inner = edge[rows]
+                _set(inner, block, inner[:, block.start] - share * step)
+                course.append(predict(inner))
+            reach = (past[rows] / step + _INNER_SHARES[0]) / np.ptp(_INNER_SHARES)
+            onward[rows] += course[0] - held[rows] + (course[0] - course[1]) * reach
     return np.array([held, onward])
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from fitline.arrays import Floats
 from fitline.study.sampling import row_keys, whole_groups
 from fitline.tables.table import Table
 
@@ -18,7 +19,9 @@ _TELLING_COLUMNS = 3
 _FEWEST_VALUES = 5
 """A number with fewer values is a setting, which new rows will share."""
 _LARGEST_GROUP, _MANY_GROUPS = 10, 20
-_NEAR_COPIES = 1.25
+_FEWEST_COPIED = 5
+_NEAR_COPIES = 0.3
+_MOST_LEFT_OUT = 30
 
 
 @dataclass(frozen=True)
@@ -57,21 +60,23 @@ def _are_replicates(table: Table, frame: pl.DataFrame, predictors: Sequence[str]
     usual = np.bincount(sizes).argmax()
     if usual > 1 and np.mean(sizes == usual) >= 0.8:
         return True
-    is_continuous = not all(map(_is_a_grid, numbers))
-    share = 1 - len(sizes) / len(frame)
-    return is_continuous and _BEYOND_CHANCE * _chance(distinct, predictors, table.rows) < share
+    return _BEYOND_CHANCE * _chance(distinct, predictors, table.rows) < 1 - len(sizes) / len(frame)
 
 
 def _are_copies(table: Table, frame: pl.DataFrame, columns: Sequence[str], share: float) -> bool:
-    distinct = frame.filter(row_keys(frame, columns).is_first_distinct())
-    if not _few_to_a_group(len(frame), len(distinct)):
+    keys = row_keys(frame, columns)
+    distinct, extra = frame.filter(keys.is_first_distinct()), keys.unique_counts().to_numpy() - 1
+    # One common row, such as all zeros, is a mass and no copy.
+    if not _few_to_a_group(len(frame), len(distinct)) or np.sum(extra > 0) < _FEWEST_COPIED:
         return False
-    if _BEYOND_CHANCE * _chance(distinct, columns, table.rows) < share:
-        return True
     # Where rows agree in everything by chance, many more agree in all but one column.
-    others = ([name for name in columns if name != left_out] for left_out in columns)
-    near = (1 - row_keys(frame, names).n_unique() / len(frame) for names in others)
-    return len(columns) > 2 * _TELLING_COLUMNS and all(n < _NEAR_COPIES * share for n in near)
+    tried = columns[:: 1 + len(columns) // _MOST_LEFT_OUT]
+    others = ([name for name in columns if name != left_out] for left_out in tried)
+    near = [(len(distinct) - row_keys(distinct, names).n_unique()) for names in others]
+    is_alone = np.array(near) < _NEAR_COPIES * np.sum(extra > 0)
+    if _BEYOND_CHANCE * _chance(distinct, columns, table.rows) < share:
+        return bool(is_alone.mean() >= 0.5)
+    return len(columns) > 2 * _TELLING_COLUMNS and bool(is_alone.all())
 
 
 def _few_to_a_group(rows: int, groups: int) -> bool:
@@ -85,15 +90,17 @@ def _chance(distinct: pl.DataFrame, columns: Sequence[str], rows: int) -> float:
         counts = distinct[name].unique_counts().to_numpy().astype(float)
         agree = float(counts @ (counts - 1)) / (len(distinct) * (len(distinct) - 1))
         # Taking out the repeats hides how often a coarse column agrees.
-        is_coarse = not distinct[name].dtype.is_numeric() or _is_a_grid(_gaps(distinct[name]))
-        chances.append(max(agree, is_coarse / len(counts)))
+        chances.append(max(agree, _coarseness(distinct[name])))
     return -math.expm1(-rows / 2 * math.prod(sorted(chances)[:_TELLING_COLUMNS]))
 
 
-def _gaps(numbers: pl.Series) -> np.ndarray:
+def _gaps(numbers: pl.Series) -> Floats:
     return np.diff(np.unique(numbers.drop_nulls().to_numpy()))
 
 
-def _is_a_grid(gaps: np.ndarray) -> bool:
-    """Whether most values lie as close to the next as any do, as rounded or counted ones do."""
-    return len(gaps) < _FEWEST_VALUES - 1 or bool(np.quantile(gaps, 0.1) > 0.75 * np.median(gaps))
+def _coarseness(column: pl.Series) -> float:
+    """How often two values would agree if spread evenly, as finely as the column is rounded."""
+    if not column.dtype.is_numeric() or not len(gaps := _gaps(column)):
+        return 1 / column.n_unique()
+    low, high = np.quantile(np.cumsum(np.append(0, gaps)), [0.25, 0.75])
+    return float(min(gaps.min() / (2 * (high - low)), 1 / (len(gaps) + 1)))

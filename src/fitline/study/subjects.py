@@ -19,13 +19,13 @@ from fitline.tables.values.readings import Reading
 FEWEST_SUBJECTS = 10
 """Fewer are the levels of a category, which new rows will share."""
 _FEWEST_ROWS_EACH = 1.25
-_BEINGS = (
-    "subject|subj|patient|person|individual|participant|respondent|student|employee|worker|customer"
-    "|client|user|member|player|athlete|household|family|animal|child|volunteer|driver"
+_BEINGS = "subject|subj|patient|person|individual|participant|respondent|customer|client|user"
+_PLACES = "firm|store|shop|site|station|batch|machine"
+_COUNTABLE = (
+    "student|employee|worker|member|player|household|family|animal|child|driver|company|school"
+    "|hospital|clinic|branch|plot|lot"
 )
-_PLACES = (
-    "firm|company|store|shop|school|hospital|clinic|branch|site|station|plot|batch|lot|machine"
-)
+"""Alone, these also name amounts: years of school, stays in hospital."""
 _NUMBER_WORDS = "nr|no|num|number|code|key|#"
 _STRONG_EVIDENCE = 4.0
 """Standard errors by which subjects must differ. Every whole-number column is tried."""
@@ -48,9 +48,10 @@ def find_labels(table: Table, columns: Sequence[ColumnProfile], target: str) -> 
     """Among `columns`, those whose values repeat and name something. The finest comes first."""
     times = [c.name for c in table.columns if c.name != target and time_unit(c)]
     candidates = [column for column in columns if _may_label(column, bool(times))]
+    candidates.sort(key=lambda column: (not _is_named(column), column.is_numeric))
     if not candidates:
         return []
-    labels = []
+    labels: list[Label] = []
     samples = whole_groups(table, [[column.name] for column in candidates])
     for column, sample in zip(candidates, samples, strict=True):
         frame = sample.frame.filter(sample.frame[column.name].is_not_null())
@@ -60,8 +61,10 @@ def find_labels(table: Table, columns: Sequence[ColumnProfile], target: str) -> 
             continue
         if column.is_numeric and (values.to_numpy() % 1).any():
             continue
+        # Whatever is measured once for each subject looks like a second label for it.
+        is_new = all(count > label.count for label in labels)
         if _is_named(column) or (
-            count >= FEWEST_SUBJECTS and _acts_as_subject(frame, column, target, times)
+            is_new and count >= FEWEST_SUBJECTS and _acts_as_subject(frame, column, target, times)
         ):
             labels.append(Label(column.name, count))
     return sorted(labels, key=lambda label: -label.count)
@@ -80,29 +83,34 @@ def _may_label(column: ColumnProfile, has_times: bool) -> bool:
 def _is_named(column: ColumnProfile) -> bool:
     """A place that is named by text is an ordinary category; one that is numbered is a label."""
     things = f"{_BEINGS}|{_PLACES}" if column.is_numeric else _BEINGS
-    name = " ".join(name_words(column.name))
-    pattern = f"({things})( ?({_NUMBER_WORDS}|name))?|nr"
-    return id_likeness(column.name) == "id" or bool(re.fullmatch(pattern, name))
+    pattern = f"nr|{things}|({things}|{_COUNTABLE}) ?({_NUMBER_WORDS})|({_BEINGS}) name"
+    return id_likeness(column.name) == "id" or bool(re.fullmatch(pattern, _words(column)))
+
+
+def _words(column: ColumnProfile) -> str:
+    return "" if re.search(r"\d", column.name) else " ".join(name_words(column.name))
 
 
 def _acts_as_subject(
     frame: pl.DataFrame, column: ColumnProfile, target: str, times: Sequence[str]
 ) -> bool:
     """Each value is seen once at each time or equally often, and a number's size says nothing."""
+    frame = frame.filter(row_keys(frame, [column.name, target, *times]).is_first_distinct())
     groups = frame[column.name].rank("dense").to_numpy().astype(np.int64) - 1
     sizes = np.bincount(groups)
-    is_panel = (
-        any(
-            row_keys(frame, [column.name, time]).n_unique() == len(frame)
-            and 4 * sizes.mean() >= frame[time].n_unique()
-            for time in times
-        )
-        and sizes.mean() >= 2
+    is_panel = sizes.mean() >= 2 and any(
+        row_keys(frame, [column.name, time]).n_unique() == len(frame)
+        and 4 * sizes.mean() >= frame[time].n_unique()
+        for time in times
     )
-    if not column.is_numeric:
+    if not column.is_numeric or sizes.mean() < 2:
         return bool(is_panel)
-    is_balanced = np.mean(sizes == np.median(sizes)) >= 0.7 and np.median(sizes) >= 2
-    return bool(is_panel or is_balanced) and _differ_in_no_order(groups, frame[target].to_numpy())
+    # If nothing else varies within a value, its rows are replicates.
+    others = [name for name in frame.columns if name != target]
+    varies = row_keys(frame, others).n_unique() > len(sizes)
+    is_balanced = np.mean(sizes == np.median(sizes)) >= 0.7 and np.median(sizes) >= 3 and varies
+    is_likely = is_panel or is_balanced or re.fullmatch(_COUNTABLE, _words(column))
+    return bool(is_likely) and _differ_in_no_order(groups, frame[target].to_numpy())
 
 
 def _differ_in_no_order(groups: Ints, y: Floats) -> bool:

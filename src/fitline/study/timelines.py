@@ -41,6 +41,8 @@ _EVENT_YEARS = 12
 """Events that nothing else marks are a timeline over fewer years. Births and the like span more."""
 _FILLED = 0.6
 """The share of an even grid that a series fills. Working days fill 0.69."""
+_LASTING = 0.25
+"""The share of the times at which the average series has a row."""
 _MOST_GAPS = 0.1
 _MOST_KEYS = 8
 
@@ -95,7 +97,10 @@ def _candidates(columns: Sequence[ColumnProfile], rows: int) -> Iterator[Timelin
     for units in ("year", "month", "day"), ("year", "month"), ("year", "quarter"):
         if all(unit in named for unit in units):
             yield Timeline(tuple(named[unit][0] for unit in units), units)
-    yield from (Timeline((names[0],), (unit,)) for unit, names in named.items())
+    # A finer unit only counts within the coarsest.
+    coarsest = [unit for unit in reversed(DAYS_IN) if unit in named][:1]
+    for unit in (unit for unit in ("step", *coarsest) if unit in named):
+        yield Timeline((named[unit][0],), (unit,))
 
 
 def examine(table: Table, timeline: Timeline, columns: Sequence[ColumnProfile]) -> TimeSurvey:
@@ -151,7 +156,7 @@ def _series(frame: pl.DataFrame, times: Floats, widest: int) -> tuple[str, ...] 
     few = sorted(few[-_MOST_KEYS:], key=lambda name: frame[name].dtype.is_numeric())
     for names in (*combinations(few, 1), *combinations(few, 2)):
         keys = row_keys(frame, names)
-        if keys.n_unique() <= 2 * widest:
+        if keys.n_unique() * len(np.unique(times)) * _LASTING <= len(times):
             pairs = pl.DataFrame({"key": keys, "time": times}).n_unique()
             if pairs >= 0.98 * len(times):
                 return names

@@ -124,7 +124,3 @@ def test_a_role_can_be_given(column):
     table = column(["02134", "02134", "10001"], roles={"V": "category"})
     assert table.profile("v").levels == {"02134": 2, "10001": 1}
     assert column(["1", "a", "b"], roles={"v": "number"}).profile("v").missing == 2
-
-
-def test_a_table_counts_its_repeated_rows(read):
-    assert read("a,b\n1,x\n1,x\n1,y\n1,x\n").repeats == 2

@@ -1,13 +1,17 @@
-"""The forecast: a level that follows each series, its trend, its seasons, and the other columns."""
+"""The forecast: a level that follows each series, its trend, its seasons, and the other columns.
+
+A positive target is followed twice, as it is and in logs, since growth and seasons may add or
+multiply. The two count by how well each foretold the latest training rows.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.models.forecast.history import SeriesIndex, history_of
-from fitline.models.forecast.regression import Cycle, regress
+from fitline.models.forecast.history import SeriesIndex, SeriesRows, history_of
+from fitline.models.forecast.regression import Cycle, Regression, regress
 from fitline.models.forecast.states import States, follow
 from fitline.models.method import Chosen, Fitted, Method
 from fitline.models.settings import Settings
@@ -16,80 +20,87 @@ from fitline.tables.design.design import LARGEST, Design
 from fitline.training.training_set import TrainingSet
 from fitline.wording import counted, listed, number
 
-_SCALE_PRICE = 4.0
-"""The deviance that a log or a root must save, since either bends the trend."""
+_TRIAL_ORIGINS, _TRIAL_REACH = (0.15, 0.3, 0.45), 0.15
+"""As shares of the span: how far back each trial forecast starts, and how far it looks."""
+_SHARPNESS = 2.0
+"""A scale's weight is the mean squared error of its trials to minus this power."""
+_SLIGHT = 0.1
 _MOST_COLUMNS = 150
 """Choosing the harmonics factors the columns some hundreds of times."""
 _MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
-class FittedForecast(Fitted):
-    index: SeriesIndex
+class Course:
+    """The forecast on one scale of the target."""
+
     response: Response
-    columns: Ints
     slopes: Floats
-    centres: Floats
-    spreads: Floats
-    """These three are for the design's `columns`."""
     cycles: tuple[Cycle, ...]
     states: States
+    weight: float = 1.0
+
+    def predict(self, x: Floats, series: Ints, steps: Floats) -> Floats:
+        explained = _explained(x, steps, self.slopes, self.cycles)
+        return self.response.back(explained + self.states.at(series, steps))
+
+    def level(self, change: float = 0.0) -> float:
+        """In the target's units, where the average series ends."""
+        return self.weight * float(self.response.back(self.states.levels[-1:] + change)[0])
+
+
+@dataclass(frozen=True)
+class FittedForecast(Fitted):
+    index: SeriesIndex
+    columns: Ints
+    centres: Floats
+    spreads: Floats
+    """These two are of the design's `columns`."""
+    courses: tuple[Course, ...]
+    """The heaviest first."""
 
     def predict(self, x: Floats) -> Floats:
-        series, steps = self.index.place(x)
-        explained = _explained(
-            np.asarray(x[:, self.columns]) - self.centres, steps, self.slopes, self.cycles
-        )
-        return self.response.back(explained + self.states.at(series, steps))
+        own, place = np.asarray(x[:, self.columns]) - self.centres, self.index.place(x)
+        return np.asarray(sum(c.weight * c.predict(own, *place) for c in self.courses))
 
     def settings(self, design: Design) -> Chosen:
         chosen: Chosen = {}
-        if self.cycles:
-            chosen["seasons"] = " and ".join(cycle.name for cycle in self.cycles)
-        return chosen | (
-            {} if self.response.scale == "own" else {"target scale": self.response.scale}
-        )
+        if cycles := self.courses[0].cycles:
+            chosen["seasons"] = " and ".join(cycle.name for cycle in cycles)
+        logged = sum(course.weight for course in self.courses if course.response.scale == "log")
+        return chosen | ({"log share": round(logged, 2)} if logged else {})
 
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
-        """All in the target's units, at the level where the average series ends."""
-        states, count, unit = (
-            self.states,
-            len(self.index.keys),
-            self.index.reader.timeline.step_name,
-        )
-        lead, now = max(1, round(-states.start / 10)), states.levels[-1]
-
-        def level(change: float) -> float:
-            return float(self.response.back(np.array([now + change]))[0])
-
-        trend = states.level_at(np.array([count]), states.ends[-1:] + lead)[0] - now
+        courses, count = self.courses, len(self.index.keys)
+        states, unit = courses[0].states, self.index.reader.timeline.step_name
+        lead, now = max(1, round(-states.start / 10)), sum(c.level() for c in courses)
+        at = np.array([count]), states.ends[-1:] + lead
+        later = sum(c.level(c.states.level_at(*at)[0] - c.states.levels[-1]) for c in courses)
         whose = f"the average of the {count:,} series" if count > 1 else "the series"
         sentences = [
-            f"Forecasts start from where {whose} has got to, a level of {number(level(0), 3)}. "
-            f"In {counted(lead, unit)} they expect a level of {number(level(trend), 3)}."
+            f"Forecasts start from where {whose} has got to, a level of {number(now, 3)}. "
+            f"In {counted(lead, unit)} they expect a level of {number(later, 3)}."
         ]
-        for cycle in self.cycles:
-            heights = cycle.at(np.arange(np.ceil(cycle.period), dtype=float))
-            size = number(level(heights.max()) - level(heights.min()), 2)
-            sentences.append(f"The {cycle.name} cycle now spans {size}, from trough to peak.")
+        for name in (cycle.name for cycle in courses[0].cycles):
+            size = 0.0
+            for course, cycle in ((c, k) for c in courses for k in c.cycles if k.name == name):
+                heights = cycle.at(np.arange(np.ceil(cycle.period), dtype=float))
+                size += course.level(heights.max()) - course.level(heights.min())
+            sentences.append(f"The {name} cycle now spans {number(size, 2)}, from trough to peak.")
         if states.profiles.any():
             period = counted(states.profiles.shape[1], unit)
-            sentences.append(
-                f"The pattern over {period} follows the latest seasons of each series."
-            )
+            sentences.append(f"The pattern over {period} follows each series' latest seasons.")
         effects = []
-        for place in np.argsort(-np.abs(self.slopes * self.spreads))[:_MOST_NAMED]:
-            name, is_number = (
-                design.names[self.columns[place]],
-                design.is_number[self.columns[place]],
-            )
+        for place in np.argsort(-np.abs(courses[0].slopes * self.spreads))[:_MOST_NAMED]:
+            column = self.columns[place]
+            name, is_number = design.names[column], design.is_number[column]
             step = float(f"{self.spreads[place]:.1g}") if is_number else 1.0
-            change = level(step * self.slopes[place]) - level(0)
-            cause = f"{step:g} more {name}" if is_number else name
-            if is_number or design.owners[self.columns[place]].kind == "boolean":
+            change = sum(course.level(step * course.slopes[place]) for course in courses) - now
+            if is_number or design.owners[column].kind == "boolean":
+                cause = f"{step:g} more {name}" if is_number else name
                 effects.append(f"{'+' * (change > 0)}{number(change, 2)} with {cause}")
         if effects:
-            sentences.append(f"At a given time, {target} changes by {listed(effects)}.")
+            sentences.append(f"At a given time, the forecast changes by {listed(effects)}.")
         return tuple(sentences)
 
 
@@ -104,35 +115,52 @@ class Forecast(Method):
     needs_timeline = True
 
     def fit(self, training: TrainingSet, settings: Settings) -> FittedForecast:
-        history = history_of(training)
-        rows, columns = history.rows, _other_columns(training)
+        history, columns = history_of(training), _other_columns(training)
         centres, spreads = training.summary.x_mean[columns], training.summary.x_sd[columns]
-        x, lowest = np.asarray(rows.x[:, columns]) - centres, float(rows.y.min())
-        scales: tuple[Scale, ...] = ("own", "sqrt", "log") if lowest > 0 else ("own",)
-        responses = [Response(scale, lowest / 1e6, LARGEST) for scale in scales]
-        targets = np.column_stack([response.forward(rows.y) for response in responses])
-        fits = regress(history, x, targets)
-        # Each scale's likelihood is of the target itself: it gains the log of the scale's slope.
-        logs = (
-            np.log(rows.y[~np.isin(history.entries, history.starts)]) if lowest > 0 else np.zeros(1)
+        x, y = np.asarray(history.rows.x[:, columns]) - centres, history.rows.y
+        scales: tuple[Scale, ...] = ("own", "log") if y.min() > 0 else ("own",)
+        responses = [Response(scale, 1 / LARGEST, LARGEST) for scale in scales]
+        targets = np.column_stack([response.forward(y) for response in responses])
+        fits = list(zip(responses, regress(history, x, targets), strict=True))
+        weights = np.ones(1)
+        if len(fits) > 1:
+            losses = np.array([_trial_loss(history, x, *fit) for fit in fits])
+            weights = np.exp(-_SHARPNESS * (losses - losses.min()))
+            weights *= weights > _SLIGHT * weights.sum()
+        courses = (
+            replace(_course(history, x, *fits[place]), weight=float(weights[place] / weights.sum()))
+            for place in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         )
-        prices = 0, _SCALE_PRICE + np.sum(logs + np.log(4)), _SCALE_PRICE + 2 * logs.sum()
-        best = int(
-            np.argmin([fit.deviance + price for fit, price in zip(fits, prices, strict=False)])
-        )
-        fit, steps = fits[best], history.row_steps.astype(float)
-        left = history.means(targets[:, best] - _explained(x, steps, fit.slopes, fit.cycles))
-        periods = [round(cycle.period) for cycle in fit.cycles] or [1]
-        reader = history.index.reader
-        period = (
-            max(periods) if reader.timeline.units[0] == "step" else reader.period(history.span, 3)
-        )
-        correction = {"own": 0, "sqrt": 1, "log": 0.5}[scales[best]] * fit.variance
-        response = Response(scales[best], lowest / 1e6, LARGEST, correction)
-        states = follow(history, left, period)
-        return FittedForecast(
-            history.index, response, columns, fit.slopes, centres, spreads, fit.cycles, states
-        )
+        return FittedForecast(history.index, columns, centres, spreads, tuple(courses))
+
+
+def _course(history: SeriesRows, x: Floats, response: Response, fit: Regression) -> Course:
+    reader, steps = history.index.reader, history.row_steps.astype(float)
+    left = response.forward(history.rows.y) - _explained(x, steps, fit.slopes, fit.cycles)
+    if reader.timeline.units[0] == "step":
+        period = max((round(cycle.period) for cycle in fit.cycles), default=1)
+    else:
+        period = reader.period(history.span, repeats=3)
+    if response.scale == "log":  # From the median to the mean.
+        response = replace(response, correction=fit.variance / 2)
+    return Course(response, fit.slopes, fit.cycles, follow(history, history.means(left), period))
+
+
+def _trial_loss(history: SeriesRows, x: Floats, response: Response, fit: Regression) -> float:
+    """The mean log of the squared errors of forecasts that start within the training rows."""
+    steps, y, losses = history.row_steps, history.rows.y, [0.0]
+    for share in _TRIAL_ORIGINS:
+        earlier = steps <= -share * history.span
+        known, series = np.unique(history.series[earlier], return_inverse=True)
+        later = ~earlier & (steps <= (_TRIAL_REACH - share) * history.span + 1)
+        later &= np.isin(history.series, known)
+        if later.any() and earlier.sum() > 2 * len(known):
+            index = replace(history.index, keys=history.index.keys[known])
+            before = SeriesRows(index, history.rows.take(earlier), series, steps[earlier])
+            place = np.searchsorted(known, history.series[later]), steps[later].astype(float)
+            errors = _course(before, x[earlier], response, fit).predict(x[later], *place) - y[later]
+            losses.append(float(np.log(np.mean(np.minimum(errors, LARGEST) ** 2) + 1e-300)))
+    return sum(losses) / max(len(losses) - 1, 1)
 
 
 def _other_columns(training: TrainingSet) -> Ints:

@@ -31,7 +31,7 @@ _KINDS = (
     ],  # Back to the line.
 )
 _RULES = np.array([rule for kind in _KINDS for rule in kind], float)
-_SHARPNESS = 4.0
+_SHARPNESS = 6.0
 """A kind's weight is its mean squared error to minus this power."""
 _ORIGINS = 200
 _SEASON_GAINS = (0, 0), (0, 0.5), (0, 1), (0.1, 0), (0.2, 0.5), (0.35, 0), (0.35, 1), (0.6, 0.5)

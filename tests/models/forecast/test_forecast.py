@@ -1,0 +1,104 @@
+import numpy as np
+import polars as pl
+import pytest
+from every_model import FOR_TIMELINES
+from large_tables import shrink
+from series import days, months, stores_by_day
+
+import fitline
+from fitline.budgets import samples
+
+pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
+
+
+def forecast(table, name="forecast", **options):
+    return fitline.fit(table, table.columns[-1], models=[name], **options).best
+
+
+@pytest.fixture(scope="module")
+def stores():
+    table = stores_by_day(np.random.default_rng(0))
+    is_later = table["date"] >= days(260)[230].item()
+    return table.filter(~is_later), table.filter(is_later)
+
+
+def test_the_baselines_repeat_each_series():
+    y = np.random.default_rng(0).normal(size=(2, 72))
+    table = pl.DataFrame(
+        {"month": np.tile(months(72), 2), "k": ["a"] * 72 + ["b"] * 72, "y": y.ravel()}
+    )
+    past, new = (
+        table.filter((pl.col("month").dt.year() > 2013) == is_new) for is_new in (False, True)
+    )
+    assert forecast(past, "last_value").predict(new).tolist() == np.repeat(y[:, 47], 24).tolist()
+    assert (
+        forecast(past, "last_season").predict(new).tolist()
+        == np.tile(y[:, 36:48], 2).ravel().tolist()
+    )
+
+
+def test_a_trend_a_smooth_season_and_another_column_are_recovered():
+    random, time = np.random.default_rng(0), np.arange(1200)
+    price = random.normal(size=1200)
+    truth = 0.05 * time + 10 * np.sin(2 * np.pi * time / 365.25) - 3 * price
+    table = pl.DataFrame(
+        {"date": days(1200), "price": price, "y": truth + random.normal(size=1200)}
+    )
+    model = forecast(table[:1000])
+    assert model.settings == {"seasons": "yearly"}
+    assert np.abs(model.predict(table[1000:]) - truth[1000:]).max() < 0.6
+    assert model.training.rmse < 1.1
+    assert fitline.whatif(model, table[1000:], "price+=1").overall.mean == pytest.approx(
+        -3, abs=0.1
+    )
+
+
+def test_it_starts_from_where_the_series_has_got_to():
+    y = np.random.default_rng(0).normal(size=300) + 30 * (np.arange(300) > 270)
+    model = forecast(pl.DataFrame({"date": days(300), "y": y}))
+    assert model.predict({"date": days(305)[300:]}) == pytest.approx(30, abs=1.5)
+
+
+def test_noise_is_scored_as_noise():
+    y = np.random.default_rng(0).normal(size=400)
+    assert -0.1 < forecast(pl.DataFrame({"date": days(400), "y": y})).held_out.r2 < 0.02
+
+
+def test_many_series_in_one_table(stores):
+    past, later = stores
+    result = fitline.fit(past, "sales")
+    errors = {name: fitline.evaluate(m, later).metrics.rmse for name, m in result.models.items()}
+    assert result.best.name == min(errors, key=errors.get) == "forecast"
+    assert errors["forecast"] < 0.7 * errors["last_season"]
+    assert 1 / 1.5 < result.best.held_out.rmse / errors["forecast"] < 1.5
+    _, lower, upper = result.best.predict(later.with_columns(store=999), interval=0.9)
+    assert later["sales"].is_between(pl.Series(lower), pl.Series(upper)).mean() > 0.8
+
+
+@pytest.mark.parametrize("name", FOR_TIMELINES)
+def test_it_is_saved_and_reported_and_its_intervals_widen(name, stores, tmp_path):
+    past, later = stores
+    model = forecast(past, name, save=tmp_path / "m", report=tmp_path / "r.html")
+    rows = later.filter(pl.col("store") == 101)[::7].with_columns(promotion=False)
+    found = fitline.load(tmp_path / "m").predict(rows, interval=0.9)
+    np.testing.assert_array_equal(found, model.predict(rows, interval=0.9))
+    assert (np.diff(found.upper - found.lower) > 0).all()
+    with pytest.raises(fitline.FitlineError, match="needs a timeline"):
+        forecast(past, name, split="shuffled")
+
+
+@pytest.mark.parametrize("count", [10, 13, 25])
+@pytest.mark.parametrize("shape", [np.ones, np.arange, lambda count: np.arange(count) % 2 * 1e12])
+def test_short_and_degenerate_series(count, shape):
+    result = fitline.fit({"month": months(count), "y": shape(count) * 1.0}, "y")
+    assert np.isfinite(result.best.predict({"month": months(count + 6)}, interval=0.9)).all()
+
+
+def test_a_streamed_table_is_forecast_from_its_latest_rows(stores, tmp_path, monkeypatch):
+    past, later = stores
+    whole = fitline.evaluate(forecast(past), later).metrics.rmse
+    past.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "past.csv")
+    shrink(monkeypatch, sample_rows=500)
+    monkeypatch.setattr(samples, "FORECAST", samples.RowBudget(0, 700, 700))
+    model = fitline.fit(tmp_path / "past.csv", "sales", models=["forecast"]).best
+    assert fitline.evaluate(model, later).metrics.rmse < 1.25 * whole
