@@ -214,3 +214,19 @@ def test_constant_input_gives_the_mean(columns, cv):
     x, y = correlated(12, columns)
     assert_allclose(RidgeCV(cv=cv).fit(x, 0 * y + 0.1).predict(x), 0.1)
     assert_allclose(RidgeCV(cv=cv).fit(0 * x + 0.3, y).predict(x), y.mean())
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_exact_dependence_is_refined_without_exact_products(fit_intercept):
+    random = np.random.default_rng(0)
+    floors = np.round(random.normal(1000, 400, (3000, 3)) * 1024) / 1024
+    x = np.hstack(
+        [floors, floors.sum(axis=1, keepdims=True), np.eye(70)[random.integers(0, 70, 3000)]]
+    )
+    y, weights = x @ random.normal(50, 20, 74) + random.normal(0, 2e4, 3000), random.random(3000)
+    model = Ridge(fit_intercept=fit_intercept).fit(x, y, weights)
+    assert not model._summary.exact
+    exact = Ridge(fit_intercept=fit_intercept).partial_fit(x, y, weights)
+    np.testing.assert_allclose(model.coef_, exact.coef_, rtol=1e-9)
+    # The penalty alone settles how the total shares with its parts.
+    assert model.coef_[3] == pytest.approx(model.coef_[:3].sum(), rel=1e-10)

@@ -130,6 +130,9 @@ class LinearRegression(SummaryRegressor):
         self._set_coefficients(coefficients, intercepts, flat=self._flat)
         return not (free and free.factor) or free.factor.coefficients_trusted
 
+    def _solve_beside(self, summary: Summary, data: RowsOrSource) -> bool:
+        return self._solve(summary) or summary.exact or self._measure_residuals(summary, data)
+
     def _measure_residuals(self, summary: Summary, data: RowsOrSource) -> bool:
         if isinstance(data, WeightedRows):
             solution = self._solved(summary)

@@ -92,10 +92,16 @@ class Ridge(PenalizedRegressor, SummaryRegressor):
         return alphas.repeat(targets // len(alphas))
 
     def _solve(self, summary: Summary) -> bool:
+        return self._solve_beside(summary, None)
+
+    def _solve_beside(self, summary: Summary, data: RowsOrSource | None) -> bool:
         alphas = self._alphas(len(summary.y_mean))
         if self.positive:
             return self._keep(self._nonnegative(summary, alphas))
-        return self._keep(ridge_of_summary(summary, alphas, fit_intercept=self.fit_intercept))
+        rows = data if isinstance(data, WeightedRows) else None
+        return self._keep(
+            ridge_of_summary(summary, alphas, fit_intercept=self.fit_intercept, rows=rows)
+        )
 
     def _solve_rows(self, rows: WeightedRows) -> bool:
         alphas, stopping = self._alphas(rows.y.shape[1]), SolverLimits(self.tol, self.max_iter)
@@ -218,7 +224,10 @@ class RidgeCV(TunedRegressor):
             self.cv_results_ = results[:, 0] if self._flat else results
         alphas, fit = np.resize(self.alpha_, len(judge.problem.y_mean)), None
         if isinstance(judge.whole, Summary):
-            fit = ridge_of_summary(judge.whole, alphas, fit_intercept=self.fit_intercept)
+            at_hand = data if isinstance(data, WeightedRows) else None
+            fit = ridge_of_summary(
+                judge.whole, alphas, fit_intercept=self.fit_intercept, rows=at_hand
+            )
         elif isinstance(judge, LeaveOneOutLosses) and judge.problem.count <= judge.problem.columns:
             fit = each_target(judge.spectrum, alphas)
         if fit and fit.trusted:

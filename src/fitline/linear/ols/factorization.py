@@ -23,6 +23,8 @@ _EPSILON = 2.0**-52
 _SEEN_BY_FLOATS, _SEEN_BY_PROBES, _SEEN_EXACTLY = 1e-7, 3e-13, 3e-14
 # Each factor of ten in these costs float64 products one digit.
 _MOST_INFLATION, _MOST_CANCELLATION = 3e4, 2e7
+_LEAST_PENALISED_PIVOT = 1e-6
+"""A ridge leaves no column redundant. Down to here, the factor is good enough to refine with."""
 _PIVOTS = 16
 _SMALLEST_SQUARES = 1e-280
 
@@ -89,7 +91,7 @@ def factorize(
     found = None
     if parts == 1 and columns >= LAPACK_FROM_COLUMNS:
         with serial_blas() if columns < CHOLESKY_SIDE_FOR_BLAS_THREADS else nullcontext():
-            found = _by_lapack(moments, lengths, noise)
+            found = _by_lapack(moments, lengths, noise, penalised)
     found = found or _by_kernel(moments, noise, judged=parts == 1)
     trust = (True, True) if parts == 2 else _trusted(found, moments, lengths, magnitudes, penalised)
     return Factorization(*found[:4], lengths, *trust, found.inverse)
@@ -162,7 +164,9 @@ def _by_kernel(moments: Moments, noise: Floats, *, judged: bool) -> _Elimination
     return _Elimination(kept, coefficients, intercepts, residuals[0, columns:], inflation, inverse)
 
 
-def _by_lapack(moments: Moments, lengths: Floats, noise: Floats) -> _Elimination | None:
+def _by_lapack(
+    moments: Moments, lengths: Floats, noise: Floats, penalised: bool
+) -> _Elimination | None:
     """Cholesky's factor in float64, or nothing if that fails."""
     from scipy.linalg import lapack
 
@@ -181,7 +185,7 @@ def _by_lapack(moments: Moments, lengths: Floats, noise: Floats) -> _Elimination
     if not kept.any():
         return None
     lower, pivots = cholesky(0.0)
-    if pivots.min() < 3e-4:
+    if pivots.min() < (_LEAST_PENALISED_PIVOT if penalised else 3e-4):
         # With a trace of ridge the factor exists, and is tiny at just the redundant columns.
         kept[kept] = cholesky(1e-12)[1] >= 3e-4
         if not kept.any():
@@ -204,6 +208,8 @@ def _by_lapack(moments: Moments, lengths: Floats, noise: Floats) -> _Elimination
 
     # LAPACK estimates a sum over a row of the inverse, where the kernel takes the diagonal entry.
     inflation = 1 / lapack.dpocon(lower, 1.0, uplo="L")[0] / math.sqrt(columns)
+    if penalised:
+        inflation = max(inflation, pivots.min() ** -2)
     intercepts = means[others] - coefficients @ means[:columns]
     left[left <= doubts**2] = 0
     return _Elimination(kept, coefficients, intercepts, left, max(inflation, 1), inverse)

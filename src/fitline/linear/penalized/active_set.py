@@ -5,10 +5,11 @@ which is the limit of the elastic net, and does not depend on the order of the c
 """
 
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Ints
 from fitline.execution.threads import serial_blas
 from fitline.kernels.active_set import follow_path
 
@@ -21,9 +22,10 @@ def solve(
     """A row of coefficients for each pair of falling penalties, and the steps that it took."""
     path, ties, steps = _follow(gram, xy, l1, l2, start, positive)
     if ties.any():
+        independent = np.count_nonzero(path, axis=1)
         _share_among_twins(gram, path, ties, positive)
         with serial_blas():
-            _share_among_dependents(gram, path, ties)
+            _share_among_dependents(gram, path, ties, independent)
     return path, steps
 
 
@@ -59,38 +61,54 @@ def _share_among_twins(gram: Floats, path: Floats, ties: Floats, positive: bool)
             ties[:, twins] *= ~sharing
 
 
-def _share_among_dependents(gram: Floats, path: Floats, ties: Floats) -> None:
-    signs = np.sign(path) + ties
+class _NullSpace(NamedTuple):
+    """The moves of some coefficients that change no fitted value."""
+
+    columns: Ints
+    basis: Floats
+    """Orthonormal, with a line for each of the `columns`."""
+
+
+def _share_among_dependents(gram: Floats, path: Floats, ties: Floats, independent: Ints) -> None:
+    """At each point of the path, at least so many of the columns in use are `independent`."""
+    signs, norms = np.sign(path) + ties, np.sqrt(gram.diagonal())
+    null = _NullSpace(np.empty(0, np.int64), np.empty((0, 0)))
     for _, run in groupby(np.flatnonzero(ties.any(axis=1)), lambda at: signs[at].tobytes()):
         rows = list(run)
-        used = np.flatnonzero(signs[rows[0]])
-        turn = signs[rows[0], used]
-        block = gram[np.ix_(used, used)] * np.outer(turn, turn)
-        path[np.ix_(rows, used)] = _shortest(block, path[np.ix_(rows, used)] * turn) * turn
+        turn, used = signs[rows[0]], np.flatnonzero(signs[rows[0]])
+        # Most columns come and go along the path without touching a dependency.
+        if not turn[null.columns].all() or null.basis.shape[1] < len(used) - independent[rows[0]]:
+            null = _null_space(gram, used)
+        if len(null.columns):
+            pulls = gram[null.columns][:, used] / norms[used]
+            for row in rows:
+                _shorten(path[row], null, turn[null.columns], pulls, norms)
 
 
-def _shortest(gram: Floats, solutions: Floats) -> Floats:
-    """For each row, the shortest non-negative coefficients that fit the same values."""
-    from scipy.linalg import lapack, solve_triangular
+def _null_space(gram: Floats, used: Ints) -> _NullSpace:
+    from scipy.linalg import lapack
 
-    norms = np.sqrt(gram.diagonal())
-    factor, pivots, rank, _ = lapack.dpstrf(gram / np.outer(norms, norms), tol=_SAME)
-    null = np.empty((len(gram), len(gram) - rank))
-    null[pivots[:rank] - 1] = -solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
-    null[pivots[rank:] - 1] = np.eye(len(gram) - rank)
+    norms, scaled = np.sqrt(gram.diagonal()[used]), gram[used][:, used]
+    scaled /= norms
+    scaled /= norms[:, None]
+    factor, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=_SAME, overwrite_a=True)
+    null = np.empty((len(used), len(used) - rank))
+    null[pivots[:rank] - 1] = -lapack.dtrtrs(factor[:rank, :rank], factor[:rank, rank:])[0]
+    null[pivots[rank:] - 1] = np.eye(len(used) - rank)
     null[abs(null) < 1e-9] = 0
-    involved = np.flatnonzero(null.any(axis=1))
-    if not len(involved):
-        return solutions
-    basis = np.linalg.qr((null / norms[:, None])[involved])[0]
-    projector, pulls, zero = basis @ basis.T, gram[involved] / norms, np.zeros(1)
-    for solution in solutions:
-        values = solution[involved] - projector @ solution[involved]
-        if values.min() < 0:  # The dual of this problem is itself non-negative least squares.
-            values += projector @ _follow(projector, -values, zero, zero, 0 * values, True)[0][0]
-        values[values <= _SAME * values.max()] = 0
-        # Columns that are only nearly dependent would shift the gradient.
-        move = values - solution[involved]
-        if np.abs(move @ pulls).max() <= _SAME * (solution @ norms + move @ norms[involved]):
-            solution[involved] = values
-    return solutions
+    involved = null.any(axis=1)
+    return _NullSpace(used[involved], np.linalg.qr((null / norms[:, None])[involved])[0])
+
+
+def _shorten(w: Floats, null: _NullSpace, signs: Floats, pulls: Floats, norms: Floats) -> None:
+    """Move `w` to the shortest coefficients of the same signs that fit the same values."""
+    basis, sizes, zero = null.basis * signs[:, None], w[null.columns] * signs, np.zeros(1)
+    values = sizes - basis @ (sizes @ basis)
+    if values.min() < 0:  # The dual of this problem is itself non-negative least squares.
+        projector = basis @ basis.T
+        values += projector @ _follow(projector, -values, zero, zero, 0 * values, True)[0][0]
+    values[values <= _SAME * values.max()] = 0
+    # Columns that are only nearly dependent would shift the gradient.
+    move = values - sizes
+    if np.abs(move * signs @ pulls).max() <= _SAME * (abs(w) @ norms + move @ norms[null.columns]):
+        w[null.columns] = values * signs + 0.0

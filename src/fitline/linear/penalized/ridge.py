@@ -9,15 +9,18 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.budgets.solvers import LARGEST_FACTORED_SIDE, SPARSE_RIDGE_ITERATES_FROM_SIDE
 from fitline.execution.threads import serial_blas
-from fitline.linear.ols.solution import solve
+from fitline.linear.ols.solution import Solution, solve
 from fitline.linear.ols.sparse import NormalEquations
 from fitline.linear.penalized.centred import products_of
 from fitline.linear.penalized.problem import Path, RowsProblem, SolverLimits, problem_of
 from fitline.linear.penalized.spectrum import Spectrum, decompose
+from fitline.linear.prediction import predict_rows
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import Summary, WeightedRows, is_wide, summarize
 
 _WORST_CONDITION = 1e7
+_REFINEMENTS, _SETTLED = 2, 1e-6
+"""A correction of this relative size leaves about its square."""
 _TOLERANCE = 1e-9
 _PATH_STOPPING = SolverLimits(1e-5, 1000)
 
@@ -49,9 +52,14 @@ def needs_gradients(x: Any) -> bool:
 
 
 def ridge_of_summary(
-    summary: Summary, alphas: Floats, *, fit_intercept: bool = True, standardize: bool = False
+    summary: Summary,
+    alphas: Floats,
+    *,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    rows: WeightedRows | None = None,
 ) -> RidgeFit:
-    """`alphas` has an entry for each target."""
+    """`alphas` has an entry for each target. The `rows` can make up for a float64 summary."""
     if summary.rows and alphas.any():
         problem = problem_of(summary, fit_intercept=fit_intercept, standardize=standardize)
         return each_target(decompose(problem), alphas)
@@ -60,10 +68,41 @@ def ridge_of_summary(
     for alpha in set(alphas.tolist()):
         ridge = alpha * summary.x_sd**2 if standardize else alpha
         solution, same = solve(summary, fit_intercept=fit_intercept, ridge=ridge), alphas == alpha
+        if rows and alpha and not solution.trusted:
+            solution = _refined(solution, summary, rows, ridge, fit_intercept)
         intercepts[same] = solution.intercepts[same]
         coefficients[same] = solution.coefficients[same]
         trusted &= solution.trusted
     return RidgeFit(intercepts, coefficients, trusted)
+
+
+def _refined(
+    solution: Solution, summary: Summary, rows: WeightedRows, ridge: float | Floats, centred: bool
+) -> Solution:
+    """Correct the coefficients by the slope that the rows leave. It is trusted if that settles.
+
+    Where columns are exactly dependent, the penalty alone decides their coefficients, and rounding
+    in the products can rival it. Only the residuals' products are needed in double-double.
+    """
+    factor, coefficients = solution.factor, solution.coefficients
+    if not (factor and factor.kept.all()) or is_sparse(rows.x):
+        return solution
+    root, lengths = factor.inverse().root, factor.lengths[: summary.columns]
+    for _ in range(_REFINEMENTS):
+        intercepts = (summary.y_mean - coefficients @ summary.x_mean) * centred
+        residuals = rows.y - predict_rows(rows.x, coefficients, intercepts)
+        # With the roles swapped, the columns are not multiplied with each other.
+        swapped = summarize(residuals, rows.x, rows.weights, exact=True)
+        slopes = swapped.xy - ridge * coefficients
+        if not centred:
+            slopes += np.outer(swapped.x_mean, swapped.y_mean * swapped.weight)
+        change = slopes @ root.T @ root
+        coefficients = coefficients + change
+        sizes = np.linalg.norm(coefficients * lengths, axis=1)
+        if (np.linalg.norm(change * lengths, axis=1) <= _SETTLED * sizes).all():
+            intercepts = (summary.y_mean - coefficients @ summary.x_mean) * centred
+            return replace(solution, intercepts=intercepts, coefficients=coefficients, factor=None)
+    return solution
 
 
 def ridge_of_rows(

@@ -55,11 +55,20 @@ def decompose(problem: PenalizedProblem) -> Spectrum:
 
 
 def _of_gram(problem: GramProblem) -> Spectrum:
-    values, right = np.linalg.eigh(problem.gram)
-    if values.size and values[0] < _TRUSTED * values[-1] and _is_uneven(problem.variances):
-        right, values, _ = _graded_svd(_pivoted_cholesky(problem.gram))
-    else:
+    # The eigenvalues lie at least as far apart as the variances.
+    is_graded = problem.columns and _is_uneven(problem.variances, 1 / _TRUSTED)
+    if not is_graded:
+        values, right = np.linalg.eigh(problem.gram)
+        is_graded = (
+            values.size and values[0] < _TRUSTED * values[-1] and _is_uneven(problem.variances)
+        )
         values, right = _without_noise(values, right)
+    if is_graded:
+        root = _pivoted_cholesky(problem.gram)
+        right, singular, _ = np.linalg.svd(root, full_matrices=False)
+        values = singular**2
+        if singular[-1] < _TRUSTED * singular[0]:
+            right, values, _ = _graded_svd(root)
     return Spectrum(problem, values, right.T @ problem.xy / np.sqrt(values)[:, None], right)
 
 
@@ -90,8 +99,8 @@ def _singular_parts(x: Floats) -> tuple[Floats, Floats, Floats]:
     return right[:, :rank], values[:rank], left[:, :rank]
 
 
-def _is_uneven(variances: Floats) -> bool:
-    return bool(variances.max() > _UNEVEN * variances.min(where=variances > 0, initial=np.inf))
+def _is_uneven(variances: Floats, ratio: float = _UNEVEN) -> bool:
+    return bool(variances.max() > ratio * variances.min(where=variances > 0, initial=np.inf))
 
 
 def _without_noise(values: Floats, vectors: Floats) -> tuple[Floats, Floats]:

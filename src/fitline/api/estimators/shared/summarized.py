@@ -43,9 +43,9 @@ class SummaryRegressor(LinearRegressor):
         """Set the fitted attributes without a summary if that is better, and say whether it was."""
         return False
 
-    def _measure_residuals(self, summary: Summary, data: RowsOrSource) -> bool:
-        """Make up for an untrusted `_solve` in a quicker way than an exact summary, if possible."""
-        return False
+    def _solve_beside(self, summary: Summary, data: RowsOrSource) -> bool:
+        """`_solve`, where the rows are at hand to make up for a float64 summary."""
+        return self._solve(summary)
 
     @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -66,7 +66,7 @@ class SummaryRegressor(LinearRegressor):
 
         def attempt(exact: bool) -> tuple[Summary, bool]:
             summary = self._summarize(data, exact=exact, wide=wide)
-            return summary, self._solve(summary) or exact or self._measure_residuals(summary, data)
+            return summary, self._solve_beside(summary, data) or exact
 
         summary, _ = with_enough_precision(attempt, shape, lambda solved: not solved[1])
         self._summary = None if wide else summary
