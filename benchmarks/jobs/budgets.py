@@ -53,6 +53,20 @@ def generated(rows, columns, *options):
     return command("fit", generated_file(rows, columns), "--target", "y", *options)
 
 
+def categories_file(rows, columns, levels):
+    """A CSV file in which every level of every column has its own effect."""
+    random, path = np.random.default_rng(0), scratch() / f"categories_{levels}.csv"
+    codes = random.integers(levels, size=(columns, rows))
+    y = random.normal(size=rows) + sum(random.normal(size=levels)[own] for own in codes)
+    labels = {f"c{j}": [f"kind {code}" for code in own] for j, own in enumerate(codes)}
+    pl.DataFrame({**labels, "y": y}).write_csv(path, float_precision=5)
+    return path
+
+
+def categories(*shape):
+    return command("fit", categories_file(*shape), "--target", "y")
+
+
 JOBS = [
     Job("--help", partial(command, "--help"), budget=0.3),
     Job("demo, first run", first_run, budget=15),
@@ -60,6 +74,8 @@ JOBS = [
     Job("default fit, Ames", partial(public, *_AMES), budget=10),
     Job("five basic models, Ames", partial(public, *_AMES, *_BASIC), budget=5),
     Job("default fit, 20k x 10", partial(generated, 20_000, 10), budget=15),
+    Job("default fit, 4k x 6 of 8 levels", partial(categories, 4000, 6, 8), budget=5),
+    Job("default fit, 4k x 6 of 200 levels", partial(categories, 4000, 6, 200), budget=15),
     Job("report, Advertising", partial(report, *_ADVERTISING), budget=5),
     Job("report, Ames", partial(report, *_AMES), budget=15),
     Job("default fit, 10M x 10", partial(generated, 10_000_000, 10), budget=180, wide=True),

@@ -137,7 +137,10 @@ def test_every_person_of_the_wage_panel_has_an_effect():
     assert union["robust_std_error"] == pytest.approx(0.023060, abs=5e-7)
 
 
-@pytest.mark.parametrize(("rows_each", "pooled"), [([6] * 400 + [2] * 9, 9), ([3] * 400 + [7], 0)])
+@pytest.mark.parametrize(
+    ("rows_each", "pooled"),
+    [([6] * 400 + [2] * 9, 9), ([3] * 400 + [7], 0), ([8] * 200 + [2, 3, 4] * 70 + [1] * 9, 9)],
+)
 def test_only_levels_that_are_rare_among_their_own_are_pooled(rows_each, pooled):
     codes = np.repeat(np.arange(len(rows_each)), rows_each)
     table = pl.DataFrame({"shop": [f"shop {code}" for code in codes], "y": np.sin(codes)})
@@ -174,3 +177,17 @@ def test_the_report_intervals_and_what_if_take_codes(many_levels, tmp_path):
 
     assert by_level["mean_change"] == pytest.approx(effects["shop=shop 2"] - effects["shop=shop 1"])
     assert by_level["upper"] - by_level["lower"] > 0.5
+
+
+def test_levels_that_hardly_recur_do_not_give_the_target_away():
+    table = shops(400).with_columns(shop=pl.Series([f"shop {row}" for row in range(400)]))
+    result = fitline.fit(table, "y", models="ols", features=["shop", "z"])
+    assert not any("away" in notice for notice in result.notices)
+    assert any("fits every row exactly" in notice for notice in result.notices)
+
+
+def test_descent_takes_coded_rows_a_few_at_a_time(monkeypatch):
+    options = {"models": "sgd", "rate": 1e-3, "steps": 2, "exclude": "w"}
+    whole = fitline.fit(shops(), "y", **options).best.coefficients
+    monkeypatch.setattr("fitline.models.descent.DRAWN_VALUES", 20_000)
+    assert fitline.fit(shops(), "y", **options).best.coefficients == pytest.approx(whole)

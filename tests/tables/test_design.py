@@ -19,7 +19,7 @@ def new_rows(data, design):
     table = open_for_design(data, design, ReadOptions())
     (batch,) = table.batches.stream(lambda batch: batch)
     notices = [*table.notices, *design.surprises(batch.frame).notices()]
-    return design.encode(batch.frame).tolist(), " ".join(notices)
+    return np.asarray(design.encode(batch.frame)).tolist(), " ".join(notices)
 
 
 @pytest.fixture

@@ -159,7 +159,8 @@ def _follows_order(block: Block, rows: Rows) -> bool:
     if len(values) < _FEWEST_ORDERED or not len(changes) or np.mean(rises[changes] > 0) < 0.99:
         return False
     if block.kind == "levels":
-        ordered = len(changes) == len(np.unique(values)) - 1
+        # Levels that hardly recur among these rows are in runs whatever the target does.
+        ordered = len(changes) == len(np.unique(values)) - 1 < len(values) / 2
     else:
         ordered = not 0.01 < float(np.mean(steps[changes] > 0)) < 0.99
     runs = np.diff([-1, *changes, len(steps)])

@@ -144,7 +144,11 @@ def _feed(learner: Learner, training: TrainingSet, centres: Floats, scales: Floa
         weights = None if rows.weights is None else rows.weights / mean_weight
         return feed_of(learner, rows.x, rows.y, weights, random)
 
-    if len(training.sample()) == training.count:
+    # Standardising makes a column of every coded level.
+    most = max(1, DRAWN_VALUES // training.summary.columns)
+    if len(training.sample()) == training.count and (
+        training.count <= most or not training.design.layout
+    ):
         return feed_with(standardised(training.sample()))
     source = training.source()
     # A file may be sorted, so each shuffled run is drawn from the whole of it. As each draw reads
@@ -153,7 +157,9 @@ def _feed(learner: Learner, training: TrainingSet, centres: Floats, scales: Floa
 
     def one_pass() -> Iterator[Rows]:
         if random is None:
-            yield from source.stream(standardised, "Online descent")
+            for rows in source.stream(lambda batch: batch, "Online descent"):
+                for run in np.array_split(np.arange(len(rows)), 1 + len(rows) // most):
+                    yield standardised(rows.take(run))
             return
         for run in random.permutation(runs)[:MOST_DRAWS]:
             drawn = source.stream(partial(_every, runs, run))

@@ -114,9 +114,12 @@ class FittedNeighbors(Fitted):
         """The search makes a table with a line for every code up to the highest."""
         if not 0 <= self.categories <= len(self.factors) or (self._steps < 0).any():
             return False
+        return bool((self._codes >= 0).all() and self._codes.max(axis=0).sum() <= MAX_TERMS)
+
+    @property
+    def _codes(self) -> Floats:
         steps = self._steps[self._steps > 0]
-        codes = self.x[:, self.x.shape[1] - len(steps) :] / steps
-        return bool((codes >= 0).all() and codes.max(axis=0).sum() <= MAX_TERMS)
+        return np.asarray(self.x[:, self.x.shape[1] - len(steps) :] / steps)
 
     @property
     def _steps(self) -> Floats:
@@ -173,7 +176,11 @@ class FittedNeighbors(Fitted):
         """Roughly, in nanoseconds. With few columns the tree spares most of the rows."""
         columns: int = self.x.shape[1]
         measured = min(self.stored_rows(), 300 << min(columns, 40))
-        return 500 + 100 * min(self.k, 300) + measured * (columns + 8) / 100
+        shares = (np.bincount(codes) / len(codes) for codes in self._codes.T.round().astype(int))
+        sharers = self.stored_rows() * sum(float(own @ own) for own in shares)
+        return (
+            500 + 100 * min(self.k, 300) + measured * (columns + 8) / 100 + sharers * (columns + 8)
+        )
 
     def stored_rows(self) -> int:
         return len(self.y)

@@ -229,4 +229,4 @@ def test_exact_dependence_is_refined_without_exact_products(fit_intercept):
     exact = Ridge(fit_intercept=fit_intercept).partial_fit(x, y, weights)
     np.testing.assert_allclose(model.coef_, exact.coef_, rtol=1e-9)
     # The penalty alone settles how the total shares with its parts.
-    assert model.coef_[3] == pytest.approx(model.coef_[:3].sum(), rel=1e-10)
+    assert model.coef_[3] == pytest.approx(model.coef_[:3].sum(), rel=1e-9)

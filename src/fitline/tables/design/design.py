@@ -126,19 +126,31 @@ class Block:
         if is_valued and not self.part and self._valued_levels:
             return self._valued_levels.find(series, UNSEEN, ABSENT)
         if self.part:
-            labels, codes = CALENDAR_LABELS[self.part], calendar_part(series, self.part)
+            labels, codes = pl.Series(CALENDAR_LABELS[self.part]), calendar_part(series, self.part)
         elif isinstance(series.dtype, pl.Enum):
-            labels, codes = tuple(series.dtype.categories.to_list()), series.to_physical()
+            labels, codes = series.dtype.categories, series.to_physical()
         else:
             text = Text.of(series.cast(pl.String))
-            labels, codes = tuple(text.values.to_list()), pl.Series(text.codes)
-        known = self._places
-        places = [known[label] if label in known else self._place(label) for label in labels]
-        places.append(len(self.names) - 1 if self.missing_level else ABSENT)
+            labels, codes = text.values, pl.Series(text.codes)
         if codes.has_nulls():
             codes = codes.cast(pl.Int32).fill_null(-1)
-        found: Ints = np.array(places)[codes.to_numpy()]
+        found: Ints = self._places_of(labels)[codes.to_numpy()]
         return found
+
+    def _places_of(self, labels: pl.Series) -> Ints:
+        """With the place of a gap last. A table's batches share labels, so the answer is kept."""
+        earlier = self._last_places.get("labels")
+        if earlier and earlier[0].equals(labels):
+            return earlier[1]
+        known, gap = self._places, len(self.names) - 1 if self.missing_level else ABSENT
+        own = [known[each] if each in known else self._place(each) for each in labels.to_list()]
+        places = np.array([*own, gap])
+        self._last_places["labels"] = labels, places
+        return places
+
+    @cached_property
+    def _last_places(self) -> dict[str, tuple[pl.Series, Ints]]:
+        return {}
 
     def encode(self, series: pl.Series, defaults: Floats, out: Floats) -> None:
         """Fill its `columns`, which are in Fortran order and, for levels, start at 0."""

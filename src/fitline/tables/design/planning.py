@@ -28,6 +28,8 @@ _LEFT_OUT = {
 }
 _MANY_LEVELS = 50
 _RARE = 5
+_POOLED = 0.05
+"""The share of the rows that pooling may take from levels that have more than one."""
 # For each calendar part: the days that the dates must span, and the rows needed for each level.
 _CALENDAR_NEEDS = {"month": (360, 4), "weekday": (14, 8), "hour": (2, 5)}
 
@@ -279,16 +281,19 @@ def category_block(column: ColumnProfile, *, absorbed: bool = False) -> PlannedB
             f"{quoted(column.name)} has over {limits.MAX_LEVELS:,} levels, which is the limit. "
             "Leave it out, or group its values first."
         )
-    fewest = 0
-    if len(counts) > _MANY_LEVELS and not absorbed:
-        # In a short panel every level has few rows, and so none is rare.
-        sizes = np.sort(list(counts.values()))
-        fewest = min(_RARE, sizes[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)])
+    fewest = 0 if absorbed or len(counts) <= _MANY_LEVELS else _enough_rows(list(counts.values()))
     own = [(label, count) for label, count in counts.items() if count >= fewest]
     pooled = tuple(label for label, count in counts.items() if count < fewest)
     other = sum(counts[label] for label in pooled)
     block, shares = level_block(column.name, "", own, pooled, other, column.missing)
     return replace(block, coded=absorbed or len(block.names) >= CODED_FROM_LEVELS), shares
+
+
+def _enough_rows(counts: Sequence[int]) -> int:
+    """For a level to stand alone. Where small levels are usual, as in a panel, it takes fewer."""
+    sizes = np.sort(counts)
+    small, median = sizes[np.searchsorted(sizes.cumsum(), sizes.sum() * np.array([_POOLED, 0.5]))]
+    return int(min(_RARE, max(small, 2), median))
 
 
 def level_block(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets.solvers import DENSE_LEVELS
 from fitline.execution.threads import serial_blas
 from fitline.linear.categories.matrix import CodedMatrix
 from fitline.models.terms.factors import Factor, Term, is_linear
@@ -46,7 +47,7 @@ def find_terms(
 
     With given columns the target stays in its own units, in which the user chose them.
     """
-    if isinstance(x, CodedMatrix):
+    if isinstance(x, CodedMatrix) and len(x.layout.level_columns) > DENSE_LEVELS:
         usable = np.setdiff1d(usable, weak_levels(x, y, weights))
     # A rare level would only fit its own few rows.
     least = np.clip(len(y) // 20, 1, _FEWEST_UNUSUAL)
