@@ -62,7 +62,7 @@ def with_known_subjects(study: SplitTable, dataset: Dataset, predictor: Predicto
         return predictor
     rows, predictions = rows.take(scored), predictions[scored]
     block, effects = _effects(study, column, predictor)
-    calibration = calibrate(rows.x, dataset.design.plain_columns, predictions, rows.y)
+    calibration = calibrate(rows.x, dataset.design.common_columns, predictions, rows.y)
     metrics = errors(rows.y, predictions[None], rows.weights).metrics()
     design = predictor.design
     if column not in design.sources:
