@@ -40,10 +40,10 @@ def test_the_column_that_orders_the_rows_is_in_use(fit):
         fit(table(v=DAYS), time="v", features="x", folds=2)
 
 
-def test_another_scale_is_the_same_fit_except_for_the_target(fit):
-    assert any("taken as 1108" in notice for notice in fit(table(v=THOUSANDS)).notices)
+@pytest.mark.parametrize("column", ["v", "y"])
+def test_a_slope_that_could_be_1000_times_larger_is_another_fit(column, fit):
     with pytest.raises(FitlineError, match="--decimal"):
-        fit(table(y=THOUSANDS))
+        fit(table(**{column: THOUSANDS}))
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ class Doubt:
     meanings: tuple[tuple[str, str], tuple[str, str]]
     """Each value of the option with what the cell then means, the one that was taken first."""
     changes_fit: bool = True
-    """False if one reading is the other on another scale, which changes no prediction."""
+    """False if both readings give the same predictions from slopes that mean the same."""
 
 
 @dataclass(frozen=True)
@@ -274,8 +274,7 @@ def _guess_decimal(
         (f"'{mark}'", f"{parse_numbers([example], mark, lambda a: a.power)[0]:.10g}")
         for mark in marks
     )
-    is_rescaled = not counts["one way"] and len(examples.keys() & {".", ","}) == 1
-    return marks[0], Doubt(example, "--decimal", (taken, other), not is_rescaled)
+    return marks[0], Doubt(example, "--decimal", (taken, other))
 
 
 def _number_notes(evidence: Evidence, reading: Reading, is_trained: bool) -> Iterable[str]:

@@ -79,7 +79,7 @@ class Layout:
 
 
 @dataclass
-class _Block:
+class _LineRun:
     """Rows that could be names, and the rows of values that follow them."""
 
     names: list[int] = field(default_factory=list)
@@ -120,7 +120,7 @@ class _Top:
     def _has_gap(self, above: int, below: int) -> bool:
         return any(map(is_blank_row, self.rows[above + 1 : below]))
 
-    def _could_name(self, at: int, block: _Block, expected: Sequence[str]) -> bool:
+    def _could_name(self, at: int, block: _LineRun, expected: Sequence[str]) -> bool:
         row = self.rows[at]
         values, words = tell_cells(row, self.kinds)
         if block.data and not self._has_gap(block.data[-1], at):
@@ -135,13 +135,13 @@ class _Top:
             or (bool(expected) and 2 * len(match_names(expected, row)) > len(expected))
         )
 
-    def blocks(self, expected: Sequence[str]) -> list[_Block]:
+    def blocks(self, expected: Sequence[str]) -> list[_LineRun]:
         """The blocks at the top, up to the first that has too many rows to be metadata."""
         # A comment holds names only if it, and any after it, has a word for each column.
         comments = sorted(self.comments, reverse=True)
         worded = (at for at in comments if not is_blank_row(self.rows[at]))
         fitting = list(takewhile(lambda at: len(self.rows[at]) == self.width, worded))
-        blocks = [_Block()]
+        blocks = [_LineRun()]
         for at in self.solid:
             row, block = self.rows[at], blocks[-1]
             if len(block.data) > _METADATA_ROWS_APART:
@@ -156,7 +156,7 @@ class _Top:
                 block.data += [at] * (len(row) in widths)
             else:
                 if block.data and self.kinds:
-                    blocks.append(block := _Block())
+                    blocks.append(block := _LineRun())
                 block.names.append(at)
                 if not self.kinds:  # Nothing tells names from data, so they must come early.
                     block.data += [at] * (len(row) == self.width)
@@ -164,7 +164,7 @@ class _Top:
                         break
         return blocks
 
-    def _rank(self, at: int, block: _Block, expected: Sequence[str]) -> tuple[int, ...]:
+    def _rank(self, at: int, block: _LineRun, expected: Sequence[str]) -> tuple[int, ...]:
         row = self.rows[at]
         values = tell_cells(row, self.kinds)[0]
         is_remark = at in self.comments or row[0].rstrip().endswith(":")

@@ -72,7 +72,7 @@ def find_totals(frame: pl.DataFrame) -> Ints:
         if len(left) < 3:
             break
         own = [Text(text.values, text.codes[left]) for text in labels]
-        forward = _Rows.of(x if len(left) == len(x) else x[left], own)
+        forward = _SummedRows.of(x if len(left) == len(x) else x[left], own)
         found = forward.subtotals() or forward.shares()
         if not found:
             found = [len(left) - 1 - at for at in forward.reversed().subtotals()]
@@ -108,17 +108,17 @@ def _resolution(x: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _SummedRows:
     x: Floats
     labels: Sequence[Text]
     resolution: Floats
     largest: Floats
 
     @classmethod
-    def of(cls, x: Floats, labels: Sequence[Text]) -> "_Rows":
+    def of(cls, x: Floats, labels: Sequence[Text]) -> "_SummedRows":
         return cls(x, labels, _resolution(x), np.maximum(x.max(axis=0), -x.min(axis=0)))
 
-    def reversed(self) -> "_Rows":
+    def reversed(self) -> "_SummedRows":
         labels = [Text(text.values, text.codes[::-1]) for text in self.labels]
         return replace(self, x=self.x[::-1], labels=labels)
 
