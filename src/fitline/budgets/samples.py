@@ -27,6 +27,8 @@ NEIGHBOR_SCORING_NANOSECONDS, FEWEST_SCORED_ROWS = 5e9, 10_000
 """What scoring kNN may cost. With 10,000 rows an RMSE is known to about 1%."""
 SEARCH_SAMPLE = RowBudget(2_000_000, 1_500, 2_500)
 """What the search for terms sees. A term too weak to show in it is not worth its line."""
+BLENDING_ROWS = 1_000
+"""Of each held-out set, to weigh a blend's members. Its error is flat near the best weights."""
 EXTREME_ROWS, EXTREME_COLUMNS = 20_000, 200
 """Looked through for the extreme rows, which show how far a formula must reach."""
 DESCRIBED_ROWS = 2_000
@@ -69,6 +71,8 @@ REFIT_ROUNDS_VALUES, SLOW_CURVE_VALUES = 200_000, 100_000
 """Below these, refits are quick enough to repeat for a steadier answer."""
 REFIT_SCORED_ROWS = 2_000
 """Scored by each refit, which gives a squared error to about 3%."""
+REPORT_TUNED_SEARCH_ROWS = 2_000
+"""On more, the report draws no tuning curve for a model that searches."""
 REPORT_SEARCH_VALUES = 20_000
 """On a larger table, a model that searches is too slow for the report to refit many times."""
 

@@ -11,6 +11,7 @@ from fitline.evaluation.folds import FoldParts
 from fitline.evaluation.horizon import effective_freedom, fit_horizon
 from fitline.evaluation.intervals import FEW_ERRORS, Calibration, calibrate
 from fitline.models import registry
+from fitline.models.combination import FittedCombination
 from fitline.models.forecast.history import TimeReader
 from fitline.models.method import SQUARED_ERROR, Fitted
 from fitline.models.scoring import FoldModels
@@ -91,7 +92,9 @@ def _jackknife(comparison: Comparison, entry: Entry) -> Jackknife[Fitted] | None
             most, own = max(1, int(training.summary.weight)), settings
             for parameter, count in settings.row_counts().items():
                 own = own.fixing(parameter, min(count, most))
-            return FoldModels(training.preparation, (method.fit(training, own),))
+            whole = predictor.fitted
+            fit = whole.refitted if isinstance(whole, FittedCombination) else method.fit
+            return FoldModels(training.preparation, (fit(training, own),))
 
         folds = over(refit, sets, dataset)
     fits = tuple(fold.fits[0].for_saving() for fold in folds)

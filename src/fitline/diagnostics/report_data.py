@@ -14,6 +14,7 @@ from fitline.diagnostics.one_predictor import NeighborCurves, neighbor_curves
 from fitline.diagnostics.slopes import Slopes, best_line, entry_slopes
 from fitline.errors import FitlineError
 from fitline.models import registry
+from fitline.models.combination import Combination
 from fitline.models.knn import NEIGHBORS
 from fitline.models.settings import DEGREE, Parameter
 from fitline.tuning.bias_variance import BiasVariance, bias_variance
@@ -98,8 +99,11 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
 def _tunings(comparison: Comparison) -> list[Tuning]:
     """The best model of each kind that has a parameter; failing that, a line's degree."""
     names: dict[Parameter, str] = {}
+    is_small = len(comparison.dataset.sample) <= samples.REPORT_TUNED_SEARCH_ROWS
     for name in comparison.best, *comparison.entries:
-        if (parameter := registry.method(name).parameter) and parameter is not DEGREE:
+        method = registry.method(name)
+        is_affordable = method.refits_quickly or (name == comparison.best and is_small)
+        if (parameter := method.parameter) and parameter is not DEGREE and is_affordable:
             names.setdefault(parameter, name)
     if not names and best_line(comparison):
         names[DEGREE] = "ols"
@@ -115,7 +119,8 @@ def _bias_variance(comparison: Comparison) -> BiasVariance | str:
     def is_quick(name: str) -> bool:
         is_line = entries[name].predictor.fitted.as_linear() is not None
         is_small = dataset.sample.x.size <= samples.REPORT_SEARCH_VALUES
-        return is_small or is_line or registry.method(name).refits_quickly
+        is_single = not isinstance(registry.method(name), Combination)
+        return (is_small and is_single) or is_line or registry.method(name).refits_quickly
 
     model = next(filter(is_quick, (comparison.best, *entries)), _STAND_IN)
     rivals = {name: entry.held_out.mse for name, entry in entries.items()}

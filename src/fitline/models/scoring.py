@@ -7,11 +7,14 @@ from typing import TypeAlias
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets import samples
 from fitline.evaluation.folds import FoldParts
 from fitline.evaluation.metrics import Errors, errors
 from fitline.execution.source import Source
 from fitline.linear.summary.maps import LinearMap
+from fitline.models.combination import HeldOutErrors, predict_once
 from fitline.models.method import Fitted
+from fitline.training.dataset import Dataset
 from fitline.training.rows import Rows
 
 Bounds: TypeAlias = tuple[float, float]
@@ -44,10 +47,10 @@ class FoldModels:
             for (index, line), product in zip(lines.items(), products, strict=True):
                 np.add(product, line.intercept, out=predictions[index])
         if len(x) and len(lines) < len(self.fits):
-            prepared = self.preparation.apply(x)
+            prepared, known = self.preparation.apply(x), dict[int, Floats]()
             for index, fit in enumerate(self.fits):
                 if index not in lines:
-                    predictions[index] = fit.predict(prepared)
+                    predictions[index] = predict_once(fit, prepared, known)
         return predictions if self.bounds == UNBOUNDED else predictions.clip(*self.bounds)
 
     def score(self, rows: Rows) -> tuple[Errors, Floats]:
@@ -55,6 +58,11 @@ class FoldModels:
         rows = rows.take(rows.among(self.parts))
         predictions = self.predict(rows.x)
         return errors(rows.y, predictions, rows.weights), predictions
+
+    def held_out_errors(self, dataset: Dataset) -> list[HeldOutErrors]:
+        """On a sample of its own parts, if they have any rows."""
+        rows = dataset.thinned(dataset.rows_in(self.parts), samples.BLENDING_ROWS)
+        return [HeldOutErrors(rows.y - self.predict(rows.x), rows.each_weight)] if len(rows) else []
 
 
 def score_source(folds: Sequence[FoldModels], source: Source[Rows]) -> list[Errors]:

@@ -135,6 +135,8 @@ def _reshuffled_bests(
     plan = dataset.plan
     work = max(dataset.sample.x.size, 20 * dataset.count) * max(len(plan.splits) / 5, 1)
     count = int(np.clip(samples.OTHER_SPLITS_VALUES / work / (4 if quick else 1), *_OTHER_SPLITS))
+    if grid.parameter is not DEGREE and grid.is_slow:
+        count = _OTHER_SPLITS[0]
     for step in tracked(range(1, count + 1), "Trying other splits", count):
         rule = RowParts(dataset.count, plan.parts, options.holdout, (options.seed + step) % 2**32)
         other = dealt(dataset, rule.between(0, dataset.count), plan)
