@@ -61,7 +61,12 @@ def with_known_subjects(study: SplitTable, dataset: Dataset, predictor: Predicto
     if not (scored := ~np.isnan(predictions)).any():
         return predictor
     rows, predictions = rows.take(scored), predictions[scored]
-    block, effects = _effects(study, column, predictor)
+    own = [b for b in dataset.design.categories if b.source == column and not (b.part or b.pooled)]
+    block, effects = (
+        (Block(column, "levels", 0, (), levels=own[0].levels), np.zeros(len(own[0].levels)))
+        if own
+        else _effects(study, column, predictor)
+    )
     calibration = calibrate(rows.x, dataset.design.common_columns, predictions, rows.y)
     metrics = errors(rows.y, predictions[None], rows.weights).metrics()
     design = predictor.design

@@ -110,7 +110,10 @@ def _plan(units: int, noun: str, count: int, holdout: float | None) -> Plan:
 def _by_column(table: Table, column: str, count: int, options: FitOptions) -> Splitting:
     def keys(batch: Batch) -> pl.Series:
         # Rows with no group form one, since they may well be related.
-        text = batch.frame[column].cast(pl.String).fill_null("")
+        values = batch.frame[column]
+        if values.dtype.is_float():  # Spelling numbers out would cost more than fitting them.
+            return values.fill_null(np.inf).alias("group")
+        text = values.cast(pl.String).fill_null("")
         return text.str.strip_chars().str.to_lowercase().alias("group")
 
     splitting = _by_group(table, keys, f"groups in {column}", f"each {column}", count, options)
@@ -135,8 +138,10 @@ def _by_group(
     )
     plan = _plan(table.rows if sizes is None else len(sizes), units, count, holdout)
     if sizes is not None:
-        names = sizes["group"]
-        parts = folds.group_parts(sizes["rows"].to_list(), plan.parts, holdout, seed)
+        names, parts = sizes["group"], np.empty(len(sizes), np.int64)
+        # Numbers are dealt in the order of their spellings, as they would be if read as text.
+        order = (names.cast(pl.String) if names.dtype.is_float() else names).arg_sort().to_numpy()
+        parts[order] = folds.group_parts(sizes["rows"][order].to_list(), plan.parts, holdout, seed)
 
     def parts_of(batch: Batch) -> Ints:
         if sizes is None:

@@ -21,15 +21,14 @@ def infer_absorbed(fit: Absorbed, names: Sequence[str]) -> Inference:
     return replace(inference, absorbed=fit.level_rank - 1)
 
 
-def partialled(fit: Absorbed, rows: FittedRows) -> FittedRows:
+def partialled(fit: Absorbed, rows: FittedRows, *, with_leverage: bool = True) -> FittedRows:
     """Coded training rows, as that inference takes them."""
     numbers, y = fit.partial.apply(rows.x, rows.y)
-    leverage = fit.equations.leverage(rows.x) - 1 / fit.within.weight
-    return rows._replace(
-        x=replace(rows.x, numbers=numbers),
-        y=y,
-        absorbed_leverage=leverage * weights_or_ones(rows.weights, len(y)),
-    )
+    leverage = None
+    if with_leverage:
+        leverage = fit.equations.leverage(rows.x) - 1 / fit.within.weight
+        leverage *= weights_or_ones(rows.weights, len(y))
+    return rows._replace(x=replace(rows.x, numbers=numbers), y=y, absorbed_leverage=leverage)
 
 
 def with_absorbed_errors(
@@ -39,6 +38,7 @@ def with_absorbed_errors(
 
     For clustered and Newey-West errors the effects are counted as fixest does: all but one level
     of each category, even if it repeats another, and none of one that lies within the clusters.
+    HC3 is then left out, since its leverages would cost more than all the rest.
     """
     layout, present = fit.summary.layout, fit.summary.level_counts > 0
     spans = list(map(layout.levels_of, range(len(layout.categories))))
@@ -47,8 +47,10 @@ def with_absorbed_errors(
         within = (ranges[0] == ~ranges[1]) | ~present
         spans = [span for span in spans if not within[:, span].all(axis=1).any()]
     counted = sum(int(present[span].sum()) - 1 for span in spans)
-    rows = source.map(lambda _, batch: partialled(fit, batch))
-    return with_errors(inference, rows, choice, inference.absorbed - counted)
+    with_hc3 = not choice.is_dependent
+    rows = source.map(lambda _, batch: partialled(fit, batch, with_leverage=with_hc3))
+    inference = with_errors(inference, rows, choice, inference.absorbed - counted)
+    return inference if with_hc3 else replace(inference, sandwich=None)
 
 
 def _key_ranges(offsets: Ints, rows: FittedRows) -> Ints:

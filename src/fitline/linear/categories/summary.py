@@ -40,8 +40,12 @@ class CodedSummary(Summary):
         shares = np.where(totals[:, 0] == (own.count or 1), 1, weights / (numbers.weight or 1))
 
         def widened(of_numbers: Floats, of_levels: Floats) -> Floats:
-            both = layout.spread(of_numbers[:, :count], np.outer([1, 0], of_levels))
-            return np.hstack([both, of_numbers[:, count:]])
+            both = np.zeros((2, layout.columns + of_numbers.shape[1] - count))
+            both[:, layout.number_columns] = of_numbers[:, :count]
+            both[:, layout.columns :] = of_numbers[:, count:]
+            for number, category in enumerate(layout.categories):
+                both[0, category.span] = of_levels[layout.levels_of(number)]
+            return both
 
         means, squares = widened(own.means, shares), widened(own.squares, weights * (1 - shares))
         no_products = np.empty((means.shape[1], 1, 0))
@@ -147,10 +151,14 @@ class CodedSummary(Summary):
         """The summary of both sets of rows: a `CodedSummary`, if both are."""
         if not (self.count and other.count and isinstance(other, CodedSummary)):
             return super().merge(other)
-        numbers, totals = self.numbers.merge(other.numbers), self.totals + other.totals
-        for part in self, other:
-            gap = (part.numbers.stored.means - numbers.stored.means).sum(axis=0)
-            totals[:, TALLIES:] += np.outer(part.level_weights, gap)
+        numbers = self.numbers.merge(other.numbers)
+        # Each part's sums move to the new means by its levels' weights times the gap.
+        gaps = np.zeros((2, self.totals.shape[1]))
+        for gap, part in zip(gaps, (self, other), strict=True):
+            gap[TALLIES:] = (part.numbers.stored.means - numbers.stored.means).sum(axis=0)
+        totals = np.column_stack([self.level_weights, other.level_weights]) @ gaps
+        totals += self.totals
+        totals += other.totals
         pieces = sorted([*self.pair_pieces, *other.pair_pieces], key=lambda piece: -piece.nnz)
         while len(pieces) > 1 and 2 * pieces[-1].nnz >= pieces[-2].nnz:
             pieces.append(pieces.pop() + pieces.pop())
