@@ -1,0 +1,1 @@
+"""A model written out as SQL, Python or a workbook, which then needs no fitline."""

@@ -1,0 +1,209 @@
+"""Writes a model's graph as formulas and named steps. A language gives only its own words."""
+
+import math
+import re
+import textwrap
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from fitline.errors import FitlineError
+from fitline.predicting.export.columns import Column, FromColumns, columns_of
+from fitline.predicting.graph import COMPARISONS, Node, in_order
+from fitline.predicting.model import Predictor
+from fitline.tables.values.cells import Marks
+from fitline.version import __version__
+from fitline.wording import counted, number
+
+INDENT = "    "
+_LINE = 80
+_TERMS_AT_ONCE = 20
+"""Longer sums are bracketed in groups, since every engine limits the depth of an expression."""
+_MAY_FAIL = ("log", "power", "exp")
+_SUFFIXES = {
+    "read number": "value", "read seconds": "seconds", "read text": "text", "read key": "level",
+    "fill": "filled", "is_missing": "missing", "max": "held", "min": "held", "lookup": "effect",
+}  # fmt: skip
+
+
+class Code(NamedTuple):
+    text: str
+    depth: int = 0
+    """The longest chain of steps that it refers to."""
+    is_loose: bool = False
+    """It needs brackets before it is multiplied."""
+
+    @property
+    def tight(self) -> str:
+        return f"({nested(self.text)})" if self.is_loose else self.text
+
+
+def nested(text: str) -> str:
+    """For the inside of brackets: on lines of its own, if it has several."""
+    return f"\n{textwrap.indent(text, INDENT)}\n" if "\n" in text else text
+
+
+def one_line(text: str) -> str:
+    """Text that cannot end a comment."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+class Program(ABC):
+    """One export of one model."""
+
+    templates: Mapping[str, str]
+    """A format for each operation, for `missing`, and for `if` (then, else, condition)."""
+    longest_formula = math.inf
+    """Anything longer becomes a step."""
+    takes_steps = True
+
+    def __init__(self, predictor: Predictor) -> None:
+        expression = predictor.expression()
+        if expression is None:
+            raise FitlineError(_refusal(predictor))
+        design, subjects = predictor.design, predictor.subjects
+        self.card, self.marks = predictor.card, Marks.of(design.na)
+        self.columns = columns_of(design, subjects.block if subjects else None)
+        self._root = FromColumns(self.columns, self.marks, self.keys_of).graph(expression)
+        self.nodes = in_order(self._root)
+        self._uses = Counter(argument for node in self.nodes for argument in node.arguments)
+        self._written: dict[Node, Code] = {}
+        self._names = Counter[str]()
+        self._fragile: set[Node] = set()
+        """What may be undefined in a branch that is not chosen, so cannot be worked out first."""
+        branches = (a for n in self.nodes if n.operation == "choose" for a in n.arguments[:2])
+        guarded = {node for branch in branches for node in in_order(branch)}
+        for node in filter(guarded.__contains__, self.nodes):
+            if node.operation in _MAY_FAIL or self._fragile.intersection(node.arguments):
+                self._fragile.add(node)
+
+    @abstractmethod
+    def keys_of(self, cell: str) -> Iterable[str]:
+        """What `read key` may make of this cell."""
+
+    @abstractmethod
+    def read(self, what: str, column: Column) -> str:
+        """The column as a `number`, `seconds`, `text` or a `key`. Missing text is empty."""
+
+    @abstractmethod
+    def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str: ...
+
+    @abstractmethod
+    def step(self, name: str, code: Code) -> str:
+        """Have the code worked out once, and give what refers to it."""
+
+    def constant(self, value: float) -> str:
+        if math.isnan(value):
+            return self.templates["missing"]
+        return str(int(value)) if value.is_integer() and abs(value) < 2**31 else repr(value)
+
+    def about(self) -> list[str]:
+        """Sentences on the model, for the top of the export."""
+        card = self.card
+        lines = [
+            f"Predicts {card.target} with the model {card.name}, which learned from "
+            f"{counted(card.rows, 'row')}. Written by fitline {__version__}."
+        ]
+        if card.held_out:
+            lines.append(f"Its error (RMSE) on rows it had not seen was {number(card.held_out.rmse)}.")
+        lines.append("A missing value or an unseen level is treated as fitline predict treats it.")
+        return list(map(one_line, lines))
+
+    def expectations(self) -> list[str]:
+        return [one_line(f"{INDENT}{name}: {c.expected}") for name, c in self.columns.items()]
+
+    def prediction(self) -> Code:
+        """The last formula. Writing it takes the steps that it needs."""
+        return self._code(self._root)
+
+    def _code(self, node: Node) -> Code:
+        if node not in self._written:
+            code = self._formula(node)
+            is_shared = self._uses[node] > 1 and node.sources and node not in self._fragile
+            is_step = is_shared or node.operation.startswith("read ")
+            self._written[node] = self._stepped(node, code, bool(is_step))
+        return self._written[node]
+
+    def _stepped(self, node: Node, code: Code, is_wanted: bool = False) -> Code:
+        if self.takes_steps and (is_wanted or len(code.text) > self.longest_formula):
+            return Code(self.step(self._name(node), code), code.depth + 1)
+        return code
+
+    def _name(self, node: Node) -> str:
+        """A new one of plain letters, whatever the column is called."""
+        words = re.findall("[a-z0-9]+", min(node.sources).lower()) if len(node.sources) == 1 else []
+        stem = "_".join(words)[:30].lstrip("0123456789_")
+        name = f"{stem or 'model'}_{_SUFFIXES.get(node.operation, 'part')}"
+        self._names[name] += 1
+        return name if self._names[name] == 1 else f"{name}_{self._names[name]}"
+
+    def _formula(self, node: Node) -> Code:
+        operation = node.operation
+        if operation == "constant":
+            return Code(self.constant(node.numbers[0]))
+        if node.block:
+            return Code(self.read(operation.removeprefix("read "), self.columns[node.block.source]))
+        if operation == "sum":
+            return self._sum(node)
+        if operation in (*COMPARISONS, "is_missing"):
+            return self._filled("if", [Code("1"), Code("0"), self._condition(node)])
+        if operation == "choose":
+            *branches, condition = node.arguments
+            return self._filled("if", [*map(self._code, branches), self._condition(condition)])
+        codes = list(map(self._code, node.arguments))
+        depth = max(code.depth for code in codes)
+        if operation in ("multiply", "divide"):
+            sign = " * " if operation == "multiply" else " / "
+            return Code(sign.join(code.tight for code in codes), depth, operation == "divide")
+        if operation == "lookup":
+            table = dict(zip(node.keys, node.numbers, strict=True))
+            return Code(self.lookup(self._name(node), codes[0].text, table, codes[1].text), depth)
+        return self._filled(operation, codes)
+
+    def _filled(self, template: str, codes: Sequence[Code]) -> Code:
+        texts = (nested(code.text) for code in codes)
+        return Code(self.templates[template].format(*texts), max(code.depth for code in codes))
+
+    def _condition(self, node: Node) -> Code:
+        if node.operation == "is_missing":
+            return self._filled("is_missing", [self._code(node.arguments[0])])
+        if node.operation in COMPARISONS:
+            sign, (left, right) = node.operation, map(self._code, node.arguments)
+        else:
+            sign, left, right = ">", self._code(node), Code("0")
+        return Code(f"{left.text} {sign} {right.text}", max(left.depth, right.depth))
+
+    def _sum(self, node: Node) -> Code:
+        intercept, *coefficients = node.numbers
+        terms = list(zip(coefficients, map(self._code, node.arguments), strict=True))
+        if intercept:
+            constant = math.copysign(1, intercept), Code(self.constant(abs(intercept)))
+            terms.insert(0 if len(terms) > 1 else 1, constant)
+        while len(terms) > _TERMS_AT_ONCE:
+            starts = range(0, len(terms), _TERMS_AT_ONCE)
+            groups = (self._added(terms[start : start + _TERMS_AT_ONCE]) for start in starts)
+            terms = [(1.0, self._stepped(node, group)) for group in groups]
+        return self._added(terms)
+
+    def _added(self, terms: Sequence[tuple[float, Code]]) -> Code:
+        texts = []
+        for coefficient, code in terms:
+            times = "" if abs(coefficient) == 1 else f"{self.constant(abs(coefficient))} * "
+            texts.append(f"{'-' if coefficient < 0 else '+'} {times}{code.tight}")
+        texts[0] = texts[0][2:] if texts[0][0] == "+" else f"-{texts[0][2:]}"
+        between = "\n" if sum(map(len, texts)) > _LINE else " "
+        return Code(between.join(texts), max(code.depth for _, code in terms), True)
+
+
+def _refusal(predictor: Predictor) -> str:
+    card = predictor.card
+    why = "holds its training rows" if predictor.fitted.stored_rows() else "has no equation"
+    start = f"The model {card.name} {why}, so it cannot be exported."
+    if not (card.readable and card.held_out):
+        return f"{start} Fit one that can be, with --model ols,lasso,terms, and save that."
+    name, error = card.readable
+    return (
+        f"{start} The best one that can be is {name}, with a held-out RMSE of {number(error)} "
+        f"against {number(card.held_out.rmse)}. Fit again with --model {name}, and save that."
+    )

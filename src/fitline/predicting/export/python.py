@@ -1,0 +1,95 @@
+"""A model as a Python module that needs only the standard library."""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Iterable, Mapping
+from types import FunctionType, ModuleType
+
+from fitline.predicting.export import readers
+from fitline.predicting.export.columns import Column
+from fitline.predicting.export.program import INDENT, Code, Program, nested
+from fitline.predicting.model import Predictor
+
+_TEMPLATES = {
+    "if": "({0} if {2} else {1})",
+    "missing": "None",
+    "is_missing": "{0} is None",
+    **{name: f"{name}({{0}}, {{1}})" for name in ("fill", "max", "min")},
+    **{name: f"math.{name}({{0}})" for name in ("log", "exp", "floor")},
+    "power": "math.pow({0}, {1})",
+    "month": "month({0})",
+}
+
+
+class PythonModule(Program):
+    templates = _TEMPLATES
+
+    def __init__(self, predictor: Predictor) -> None:
+        super().__init__(predictor)
+        self._statements: list[str] = []
+        self._tables: list[str] = []
+
+    def keys_of(self, cell: str) -> Iterable[str]:
+        return [readers.read_key(cell)]
+
+    def read(self, what: str, column: Column) -> str:
+        cell = f"row.get({column.name!r})" if column.is_optional else f"row[{column.name!r}]"
+        clock = column.reading.clock
+        more = {
+            "number": [column.codes] * bool(column.codes),
+            "seconds": [clock.offset, clock.local_offsets, clock.zone],
+        }
+        return f"read_{what}({', '.join([cell, *map(repr, more.get(what, []))])})"
+
+    def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str:
+        entries = "".join(f"{INDENT}{own!r}: {value!r},\n" for own, value in table.items())
+        self._tables.append(f"{name.upper()} = {{\n{entries}}}")
+        return f"{name.upper()}.get({key}, {default})"
+
+    def step(self, name: str, code: Code) -> str:
+        self._statements.append(f"{name} = {code.tight if code.text.count(chr(10)) else code.text}")
+        return name
+
+    def text(self) -> str:
+        result = f"return float({nested(self.prediction().text)})"
+        body = [
+            '"""The prediction for one row. None is a missing value."""',
+            *self._statements,
+            result,
+        ]
+        function = "def predict(row: dict) -> float:\n" + textwrap.indent("\n".join(body), INDENT)
+        used = {node.operation.replace(" ", "_") for node in self.nodes}
+        imports, helpers = self._helpers(sorted(used & vars(readers).keys()))
+        notes = [*self.about(), "", "predict takes a dict with these keys:", *self.expectations()]
+        head = [
+            '"""A regression model that needs only the standard library."""',
+            "from __future__ import annotations",
+            "\n".join(f"# {note}".rstrip() for note in notes),
+            "\n".join(f"import {name}" for name in sorted(imports)),
+        ]
+        return "\n\n\n".join(["\n\n".join(head), function, *self._tables, *helpers]) + "\n"
+
+    def _helpers(self, names: Iterable[str]) -> tuple[set[str], list[str]]:
+        """The modules and the source that these readers need. Since it is fitline's own source,
+        the export merges spellings just as predict does."""
+        imports, sources = {"math"}, dict[str, str]()
+
+        def include(name: str, thing: object) -> None:
+            if isinstance(thing, ModuleType):
+                imports.add(name)
+            elif isinstance(thing, re.Pattern):
+                imports.add("re")
+                # Python before 3.11 has no possessive quantifiers, which only save time here.
+                pattern = thing.pattern.replace("++", "+").replace("*+", "*")
+                sources[name] = f"{name} = re.compile({pattern!r})"
+            elif thing is readers.MISSING:
+                sources[name] = f"{name} = {tuple(sorted({*self.marks.level_marks()}))!r}"
+            elif isinstance(thing, FunctionType) and name not in sources:
+                sources[name] = inspect.getsource(thing).replace(": Any", "").rstrip()
+                for other in thing.__code__.co_names:
+                    include(other, thing.__globals__.get(other))
+
+        for name in names:
+            include(name, vars(readers)[name])
+        return imports, list(sources.values())

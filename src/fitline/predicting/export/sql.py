@@ -1,0 +1,236 @@
+"""A model as one SELECT. SQLGlot puts its names, texts and functions into each dialect."""
+
+import re
+import string
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.dialects import Dialects
+
+from fitline.errors import FitlineError
+from fitline.predicting.export.columns import Column
+from fitline.predicting.export.program import Code, Program, nested
+from fitline.predicting.model import Predictor
+from fitline.tables.values.dates import Clock
+
+TESTED = ("sqlite", "duckdb", "postgres")
+DIALECTS = sorted({dialect.value for dialect in Dialects} - {"", "dax", "prql", "solr", "tableau"})
+"""All that SQLGlot writes, but for the languages that are not SQL."""
+_ALIASES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "mariadb": "mysql"}
+_LEAVE_OUT = {"duckdb": "EXCLUDE", "snowflake": "EXCLUDE"}
+_LEAVE_OUT |= dict.fromkeys(["bigquery", "databricks", "clickhouse"], "EXCEPT")
+"""These can drop the steps from `*`. The other tested ones hide them in a subquery."""
+_MOST_STEPS = 1_000
+"""PostgreSQL allows 1,664 columns, and SQLite 2,000. Past this, the formula is written in full."""
+_FEW_VALUES = 3
+_ROW = "new_row"
+
+_STANDARD = {
+    "if": "CASE WHEN {2} THEN {0} ELSE {1} END",
+    "missing": "NULL",
+    "is_missing": "{0} IS NULL",
+    "fill": "COALESCE({0}, {1})",
+    "max": "GREATEST({0}, {1})",
+    "min": "LEAST({0}, {1})",
+    "floor": "FLOOR({0})",
+}
+_TRANSLATED = {
+    "log": "LN({0})",
+    "exp": "EXP({0})",
+    "power": "POWER({0}, {1})",
+    "double": "CAST({0} AS DOUBLE)",
+    "is_finite": "ABS(CAST({0} AS DOUBLE)) <= 1e308",
+    "text": "TRIM(REPLACE(REPLACE(REPLACE(REPLACE(COALESCE(CAST({0} AS VARCHAR), ''), "
+    "CHR(9), ' '), CHR(10), ' '), CHR(13), ' '), '\xa0', ' '))",
+    "single_spaces": "REPLACE(REPLACE(REPLACE({0}, '  ', ' '), '  ', ' '), '  ', ' ')",
+    "key": "LOWER(RTRIM({0}, '.'))",
+    "month": "MONTH(DATEADD(DAY, CAST({0} AS INT), CAST('1970-01-01' AS DATE)))",
+    "date": "CAST(DATEDIFF(DAY, CAST('1970-01-01' AS DATE), CAST({0} AS DATE)) AS DOUBLE) * 86400"
+    " + 3600 * EXTRACT(HOUR FROM CAST({0} AS DATETIME))"
+    " + 60 * EXTRACT(MINUTE FROM CAST({0} AS DATETIME))"
+    " + EXTRACT(SECOND FROM CAST({0} AS DATETIME))",
+    "time": "CAST(3600 * EXTRACT(HOUR FROM {0}) + 60 * EXTRACT(MINUTE FROM {0})"
+    " + EXTRACT(SECOND FROM {0}) AS DOUBLE)",
+}
+"""In Snowflake's dialect, whose date functions SQLGlot carries over best."""
+_EPOCHS = {
+    "date": "DATE_PART('epoch', CAST({0} AS TIMESTAMP))",
+    "time": "DATE_PART('epoch', CAST({0} AS TIME))",
+}
+_OWN: dict[str, dict[str, str]] = {
+    "duckdb": _EPOCHS,
+    "postgres": {**_EPOCHS, "exp": "EXP(GREATEST({0}, -700))"},  # An underflow is an error.
+    "sqlite": {
+        "max": "MAX({0}, {1})",
+        "min": "MIN({0}, {1})",
+        "is_finite": "{0} GLOB '*[0-9]*'",
+        "month": "CAST(STRFTIME('%m', ({0}) * 86400, 'unixepoch') AS INTEGER)",
+    },
+    "oracle": {
+        "month": "EXTRACT(MONTH FROM DATE '1970-01-01' + ({0}))",
+        "date": "ROUND((CAST({0} AS DATE) - DATE '1970-01-01') * 86400)",
+    },
+}
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+def dialect_named(name: str) -> str:
+    dialect = _ALIASES.get(name.lower(), name.lower())
+    if dialect not in DIALECTS:
+        raise FitlineError(f"There is no dialect {name!r}. The dialects are {', '.join(DIALECTS)}.")
+    return dialect
+
+
+@cache
+def _templates(dialect: str) -> dict[str, str]:
+    def translated(template: str) -> str:
+        (sql,) = sqlglot.transpile(template.format("arg_0", "arg_1"), "snowflake", dialect)
+        return re.sub(r"arg_(\d)", r"{\1}", sql)
+
+    own = _OWN.get(dialect, {})
+    return _STANDARD | {n: translated(t) for n, t in _TRANSLATED.items() if n not in own} | own
+
+
+class Query(Program):
+    def __init__(self, predictor: Predictor, dialect: str, table: str) -> None:
+        super().__init__(predictor)
+        self._dialect, self._table, self.templates = dialect, table, _templates(dialect)
+        is_narrow = self.step_count <= _MOST_STEPS
+        self.takes_steps = is_narrow and (dialect in TESTED or dialect in _LEAVE_OUT)
+        self._layers: dict[int, dict[str, str]] = defaultdict(dict)
+        self._misfits: list[str] = []
+        """SQLite takes any cell for a number or a date. These conditions catch what is neither."""
+
+    def keys_of(self, cell: str) -> Iterable[str]:
+        """Engines differ in whether LOWER changes more than A to Z, and in a few letters."""
+        text = cell.rstrip(".")
+        by_letter = "".join(letter.lower()[0] for letter in text)
+        return dict.fromkeys([text.lower(), by_letter, text.translate(_ASCII_LOWER)])
+
+    def constant(self, value: float) -> str:
+        text = super().constant(value)
+        # Most engines take 0.1 for a decimal of few digits, and only 0.1e0 for a float.
+        needs_exponent = "." in text and "e" not in text
+        return f"{text}e0" if needs_exponent and self._dialect not in ("sqlite", "postgres") else text
+
+    def read(self, what: str, column: Column) -> str:
+        cell, words = f"{_ROW}.{self._quoted(column.name)}", self.templates
+        if what == "number":
+            value, test = words["double"].format(cell), words["is_finite"].format(cell)
+            if self._dialect == "sqlite":
+                self._misfits.append(f"{test} AND {value} <> {cell}")
+            if column.codes:
+                test += f"\nAND {value} NOT IN ({', '.join(map(self.constant, column.codes))})\n"
+            return f"CASE WHEN {test} THEN {value} END".replace("\n THEN", "\nTHEN")
+        if what == "seconds":
+            return self._seconds(cell, column.reading.kind, column.reading.clock)
+        text = words["text"].format(cell)
+        if any(" " in label for label in (*column.block.levels, *column.block.pooled)):
+            text = words["single_spaces"].format(text)
+        return words["key"].format(text) if what == "key" else text
+
+    def _seconds(self, cell: str, kind: str, clock: Clock) -> str:
+        if self._dialect == "sqlite":
+            stamp = f"('1970-01-01 ' || {cell})" if kind == "time" else cell
+            is_iso = f"{stamp} LIKE '____-%' AND DATE({stamp}) IS NOT NULL"
+            self._misfits.append(f"{cell} GLOB '*[0-9]*' AND NOT ({is_iso})")
+            return _sqlite_seconds(stamp, clock)
+        seconds = self.templates[kind].format(cell)
+        if kind == "time" or clock.offset is None or self._dialect not in TESTED:
+            return f"({seconds})" if self._dialect not in TESTED else seconds
+        # A plain cast would show a moment with a zone on the clock of the session.
+        moment = f"CAST({cell} AS TIMESTAMPTZ) AT TIME ZONE {self._literal(clock.zone or 'UTC')}"
+        shift = 0 if clock.zone or 0 in clock.local_offsets else 60 * clock.offset
+        zoned = self.templates[kind].format(moment) + (f" + {shift}" if shift else "")
+        has_zone = f"LOWER(CAST(PG_TYPEOF({cell}) AS TEXT)) = 'timestamp with time zone'"
+        return f"CASE WHEN {has_zone}\nTHEN {zoned}\nELSE {seconds} END"
+
+    def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str:
+        keys: dict[float, list[str]] = defaultdict(list)
+        for own, value in table.items():
+            keys[value].append(self._literal(own) if isinstance(own, str) else str(own))
+        if len(keys) <= _FEW_VALUES < len(table) and key.isidentifier():
+            start = "CASE"
+            tests = [(f"{key} IN ({', '.join(own)})", value) for value, own in keys.items()]
+        else:
+            start = f"CASE {key}"
+            tests = [(one, value) for value, own in keys.items() for one in own]
+        lines = [f"WHEN {test} THEN {self.constant(value)}" for test, value in tests]
+        return start + nested("\n".join([*lines, f"ELSE {default}"])) + "END"
+
+    def step(self, name: str, code: Code) -> str:
+        name = f"fitline_{name}" if name in map(str.lower, self.columns) else name
+        self._layers[code.depth][f"_{name}"] = code.text
+        return f"_{name}"
+
+    def text(self) -> str:
+        formula = self.templates["double"].format(nested(self.prediction().text))
+        table = self._from()
+        layers = [steps for _, steps in sorted(self._layers.items())]
+        if layers and self._dialect in _LEAVE_OUT:
+            names = ", ".join(name for steps in layers for name in steps)
+            columns = f"* {_LEAVE_OUT[self._dialect]} ({names})"
+            table = f"({nested(_chain(layers, '*', table))}) AS {_ROW}"
+        else:
+            columns = f"{_ROW}.*"
+            formula = f"({nested(_chain(layers, formula))})" if layers else formula
+        if self._misfits:
+            refusals = "".join(f"WHEN {misfit} THEN NULL\n" for misfit in self._misfits)
+            formula = f"CASE{nested(f'{refusals}ELSE {formula}')}END"
+        select = nested(f"{columns},\n{formula} AS prediction")
+        comments = "".join(f"-- {note}".rstrip() + "\n" for note in self._notes())
+        return f"{comments}SELECT{select}FROM {table}\n"
+
+    def _notes(self) -> list[str]:
+        notes = [*self.about(), "", "The table needs these columns. NULL is a missing value."]
+        notes += self.expectations()
+        if self._misfits:
+            notes.append(
+                "Dates and times are text such as 2020-03-31 14:30:00. A row gets NULL if a number "
+                "or date is written otherwise."
+            )
+        if self._dialect not in TESTED:
+            notes.append(f"fitline is not tested on {self._dialect}: check some rows with predict.")
+        return notes
+
+    def _from(self) -> str:
+        *schema, name = parts = self._table.split(".")
+        if not all(parts) or len(parts) > 3 or not self._table.isprintable():
+            raise FitlineError(f"--table takes a name such as sales or shop.sales, not {self._table!r}.")
+        table = exp.table_(name, *reversed(schema), quoted=True)  # type: ignore[arg-type, misc]
+        return exp.alias_(table, _ROW, table=True).sql(self._dialect)
+
+    def _quoted(self, name: str) -> str:
+        return exp.to_identifier(name, quoted=True).sql(self._dialect)
+
+    def _literal(self, text: str) -> str:
+        is_national = self._dialect in ("tsql", "fabric") and not text.isascii()
+        return "N" * is_national + exp.Literal.string(text).sql(self._dialect)
+
+
+def _chain(layers: list[dict[str, str]], result: str, table: str = "") -> str:
+    """Each layer adds its steps to the one before. With no table, the first sees the outer row."""
+    parts = []
+    for place, steps in enumerate(layers, 1):
+        columns = ["*"] * bool(table) + [f"{text} AS {name}" for name, text in steps.items()]
+        select = "SELECT" + nested(",\n".join(columns) + "\n").rstrip()
+        parts.append(f"_step_{place} AS ({nested(select + f'{chr(10)}FROM {table}' * bool(table))})")
+        table = f"_step_{place}"
+    return "WITH " + ",\n".join(parts) + f"\nSELECT {result}\nFROM {table}"
+
+
+def _sqlite_seconds(stamp: str, clock: Clock) -> str:
+    """SQLite's functions keep only milliseconds, and move a stamp with an offset to UTC."""
+    has_offset = f"{stamp} GLOB '*:*[+-]??:??'"
+    written = f"STRFTIME('%s', SUBSTR({stamp}, 1, MIN(19, LENGTH({stamp}) - 6 * ({has_offset}))))"
+    seconds = f"{written}\n+ CASE WHEN {stamp} LIKE '%.%' THEN CAST(SUBSTR({stamp}, 20) AS REAL) ELSE 0.0 END"
+    if clock.offset is not None and not clock.zone:
+        offset = f"ROUND(({written} - STRFTIME('%s', {stamp})) / 60.0)"
+        is_foreign = f"({has_offset} OR {stamp} LIKE '%Z')"
+        if clock.local_offsets:
+            is_foreign += f" AND {offset} NOT IN ({', '.join(map(str, clock.local_offsets))})"
+        seconds += f"\n+ CASE WHEN {is_foreign}\nTHEN 60 * ({clock.offset} - {offset}) ELSE 0 END"
+    return f"({nested(seconds)})"
