@@ -24,6 +24,7 @@ from .api.estimators.neighbors import KNeighborsRegressorCV as KNeighborsRegress
 from .api.estimators.ridge import Ridge as Ridge
 from .api.estimators.ridge import RidgeCV as RidgeCV
 from .api.estimators.sgd import SGDRegressor as SGDRegressor
+from .api.export import export as export
 from .api.inference import Statistics as Statistics
 from .api.learn import OnlineResult as OnlineResult
 from .api.learn import learn as learn

@@ -19,6 +19,7 @@ MISTAKE = 2
         model.predict,
         model.evaluate,
         model.show,
+        model.export,
         describe.describe,
         diagnosis.tune,
         diagnosis.bias_variance,

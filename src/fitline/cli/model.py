@@ -1,4 +1,4 @@
-"""The commands that use a saved model: `predict`, `evaluate` and `show`."""
+"""The commands that use a saved model: `predict`, `evaluate`, `show` and `export`."""
 
 from typing import Any
 
@@ -59,3 +59,25 @@ def show(model: str, json: bool) -> None:
     from fitline.api import predicting
 
     console.show(predicting.show(model), json)
+
+
+@click.command()
+@taking(
+    MODEL_FILE,
+    option("--to", "sql|python|excel", "What to write.", required=True),
+    option("--dialect", "NAME", "Of SQL: sqlite, duckdb, mysql and others.  [default: postgres]"),
+    option("--table", "NAME", "The table that the SQL reads.  [default: data]"),
+    option("--output -o", "FILE", "A file to write. Excel needs one.", default="-"),
+)
+def export(**options: Any) -> None:
+    """Write a saved model as SQL, Python or a workbook.
+
+    \b
+    Examples:
+      fitline export price.fitline --to sql --dialect sqlite --table houses
+      fitline export price.fitline --to python --output price.py
+      fitline export price.fitline --to excel --output price.xlsx
+    """
+    from fitline.api.export import export
+
+    export(**options)

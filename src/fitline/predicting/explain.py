@@ -14,6 +14,7 @@ import polars as pl
 
 from fitline.arrays import Bools, Floats
 from fitline.budgets import samples
+from fitline.budgets.explaining import PREDICTIONS_PER_ROW
 from fitline.predicting.graph import Lowering, Node, in_order
 from fitline.predicting.model import Predictor
 
@@ -201,8 +202,8 @@ class _ByPredicting:
 def _orders(columns: int) -> list[Sequence[int]]:
     """All of them if the budget allows. Otherwise seeded ones, each with its reverse, which is
     still exact for interactions of two columns."""
-    if columns <= math.log2(samples.EXPLAINING_PREDICTIONS):
+    if columns <= math.log2(PREDICTIONS_PER_ROW):
         return list(itertools.permutations(range(columns)))
-    random, pairs = np.random.default_rng(0), samples.EXPLAINING_PREDICTIONS // (2 * columns)
+    random, pairs = np.random.default_rng(0), PREDICTIONS_PER_ROW // (2 * columns)
     drawn = [random.permutation(columns).tolist() for _ in range(max(pairs, 1))]
     return [*drawn, *(order[::-1] for order in drawn)]

@@ -16,6 +16,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.models.expression import Call, Expression, IsLevel, Number, Sum, call, clamped
+from fitline.predicting.arithmetic import easter, own_call, remainder, weighted
 from fitline.tables.design.design import Block
 
 COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
@@ -24,8 +25,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "power": np.power,
     "log": np.log,
     "exp": np.exp,
-    "max": np.maximum,
+    "divide": np.divide,
+    "floor": np.floor,
+    "max": lambda *values: reduce(np.maximum, values),
     "min": np.minimum,
+    "year": lambda days: _since_1970(days, "Y") + 1970,
+    "month": lambda days: _since_1970(days, "M") % 12 + 1,
+    "day": lambda days: days - _since_1970(days, "M", "D") + 1,
     "choose": lambda a, b, condition: np.where(condition > 0, a, b),
     "fill": lambda value, default: np.where(np.isnan(value), default, value),
     "is_missing": np.isnan,
@@ -35,13 +41,21 @@ _LARGEST_EXPONENT = 700.0
 """`exp` overflows a little past this, which is an error in most languages."""
 
 
+def _since_1970(days: Floats, *units: str) -> Floats:
+    """Whole days, rounded down to each unit in turn and counted in the last."""
+    dates = np.asarray(days).astype(np.int64).astype("datetime64[D]")
+    for unit in units:
+        dates = dates.astype(f"datetime64[{unit}]")
+    return dates.astype(float)
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     """One of `FUNCTIONS` of its arguments, or one of these.
 
     `constant` is its one number. `sum` has the intercept, then a coefficient for each argument.
     `number` is the block's value. `levels` has a number for each place in the block, then one for
-    a row that has no place.
+    a row that has no place. `broken line` has its knots, then the height at each.
     """
 
     operation: str
@@ -62,6 +76,8 @@ class Node:
         if self.operation in ("constant", "sum"):
             terms = map(operator.mul, self.numbers[1:], values)
             return np.asarray(sum(terms, self.numbers[0]), float)
+        if self.operation == "broken line":
+            return np.asarray(np.interp(values[0], *np.reshape(self.numbers, (2, -1))))
         with np.errstate(all="ignore"):  # A branch that is not chosen may be undefined.
             return np.asarray(FUNCTIONS[self.operation](*values), float)
 
@@ -164,6 +180,12 @@ class Lowering:
             case Call("logistic", (value,)):
                 against = clamped(call("multiply", value, -1.0), -math.inf, _LARGEST_EXPONENT)
                 return self._form(call("power", call("add", 1.0, call("exp", against)), -1.0))
+            case Call("mod", (value, float(divisor))):
+                return self._form(remainder(value, divisor))
+            case Call("month_day", (day,)):
+                return self._form(weighted(0, (100, own_call("month", day)), (1, own_call("day", day))))
+            case Call("days_after_easter", (day,)):
+                return self._form(weighted(0, (1, day), (-1, easter(own_call("year", day)))))
             case Call(function, arguments):
                 return self._applied(function, [self._form(argument) for argument in arguments])
             case _:
@@ -177,6 +199,14 @@ class Lowering:
         block = max(blocks, default=0)
         values = Node(function).of([self._by_place(form, block) for form in forms])
         return {_Term(None, block, place): value for place, value in enumerate(values.tolist())}
+
+    def _broken_line(self, value: _Form, knots: Floats, heights: Floats) -> _Form:
+        rises = np.diff(heights, prepend=heights[0], append=heights[-1]) != 0
+        corners = rises[:-1] | rises[1:]
+        if not corners.any():
+            return {_ONE: float(heights[0])}
+        numbers = [*knots[corners], *heights[corners]]
+        return {_Term(self.node("broken line", self._sealed(value), numbers=numbers)): 1.0}
 
     def _product(self, forms: list[_Form]) -> _Form:
         """Constants and one column's levels stay outside, where a sum can gather them."""

@@ -55,6 +55,8 @@ class Card:
     known_subjects: Metrics | None = None
     """Where `held_out` is for new subjects, the error on further rows of known ones."""
     formula: str | None = None
+    readable: tuple[str, float] | None = None
+    """For a model with no expression, the best compared one that has one, and its held-out RMSE."""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ _HARMLESS = r"^ *(?:[-+] ?[$€£¥]?[0-9.,][0-9., ']*(?:[eE][-+]?[0-9]+)? ?[%$�
 # Codes with leading zeros and integers too long for a float are not to be turned into numbers.
 _WHOLE = r"^-?(?:0|[1-9][0-9]{0,14})$"
 _NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?$"
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
+SHEET_ROWS, SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
 
 
 def check_format(path: PathLike | None) -> None:
@@ -43,13 +43,7 @@ def write_table(
     """
     check_format(path)
     if path is None:
-        sys.stdout.flush()
-        for data in _delimited(frames, ","):
-            if hasattr(sys.stdout, "buffer"):
-                sys.stdout.buffer.write(data)
-            else:
-                sys.stdout.write(data.decode())
-        sys.stdout.flush()
+        write_to_standard_output(_delimited(frames, ","))
         return
     suffix = Path(path).suffix.lower()
     with atomic_write(path) as file:
@@ -59,6 +53,17 @@ def write_table(
             _write_parquet(*_typed(frames, from_text), file)
         else:
             _write_workbook(_typed(_within_sheet(frames), from_text)[0], file)
+
+
+def write_to_standard_output(pieces: Iterable[bytes]) -> None:
+    """As UTF-8, whatever the terminal's encoding."""
+    sys.stdout.flush()
+    for data in pieces:
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.write(data)
+        else:
+            sys.stdout.write(data.decode())
+    sys.stdout.flush()
 
 
 def _is_textual(series: pl.Series) -> bool:
@@ -136,9 +141,9 @@ def _within_sheet(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         frame = pl.DataFrame([_plain(series) for series in frame.get_columns()])
         texts = (cells for cells in frame.get_columns() if cells.dtype == pl.String)
         too_long = any((cells.str.len_chars() > _SHEET_CELL).any() for cells in texts)
-        if rows > _SHEET_ROWS or frame.width > _SHEET_COLUMNS or too_long:
+        if rows > SHEET_ROWS or frame.width > SHEET_COLUMNS or too_long:
             raise FitlineError(
-                f"A worksheet holds at most {_SHEET_ROWS:,} rows, {_SHEET_COLUMNS:,} columns and "
+                f"A worksheet holds at most {SHEET_ROWS:,} rows, {SHEET_COLUMNS:,} columns and "
                 f"{_SHEET_CELL:,} characters in a cell. Write .csv or .parquet instead."
             )
         yield frame
@@ -163,14 +168,14 @@ def _write_workbook(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
             )
         for number, row in enumerate(chain([first.columns], rows)):
             for place, cell in enumerate(row):
-                _write_cell(sheet, number, place, cell, column_styles[place])
+                write_cell(sheet, number, place, cell, column_styles[place])
         try:
             book.close()
         except xlsxwriter.exceptions.XlsxFileError as error:
             raise OSError(str(error)) from error
 
 
-def _write_cell(sheet: Any, row: int, column: int, cell: Any, style: Any) -> None:
+def write_cell(sheet: Any, row: int, column: int, cell: Any, style: Any) -> None:
     if isinstance(cell, str):
         if cell.startswith("<r>") and cell.endswith("</r>"):  # XlsxWriter would take it for markup.
             sheet.write_rich_string(row, column, "<", "r", cell[2:])

@@ -79,7 +79,6 @@ class FromColumns(Lowering):
 
     `read number`, `read seconds` (since 1970, on the model's clock), `read text` and `read key`
     (text without its case) take a column. `lookup(key, default)` has `keys` and their numbers.
-    `month` takes whole days since 1970, and `floor` and `divide` are as they sound.
     """
 
     def __init__(
@@ -98,11 +97,14 @@ class FromColumns(Lowering):
             return self.node("lookup", key, math.nan, keys=answers, numbers=answers.values())
         if not block.part:
             return self._read("number", block)
-        seconds = self._read("seconds", block)
+        read = self._read("seconds", block)
+        seconds = self.node("fill", read, 0.0)
         if block.part == "hours":
-            return self.node("divide", self._remainder(seconds, DAY), HOUR)
-        since = self.node("sum", seconds, numbers=[-int(block.origin) * DAY, 1])
-        return self.node("divide", since, DAY)
+            value = self.node("divide", self._remainder(seconds, DAY), HOUR)
+        else:
+            since = self.node("sum", seconds, numbers=[-int(block.origin) * DAY, 1])
+            value = self.node("divide", since, DAY)
+        return self.node("choose", math.nan, value, self.node("is_missing", read))
 
     def levels(self, block: Block, values: Sequence[float]) -> Node:
         other = values[-1]
@@ -112,8 +114,6 @@ class FromColumns(Lowering):
             places = replace(block, part="").places(labels).tolist()
             table = {at + (block.part == "month"): place for at, place in enumerate(places)}
             found = self._lookup(self._calendar(block), table.items(), values, other)
-            if missing == other:
-                return found
             is_missing = self.node("is_missing", self._read("seconds", block))
             return self.node("choose", missing, found, is_missing)
         by_key, by_text = self._tables(block)
@@ -133,17 +133,14 @@ class FromColumns(Lowering):
         return self.node("sum", value, self._whole(value, unit), numbers=[0, 1, -unit])
 
     def _calendar(self, block: Block) -> Node:
-        """The month from 1, the weekday from Monday as 0, or the hour; -1 for a missing date."""
-        seconds = self._read("seconds", block)
-        known = self.node("fill", seconds, 0.0)
+        """The month from 1, the weekday from Monday as 0, or the hour."""
+        seconds = self.node("fill", self._read("seconds", block), 0.0)
+        if block.part == "hour":
+            return self._whole(self._remainder(seconds, DAY), HOUR)
+        days = self._whole(seconds, DAY)
         if block.part == "month":
-            part = self.node("month", self._whole(known, DAY))
-        elif block.part == "weekday":
-            days = self.node("sum", self._whole(known, DAY), numbers=[_WEEKDAY_OF_1970, 1])
-            part = self._remainder(days, 7)
-        else:
-            part = self._whole(self._remainder(known, DAY), HOUR)
-        return self.node("choose", -1.0, part, self.node("is_missing", seconds))
+            return self.node("month", days)
+        return self._remainder(self.node("sum", days, numbers=[_WEEKDAY_OF_1970, 1]), 7)
 
     def _lookup(
         self,

@@ -5,15 +5,18 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.predicting.export.columns import DAY, Column
 from fitline.predicting.export.program import Code, Program
 from fitline.predicting.model import Predictor
 from fitline.tables.write import SHEET_COLUMNS, SHEET_ROWS, write_cell
 
+_DAY_OF_1970 = 25_569
 _TEMPLATES = {
     "if": "IF({2},{0},{1})",
     "missing": '""',
@@ -25,9 +28,8 @@ _TEMPLATES = {
     "log": "LN({0})",
     "exp": "EXP({0})",
     "floor": "INT({0})",
-    "month": "MONTH(25569+{0})",
+    **{name: f"{name.upper()}({_DAY_OF_1970}+{{0}})" for name in ("year", "month", "day")},
 }
-_DAY_OF_1970 = 25_569
 _ROW = "#"
 """Stands for the row's number. No text of the user's is ever part of a formula."""
 _MOST_ROWS, _MOST_CELLS = 200, 20_000
@@ -44,8 +46,8 @@ class Workbook(Program):
     def __init__(self, predictor: Predictor) -> None:
         super().__init__(predictor)
         self._places = {name: place for place, name in enumerate(self.columns)}
-        self._steps: dict[str, str] = {}
-        self._lookups: list[tuple[str, str | int | None, float | None]] = []
+        self._steps: list[tuple[str, str]] = []
+        self._lookups: list[tuple[object, ...]] = []
 
     def keys_of(self, cell: str) -> Iterable[str]:
         text = cell.removesuffix(".")
@@ -74,20 +76,33 @@ class Workbook(Program):
     def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str:
         """By EXACT, since MATCH ignores case and takes * and ? for wildcards."""
         above = len(self._lookups) + 1
-        self._lookups += [(name, own, value) for own, value in table.items()]
-        keys, values = (f"Lookups!${c}${above + 1}:${c}${above + len(table)}" for c in "BC")
+        keys, values, _ = self._listed(name, table.items())
         if not re.fullmatch(rf"\$[A-Z]+{_ROW}", key):
             key = self.step(f"{name} key", Code(key))
         found = Code(f"SUMPRODUCT(EXACT({keys},{key})*(ROW({keys})-{above}))")
         place = self.step(f"{name} place", found)
         return f"IF({place}=0,{default},INDEX({values},{place}))"
 
+    def broken_line(self, name: str, value: str, knots: Floats, heights: Floats) -> str:
+        slopes = np.append(np.diff(heights) / np.diff(knots), 0)
+        ranges = self._listed(name, np.column_stack([knots, heights, slopes]).tolist())
+        held = f"MAX({value},INDEX({ranges[0]},1))"
+        place = self.step(f"{name} place", Code(f"MATCH({held},{ranges[0]},1)"))
+        knot, height, slope = (f"INDEX({cells},{place})" for cells in ranges)
+        return f"({height}+{slope}*({held}-{knot}))"
+
+    def _listed(self, name: str, rows: Iterable[Iterable[object]]) -> list[str]:
+        """Add rows to the sheet Lookups, and give the range of each of their columns."""
+        first = len(self._lookups) + 2
+        self._lookups += [(name, *row) for row in rows]
+        return [f"Lookups!${column}${first}:${column}${len(self._lookups) + 1}" for column in "BCD"]
+
     def step(self, name: str, code: Code) -> str:
-        self._steps[name] = code.text
+        self._steps.append((name, code.text))
         return f"${xl_col_to_name(len(self.columns) + len(self._steps))}{_ROW}"
 
     def content(self) -> bytes:
-        formulas = [self.prediction().text, *self._steps.values()]
+        formulas = [self.prediction().text, *(formula for _, formula in self._steps)]
         if len(self.columns) + len(formulas) > SHEET_COLUMNS or len(self._lookups) > SHEET_ROWS:
             raise FitlineError("This model is too large for a worksheet. Export it to sql or python.")
         file = io.BytesIO()
@@ -103,7 +118,7 @@ class Workbook(Program):
             about = [("Column", "Takes"), *expected, (), *zip(notes)]
             _write_table(book.add_worksheet("About"), about, bold)
             if self._lookups:
-                lookups = [("Lookup", "Key", "Value"), *self._lookups]
+                lookups = [("Lookup", "Level or knot", "Value", "Slope"), *self._lookups]
                 _write_table(book.add_worksheet("Lookups"), lookups, bold)
         return file.getvalue()
 
@@ -111,7 +126,7 @@ class Workbook(Program):
         sheet, inputs = book.add_worksheet("Predict"), len(self.columns)
         rows = min(max(_MOST_CELLS // len(formulas), 1), _MOST_ROWS)
         sheet.freeze_panes(1, 0)
-        for place, name in enumerate([*self.columns, "prediction", *self._steps]):
+        for place, name in enumerate([*self.columns, "prediction", *(n for n, _ in self._steps)]):
             write_cell(sheet, 0, place, name, bold)
         for place, (name, column) in enumerate(self.columns.items()):
             layout = _LAYOUTS.get(column.reading.kind, "General")
@@ -135,7 +150,7 @@ class Workbook(Program):
 
 
 def _write_table(sheet: Any, rows: Iterable[Iterable[object]], heading: Any) -> None:
-    sheet.set_column(0, 2, 30)
+    sheet.set_column(0, 3, 30)
     for row, cells in enumerate(rows):
         for place, cell in enumerate(cells):
             write_cell(sheet, row, place, cell, None if row else heading)

@@ -8,6 +8,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.predicting.export.columns import Column, FromColumns, columns_of
 from fitline.predicting.graph import COMPARISONS, Node, in_order
@@ -22,8 +25,9 @@ _TERMS_AT_ONCE = 20
 """Longer sums are bracketed in groups, since every engine limits the depth of an expression."""
 _MAY_FAIL = ("log", "power", "exp")
 _SUFFIXES = {
-    "read number": "value", "read seconds": "seconds", "read text": "text", "read key": "level",
+    "read number": "value", "read seconds": "seconds", "read text": "spelling", "read key": "level",
     "fill": "filled", "is_missing": "missing", "max": "held", "min": "held", "lookup": "effect",
+    "broken line": "curve", "year": "year", "month": "month", "day": "day",
 }  # fmt: skip
 
 
@@ -68,6 +72,8 @@ class Program(ABC):
         self._root = FromColumns(self.columns, self.marks, self.keys_of).graph(expression)
         self.nodes = in_order(self._root)
         self._uses = Counter(argument for node in self.nodes for argument in node.arguments)
+        # A broken line refers to its value at every knot.
+        self._uses.update(n.arguments[0] for n in self.nodes if n.operation == "broken line")
         self._written: dict[Node, Code] = {}
         self._names = Counter[str]()
         self._fragile: set[Node] = set()
@@ -90,10 +96,14 @@ class Program(ABC):
     def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str: ...
 
     @abstractmethod
+    def broken_line(self, name: str, value: str, knots: Floats, heights: Floats) -> str: ...
+
+    @abstractmethod
     def step(self, name: str, code: Code) -> str:
         """Have the code worked out once, and give what refers to it."""
 
     def constant(self, value: float) -> str:
+        value = float(value)
         if math.isnan(value):
             return self.templates["missing"]
         return str(int(value)) if value.is_integer() and abs(value) < 2**31 else repr(value)
@@ -117,12 +127,14 @@ class Program(ABC):
         """The last formula. Writing it takes the steps that it needs."""
         return self._code(self._root)
 
+    def is_step(self, node: Node) -> bool:
+        """Whether it is worth a name: it reads a column, or is used more than once."""
+        is_shared = self._uses[node] > 1 and bool(node.sources) and node not in self._fragile
+        return is_shared or node.block is not None
+
     def _code(self, node: Node) -> Code:
         if node not in self._written:
-            code = self._formula(node)
-            is_shared = self._uses[node] > 1 and node.sources and node not in self._fragile
-            is_step = is_shared or node.operation.startswith("read ")
-            self._written[node] = self._stepped(node, code, bool(is_step))
+            self._written[node] = self._stepped(node, self._formula(node), self.is_step(node))
         return self._written[node]
 
     def _stepped(self, node: Node, code: Code, is_wanted: bool = False) -> Code:
@@ -159,6 +171,11 @@ class Program(ABC):
         if operation == "lookup":
             table = dict(zip(node.keys, node.numbers, strict=True))
             return Code(self.lookup(self._name(node), codes[0].text, table, codes[1].text), depth)
+        if operation == "broken line":
+            knots, heights = np.reshape(node.numbers, (2, -1))
+            return Code(self.broken_line(self._name(node), codes[0].tight, knots, heights), depth)
+        if operation == "max":
+            codes[1:] = [Code(", ".join(code.text for code in codes[1:]), depth)]
         return self._filled(operation, codes)
 
     def _filled(self, template: str, codes: Sequence[Code]) -> Code:

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from types import FunctionType, ModuleType
 
+from fitline.arrays import Floats
 from fitline.predicting.export import readers
 from fitline.predicting.export.columns import Column
 from fitline.predicting.export.program import INDENT, Code, Program, nested
@@ -18,7 +19,7 @@ _TEMPLATES = {
     **{name: f"{name}({{0}}, {{1}})" for name in ("fill", "max", "min")},
     **{name: f"math.{name}({{0}})" for name in ("log", "exp", "floor")},
     "power": "math.pow({0}, {1})",
-    "month": "month({0})",
+    **{name: f"date_of({{0}}).{name}" for name in ("year", "month", "day")},
 }
 
 
@@ -47,8 +48,15 @@ class PythonModule(Program):
         self._tables.append(f"{name.upper()} = {{\n{entries}}}")
         return f"{name.upper()}.get({key}, {default})"
 
+    def broken_line(self, name: str, value: str, knots: Floats, heights: Floats) -> str:
+        points = zip(knots.tolist(), heights.tolist(), strict=True)
+        entries = "".join(f"{INDENT}{point!r},\n" for point in points)
+        self._tables.append(f"{name.upper()} = [\n{entries}]")
+        return f"broken_line({value}, {name.upper()})"
+
     def step(self, name: str, code: Code) -> str:
-        self._statements.append(f"{name} = {code.tight if code.text.count(chr(10)) else code.text}")
+        value = f"({nested(code.text)})" if "\n" in code.text else code.text
+        self._statements.append(f"{name} = {value}")
         return name
 
     def text(self) -> str:
@@ -59,8 +67,8 @@ class PythonModule(Program):
             result,
         ]
         function = "def predict(row: dict) -> float:\n" + textwrap.indent("\n".join(body), INDENT)
-        used = {node.operation.replace(" ", "_") for node in self.nodes}
-        imports, helpers = self._helpers(sorted(used & vars(readers).keys()))
+        called = set(re.findall(r"(\w+)\(", function))
+        imports, helpers = self._helpers(name for name in vars(readers) if name in called)
         notes = [*self.about(), "", "predict takes a dict with these keys:", *self.expectations()]
         head = [
             '"""A regression model that needs only the standard library."""',

@@ -1,6 +1,7 @@
 """The functions with which an exported Python module reads a row. Their source is copied into it,
 so they use the standard library alone."""
 
+import bisect
 import datetime
 import math
 import zoneinfo
@@ -53,5 +54,13 @@ def fill(value: float | None, default: float) -> float:
     return default if value is None else value
 
 
-def month(days: int) -> int:
-    return (datetime.date(1970, 1, 1) + datetime.timedelta(days)).month
+def date_of(days: float) -> datetime.date:
+    return datetime.date(1970, 1, 1) + datetime.timedelta(days)
+
+
+def broken_line(value: float, points: list[tuple[float, float]]) -> float:
+    """Straight from point to point, and level beyond the first and the last."""
+    value = min(max(value, points[0][0]), points[-1][0])
+    after = max(bisect.bisect_left(points, (value, -math.inf)), 1)
+    (left, low), (right, high) = points[after - 1], points[after]
+    return low + (high - low) / (right - left) * (value - left)

@@ -2,17 +2,21 @@
 
 import re
 import string
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 
+import numpy as np
 import sqlglot
 from sqlglot import exp
 from sqlglot.dialects import Dialects
 
+from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.predicting.export.columns import Column
-from fitline.predicting.export.program import Code, Program, nested
+from fitline.predicting.export.program import INDENT, Code, Program, nested
+from fitline.predicting.graph import Node
 from fitline.predicting.model import Predictor
 from fitline.tables.values.dates import Clock
 
@@ -25,8 +29,11 @@ _LEAVE_OUT |= dict.fromkeys(["bigquery", "databricks", "clickhouse"], "EXCEPT")
 """These can drop the steps from `*`. The other tested ones hide them in a subquery."""
 _MOST_STEPS = 1_000
 """PostgreSQL allows 1,664 columns, and SQLite 2,000. Past this, the formula is written in full."""
+_MOST_IN_FULL = 20_000
+"""Operations. Where steps cannot be hidden, a longer formula has them as columns of the result."""
 _FEW_VALUES = 3
 _ROW = "new_row"
+_CALENDAR = {"year": "%Y", "month": "%m", "day": "%d"}
 
 _STANDARD = {
     "if": "CASE WHEN {2} THEN {0} ELSE {1} END",
@@ -47,7 +54,10 @@ _TRANSLATED = {
     "CHR(9), ' '), CHR(10), ' '), CHR(13), ' '), '\xa0', ' '))",
     "single_spaces": "REPLACE(REPLACE(REPLACE({0}, '  ', ' '), '  ', ' '), '  ', ' ')",
     "key": "LOWER(RTRIM({0}, '.'))",
-    "month": "MONTH(DATEADD(DAY, CAST({0} AS INT), CAST('1970-01-01' AS DATE)))",
+    **{
+        part: part.upper() + "(DATEADD(DAY, CAST({0} AS INT), CAST('1970-01-01' AS DATE)))"
+        for part in _CALENDAR
+    },
     "date": "CAST(DATEDIFF(DAY, CAST('1970-01-01' AS DATE), CAST({0} AS DATE)) AS DOUBLE) * 86400"
     " + 3600 * EXTRACT(HOUR FROM CAST({0} AS DATETIME))"
     " + 60 * EXTRACT(MINUTE FROM CAST({0} AS DATETIME))"
@@ -67,10 +77,13 @@ _OWN: dict[str, dict[str, str]] = {
         "max": "MAX({0}, {1})",
         "min": "MIN({0}, {1})",
         "is_finite": "{0} GLOB '*[0-9]*'",
-        "month": "CAST(STRFTIME('%m', ({0}) * 86400, 'unixepoch') AS INTEGER)",
+        **{
+            part: f"CAST(STRFTIME('{code}', ({{0}}) * 86400, 'unixepoch') AS INTEGER)"
+            for part, code in _CALENDAR.items()
+        },
     },
     "oracle": {
-        "month": "EXTRACT(MONTH FROM DATE '1970-01-01' + ({0}))",
+        **{part: f"EXTRACT({part.upper()} FROM DATE '1970-01-01' + ({{0}}))" for part in _CALENDAR},
         "date": "ROUND((CAST({0} AS DATE) - DATE '1970-01-01') * 86400)",
     },
 }
@@ -98,8 +111,15 @@ class Query(Program):
     def __init__(self, predictor: Predictor, dialect: str, table: str) -> None:
         super().__init__(predictor)
         self._dialect, self._table, self.templates = dialect, table, _templates(dialect)
-        is_narrow = self.step_count <= _MOST_STEPS
-        self.takes_steps = is_narrow and (dialect in TESTED or dialect in _LEAVE_OUT)
+        sizes: dict[Node, int] = {}
+        for node in self.nodes:
+            repeats = len(node.numbers) if node.operation == "broken line" else 1
+            sizes[node] = 1 + repeats * sum(sizes[argument] for argument in node.arguments)
+        self._hides_steps = dialect in TESTED or dialect in _LEAVE_OUT
+        is_narrow = sum(map(self.is_step, self.nodes)) <= _MOST_STEPS
+        self.takes_steps = is_narrow and (self._hides_steps or max(sizes.values()) > _MOST_IN_FULL)
+        # No step has the name of one of the model's columns.
+        self._prefix = "_" * (1 + max((len(n) - len(n.lstrip("_")) for n in self.columns), default=0))
         self._layers: dict[int, dict[str, str]] = defaultdict(dict)
         self._misfits: list[str] = []
         """SQLite takes any cell for a number or a date. These conditions catch what is neither."""
@@ -153,36 +173,45 @@ class Query(Program):
         for own, value in table.items():
             keys[value].append(self._literal(own) if isinstance(own, str) else str(own))
         if len(keys) <= _FEW_VALUES < len(table) and key.isidentifier():
-            start = "CASE"
+            start = ""
             tests = [(f"{key} IN ({', '.join(own)})", value) for value, own in keys.items()]
         else:
-            start = f"CASE {key}"
+            start = f" {key}"
             tests = [(one, value) for value, own in keys.items() for one in own]
         lines = [f"WHEN {test} THEN {self.constant(value)}" for test, value in tests]
-        return start + nested("\n".join([*lines, f"ELSE {default}"])) + "END"
+        return _case(lines, default, start)
+
+    def broken_line(self, name: str, value: str, knots: Floats, heights: Floats) -> str:
+        slopes = np.diff(heights) / np.diff(knots)
+        at, height, slope = (list(map(self.constant, each)) for each in (knots, heights, slopes))
+        lines = [f"WHEN {value} <= {at[0]} THEN {height[0]}"] + [
+            f"WHEN {value} <= {at[i + 1]} THEN {height[i]} + {slope[i]} * ({value} - {at[i]})"
+            for i in range(len(slope))
+        ]
+        return _case(lines, height[-1])
 
     def step(self, name: str, code: Code) -> str:
-        name = f"fitline_{name}" if name in map(str.lower, self.columns) else name
-        self._layers[code.depth][f"_{name}"] = code.text
-        return f"_{name}"
+        self._layers[code.depth][self._prefix + name] = code.text
+        return self._prefix + name
 
     def text(self) -> str:
         formula = self.templates["double"].format(nested(self.prediction().text))
-        table = self._from()
+        start, columns, table = "", f"{_ROW}.*", self._from()
         layers = [steps for _, steps in sorted(self._layers.items())]
+        last = f"FROM _step_{len(layers)}"
         if layers and self._dialect in _LEAVE_OUT:
             names = ", ".join(name for steps in layers for name in steps)
             columns = f"* {_LEAVE_OUT[self._dialect]} ({names})"
-            table = f"({nested(_chain(layers, '*', table))}) AS {_ROW}"
-        else:
-            columns = f"{_ROW}.*"
-            formula = f"({nested(_chain(layers, formula))})" if layers else formula
+            table = f"({nested(f'{_chain(layers, table)}SELECT * {last}')}) AS {_ROW}"
+        elif layers and self._hides_steps:
+            formula = f"({nested(f'{_chain(layers)}SELECT {formula} {last}')})"
+        elif layers:
+            start, table = _chain(layers, table), f"_step_{len(layers)} {_ROW}"
         if self._misfits:
-            refusals = "".join(f"WHEN {misfit} THEN NULL\n" for misfit in self._misfits)
-            formula = f"CASE{nested(f'{refusals}ELSE {formula}')}END"
+            formula = _case([f"WHEN {misfit} THEN NULL" for misfit in self._misfits], formula)
         select = nested(f"{columns},\n{formula} AS prediction")
         comments = "".join(f"-- {note}".rstrip() + "\n" for note in self._notes())
-        return f"{comments}SELECT{select}FROM {table}\n"
+        return f"{comments}{start}SELECT{select}FROM {table}\n"
 
     def _notes(self) -> list[str]:
         notes = [*self.about(), "", "The table needs these columns. NULL is a missing value."]
@@ -192,6 +221,8 @@ class Query(Program):
                 "Dates and times are text such as 2020-03-31 14:30:00. A row gets NULL if a number "
                 "or date is written otherwise."
             )
+        if self._layers and not self._hides_steps:
+            notes.append("The result also has the steps of the formula, whose names start with _.")
         if self._dialect not in TESTED:
             notes.append(f"fitline is not tested on {self._dialect}: check some rows with predict.")
         return notes
@@ -211,15 +242,21 @@ class Query(Program):
         return "N" * is_national + exp.Literal.string(text).sql(self._dialect)
 
 
-def _chain(layers: list[dict[str, str]], result: str, table: str = "") -> str:
-    """Each layer adds its steps to the one before. With no table, the first sees the outer row."""
-    parts = []
+def _case(tests: list[str], default: str, key: str = "") -> str:
+    return f"CASE{key}" + nested("\n".join([*tests, f"ELSE {default}"])) + "END"
+
+
+def _chain(layers: list[dict[str, str]], table: str = "") -> str:
+    """Each layer adds its steps to the one before. With no table, they are for the outer row."""
+    # An OFFSET keeps SQLite and PostgreSQL from copying a step into every formula that uses it.
+    parts, end = [], "" if table else "LIMIT 1 OFFSET 0"
     for place, steps in enumerate(layers, 1):
         columns = ["*"] * bool(table) + [f"{text} AS {name}" for name, text in steps.items()]
-        select = "SELECT" + nested(",\n".join(columns) + "\n").rstrip()
-        parts.append(f"_step_{place} AS ({nested(select + f'{chr(10)}FROM {table}' * bool(table))})")
+        select = "SELECT\n" + textwrap.indent(",\n".join(columns), INDENT)
+        clauses = [select, table and f"FROM {table}", end]
+        parts.append(f"_step_{place} AS (" + nested("\n".join(filter(None, clauses))) + ")")
         table = f"_step_{place}"
-    return "WITH " + ",\n".join(parts) + f"\nSELECT {result}\nFROM {table}"
+    return "WITH " + ",\n".join(parts) + "\n"
 
 
 def _sqlite_seconds(stamp: str, clock: Clock) -> str:

@@ -18,8 +18,8 @@ _NO_VALUE = _MISSING | frozenset(
     {"none", "nil", "missing", "unknown", "n.a", "n.d", "nd", "n/d", "k.a", "(null)", "(blank)"}
     | {"-", "--", "---", "–", "—", ".", "..", "...", "*", ":", "??", "-nan"}
 )
-_TRUTH = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero"], 1.0)
-_TRUTH |= dict.fromkeys(["false", "f", "no", "n", "falsch", "faux", "falso"], 0.0)
+TRUTH = dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero"], 1.0)
+TRUTH |= dict.fromkeys(["false", "f", "no", "n", "falsch", "faux", "falso"], 0.0)
 _PLAIN_NUMBER = re.compile(r"(?:\+|(-))?([0-9]++)(?:[.,]([0-9]*+))?")
 
 _SHAPE = str.maketrans("012345678\x01\t\r\n", "9999999990   ")
@@ -45,7 +45,7 @@ def level_order(key: str) -> tuple[bool, float, str]:
 
 
 def truth(key: str) -> float | None:
-    return _TRUTH.get(key)
+    return TRUTH.get(key)
 
 
 @dataclass(frozen=True)
