@@ -20,6 +20,7 @@ from fitline.evaluation.metrics import Metrics
 from fitline.execution.cluster import engine_for
 from fitline.execution.files import PathLike, check_output
 from fitline.models.method import Chosen
+from fitline.predicting.explain import Explainer
 from fitline.predicting.model import Predictor, load_predictor, save_predictor
 from fitline.predicting.prediction import Predictions, Score, score_new_rows
 from fitline.study.options import check_share
@@ -337,6 +338,7 @@ def predict(
     *,
     output: PathLike | None = None,
     interval: float | None = None,
+    explain: bool = False,
     cluster: Any = None,
     **reading: Unpack[ReadKeywords],
 ) -> pl.DataFrame | None:
@@ -349,6 +351,9 @@ def predict(
         output.
     interval : float, optional
         The level of a prediction interval for each row, such as 0.95.
+    explain : bool, default False
+        Add ``baseline``, the prediction for the average row, and ``effect: COLUMN`` for each
+        predictor. They add up to the prediction.
 
     Returns
     -------
@@ -363,14 +368,23 @@ def predict(
     >>> new = pl.DataFrame({"tv": [2.0, 6.0], "radio": [5.0, 5.0]})
     >>> fitline.predict(model, new, interval=0.95).columns
     ['tv', 'radio', 'prediction', 'lower', 'upper']
+    >>> fitline.predict(model, new, explain=True).columns[2:]
+    ['prediction', 'baseline', 'effect: tv', 'effect: radio']
     """
     check_share("--interval", interval, example=0.95)
     path = None if output == "-" else output
     check_format(path)
     predictor = show(model).predictor if interval is None else show(model).with_intervals
+    explainer = Explainer(predictor) if explain else None
     with engine_for(cluster, in_runs=False) as engine:
         predictions = Predictions(
-            predictor, data, read_options(reading), engine, interval, with_cells=True
+            predictor,
+            data,
+            read_options(reading),
+            engine,
+            interval,
+            with_cells=True,
+            explainer=explainer,
         )
         if path is not None:
             models = [] if isinstance(model, Model) else [model]

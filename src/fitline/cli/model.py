@@ -14,6 +14,9 @@ from fitline.cli.options import CLUSTER, DATA, JSON, MODEL_FILE, READING, option
     DATA,
     option("--output -o", "FILE", "A .csv, .parquet or .xlsx file to write.", default="-"),
     option("--interval", "LEVEL", "Add lower and upper bounds, such as 0.95.", type=float),
+    option(
+        "--explain", None, "Add a baseline and each column's effect, which sum to the prediction."
+    ),
     READING,
     CLUSTER,
 )

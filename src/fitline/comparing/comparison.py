@@ -153,6 +153,7 @@ def compare(study: SplitTable) -> Comparison:
             f"{ranking.total.count:,} of the {held_out:,} held-out rows.",
         )
     entries = {names[model]: entry(model) for model in ranking.order(shown)}
+    entries = _naming_readable(entries)
     if study.splitting.group and not options.group:
         picked = entries[names[best]]
         known = with_known_subjects(study, dataset, picked.predictor)
@@ -176,6 +177,26 @@ def compare(study: SplitTable) -> Comparison:
         scored=scores.rows,
         far_rows=_far_rows(dataset, entries.values(), ranking.total.count),
     )
+
+
+def _naming_readable(entries: dict[str, Entry]) -> dict[str, Entry]:
+    """Each model that cannot be written down learns which is the best one that can."""
+    opaque = [
+        name
+        for name, entry in entries.items()
+        if not entry.predictor.fitted.as_linear() and entry.predictor.expression() is None
+    ]
+    readable = (
+        (name, entry.held_out.rmse)
+        for name, entry in entries.items()
+        if name not in opaque and not registry.method(name).is_baseline
+    )
+    best, told = next(readable, None), dict(entries)
+    for name in opaque:
+        predictor = entries[name].predictor
+        card = replace(predictor.card, readable=best)
+        told[name] = replace(entries[name], predictor=replace(predictor, card=card))
+    return told
 
 
 def _fit(

@@ -21,6 +21,7 @@ from fitline.plots.records import (
     bias_variance_of,
     comparison_of,
     error_curve_of,
+    explanation_of,
     history_of,
     name_of,
     pairs_of,
@@ -30,14 +31,14 @@ from fitline.plots.records import (
     whatif_of,
     with_rows,
 )
-from fitline.views.figures import changes, curves, drivers, fits, points
+from fitline.views.figures import changes, curves, drivers, fits, points, waterfall
 from fitline.views.figures.canvas import MOST_ROWS, new_axes
 from fitline.views.figures.saving import save_figure
 
 __all__ = [
-    "bias_variance", "coefficients", "distribution", "effect", "importance", "learning_curve",
-    "leverage", "line", "loss", "loss_surface", "models", "neighbors", "paths", "predictions",
-    "qq", "residuals", "save", "split", "target", "tuning", "whatif",
+    "bias_variance", "coefficients", "distribution", "effect", "explanation", "importance",
+    "learning_curve", "leverage", "line", "loss", "loss_surface", "models", "neighbors", "paths",
+    "predictions", "qq", "residuals", "save", "split", "target", "tuning", "whatif",
 ]  # fmt: skip
 
 _documented = documenting("""
@@ -482,6 +483,27 @@ def whatif(answer: Any, *, ax: Axes | None = None) -> Axes:
     >>> ax = fitline.plots.whatif(answer)
     """
     return changes.whatif(_on(ax), whatif_of(answer))
+
+
+@_documented
+def explanation(rows: Any, row: int = 0, *, most: int = MOST_ROWS, ax: Axes | None = None) -> Axes:
+    """One row's way from the baseline to its prediction, with a bar for each column's effect.
+
+    Parameters
+    ----------
+    rows : polars.DataFrame
+        What `fitline.predict` returned with ``explain=True``.
+    row : int, default 0
+        Which of them, counted from 0.
+
+    Examples
+    --------
+    $ads
+    >>> model = fitline.fit(ads, "sales", models="ols").best
+    >>> ax = fitline.plots.explanation(fitline.predict(model, ads, explain=True), 3)
+    """
+    shown = explanation_of(rows, row).largest(whole_number("most", most))
+    return waterfall.explanation(_on(ax, len(shown.effects) + 2), shown)
 
 
 def _on(ax: Axes | None, rows: int = 0) -> Axes:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
+import polars as pl
 
 from fitline.api.comparing import Result
 from fitline.api.diagnosing import BiasVarianceResult, TuningResult
@@ -20,6 +21,7 @@ from fitline.models import registry
 from fitline.models.knn import NEIGHBORS
 from fitline.models.penalized import PENALTY
 from fitline.models.settings import DEGREE, Parameter
+from fitline.predicting.explain import BASELINE, Explanation
 from fitline.predicting.whatif import WhatIf
 from fitline.tuning.bias_variance import BiasVariance, bias_variance
 from fitline.tuning.curves import Tuning, tune
@@ -156,6 +158,14 @@ def slopes_of(fitted: Any, model: str | None, standardise: bool) -> slopes.Slope
         raise _refusal("a result, a model or a linear estimator fitted to one y", fitted)
     names = getattr(fitted, "feature_names_in_", [f"x{j}" for j in range(len(fitted.coef_))])
     return slopes.Slopes("y", tuple(map(str, names)), fitted.coef_)
+
+
+def explanation_of(rows: object, row: int) -> Explanation:
+    if not isinstance(rows, pl.DataFrame) or BASELINE not in rows.columns:
+        raise _refusal("the result of fitline.predict with explain=True", rows)
+    if not (isinstance(row, int | np.integer) and -len(rows) <= row < len(rows)):
+        raise FitlineError(f"row counts from 0 to {len(rows) - 1:,} here, so it cannot be {row!r}.")
+    return Explanation.of(rows.row(int(row), named=True))
 
 
 def whatif_of(answer: object) -> WhatIf:

@@ -8,6 +8,8 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,10 +19,44 @@ from fitline.budgets import samples
 from fitline.budgets.explaining import PREDICTIONS_PER_ROW
 from fitline.predicting.graph import Lowering, Node, in_order
 from fitline.predicting.model import Predictor
+from fitline.tables.values.names import name_key
+from fitline.wording import counted
 
 BASELINE, EFFECT = "baseline", "effect: "
 _UNMOVED, _NUDGE = 1e-12, 1e-7
 """As shares of a value. A secant over less than the first is rounding, so it spans the second."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Of one row."""
+
+    baseline: float
+    prediction: float
+    effects: tuple[tuple[str, float], ...]
+    """Each column with its cell, such as "rooms = 4", and its effect. The largest come first."""
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Explanation":
+        """From a row as `predict` writes it."""
+        cells, names, effects = {name_key(name): row[name] for name in row}, list(row), []
+        for name in (n for n in names[names.index(BASELINE) :] if n.startswith(EFFECT)):
+            source = name.removeprefix(EFFECT)
+            cell = cells.get(name_key(f"{source} (input)"), cells.get(name_key(source)))
+            if cell is None or cell != cell or cell == "":
+                effects.append((f"{source} is missing", row[name]))
+            else:
+                shown = f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+                effects.append((f"{source} = {shown.removesuffix(' 00:00:00')}", row[name]))
+        effects.sort(key=lambda effect: -abs(effect[1]))
+        return cls(row[BASELINE], row["prediction"], tuple(effects))
+
+    def largest(self, most: int) -> "Explanation":
+        """With no more than this many effects, the last of which may stand for all the rest."""
+        if len(self.effects) <= most:
+            return self
+        kept, rest = self.effects[: most - 1], [size for _, size in self.effects[most - 1 :]]
+        return replace(self, effects=(*kept, (counted(len(rest), "other column"), sum(rest))))
 
 
 def average_row(predictor: Predictor) -> Floats:

@@ -183,7 +183,9 @@ class Lowering:
             case Call("mod", (value, float(divisor))):
                 return self._form(remainder(value, divisor))
             case Call("month_day", (day,)):
-                return self._form(weighted(0, (100, own_call("month", day)), (1, own_call("day", day))))
+                return self._form(
+                    weighted(0, (100, own_call("month", day)), (1, own_call("day", day)))
+                )
             case Call("days_after_easter", (day,)):
                 return self._form(weighted(0, (1, day), (-1, easter(own_call("year", day)))))
             case Call(function, arguments):
@@ -251,4 +253,6 @@ class Lowering:
             terms[node] = terms.get(node, 0.0) + weight
         if not intercept and list(terms.values()) == [1]:
             return next(iter(terms))
-        return self.node("sum" if terms else "constant", *terms, numbers=[intercept, *terms.values()])
+        return self.node(
+            "sum" if terms else "constant", *terms, numbers=[intercept, *terms.values()]
+        )

@@ -11,6 +11,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.evaluation.metrics import Errors, Metrics, errors
 from fitline.execution.source import Engine
+from fitline.predicting.explain import Explainer
 from fitline.predicting.model import Predictor
 from fitline.study.split_table import in_pieces
 from fitline.tables.design.design import Surprises
@@ -32,6 +33,7 @@ class Predictions:
         engine: Engine | None = None,
         interval: float | None = None,
         with_cells: bool = False,
+        explainer: Explainer | None = None,
     ) -> None:
         """`frames` needs `with_cells`."""
         if interval is not None:
@@ -39,12 +41,13 @@ class Predictions:
         self.table = open_for_design(
             data, predictor.design, reading, engine=engine, with_cells=with_cells
         )
-        self._predictor, self._interval = predictor, interval
+        self._predictor, self._interval, self._explainer = predictor, interval, explainer
         self._surprises = Surprises()
 
     @property
     def notices(self) -> tuple[str, ...]:
-        return (*self.table.notices, *self._surprises.notices())
+        method = self._explainer.notices if self._explainer else ()
+        return (*self.table.notices, *self._surprises.notices(), *method)
 
     def columns(self) -> Iterator[dict[str, Floats]]:
         """For each batch, `prediction` and with an interval `lower` and `upper`."""
@@ -54,15 +57,19 @@ class Predictions:
         """For each batch, the input's cells followed by the new columns."""
         for columns, original in self._batches():
             # An earlier prediction is kept, under another name.
-            names = (f"{n} (input)" if name_key(n) in columns else n for n in original.columns)
+            taken = set(map(name_key, columns))
+            names = (f"{n} (input)" if name_key(n) in taken else n for n in original.columns)
             renamed = original.rename(dict(zip(original.columns, distinct(names), strict=True)))
             yield renamed.hstack(pl.DataFrame(columns, nan_to_null=True))
 
     def _batches(self) -> Iterator[tuple[dict[str, Floats], Any]]:
         predictor, interval, design = self._predictor, self._interval, self._predictor.design
+        explainer = self._explainer
 
         def step(batch: Batch) -> tuple[dict[str, Floats], Any, Surprises]:
             columns, surprises = predictor.columns(batch.frame, interval)
+            if explainer:
+                columns |= explainer.columns(batch.frame, columns["prediction"])
             return columns, batch.original, surprises
 
         for columns, original, surprises in in_pieces(self.table, design).stream(

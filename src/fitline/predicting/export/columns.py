@@ -67,7 +67,9 @@ def columns_of(design: Design, subjects: Block | None) -> dict[str, Column]:
         codes = {*reading.missing_codes, *Marks.of(design.na).numbers}
         if reading.finds_codes and block.kind == "number":
             # Those that predict takes for missing in a row on its own.
-            suspects = (suspect(code, 1 + (code < 0), block.low, block.high) for code in UNMISTAKABLE)
+            suspects = (
+                suspect(code, 1 + (code < 0), block.low, block.high) for code in UNMISTAKABLE
+            )
             codes |= {one.value for one in suspects if one and one.is_sure}
         finite = sorted(filter(math.isfinite, map(float, codes)), reverse=True)
         found[name] = Column(name, reading, block, tuple(finite), name not in blocks)
@@ -151,7 +153,9 @@ class FromColumns(Lowering):
     ) -> Node:
         table = {own: value for own, at in places if (value := values[max(at, -1)]) != default}
         if not table:
-            return default if isinstance(default, Node) else self.node("constant", numbers=[default])
+            return (
+                default if isinstance(default, Node) else self.node("constant", numbers=[default])
+            )
         return self.node("lookup", key, default, keys=table, numbers=table.values())
 
     def _tables(self, block: Block) -> tuple[dict[str, int], dict[str, int]]:

@@ -104,7 +104,9 @@ class Workbook(Program):
     def content(self) -> bytes:
         formulas = [self.prediction().text, *(formula for _, formula in self._steps)]
         if len(self.columns) + len(formulas) > SHEET_COLUMNS or len(self._lookups) > SHEET_ROWS:
-            raise FitlineError("This model is too large for a worksheet. Export it to sql or python.")
+            raise FitlineError(
+                "This model is too large for a worksheet. Export it to sql or python."
+            )
         file = io.BytesIO()
         with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
             bold = book.add_format({"bold": True, "bottom": 1})

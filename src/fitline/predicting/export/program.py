@@ -93,7 +93,9 @@ class Program(ABC):
         """The column as a `number`, `seconds`, `text` or a `key`. Missing text is empty."""
 
     @abstractmethod
-    def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str: ...
+    def lookup(
+        self, name: str, key: str, table: Mapping[str | int, float], default: str
+    ) -> str: ...
 
     @abstractmethod
     def broken_line(self, name: str, value: str, knots: Floats, heights: Floats) -> str: ...
@@ -116,7 +118,9 @@ class Program(ABC):
             f"{counted(card.rows, 'row')}. Written by fitline {__version__}."
         ]
         if card.held_out:
-            lines.append(f"Its error (RMSE) on rows it had not seen was {number(card.held_out.rmse)}.")
+            lines.append(
+                f"Its error (RMSE) on rows it had not seen was {number(card.held_out.rmse)}."
+            )
         lines.append("A missing value or an unseen level is treated as fitline predict treats it.")
         return list(map(one_line, lines))
 

@@ -119,7 +119,9 @@ class Query(Program):
         is_narrow = sum(map(self.is_step, self.nodes)) <= _MOST_STEPS
         self.takes_steps = is_narrow and (self._hides_steps or max(sizes.values()) > _MOST_IN_FULL)
         # No step has the name of one of the model's columns.
-        self._prefix = "_" * (1 + max((len(n) - len(n.lstrip("_")) for n in self.columns), default=0))
+        self._prefix = "_" * (
+            1 + max((len(n) - len(n.lstrip("_")) for n in self.columns), default=0)
+        )
         self._layers: dict[int, dict[str, str]] = defaultdict(dict)
         self._misfits: list[str] = []
         """SQLite takes any cell for a number or a date. These conditions catch what is neither."""
@@ -134,7 +136,9 @@ class Query(Program):
         text = super().constant(value)
         # Most engines take 0.1 for a decimal of few digits, and only 0.1e0 for a float.
         needs_exponent = "." in text and "e" not in text
-        return f"{text}e0" if needs_exponent and self._dialect not in ("sqlite", "postgres") else text
+        return (
+            f"{text}e0" if needs_exponent and self._dialect not in ("sqlite", "postgres") else text
+        )
 
     def read(self, what: str, column: Column) -> str:
         cell, words = f"{_ROW}.{self._quoted(column.name)}", self.templates
@@ -230,7 +234,9 @@ class Query(Program):
     def _from(self) -> str:
         *schema, name = parts = self._table.split(".")
         if not all(parts) or len(parts) > 3 or not self._table.isprintable():
-            raise FitlineError(f"--table takes a name such as sales or shop.sales, not {self._table!r}.")
+            raise FitlineError(
+                f"--table takes a name such as sales or shop.sales, not {self._table!r}."
+            )
         table = exp.table_(name, *reversed(schema), quoted=True)  # type: ignore[arg-type, misc]
         return exp.alias_(table, _ROW, table=True).sql(self._dialect)
 
