@@ -137,7 +137,8 @@ def in_libreoffice(cases, folder):
     command = [office, profile, "--headless", "--convert-to", "xlsx", "--outdir", folder / "done"]
     subprocess.run([*command, *paths], check=True, capture_output=True, timeout=600)
     shown = []
-    for path in paths:
+    for path, (_, frame) in zip(paths, cases, strict=True):
         sheet = openpyxl.load_workbook(folder / "done" / path.name, data_only=True)["Predict"]
-        shown.append(next(c[1:] for c in sheet.iter_cols(values_only=True) if c[0] == "prediction"))
+        columns = sheet.iter_cols(max_row=len(frame) + 1, values_only=True)
+        shown.append(next(cells for name, *cells in columns if name == "prediction"))
     return shown

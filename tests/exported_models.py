@@ -11,7 +11,17 @@ import fitline
 from fitline.models import registry
 
 HOSTILE = ["O'Brien'); DROP TABLE t; --", '=1+1&"x"', "a*", "a?", "ab", "back\\", "{0} %s :x #"]
-HOSTILE += ["<r>x</r>", "*/ /*", '"""', "Zürich", "ΟΔΟΣ", "İzmir", "two\nlines", "New  York", "東京"]
+HOSTILE += [
+    "<r>x</r>",
+    "*/ /*",
+    '"""',
+    "Zürich",
+    "ΟΔΟΣ",
+    "İzmir",
+    "two\nlines",
+    "New  York",
+    "東京",
+]
 
 
 def _moments(days, start=datetime.datetime(2018, 1, 1)):
@@ -74,7 +84,18 @@ def people(seed, count):
     return pl.DataFrame({"patient_id": [f"p{number}" for number in person], "x": x, "y": y})
 
 
-def wide(seed, rows, columns=1_100):
+def births(seed, start, days):
+    """Fewer on Christmas Day and on Good Friday, and a season."""
+    from dateutil.easter import easter
+
+    day = _moments(range(start, start + days), datetime.datetime(2000, 1, 1)).dt.date()
+    is_off = [(d.month, d.day) == (12, 25) or (d - easter(d.year)).days == -2 for d in day]
+    noise = np.random.default_rng(seed).normal(size=days)
+    season = 5 * np.sin(day.dt.ordinal_day().to_numpy() / 58)
+    return pl.DataFrame({"day": day, "y": 100 + season - 40 * np.array(is_off) + noise})
+
+
+def wide(seed, rows, columns=1_005):
     x = np.random.default_rng(seed).normal(size=(rows, columns))
     return pl.DataFrame(x, [f"v{j}" for j in range(columns)]).with_columns(y=x.sum(axis=1))
 
@@ -116,7 +137,7 @@ CASES = {
     "codes": lambda: _labels(["007", "20", "3.5"], [7.0, 20.0, 3.5, 4.0, None]),
     "pooled": lambda: _labels([*"abc" * 95, *map(str, range(15))], [*"abz", "3", "99"]),
     "many levels": lambda: _labels(_MANY, [*_MANY[::100], "new"], rows=25_000),
-    "subjects": lambda: (people(0, 60), people(1, 66)[::10], {"models": "ols"}),
+    "subjects": lambda: (people(0, 60), people(1, 66)[::10], {}),
     "wide": lambda: (wide(0, 40), wide(1, 2), {"models": "ridge"}),
 }  # fmt: skip
 
@@ -127,5 +148,5 @@ def case(name):
     table, new, options = CASES[name]()
     with warnings.catch_warnings(action="ignore", category=fitline.FitlineWarning):
         result = fitline.fit(table, "y", folds=2, **options)
-        model = result.models[options["models"]] if "models" in options else result.models["ols"]
+        model = result.models[options["models"]] if "models" in options else result.best
         return model, new, model.predict(new)

@@ -66,9 +66,7 @@ def export(
     if language != "sql" and (dialect, table) != (None, None):
         raise FitlineError("--dialect and --table are for SQL. Leave them out, or use --to sql.")
     if (language == "excel") != (path is not None and Path(path).suffix.lower() == ".xlsx"):
-        raise FitlineError(
-            "A workbook needs both --to excel and an --output that ends in .xlsx, as price.xlsx does."
-        )
+        raise FitlineError("A workbook needs both --to excel and an --output such as price.xlsx.")
     predictor = show(model).predictor
     if path is not None:
         check_output(path, model._files if isinstance(model, Model) else [model])

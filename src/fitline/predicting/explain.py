@@ -17,6 +17,7 @@ import polars as pl
 from fitline.arrays import Bools, Floats
 from fitline.budgets import samples
 from fitline.budgets.explaining import PREDICTIONS_PER_ROW
+from fitline.linear.categories.matrix import NO_LEVEL, CodedMatrix, Matrix
 from fitline.predicting.graph import Lowering, Node, in_order
 from fitline.predicting.model import Predictor
 from fitline.tables.values.names import name_key
@@ -201,8 +202,13 @@ class _ByPredicting:
     def __init__(self, predictor: Predictor) -> None:
         design, self._predictor = predictor.design, predictor
         self._average = average_row(predictor)
-        self.values_per_row = len(design.names) + len(design.sources) + 1
-        self.baseline = float(predictor.predict(self._average[None])[0])
+        self.values_per_row = design.width + len(design.sources) + 1
+        any_row: Matrix = self._average[None]
+        if layout := design.layout:
+            codes = np.zeros((1, len(layout.categories)), np.int32)
+            any_row = CodedMatrix(any_row[:, layout.number_columns], codes, layout)
+        nothing_moved = np.zeros(len(design.names), bool)
+        self.baseline = float(predictor.predict(self._mixed(any_row, nothing_moved))[0])
         orders = _orders(len(design.sources))
         # Each mix of the two rows, as the columns that have moved, with its weight in each effect.
         self._mixes: dict[bytes, dict[int, float]] = defaultdict(lambda: defaultdict(float))
@@ -223,16 +229,25 @@ class _ByPredicting:
     def parts(self, frame: pl.DataFrame, prediction: Floats) -> Iterator[tuple[str, Floats]]:
         predictor, design = self._predictor, self._predictor.design
         x, places = design.encode(frame), {name: at for at, name in enumerate(design.sources)}
-        owners = [places[block.source] for block in design.owners]
+        owners = np.array([places[block.source] for block in design.owners], int)
         effects = np.zeros((len(places), len(x)))
         for mix, weights in self._mixes.items():
             has_moved: Bools = np.frombuffer(mix, bool)[owners]
             if has_moved.any():
-                change = predictor.predict(np.where(has_moved, x, self._average)) - self.baseline
+                change = predictor.predict(self._mixed(x, has_moved)) - self.baseline
                 effects[list(weights)] += np.outer(list(weights.values()), change)
         yield from zip(design.sources, effects, strict=True)
         if design.subject:
             yield design.subject, prediction - predictor.predict(x)
+
+    def _mixed(self, x: Matrix, has_moved: Bools) -> Matrix:
+        """The rows in the columns that have moved, and the average row in the others."""
+        if not isinstance(x, CodedMatrix):
+            return np.where(has_moved, x, self._average)
+        plain, starts = x.layout.number_columns, [each.start for each in x.layout.categories]
+        numbers = np.where(has_moved[plain], x.numbers, self._average[plain])
+        codes = np.where(has_moved[starts], x.codes, NO_LEVEL)
+        return CodedMatrix(np.asfortranarray(numbers), np.asfortranarray(codes), x.layout)
 
 
 def _orders(columns: int) -> list[Sequence[int]]:

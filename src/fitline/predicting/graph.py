@@ -15,7 +15,17 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.models.expression import Call, Expression, IsLevel, Number, Sum, call, clamped
+from fitline.models.expression import (
+    BrokenLine,
+    ByLevel,
+    Call,
+    Expression,
+    IsLevel,
+    Number,
+    Sum,
+    call,
+    clamped,
+)
 from fitline.predicting.arithmetic import easter, own_call, remainder, weighted
 from fitline.tables.design.design import Block
 
@@ -159,9 +169,11 @@ class Lowering:
             case Number(block):
                 return {_Term(self.number(block)): 1.0}
             case IsLevel(block, place, default):
-                self._blocks[id(block)] = block
-                own, nowhere = (_Term(None, id(block), at) for at in (place, len(block.names)))
-                return {own: 1.0, nowhere: default}
+                return self._at_places(block, [(place, 1.0), (-1, default)])
+            case ByLevel(block, values, default):
+                return self._at_places(block, [*enumerate(values), (-1, default)])
+            case BrokenLine(value, knots, heights):
+                return self._broken_line(self._form(value), np.array(knots), np.array(heights))
             case Sum(intercept, terms):
                 parts = ((t.coefficient, self._form(t.value)) for t in terms if t.coefficient)
                 return _combined([(intercept, {_ONE: 1.0}), *parts])
@@ -193,6 +205,11 @@ class Lowering:
             case _:
                 return {_ONE: float(expression)}
 
+    def _at_places(self, block: Block, values: Iterable[tuple[int, float]]) -> _Form:
+        """The place -1 is that of a row that has none."""
+        self._blocks[id(block)] = block
+        return {_Term(None, id(block), place): value for place, value in values}
+
     def _applied(self, function: str, forms: list[_Form]) -> _Form:
         terms = [term for form in forms for term in form]
         blocks = {term.block for term in terms} - {0}
@@ -200,7 +217,12 @@ class Lowering:
             return {_Term(self.node(function, *map(self._sealed, forms))): 1.0}
         block = max(blocks, default=0)
         values = Node(function).of([self._by_place(form, block) for form in forms])
-        return {_Term(None, block, place): value for place, value in enumerate(values.tolist())}
+        *placed, last = values.tolist()
+        return (
+            self._at_places(self._blocks[block], [*enumerate(placed), (-1, last)])
+            if block
+            else {_ONE: last}
+        )
 
     def _broken_line(self, value: _Form, knots: Floats, heights: Floats) -> _Form:
         rises = np.diff(heights, prepend=heights[0], append=heights[-1]) != 0
@@ -232,7 +254,8 @@ class Lowering:
 
     def _by_place(self, form: _Form, block: int) -> Floats:
         """The values of a sum whose terms are a constant and the levels of one block."""
-        values = np.zeros(len(self._blocks[block].names) + 1 if block else 1)
+        own = self._blocks.get(block)  # A block of subjects has levels, but no names.
+        values = np.zeros(len(own.names or own.levels) + 1 if own else 1)
         for term, coefficient in form.items():
             values[term.place if term.block else slice(None)] += coefficient
         return values

@@ -48,6 +48,13 @@ def nested(text: str) -> str:
     return f"\n{textwrap.indent(text, INDENT)}\n" if "\n" in text else text
 
 
+def by_value(table: Mapping[str | int, float]) -> dict[float, list[str | int]]:
+    keys: dict[float, list[str | int]] = {}
+    for key, value in table.items():
+        keys.setdefault(value, []).append(key)
+    return keys
+
+
 def one_line(text: str) -> str:
     """Text that cannot end a comment."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
@@ -178,13 +185,25 @@ class Program(ABC):
         if operation == "broken line":
             knots, heights = np.reshape(node.numbers, (2, -1))
             return Code(self.broken_line(self._name(node), codes[0].tight, knots, heights), depth)
-        if operation == "max":
-            codes[1:] = [Code(", ".join(code.text for code in codes[1:]), depth)]
+        if operation == "max" and len(codes) > 2:
+            codes[1:] = [Code(",\n".join(code.text for code in codes[1:]), depth)]
         return self._filled(operation, codes)
 
     def _filled(self, template: str, codes: Sequence[Code]) -> Code:
-        texts = (nested(code.text) for code in codes)
-        return Code(self.templates[template].format(*texts), max(code.depth for code in codes))
+        """A template's line breaks, and those between a call's arguments, are for long formulas."""
+        texts, words = [code.text for code in codes], self.templates[template]
+        if any("\n" in text for text in texts):
+            if call := re.fullmatch(r"([\w.]+\()([{}\d, ]+)\)", words):
+                words = "\n".join([call[1], *re.findall(r"{\d},?", call[2]), ")"])
+            start, *middle = words.format(*texts).split("\n")
+            text = (
+                start + nested("\n".join(middle[:-1])) + middle[-1]
+                if "\n" in words
+                else "\n".join([start, *middle])
+            )
+        else:
+            text = words.replace("(\n", "(").replace("\n)", ")").replace("\n", " ").format(*texts)
+        return Code(text, max(code.depth for code in codes))
 
     def _condition(self, node: Node) -> Code:
         if node.operation == "is_missing":

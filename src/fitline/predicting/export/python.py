@@ -9,11 +9,11 @@ from types import FunctionType, ModuleType
 from fitline.arrays import Floats
 from fitline.predicting.export import readers
 from fitline.predicting.export.columns import Column
-from fitline.predicting.export.program import INDENT, Code, Program, nested
+from fitline.predicting.export.program import INDENT, Code, Program, by_value, nested
 from fitline.predicting.model import Predictor
 
 _TEMPLATES = {
-    "if": "({0} if {2} else {1})",
+    "if": "(\n{0}\nif {2} else\n{1}\n)",
     "missing": "None",
     "is_missing": "{0} is None",
     **{name: f"{name}({{0}}, {{1}})" for name in ("fill", "max", "min")},
@@ -30,21 +30,30 @@ class PythonModule(Program):
         super().__init__(predictor)
         self._statements: list[str] = []
         self._tables: list[str] = []
+        self._codes: dict[tuple[float, ...], str] = {}
 
     def keys_of(self, cell: str) -> Iterable[str]:
         return [readers.read_key(cell)]
 
     def read(self, what: str, column: Column) -> str:
         cell = f"row.get({column.name!r})" if column.is_optional else f"row[{column.name!r}]"
-        clock = column.reading.clock
-        more = {
-            "number": [column.codes] * bool(column.codes),
-            "seconds": [clock.offset, clock.local_offsets, clock.zone],
-        }
-        return f"read_{what}({', '.join([cell, *map(repr, more.get(what, []))])})"
+        if what == "seconds":
+            clock = column.reading.clock
+            return f"read_seconds({cell}, {clock.offset}, {clock.local_offsets}, {clock.zone!r})"
+        if what == "number" and column.codes:
+            if column.codes not in self._codes:
+                self._codes[column.codes] = f"CODES_FOR_MISSING_{len(self._codes) + 1}"
+                self._tables.append(f"{self._codes[column.codes]} = {column.codes}")
+            return f"read_number({cell}, {self._codes[column.codes]})"
+        return f"read_{what}({cell})"
 
     def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str:
-        entries = "".join(f"{INDENT}{own!r}: {value!r},\n" for own, value in table.items())
+        entries = "".join(
+            f"{INDENT}{keys[0]!r}: {value!r},\n"
+            if len(keys) == 1
+            else f"{INDENT}**dict.fromkeys({keys!r}, {value!r}),\n"
+            for value, keys in by_value(table).items()
+        )
         self._tables.append(f"{name.upper()} = {{\n{entries}}}")
         return f"{name.upper()}.get({key}, {default})"
 

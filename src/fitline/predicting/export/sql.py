@@ -15,14 +15,16 @@ from sqlglot.dialects import Dialects
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.predicting.export.columns import Column
-from fitline.predicting.export.program import INDENT, Code, Program, nested
+from fitline.predicting.export.program import INDENT, Code, Program, by_value, nested
+from fitline.predicting.export.sqlite_clock import sqlite_seconds
 from fitline.predicting.graph import Node
 from fitline.predicting.model import Predictor
 from fitline.tables.values.dates import Clock
 
+_UNFIT = {"", "dax", "prql", "solr", "tableau", "teradata"}
+"""Of what SQLGlot writes, these are not SQL, or lack functions that are needed."""
 TESTED = ("sqlite", "duckdb", "postgres")
-DIALECTS = sorted({dialect.value for dialect in Dialects} - {"", "dax", "prql", "solr", "tableau"})
-"""All that SQLGlot writes, but for the languages that are not SQL."""
+DIALECTS = sorted({dialect.value for dialect in Dialects} - _UNFIT)
 _ALIASES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "mariadb": "mysql"}
 _LEAVE_OUT = {"duckdb": "EXCLUDE", "snowflake": "EXCLUDE"}
 _LEAVE_OUT |= dict.fromkeys(["bigquery", "databricks", "clickhouse"], "EXCEPT")
@@ -32,17 +34,20 @@ _MOST_STEPS = 1_000
 _MOST_IN_FULL = 20_000
 """Operations. Where steps cannot be hidden, a longer formula has them as columns of the result."""
 _FEW_VALUES = 3
+_BLANKS = 9, 10, 13, 160
+"""Code points that count as a space. Some engines would take the last for a byte."""
 _ROW = "new_row"
 _CALENDAR = {"year": "%Y", "month": "%m", "day": "%d"}
 
 _STANDARD = {
-    "if": "CASE WHEN {2} THEN {0} ELSE {1} END",
+    "if": "CASE\nWHEN {2} THEN {0}\nELSE {1}\nEND",
     "missing": "NULL",
     "is_missing": "{0} IS NULL",
     "fill": "COALESCE({0}, {1})",
     "max": "GREATEST({0}, {1})",
     "min": "LEAST({0}, {1})",
     "floor": "FLOOR({0})",
+    "is_not_among": "{0} NOT IN ({1})",
 }
 _TRANSLATED = {
     "log": "LN({0})",
@@ -50,8 +55,9 @@ _TRANSLATED = {
     "power": "POWER({0}, {1})",
     "double": "CAST({0} AS DOUBLE)",
     "is_finite": "ABS(CAST({0} AS DOUBLE)) <= 1e308",
-    "text": "TRIM(REPLACE(REPLACE(REPLACE(REPLACE(COALESCE(CAST({0} AS VARCHAR), ''), "
-    "CHR(9), ' '), CHR(10), ' '), CHR(13), ' '), '\xa0', ' '))",
+    "string": "CAST({0} AS VARCHAR)",
+    "blanked": "REPLACE({0}, CHR({1}), ' ')",
+    "trimmed": "TRIM({0})",
     "single_spaces": "REPLACE(REPLACE(REPLACE({0}, '  ', ' '), '  ', ' '), '  ', ' ')",
     "key": "LOWER(RTRIM({0}, '.'))",
     **{
@@ -71,7 +77,11 @@ _EPOCHS = {
     "time": "DATE_PART('epoch', CAST({0} AS TIME))",
 }
 _OWN: dict[str, dict[str, str]] = {
-    "duckdb": _EPOCHS,
+    # DuckDB would make a join of each long IN.
+    "duckdb": {**_EPOCHS, "is_not_among": "NOT LIST_CONTAINS([{1}], {0})"},
+    # These want a length, and SQL Server would cut text at 30 letters.
+    **{name: {"string": "CAST({0} AS NVARCHAR(4000))"} for name in ("tsql", "exasol")},
+    "fabric": {"string": "CAST({0} AS VARCHAR(4000))"},
     "postgres": {**_EPOCHS, "exp": "EXP(GREATEST({0}, -700))"},  # An underflow is an error.
     "sqlite": {
         "max": "MAX({0}, {1})",
@@ -83,6 +93,7 @@ _OWN: dict[str, dict[str, str]] = {
         },
     },
     "oracle": {
+        "string": "TO_CHAR({0})",
         **{part: f"EXTRACT({part.upper()} FROM DATE '1970-01-01' + ({{0}}))" for part in _CALENDAR},
         "date": "ROUND((CAST({0} AS DATE) - DATE '1970-01-01') * 86400)",
     },
@@ -146,12 +157,16 @@ class Query(Program):
             value, test = words["double"].format(cell), words["is_finite"].format(cell)
             if self._dialect == "sqlite":
                 self._misfits.append(f"{test} AND {value} <> {cell}")
-            if column.codes:
-                test += f"\nAND {value} NOT IN ({', '.join(map(self.constant, column.codes))})\n"
-            return f"CASE WHEN {test} THEN {value} END".replace("\n THEN", "\nTHEN")
+            if codes := ", ".join(map(self.constant, column.codes)):
+                test += f"\n{INDENT}AND {words['is_not_among'].format(value, codes)}"
+            return _case([f"WHEN {test}", f"THEN {value}"], "NULL")
         if what == "seconds":
             return self._seconds(cell, column.reading.kind, column.reading.clock)
-        text = words["text"].format(cell)
+        # The word null is a mark for missing, and Oracle has no empty text.
+        text = words["fill"].format(words["string"].format(cell), "'null'")
+        for code in _BLANKS if self._dialect in TESTED else _BLANKS[:-1]:
+            text = words["blanked"].format(text, code)
+        text = words["trimmed"].format(text)
         if any(" " in label for label in (*column.block.levels, *column.block.pooled)):
             text = words["single_spaces"].format(text)
         return words["key"].format(text) if what == "key" else text
@@ -161,7 +176,7 @@ class Query(Program):
             stamp = f"('1970-01-01 ' || {cell})" if kind == "time" else cell
             is_iso = f"{stamp} LIKE '____-%' AND DATE({stamp}) IS NOT NULL"
             self._misfits.append(f"{cell} GLOB '*[0-9]*' AND NOT ({is_iso})")
-            return _sqlite_seconds(stamp, clock)
+            return sqlite_seconds(stamp, clock)
         seconds = self.templates[kind].format(cell)
         if kind == "time" or clock.offset is None or self._dialect not in TESTED:
             return f"({seconds})" if self._dialect not in TESTED else seconds
@@ -170,12 +185,10 @@ class Query(Program):
         shift = 0 if clock.zone or 0 in clock.local_offsets else 60 * clock.offset
         zoned = self.templates[kind].format(moment) + (f" + {shift}" if shift else "")
         has_zone = f"LOWER(CAST(PG_TYPEOF({cell}) AS TEXT)) = 'timestamp with time zone'"
-        return f"CASE WHEN {has_zone}\nTHEN {zoned}\nELSE {seconds} END"
+        return _case([f"WHEN {has_zone}", f"THEN {zoned}"], seconds)
 
     def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str:
-        keys: dict[float, list[str]] = defaultdict(list)
-        for own, value in table.items():
-            keys[value].append(self._literal(own) if isinstance(own, str) else str(own))
+        keys = {value: list(map(self._literal, own)) for value, own in by_value(table).items()}
         if len(keys) <= _FEW_VALUES < len(table) and key.isidentifier():
             start = ""
             tests = [(f"{key} IN ({', '.join(own)})", value) for value, own in keys.items()]
@@ -199,16 +212,16 @@ class Query(Program):
         return self._prefix + name
 
     def text(self) -> str:
-        formula = self.templates["double"].format(nested(self.prediction().text))
+        formula = self.templates["double"].format(self.prediction().tight)
         start, columns, table = "", f"{_ROW}.*", self._from()
         layers = [steps for _, steps in sorted(self._layers.items())]
         last = f"FROM _step_{len(layers)}"
         if layers and self._dialect in _LEAVE_OUT:
             names = ", ".join(name for steps in layers for name in steps)
             columns = f"* {_LEAVE_OUT[self._dialect]} ({names})"
-            table = f"({nested(f'{_chain(layers, table)}SELECT * {last}')}) AS {_ROW}"
+            table = "(" + nested(f"{_chain(layers, table)}SELECT * {last}") + f") AS {_ROW}"
         elif layers and self._hides_steps:
-            formula = f"({nested(f'{_chain(layers)}SELECT {formula} {last}')})"
+            formula = "(" + nested(f"{_chain(layers)}SELECT {formula}\n{last}") + ")"
         elif layers:
             start, table = _chain(layers, table), f"_step_{len(layers)} {_ROW}"
         if self._misfits:
@@ -222,8 +235,7 @@ class Query(Program):
         notes += self.expectations()
         if self._misfits:
             notes.append(
-                "Dates and times are text such as 2020-03-31 14:30:00. A row gets NULL if a number "
-                "or date is written otherwise."
+                "A row gets NULL if a number is not like 1234.5, or a date like 2020-03-31 14:30."
             )
         if self._layers and not self._hides_steps:
             notes.append("The result also has the steps of the formula, whose names start with _.")
@@ -243,7 +255,9 @@ class Query(Program):
     def _quoted(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self._dialect)
 
-    def _literal(self, text: str) -> str:
+    def _literal(self, text: str | int) -> str:
+        if isinstance(text, int):
+            return str(text)
         is_national = self._dialect in ("tsql", "fabric") and not text.isascii()
         return "N" * is_national + exp.Literal.string(text).sql(self._dialect)
 
@@ -263,17 +277,3 @@ def _chain(layers: list[dict[str, str]], table: str = "") -> str:
         parts.append(f"_step_{place} AS (" + nested("\n".join(filter(None, clauses))) + ")")
         table = f"_step_{place}"
     return "WITH " + ",\n".join(parts) + "\n"
-
-
-def _sqlite_seconds(stamp: str, clock: Clock) -> str:
-    """SQLite's functions keep only milliseconds, and move a stamp with an offset to UTC."""
-    has_offset = f"{stamp} GLOB '*:*[+-]??:??'"
-    written = f"STRFTIME('%s', SUBSTR({stamp}, 1, MIN(19, LENGTH({stamp}) - 6 * ({has_offset}))))"
-    seconds = f"{written}\n+ CASE WHEN {stamp} LIKE '%.%' THEN CAST(SUBSTR({stamp}, 20) AS REAL) ELSE 0.0 END"
-    if clock.offset is not None and not clock.zone:
-        offset = f"ROUND(({written} - STRFTIME('%s', {stamp})) / 60.0)"
-        is_foreign = f"({has_offset} OR {stamp} LIKE '%Z')"
-        if clock.local_offsets:
-            is_foreign += f" AND {offset} NOT IN ({', '.join(map(str, clock.local_offsets))})"
-        seconds += f"\n+ CASE WHEN {is_foreign}\nTHEN 60 * ({clock.offset} - {offset}) ELSE 0 END"
-    return f"({nested(seconds)})"
