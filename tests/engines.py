@@ -141,4 +141,4 @@ def in_libreoffice(cases, folder):
         sheet = openpyxl.load_workbook(folder / "done" / path.name, data_only=True)["Predict"]
         columns = sheet.iter_cols(max_row=len(frame) + 1, values_only=True)
         shown.append(next(cells for name, *cells in columns if name == "prediction"))
-    return shown
+    return [[np.nan if cell == "#N/A" else cell for cell in cells] for cells in shown]

@@ -115,7 +115,18 @@ def _labels(known, new, name="label", rows=300):
     return labelled(0, rows, known, name), labelled(1, len(new), new, name), options
 
 
+def _formula(formula):
+    def with_more(table, values):
+        steps = np.arange(len(table))
+        months = _moments((31 * (steps // 7 % values)).tolist()).dt.date()
+        return table.with_columns(size=steps % values / 10, month=months)
+
+    new = with_more(new_shop(), 5).with_columns(pl.when(pl.col("x") != 1e6).then("x"))
+    return with_more(shop(0, 300), 4), new, {"formula": formula, "split": "shuffled"}
+
+
 _SHUFFLED = {"models": "ols", "split": "shuffled"}
+_ZONE = "America/New_York"
 _TERMS = ["max(0, 4 - x) * z", "1/x", "x <= 3", "log(x) * member"]
 _MANY = [f"shop {number}" for number in range(2_500)]
 CASES = {
@@ -125,11 +136,13 @@ CASES = {
         shop(0, 300), new_shop(), {"models": "terms", "terms": _TERMS, "only_terms": True},
     ),
     "own marks": lambda: (shop(0, 300), new_shop(), {"models": "ols", "na": ["east", -3]}),
+    "formula": lambda: _formula("log(y) ~ log(x) * kind + poly(z, 2) + I(sin(x) / (x + 3))"),
+    "valued levels": lambda: _formula("sqrt(y) ~ C(size) + C(member) + sqrt(x) + I(x > 4) | month"),
     "floor": lambda: (
         labelled(0, 200, "ab").with_columns(pl.col("y").clip(0)), labelled(1, 30, "abc"), {},
     ),
     "dates": lambda: (stamps(0, 1500), stamps(1, 40), _SHUFFLED),
-    "zone": lambda: (stamps(0, 1500, "America/New_York"), stamps(1, 40, "America/New_York"), _SHUFFLED),
+    "zone": lambda: (stamps(0, 1500, _ZONE), stamps(1, 40, _ZONE), _SHUFFLED),
     "trend": lambda: (series(0, 800), series(1, 30, 790), {"models": "terms", "time": "day"}),
     "hostile": lambda: _labels(HOSTILE, [*HOSTILE, "ZÜRICH", "a", "ac", None], "=a\"; --'\\ #"),
     "case": lambda: _labels(["Aa", "aa", "AA", "none"], ["Aa", "aa ", "AA", "aA", "NONE", None]),
@@ -147,6 +160,6 @@ def case(name):
     """A model, new rows, and its predictions of them."""
     table, new, options = CASES[name]()
     with warnings.catch_warnings(action="ignore", category=fitline.FitlineWarning):
-        result = fitline.fit(table, "y", folds=2, **options)
-        model = result.models[options["models"]] if "models" in options else result.best
+        result = fitline.fit(table, None if "formula" in options else "y", folds=2, **options)
+        model = result.models[options.get("models", "ols")]
         return model, new, model.predict(new)

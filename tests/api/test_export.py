@@ -37,7 +37,7 @@ def test_sql_goes_to_standard_output_and_says_what_it_expects(saved, capsys):
 
 
 def test_the_module_runs_with_the_standard_library_alone(saved):
-    model, new, expected = case("zone")
+    model, new, _ = case("zone")
     fitline.export(model, "python", output="model.py")
     row = {name: str(cell) for name, cell in new.drop_nulls().row(0, named=True).items()}
     command = [sys.executable, "-S", "-E", "-c", f"import model; print(model.predict({row}))"]

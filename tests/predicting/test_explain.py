@@ -43,13 +43,13 @@ def shapley_values(model, training, new):
 def test_the_parts_of_every_model_sum_to_its_prediction(name):
     model, new, expected = case(name)
     rows = fitline.predict(model, new, explain=True)
-    assert rows["prediction"].to_numpy() == pytest.approx(expected, rel=1e-12)
+    assert rows["prediction"].to_numpy() == pytest.approx(expected, rel=1e-12, nan_ok=True)
     assert rows["baseline"].n_unique() == 1
     assert {f"effect: {column}" for column in model.features} <= set(rows.columns)
     total = rows["baseline"].to_numpy() + effects(rows).sum(axis=1)
-    assert total == pytest.approx(expected, rel=1e-9, abs=1e-9)
-    alone = fitline.predict(model, new[1], explain=True)
-    assert effects(alone) == pytest.approx(effects(rows[1]), rel=1e-9, abs=1e-9)
+    assert total == pytest.approx(expected, rel=1e-9, abs=1e-9, nan_ok=True)
+    alone = fitline.predict(model, new[6 % len(new)], explain=True)
+    assert effects(alone) == pytest.approx(effects(rows[6 % len(new)]), rel=1e-9, abs=1e-9)
 
 
 def test_a_line_has_the_mean_for_baseline_and_slope_times_distance_for_effects():

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from fitline.models.expression import Call, Expression, Function, Sum, Summand
+from fitline.models.expression import Call, Expression, Function, Sum, Summand, call
 
 
 def own_call(function: str, *arguments: Expression) -> Expression:
@@ -15,7 +15,7 @@ def weighted(intercept: float, *terms: tuple[float, Expression]) -> Expression:
 
 
 def quotient(value: Expression, divisor: float) -> Expression:
-    return own_call("floor", own_call("divide", value, divisor))
+    return call("floor", call("divide", value, divisor))
 
 
 def remainder(value: Expression, divisor: float) -> Expression:

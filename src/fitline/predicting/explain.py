@@ -17,6 +17,7 @@ import polars as pl
 from fitline.arrays import Bools, Floats
 from fitline.budgets import samples
 from fitline.budgets.explaining import PREDICTIONS_PER_ROW
+from fitline.errors import FitlineError
 from fitline.linear.categories.matrix import NO_LEVEL, CodedMatrix, Matrix
 from fitline.predicting.graph import Lowering, Node, in_order
 from fitline.predicting.model import Predictor
@@ -84,6 +85,10 @@ class Explainer:
             if expression is None
             else _ByStructure(Lowering().graph(expression), predictor)
         )
+        if not math.isfinite(self._method.baseline):
+            raise FitlineError(
+                "The formula is undefined at the average row, so there is no baseline."
+            )
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -99,6 +104,8 @@ class Explainer:
             rows = slice(start, start + at_once)
             for source, part in self._method.parts(frame[rows], prediction[rows]):
                 effects[source][rows] += part
+        for part in effects.values():
+            part[np.isnan(prediction)] = np.nan
         baseline = np.full(len(frame), self._method.baseline)
         return {BASELINE: baseline, **{EFFECT + name: part for name, part in effects.items()}}
 

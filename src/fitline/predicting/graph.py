@@ -35,6 +35,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "power": np.power,
     "log": np.log,
     "exp": np.exp,
+    "sin": np.sin,
+    "cos": np.cos,
     "divide": np.divide,
     "floor": np.floor,
     "max": lambda *values: reduce(np.maximum, values),
@@ -72,7 +74,7 @@ class Node:
     arguments: tuple["Node", ...] = ()
     numbers: tuple[float, ...] = ()
     block: Block | None = None
-    keys: tuple[str | int, ...] = ()
+    keys: tuple[str | float, ...] = ()
     """Of a lookup in an export, one for each number."""
 
     @cached_property
@@ -151,7 +153,7 @@ class Lowering:
         *arguments: Node | float,
         numbers: Iterable[float] = (),
         block: Block | None = None,
-        keys: Iterable[str | int] = (),
+        keys: Iterable[str | float] = (),
     ) -> Node:
         """The one node that has these parts."""
         own = (a if isinstance(a, Node) else self.node("constant", numbers=[a]) for a in arguments)

@@ -13,12 +13,12 @@ import fitline
 from fitline.predicting.export.sql import DIALECTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
-WITHOUT_EXPRESSION = {"knn", "terms_knn", "last_value", "last_season", "forecast"}
+WITHOUT_EXPRESSION = {"knn", "kernel", "terms_knn", "last_value", "last_season", "forecast"}
 READABLE = [name for name in CASES if name not in WITHOUT_EXPRESSION]
 
 
 def close_to(expected):
-    return pytest.approx(expected, rel=1e-9, abs=1e-9)
+    return pytest.approx(expected, rel=1e-9, abs=1e-9, nan_ok=True)
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +76,7 @@ def test_the_cases_have_what_they_are_named_for():
     assert {b.part for b in design("dates").blocks} == {"days", "hours", "month", "weekday", "hour"}
     assert design("case").readings["label"].keeps_case
     assert design("regions").readings["label"].na_is_level
+    assert np.isnan(case("formula")[2]).sum() == 2
     assert design("pooled").categories[0].pooled
     assert len(design("many levels").names) > 2_000
 
@@ -128,7 +129,7 @@ def test_every_dialect_is_one_select_that_keeps_text_as_text(dialect):
 
 @pytest.mark.parametrize("dialect", ["mysql", "snowflake", "bigquery", "spark", "tsql"])
 def test_other_dialects_predict_the_same_when_carried_back(dialect):
-    model, new, expected = case("terms")
+    model, new, expected = case("own terms")
     query = fitline.export(model, "sql", dialect=dialect, table=engines.TABLE)
     (back,) = sqlglot.transpile(query, dialect, "duckdb")
     # SQL Server's FLOAT has eight bytes, and DuckDB's four.

@@ -5,15 +5,16 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from fitline.predicting.graph import Lowering, Node
 from fitline.tables.design.design import CALENDAR_LABELS, Block, Design
 from fitline.tables.values.cells import TRUTH, Marks, level_key
 from fitline.tables.values.codes import UNMISTAKABLE, suspect
-from fitline.tables.values.dates import Clock
+from fitline.tables.values.dates import DATE, Clock
 from fitline.tables.values.readings import Reading
 from fitline.wording import listed
 
@@ -21,6 +22,8 @@ DAY, HOUR = 86_400, 3_600
 """In seconds."""
 _WEEKDAY_OF_1970 = 3
 _ANSWERS = TRUTH | {"1": 1.0, "1.0": 1.0, "0": 0.0, "0.0": 0.0}
+_Keyed: TypeAlias = tuple[Node, Node, Iterable[tuple[float, int]]]
+"""A value that may be missing, the key that is made from it, and each key's place."""
 
 
 class Column(NamedTuple):
@@ -29,7 +32,7 @@ class Column(NamedTuple):
     name: str
     reading: Reading
     block: Block
-    """Its first."""
+    """One of its blocks: that of its number, if it has one."""
     codes: tuple[float, ...]
     """The numbers that mean missing."""
     is_optional: bool
@@ -60,7 +63,7 @@ def _on_clock(clock: Clock) -> str:
 
 
 def columns_of(design: Design, subjects: Block | None) -> dict[str, Column]:
-    blocks = {source: design.blocks_of(source)[0] for source in design.sources}
+    blocks = {block.source: block for block in (*design.blocks, *design.numbers)}
     found = {}
     for name, block in (blocks | ({subjects.source: subjects} if subjects else {})).items():
         reading = design.readings.get(name, Reading("label"))
@@ -92,12 +95,13 @@ class FromColumns(Lowering):
         self._spellings: dict[int, tuple[dict[str, int], dict[str, int]]] = {}
 
     def number(self, block: Block) -> Node:
-        if block.kind == "boolean":
+        kind = self._columns[block.source].reading.kind
+        if kind == "boolean":
             cells = (cell for cell in _ANSWERS if level_key(cell) not in self._marks.keys)
             answers = {key: _ANSWERS[cell] for cell in cells for key in self._keys_of(cell)}
             key = self._read("key", block)
             return self.node("lookup", key, math.nan, keys=answers, numbers=answers.values())
-        if not block.part:
+        if kind == "number":
             return self._read("number", block)
         read = self._read("seconds", block)
         seconds = self.node("fill", read, 0.0)
@@ -110,14 +114,11 @@ class FromColumns(Lowering):
 
     def levels(self, block: Block, values: Sequence[float]) -> Node:
         other = values[-1]
-        missing = values[-2] if block.missing_level else other
-        if block.part:
-            labels = pl.Series(CALENDAR_LABELS[block.part])
-            places = replace(block, part="").places(labels).tolist()
-            table = {at + (block.part == "month"): place for at, place in enumerate(places)}
-            found = self._lookup(self._calendar(block), table.items(), values, other)
-            is_missing = self.node("is_missing", self._read("seconds", block))
-            return self.node("choose", missing, found, is_missing)
+        if self._columns[block.source].reading.kind != "label":
+            read, key, places = self._calendar(block) if block.part else self._valued(block)
+            found = self._lookup(key, places, values, other)
+            missing = values[-2] if block.missing_level else other
+            return self.node("choose", missing, found, self.node("is_missing", read))
         by_key, by_text = self._tables(block)
         found = self._lookup(self._read("key", block), by_key.items(), values, other)
         if not by_text:
@@ -134,20 +135,34 @@ class FromColumns(Lowering):
         """Never negative, which the languages' own do not agree on."""
         return self.node("sum", value, self._whole(value, unit), numbers=[0, 1, -unit])
 
-    def _calendar(self, block: Block) -> Node:
-        """The month from 1, the weekday from Monday as 0, or the hour."""
-        seconds = self.node("fill", self._read("seconds", block), 0.0)
-        if block.part == "hour":
-            return self._whole(self._remainder(seconds, DAY), HOUR)
+    def _calendar(self, block: Block) -> _Keyed:
+        """By the month from 1, the weekday from Monday as 0, or the hour."""
+        read = self._read("seconds", block)
+        seconds = self.node("fill", read, 0.0)
         days = self._whole(seconds, DAY)
-        if block.part == "month":
-            return self.node("month", days)
-        return self._remainder(self.node("sum", days, numbers=[_WEEKDAY_OF_1970, 1]), 7)
+        if block.part == "hour":
+            key = self._whole(self._remainder(seconds, DAY), HOUR)
+        elif block.part == "month":
+            key = self.node("month", days)
+        else:
+            key = self._remainder(self.node("sum", days, numbers=[_WEEKDAY_OF_1970, 1]), 7)
+        places = replace(block, part="").places(pl.Series(CALENDAR_LABELS[block.part]))
+        return read, key, enumerate(places.tolist(), int(block.part == "month"))
+
+    def _valued(self, block: Block) -> _Keyed:
+        """By the number or the moment itself, as for `C(year)` in a formula."""
+        labels = [*block.levels, *block.pooled]
+        if self._columns[block.source].reading.kind == "date":
+            read, keys = self._read("seconds", block), np.array(labels, DATE).astype(float) / 1e6
+        else:
+            read, keys = self.number(block), np.array(labels, float)
+        places = np.minimum(np.arange(len(labels)), len(block.levels))
+        return read, self.node("fill", read, 0.0), zip(keys.tolist(), places.tolist(), strict=True)
 
     def _lookup(
         self,
         key: Node,
-        places: Iterable[tuple[str | int, int]],
+        places: Iterable[tuple[str | float, int]],
         values: Sequence[float],
         default: Node | float,
     ) -> Node:

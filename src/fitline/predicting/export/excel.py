@@ -12,7 +12,7 @@ from xlsxwriter.utility import xl_col_to_name
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.predicting.export.columns import DAY, Column
-from fitline.predicting.export.program import Code, Program
+from fitline.predicting.export.program import Code, Program, lowered
 from fitline.predicting.model import Predictor
 from fitline.tables.write import SHEET_COLUMNS, SHEET_ROWS, write_cell
 
@@ -20,13 +20,14 @@ _DAY_OF_1970 = 25_569
 _TEMPLATES = {
     "if": "IF({2},{0},{1})",
     "missing": '""',
+    "undefined": "NA()",
     "is_missing": '{0}=""',
     "fill": 'IF({0}="",{1},{0})',
     "max": "MAX({0},{1})",
     "min": "MIN({0},{1})",
     "power": "POWER({0},{1})",
     "log": "LN({0})",
-    "exp": "EXP({0})",
+    **{name: f"{name.upper()}({{0}})" for name in ("exp", "sin", "cos")},
     "floor": "INT({0})",
     **{name: f"{name.upper()}({_DAY_OF_1970}+{{0}})" for name in ("year", "month", "day")},
 }
@@ -50,8 +51,7 @@ class Workbook(Program):
         self._lookups: list[tuple[object, ...]] = []
 
     def keys_of(self, cell: str) -> Iterable[str]:
-        text = cell.removesuffix(".")
-        return dict.fromkeys([text.lower(), "".join(letter.lower()[0] for letter in text)])
+        return lowered(cell.removesuffix("."))
 
     def read(self, what: str, column: Column) -> str:
         cell = f"${xl_col_to_name(self._places[column.name])}{_ROW}"
@@ -73,13 +73,14 @@ class Workbook(Program):
         text = self.step(f"{column.name} tidied", Code(f"LOWER(TRIM({text}))"))
         return f'LEFT({text},LEN({text})-(RIGHT({text},1)="."))'
 
-    def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str:
+    def lookup(self, name: str, key: str, table: Mapping[str | float, float], default: str) -> str:
         """By EXACT, since MATCH ignores case and takes * and ? for wildcards."""
         above = len(self._lookups) + 1
         keys, values, _ = self._listed(name, table.items())
         if not re.fullmatch(rf"\$[A-Z]+{_ROW}", key):
             key = self.step(f"{name} key", Code(key))
-        found = Code(f"SUMPRODUCT(EXACT({keys},{key})*(ROW({keys})-{above}))")
+        is_equal = f"EXACT({keys},{key})" if isinstance(min(table), str) else f"({keys}={key})"
+        found = Code(f"SUMPRODUCT({is_equal}*(ROW({keys})-{above}))")
         place = self.step(f"{name} place", found)
         return f"IF({place}=0,{default},INDEX({values},{place}))"
 

@@ -13,6 +13,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.predicting.export.columns import Column, FromColumns, columns_of
+from fitline.predicting.export.domains import fragile, guarded
 from fitline.predicting.graph import COMPARISONS, Node, in_order
 from fitline.predicting.model import Predictor
 from fitline.tables.values.cells import Marks
@@ -23,7 +24,6 @@ INDENT = "    "
 _LINE = 80
 _TERMS_AT_ONCE = 20
 """Longer sums are bracketed in groups, since every engine limits the depth of an expression."""
-_MAY_FAIL = ("log", "power", "exp")
 _SUFFIXES = {
     "read number": "value", "read seconds": "seconds", "read text": "spelling", "read key": "level",
     "fill": "filled", "is_missing": "missing", "max": "held", "min": "held", "lookup": "effect",
@@ -48,11 +48,22 @@ def nested(text: str) -> str:
     return f"\n{textwrap.indent(text, INDENT)}\n" if "\n" in text else text
 
 
-def by_value(table: Mapping[str | int, float]) -> dict[float, list[str | int]]:
-    keys: dict[float, list[str | int]] = {}
+def by_value(table: Mapping[str | float, float]) -> dict[float, list[str | float]]:
+    keys: dict[float, list[str | float]] = {}
     for key, value in table.items():
         keys.setdefault(value, []).append(key)
     return keys
+
+
+def lowered(text: str) -> list[str]:
+    """What LOWER may make of it. Engines differ in how far they go past A to Z, and on İ and Σ."""
+    letters = [(letter, letter.lower()) for letter in text]
+    return [
+        text.lower(),
+        "".join(lower[0] for _, lower in letters),
+        "".join(lower if len(lower) == 1 else letter for letter, lower in letters),
+        "".join(lower if letter.isascii() else letter for letter, lower in letters),
+    ]
 
 
 def one_line(text: str) -> str:
@@ -76,20 +87,15 @@ class Program(ABC):
         design, subjects = predictor.design, predictor.subjects
         self.card, self.marks = predictor.card, Marks.of(design.na)
         self.columns = columns_of(design, subjects.block if subjects else None)
-        self._root = FromColumns(self.columns, self.marks, self.keys_of).graph(expression)
+        lowering = FromColumns(self.columns, self.marks, self.keys_of)
+        self._root = guarded(lowering.graph(expression), lowering)
         self.nodes = in_order(self._root)
         self._uses = Counter(argument for node in self.nodes for argument in node.arguments)
         # A broken line refers to its value at every knot.
         self._uses.update(n.arguments[0] for n in self.nodes if n.operation == "broken line")
         self._written: dict[Node, Code] = {}
         self._names = Counter[str]()
-        self._fragile: set[Node] = set()
-        """What may be undefined in a branch that is not chosen, so cannot be worked out first."""
-        branches = (a for n in self.nodes if n.operation == "choose" for a in n.arguments[:2])
-        guarded = {node for branch in branches for node in in_order(branch)}
-        for node in filter(guarded.__contains__, self.nodes):
-            if node.operation in _MAY_FAIL or self._fragile.intersection(node.arguments):
-                self._fragile.add(node)
+        self._fragile = fragile(self._root)
 
     @abstractmethod
     def keys_of(self, cell: str) -> Iterable[str]:
@@ -101,7 +107,7 @@ class Program(ABC):
 
     @abstractmethod
     def lookup(
-        self, name: str, key: str, table: Mapping[str | int, float], default: str
+        self, name: str, key: str, table: Mapping[str | float, float], default: str
     ) -> str: ...
 
     @abstractmethod
@@ -165,6 +171,8 @@ class Program(ABC):
         operation = node.operation
         if operation == "constant":
             return Code(self.constant(node.numbers[0]))
+        if operation == "undefined":
+            return Code(self.templates[operation])
         if node.block:
             return Code(self.read(operation.removeprefix("read "), self.columns[node.block.source]))
         if operation == "sum":
@@ -178,7 +186,12 @@ class Program(ABC):
         depth = max(code.depth for code in codes)
         if operation in ("multiply", "divide"):
             sign = " * " if operation == "multiply" else " / "
-            return Code(sign.join(code.tight for code in codes), depth, operation == "divide")
+            texts = [code.tight for code in codes]
+            if operation == "divide":
+                # A product is no divisor without brackets, and SQL would divide whole numbers.
+                texts[1] = texts[1] if not node.arguments[1].arguments else f"({codes[1].text})"
+                texts[0] = self._as_float(node.arguments[0], texts[0])
+            return Code(sign.join(texts), depth, operation == "divide")
         if operation == "lookup":
             table = dict(zip(node.keys, node.numbers, strict=True))
             return Code(self.lookup(self._name(node), codes[0].text, table, codes[1].text), depth)
@@ -188,6 +201,10 @@ class Program(ABC):
         if operation == "max" and len(codes) > 2:
             codes[1:] = [Code(",\n".join(code.text for code in codes[1:]), depth)]
         return self._filled(operation, codes)
+
+    def _as_float(self, node: Node, text: str) -> str:
+        is_float = node.block or (node.operation == "fill" and node.arguments[0].block)
+        return text if is_float else self.templates.get("double", "{0}").format(text)
 
     def _filled(self, template: str, codes: Sequence[Code]) -> Code:
         """A template's line breaks, and those between a call's arguments, are for long formulas."""

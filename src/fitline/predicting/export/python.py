@@ -15,9 +15,10 @@ from fitline.predicting.model import Predictor
 _TEMPLATES = {
     "if": "(\n{0}\nif {2} else\n{1}\n)",
     "missing": "None",
+    "undefined": "math.nan",
     "is_missing": "{0} is None",
     **{name: f"{name}({{0}}, {{1}})" for name in ("fill", "max", "min")},
-    **{name: f"math.{name}({{0}})" for name in ("log", "exp", "floor")},
+    **{name: f"math.{name}({{0}})" for name in ("log", "exp", "sin", "cos", "floor")},
     "power": "math.pow({0}, {1})",
     **{name: f"date_of({{0}}).{name}" for name in ("year", "month", "day")},
 }
@@ -47,7 +48,7 @@ class PythonModule(Program):
             return f"read_number({cell}, {self._codes[column.codes]})"
         return f"read_{what}({cell})"
 
-    def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str:
+    def lookup(self, name: str, key: str, table: Mapping[str | float, float], default: str) -> str:
         entries = "".join(
             f"{INDENT}{keys[0]!r}: {value!r},\n"
             if len(keys) == 1

@@ -1,7 +1,6 @@
 """A model as one SELECT. SQLGlot puts its names, texts and functions into each dialect."""
 
 import re
-import string
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -15,7 +14,7 @@ from sqlglot.dialects import Dialects
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.predicting.export.columns import Column
-from fitline.predicting.export.program import INDENT, Code, Program, by_value, nested
+from fitline.predicting.export.program import INDENT, Code, Program, by_value, lowered, nested
 from fitline.predicting.export.sqlite_clock import sqlite_seconds
 from fitline.predicting.graph import Node
 from fitline.predicting.model import Predictor
@@ -42,11 +41,12 @@ _CALENDAR = {"year": "%Y", "month": "%m", "day": "%d"}
 _STANDARD = {
     "if": "CASE\nWHEN {2} THEN {0}\nELSE {1}\nEND",
     "missing": "NULL",
+    "undefined": "NULL",
     "is_missing": "{0} IS NULL",
     "fill": "COALESCE({0}, {1})",
     "max": "GREATEST({0}, {1})",
     "min": "LEAST({0}, {1})",
-    "floor": "FLOOR({0})",
+    **{name: f"{name.upper()}({{0}})" for name in ("floor", "sin", "cos")},
     "is_not_among": "{0} NOT IN ({1})",
 }
 _TRANSLATED = {
@@ -98,7 +98,6 @@ _OWN: dict[str, dict[str, str]] = {
         "date": "ROUND((CAST({0} AS DATE) - DATE '1970-01-01') * 86400)",
     },
 }
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 def dialect_named(name: str) -> str:
@@ -138,10 +137,7 @@ class Query(Program):
         """SQLite takes any cell for a number or a date. These conditions catch what is neither."""
 
     def keys_of(self, cell: str) -> Iterable[str]:
-        """Engines differ in whether LOWER changes more than A to Z, and in a few letters."""
-        text = cell.rstrip(".")
-        by_letter = "".join(letter.lower()[0] for letter in text)
-        return dict.fromkeys([text.lower(), by_letter, text.translate(_ASCII_LOWER)])
+        return lowered(cell.rstrip("."))
 
     def constant(self, value: float) -> str:
         text = super().constant(value)
@@ -187,7 +183,7 @@ class Query(Program):
         has_zone = f"LOWER(CAST(PG_TYPEOF({cell}) AS TEXT)) = 'timestamp with time zone'"
         return _case([f"WHEN {has_zone}", f"THEN {zoned}"], seconds)
 
-    def lookup(self, name: str, key: str, table: Mapping[str | int, float], default: str) -> str:
+    def lookup(self, name: str, key: str, table: Mapping[str | float, float], default: str) -> str:
         keys = {value: list(map(self._literal, own)) for value, own in by_value(table).items()}
         if len(keys) <= _FEW_VALUES < len(table) and key.isidentifier():
             start = ""
@@ -255,9 +251,9 @@ class Query(Program):
     def _quoted(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self._dialect)
 
-    def _literal(self, text: str | int) -> str:
-        if isinstance(text, int):
-            return str(text)
+    def _literal(self, text: str | float) -> str:
+        if not isinstance(text, str):
+            return self.constant(text)
         is_national = self._dialect in ("tsql", "fabric") and not text.isascii()
         return "N" * is_national + exp.Literal.string(text).sql(self._dialect)
 

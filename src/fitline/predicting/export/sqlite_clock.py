@@ -6,7 +6,7 @@ from fitline.arrays import Ints
 from fitline.predicting.export.program import nested
 from fitline.tables.values.dates import DATE, Clock
 
-_YEARS = "1970", "2100"
+_YEARS = "1900", "2100"
 """A named zone's changes are written out for these. Before and after, its clock stays as it was."""
 _MINUTES_IN_DAY = 1440
 
