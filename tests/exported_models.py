@@ -148,7 +148,7 @@ CASES = {
     "case": lambda: _labels(["Aa", "aa", "AA", "none"], ["Aa", "aa ", "AA", "aA", "NONE", None]),
     "regions": lambda: _labels(["NA", "EU", "APAC", None], ["NA", "na", "eu", "null", None]),
     "codes": lambda: _labels(["007", "20", "3.5"], [7.0, 20.0, 3.5, 4.0, None]),
-    "pooled": lambda: _labels([*"abc" * 95, *map(str, range(15))], [*"abz", "3", "99"]),
+    "pooled": lambda: _labels([*"abc" * 80, *map(str, range(60))], [*"abz", "3", "99"]),
     "many levels": lambda: _labels(_MANY, [*_MANY[::100], "new"], rows=25_000),
     "subjects": lambda: (people(0, 60), people(1, 66)[::10], {}),
     "wide": lambda: (wide(0, 40), wide(1, 2), {"models": "ridge"}),

@@ -131,7 +131,8 @@ def test_neighbours_with_a_category_of_many_levels():
     data = labelled(0, 3000, [f"shop {number}" for number in range(300)])
     model = fitline.fit(data, "y", models="knn", k=3, folds=2, roles={"label": "category"}).best
     assert model.predictor.design.layout
-    rows = fitline.predict(model, data[:50], explain=True)
+    rows = fitline.predict(model, data[:50], explain=True, nearest=1)
+    assert rows["nearest rows"].to_list() == [str(row) for row in range(1, 51)]
     total = rows["baseline"].to_numpy() + effects(rows).sum(axis=1)
     assert total == pytest.approx(rows["prediction"].to_numpy())
 
@@ -159,3 +160,20 @@ def test_columns_of_an_earlier_explanation_are_kept_and_the_plot_shows_the_new_o
         fitline.plots.explanation(data)
     with pytest.raises(fitline.FitlineError, match="from 0 to 299"):
         fitline.plots.explanation(rows, 300)
+
+
+def test_the_nearest_rows_are_numbered_as_in_the_training_file(tmp_path):
+    data = table().with_columns(pl.when(pl.int_range(300) % 7 > 0).then("y"))
+    data.write_csv(tmp_path / "known.csv")
+    model, used = tmp_path / "knn.fitline", data.with_row_index(offset=1).drop_nulls()
+    fitline.fit(tmp_path / "known.csv", "y", models="knn", k=3, folds=2, save=model)
+    new = data[:10].with_columns(pl.col("a") + 0.3)
+    rows = fitline.predict(model, new, nearest=3)
+    x = used["a", "b", "c"].to_numpy()
+    distances = (((new[:, :3].to_numpy()[:, None] - x) / x.std(axis=0)) ** 2).sum(axis=2)
+    closest = used["index"].to_numpy()[distances.argsort(axis=1)[:, :3]]
+    assert rows["nearest rows"].to_list() == [", ".join(map(str, row)) for row in closest]
+    assert rows["prediction"].to_numpy() == pytest.approx(data["y"].to_numpy()[closest - 1].mean(1))
+    for other in case("ols")[0], FORMAT_1 / "knn.fitline":
+        with pytest.raises(fitline.FitlineError, match="--nearest needs a knn"):
+            fitline.predict(other, new, nearest=3)

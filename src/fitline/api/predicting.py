@@ -20,7 +20,8 @@ from fitline.evaluation.metrics import Metrics
 from fitline.execution.cluster import engine_for
 from fitline.execution.files import PathLike, check_output
 from fitline.models.method import Chosen
-from fitline.predicting.explain import Explainer
+from fitline.models.settings import whole_number
+from fitline.predicting.explain import Explainer, NearestRows
 from fitline.predicting.model import Predictor, load_predictor, save_predictor
 from fitline.predicting.prediction import Predictions, Score, score_new_rows
 from fitline.study.options import check_share
@@ -339,6 +340,7 @@ def predict(
     output: PathLike | None = None,
     interval: float | None = None,
     explain: bool = False,
+    nearest: int | None = None,
     cluster: Any = None,
     **reading: Unpack[ReadKeywords],
 ) -> pl.DataFrame | None:
@@ -354,6 +356,8 @@ def predict(
     explain : bool, default False
         Add ``baseline``, the prediction for the average row, and ``effect: COLUMN`` for each
         predictor. They add up to the prediction.
+    nearest : int, optional
+        For kNN, add ``nearest rows``: the numbers of this many training rows, closest first.
 
     Returns
     -------
@@ -376,6 +380,7 @@ def predict(
     check_format(path)
     predictor = show(model).predictor if interval is None else show(model).with_intervals
     explainer = Explainer(predictor) if explain else None
+    near = None if nearest is None else NearestRows(predictor, whole_number("--nearest", nearest))
     with engine_for(cluster, in_runs=False) as engine:
         predictions = Predictions(
             predictor,
@@ -385,6 +390,7 @@ def predict(
             interval,
             with_cells=True,
             explainer=explainer,
+            nearest=near,
         )
         if path is not None:
             models = [] if isinstance(model, Model) else [model]

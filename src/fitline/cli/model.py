@@ -17,6 +17,7 @@ from fitline.cli.options import CLUSTER, DATA, JSON, MODEL_FILE, READING, option
     option(
         "--explain", None, "Add a baseline and each column's effect, which sum to the prediction."
     ),
+    option("--nearest", "N", "For kNN, name the N closest training rows.", type=int),
     READING,
     CLUSTER,
 )

@@ -96,6 +96,8 @@ class FittedNeighbors(Fitted):
     """More than `len(y)` when the model holds a sample."""
     categories: int = field(default=0, kw_only=True)
     """How many of the `factors`, at the end, are for codes."""
+    positions: Ints | None = field(default=None, kw_only=True)
+    """Each row's place in the training table, from 0. Format 1 did not keep them."""
 
     def __post_init__(self) -> None:
         arrays = [self.factors, self.x, self.y, self.y if self.weights is None else self.weights]
@@ -106,6 +108,7 @@ class FittedNeighbors(Fitted):
             or not all(array.dtype == np.float64 and np.isfinite(array).all() for array in arrays)
             or not (rows and self.k >= 1 and self.falloff in _WEIGHTINGS)
             or (self.weights is not None and self.weights.min() <= 0)
+            or (self.positions is not None and self.positions.shape != (rows,))
             or not self._codes_are_sound()
         ):
             raise ValueError("the parts of the kNN model do not match")
@@ -141,6 +144,12 @@ class FittedNeighbors(Fitted):
         """A column for each k, in rising order."""
         question = Question.of(ks, self.falloff)
         return self._neighbors.predict(scaled(_stored(x), self.factors), question).means[0, ..., 0]
+
+    def nearest_rows(self, x: Floats, count: int) -> Ints | None:
+        if self.positions is None:
+            return None
+        _, rows = self._neighbors.nearest(scaled(_stored(x), self.factors), min(count, len(self.y)))
+        return self.positions[rows]
 
     def settings(self, design: Design) -> Chosen:
         chosen: Chosen = {"k": self.k}
@@ -219,7 +228,7 @@ class _ShardedNeighbors(FittedNeighbors):
         )
         rows = joined(list(batches))
         fields = self.k, self.falloff, factors, self.scales, rows.x, rows.y, rows.weights, len(rows)
-        return FittedNeighbors(*fields, categories=self.categories)
+        return FittedNeighbors(*fields, categories=self.categories, positions=rows.positions)
 
 
 class NearestNeighbors(Method):
@@ -261,7 +270,7 @@ class NearestNeighbors(Method):
         fields = k, falloff, factors, scales, x, rows.y, rows.weights, training.count
         if sharded:
             return _ShardedNeighbors(*fields, training.source(), categories=categories)
-        return FittedNeighbors(*fields, categories=categories)
+        return FittedNeighbors(*fields, categories=categories, positions=rows.positions)
 
     def candidates(self, training: TrainingSet, settings: Settings) -> Floats:
         return np.arange(1.0, max(1, min(LARGEST_K, largest_k(training.summary.weight))) + 1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats
+from fitline.arrays import Bools, Floats, Ints
 from fitline.linear.fits import LinearFit
 from fitline.models.expression import Equation, Expression, Sum, Summand
 from fitline.models.settings import Option, Parameter, Settings
@@ -92,6 +92,10 @@ class Fitted(ABC):
     def stored_rows(self) -> int:
         """How many training rows the model contains."""
         return 0
+
+    def nearest_rows(self, x: Floats, count: int) -> Ints | None:
+        """For a model that goes by near training rows, where the nearest were in the input."""
+        return None
 
     def for_saving(self) -> Fitted:
         """The model with everything that it needs in its own fields."""

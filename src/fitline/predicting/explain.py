@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Bools, Floats
+from fitline.arrays import Array, Bools, Floats, Ints
 from fitline.budgets import samples
-from fitline.budgets.explaining import PREDICTIONS_PER_ROW
+from fitline.budgets.explaining import MOST_NEAREST_ROWS, PREDICTIONS_PER_ROW
 from fitline.errors import FitlineError
 from fitline.linear.categories.matrix import NO_LEVEL, CodedMatrix, Matrix
 from fitline.predicting.graph import Lowering, Node, in_order
@@ -108,6 +108,38 @@ class Explainer:
             part[np.isnan(prediction)] = np.nan
         baseline = np.full(len(frame), self._method.baseline)
         return {BASELINE: baseline, **{EFFECT + name: part for name, part in effects.items()}}
+
+
+class NearestRows:
+    """Names the training rows that are closest to each new one."""
+
+    def __init__(self, predictor: Predictor, count: int) -> None:
+        if not 1 <= count <= MOST_NEAREST_ROWS:
+            raise FitlineError(f"--nearest must be from 1 to {MOST_NEAREST_ROWS}, not {count}.")
+        self._predictor, self._count = predictor, count
+        if self._positions(_encoded_average(predictor)) is None:
+            raise FitlineError(
+                f"This {predictor.card.name} model does not know its nearest training rows. "
+                "--nearest needs a knn or terms_knn model that holds rows, from after 0.1.0."
+            )
+
+    def _positions(self, x: Matrix) -> Ints | None:
+        predictor = self._predictor
+        return predictor.fitted.nearest_rows(predictor.preparation.apply(x), self._count)
+
+    def columns(self, frame: pl.DataFrame) -> dict[str, Array]:
+        positions = self._positions(self._predictor.design.encode(frame)) if len(frame) else None
+        numbers = [] if positions is None else (positions + 1).tolist()
+        return {"nearest rows": np.array([", ".join(map(str, row)) for row in numbers], str)}
+
+
+def _encoded_average(predictor: Predictor) -> Matrix:
+    """As a matrix of one row, of the kind that the design makes."""
+    row, layout = average_row(predictor)[None], predictor.design.layout
+    if layout is None:
+        return row
+    codes = np.full((1, len(layout.categories)), NO_LEVEL, np.int32)
+    return CodedMatrix(row[:, layout.number_columns], codes, layout)
 
 
 class _ByStructure:
@@ -210,12 +242,7 @@ class _ByPredicting:
         design, self._predictor = predictor.design, predictor
         self._average = average_row(predictor)
         self.values_per_row = design.width + len(design.sources) + 1
-        any_row: Matrix = self._average[None]
-        if layout := design.layout:
-            codes = np.zeros((1, len(layout.categories)), np.int32)
-            any_row = CodedMatrix(any_row[:, layout.number_columns], codes, layout)
-        nothing_moved = np.zeros(len(design.names), bool)
-        self.baseline = float(predictor.predict(self._mixed(any_row, nothing_moved))[0])
+        self.baseline = float(predictor.predict(_encoded_average(predictor))[0])
         orders = _orders(len(design.sources))
         # Each mix of the two rows, as the columns that have moved, with its weight in each effect.
         self._mixes: dict[bytes, dict[int, float]] = defaultdict(lambda: defaultdict(float))

@@ -11,7 +11,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.evaluation.metrics import Errors, Metrics, errors
 from fitline.execution.source import Engine
-from fitline.predicting.explain import Explainer
+from fitline.predicting.explain import Explainer, NearestRows
 from fitline.predicting.model import Predictor
 from fitline.study.split_table import in_pieces
 from fitline.tables.design.design import Surprises
@@ -34,6 +34,7 @@ class Predictions:
         interval: float | None = None,
         with_cells: bool = False,
         explainer: Explainer | None = None,
+        nearest: NearestRows | None = None,
     ) -> None:
         """`frames` needs `with_cells`."""
         if interval is not None:
@@ -42,7 +43,7 @@ class Predictions:
             data, predictor.design, reading, engine=engine, with_cells=with_cells
         )
         self._predictor, self._interval, self._explainer = predictor, interval, explainer
-        self._surprises = Surprises()
+        self._nearest, self._surprises = nearest, Surprises()
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -64,12 +65,14 @@ class Predictions:
 
     def _batches(self) -> Iterator[tuple[dict[str, Floats], Any]]:
         predictor, interval, design = self._predictor, self._interval, self._predictor.design
-        explainer = self._explainer
+        explainer, nearest = self._explainer, self._nearest
 
         def step(batch: Batch) -> tuple[dict[str, Floats], Any, Surprises]:
             columns, surprises = predictor.columns(batch.frame, interval)
             if explainer:
                 columns |= explainer.columns(batch.frame, columns["prediction"])
+            if nearest:
+                columns |= nearest.columns(batch.frame)
             return columns, batch.original, surprises
 
         for columns, original, surprises in in_pieces(self.table, design).stream(
