@@ -42,6 +42,7 @@ def every_plot(result, table, column):
     arguments |= dict.fromkeys(["bias_variance", "learning_curve"], (found,))
     arguments["loss"] = ({column: descent},)
     arguments["whatif"] = (fitline.whatif(best, table, f"{column}*=2"),)
+    arguments["explanation"] = (fitline.predict(best, table, explain=True),)
     return [(getattr(plots, name), given) for name, given in arguments.items()]
 
 
