@@ -44,16 +44,16 @@ def read_formula(
     return formula, tuple(notices)
 
 
-def plan_formula(table: Table, formula: ParsedFormula) -> Design:
+def plan_formula(table: Table, formula: ParsedFormula, exposure: str | None = None) -> Design:
     """For rows that miss none of the formula's values. Absorbed categories travel as codes."""
-    planned = []
-    for column in map(table.profile, formula.numbers):
+    planned, more = [], [exposure] if exposure and exposure not in formula.numbers else []
+    for column in map(table.profile, [*formula.numbers, *more]):
         part = {"date": "days", "time": "hours"}.get(column.reading.kind, "")
         planned.append(number_block(column, part))
     for category in formula.categories:
         block, shares = level_block(category.source, category.part, _level_rows(table, category))
         planned.append((replace(block, coded=category in formula.absorbed), shares))
-    readings = {name: table.profile(name).reading for name in formula.sources}
+    readings = {name: table.profile(name).reading for name in (*formula.sources, *more)}
     return assemble(planned, readings, table.na)
 
 

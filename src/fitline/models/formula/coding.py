@@ -70,7 +70,7 @@ class CodedFormula:
         """
         source = dataset.source
         pieces = math.ceil(dataset.count / len(source.parts) / self.matrix.block_rows)
-        source = source.divided(pieces, _piece) if pieces > 1 else source
+        source = source.divided(pieces, piece_of) if pieces > 1 else source
         return source if parts is None else source.map(lambda _, rows: rows.take(rows.among(parts)))
 
     def columns(self, rows: Rows) -> Matrix:
@@ -112,7 +112,7 @@ class CodedFormula:
         )
 
 
-def _piece(rows: Rows, piece: int, pieces: int) -> Rows:
+def piece_of(rows: Rows, piece: int, pieces: int) -> Rows:
     return rows.take(np.arange(*(len(rows) * edge // pieces for edge in (piece, piece + 1))))
 
 

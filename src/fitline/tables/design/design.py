@@ -260,6 +260,8 @@ class Design:
     """Set if the rows are in time, and every column that says so is a source."""
     subject: str | None = None
     """A column that is no source, but is read where new rows have it."""
+    exposure: str = ""
+    """The source that says how much each row had at risk, such as the years of a policy."""
 
     def __post_init__(self) -> None:
         """A design may come from a file."""
