@@ -69,6 +69,10 @@ class Fitted(ABC):
         """The rows as `statistics` takes them, for a model that makes columns of its own."""
         return x
 
+    def support(self) -> tuple[float, float]:
+        """The range that the model allows the target, which no interval leaves."""
+        return -np.inf, np.inf
+
     def link_slopes(self, x: Floats, predictions: Floats) -> Floats:
         """How fast each prediction moves with the line that `statistics` describes."""
         return np.ones(len(predictions))
