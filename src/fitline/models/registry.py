@@ -23,10 +23,12 @@ MODULES = {
     "elasticnet": "fitline.models.penalized",
     "huber": "fitline.models.huber",
     "terms": "fitline.models.terms.model",
+    "smooth": "fitline.models.smooth.model",
     "forecast": "fitline.models.forecast.model",
     "knn": "fitline.models.knn",
     "kernel": "fitline.models.kernel.model",
     "terms_knn": "fitline.models.terms.model",
+    "blend": "fitline.models.blend",
 }
 """From simplest to hardest to explain. Each module has a dict `METHODS`."""
 NAMES = MODULES.keys()
