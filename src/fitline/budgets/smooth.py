@@ -6,8 +6,6 @@ SEARCH_SAMPLE = RowBudget(2_000_000, 4_000, 20_000)
 """Shows which parts to have. They are then fitted on every row."""
 ROWS_AT_ONCE = 2**14
 """A row takes some 40 bytes for each part, and a part's rows should stay in the cache."""
-EXACT_LEVERAGE_ROWS = 400
-"""On more, no single row has much say, and the average leverage will do."""
 CURVES_AT_ONCE = 20
 """With more numbers, only those whose residuals bend get a curve, and this many in a round."""
 PAIRED_VARIABLES, SCREENED_VARIABLES = 30, 120

@@ -16,7 +16,7 @@ from fitline.arrays import Array, Bools, Floats
 from fitline.kernels.segments import add_heights
 from fitline.models.smooth.variables import Axis, Position
 
-_CURVE_DECAYS = (4.0, 2.0, 0.0)
+_CURVE_DECAYS = (4.0, 1.75)
 _SURFACE_DECAYS = (4.0, 1.5)
 """The powers of the frequency by which the variance falls, in each prior."""
 
@@ -135,7 +135,8 @@ def surface(
 ) -> Component:
     """From each axis's `axis_columns`: at most this many products, the slowest."""
     frequencies = np.outer(first[1], second[1]).ravel()
-    kept = np.argsort(frequencies, kind="stable")[:most]
+    ranks = np.outer(np.arange(len(first[1])) + 1, np.arange(len(second[1])) + 1).ravel()
+    kept = np.lexsort((ranks, frequencies))[:most]  # Levels come by falling frequency.
     i, j = np.divmod(kept, len(second[1]))
     columns = (first[0][:, None, i] * second[0][None, :, j]).reshape(-1, len(kept))
     return Component(axes, columns, _priors(frequencies[kept], _SURFACE_DECAYS))

@@ -23,13 +23,14 @@ from fitline.tables.design.design import Design
 
 _KNOTS = 1.5
 """A curve's knots, over the cube root of the rows: 7 for 100 rows, and 32 for 10,000."""
+_FEWEST_KNOTS = 10
 _COARSE = 2.2
 """A surface's knots each way, over the sixth root of the rows: 5 for 100, and 10 for 10,000."""
-_SURFACE = 1.0
+_SURFACE = 1.2
 """A surface's columns, over the root of the rows."""
-_FEW = 6
+_FEW = 9
 """A table with no more variables can afford to give each twice the detail."""
-_PAIRED_LEVELS, _ROWS_OF_A_PAIRED_LEVEL = 24, 5
+_PAIRED_LEVELS, _ROWS_OF_A_PAIRED_LEVEL = 50, 5
 _CYCLE_YEARS, _SPECIAL_YEARS = 1.25, 1.9
 """A cycle must be seen to come round, and a special day to come twice."""
 _DAILY = 0.5
@@ -42,7 +43,7 @@ class Catalogue:
     def __init__(self, design: Design, rows: Located) -> None:
         self._rows, self.screen = rows, Screen(rows)
         self._marks: dict[Axis, Floats] = {}
-        self._detail = max(_FEW / max(len(design.blocks), 3), 1)
+        self._detail = max(_FEW / max(len(design.blocks), _FEW / 2), 1)
         self.coarse: list[Axis] = []
         self.numbers: list[Axis] = []
         self.cycles: list[Axis] = []
@@ -72,7 +73,7 @@ class Catalogue:
         return [Axis(variable, np.arange(width, dtype=float))]
 
     def curves(self, coarse: Sequence[Axis]) -> list[Component]:
-        most, found = max(_KNOTS * len(self._rows) ** (1 / 3), 5), []
+        most, found = max(_KNOTS * len(self._rows) ** (1 / 3), _FEWEST_KNOTS), []
         for axis in coarse:
             variable = axis.variable
             # Time has more detail than other numbers.
@@ -86,6 +87,8 @@ class Catalogue:
         first, second = sorted(pair, key=lambda axis: not axis.variable.has_levels)
         most = max(round(_SURFACE * self._detail * len(self._rows) ** 0.5), 8)
         columns = self.screen.columns(first), self.screen.columns(second)
+        if not second.variable.has_levels and first.variable.has_levels:
+            most = max(most, 2 * first.size)  # A slope and a bend for each level.
         return basis.surface((first, second), *columns, most)
 
     def _add_number(self, variable: Variable) -> list[Axis]:

@@ -15,7 +15,7 @@ from fitline.models.smooth.parts import Edge, Part
 from fitline.models.smooth.products import CrossProducts, Lines, Located
 from fitline.models.smooth.targets import Target
 from fitline.models.smooth.variables import Axis
-from fitline.models.smooth.variances import Equations, Posterior, Priors, learn_sizes
+from fitline.models.smooth.variances import EXACTLY, Equations, Posterior, Priors, learn_sizes
 from fitline.models.terms.formula import Response
 from fitline.training.rows import Rows
 
@@ -67,11 +67,13 @@ class Solution:
     posterior: Posterior
     coefficients: Floats
 
-    @property
-    def intercept(self) -> float:
-        """On the standardised scale, with uncentred columns."""
-        equations = self.posterior.equations
-        return float(equations.target_means[self.target] - equations.means @ self.coefficients)
+    def residuals(self, products: CrossProducts) -> Floats:
+        """Of the rows behind `products`, on the standardised scale."""
+        equations, target = self.posterior.equations, self.target
+        intercept = equations.target_means[target] - equations.means @ self.coefficients
+        return np.asarray(
+            products.dense[:, 1 + target] - intercept - products.fitted(self.coefficients)
+        )
 
     def exact(self, smoothing: float = 1.0) -> "Solution":
         """Solved to the end, with every penalty multiplied by `smoothing`."""
@@ -79,7 +81,7 @@ class Solution:
         if smoothing != 1:
             variances = posterior.variances / max(smoothing, 1e-12)
             posterior = Posterior(posterior.equations, variances, len(self.layout.lines))
-        coefficients = posterior.solve(self.target, self.coefficients, 300, 1e-4)
+        coefficients = posterior.solve(self.target, self.coefficients, EXACTLY)
         return replace(self, posterior=posterior, coefficients=coefficients)
 
     def parts(self, *, with_errors: bool = False) -> tuple[float, tuple[Part, ...]]:

@@ -132,16 +132,6 @@ class CrossProducts:
             )
         return total
 
-    def columns(self) -> Floats:
-        """The model's own columns, written out: for a few rows only."""
-        found = [self.dense[:, self.first :]]
-        for component in self.components:
-            places, lower, upper = self.rows.segments(component.axes)
-            heights = np.pad(component.heights(np.eye(component.width)), ((0, 1), (0, 0)))
-            sides = lower[..., None] * heights[places] + upper[..., None] * heights[places + 1]
-            found.append(sides.sum(axis=0))
-        return np.hstack(found)
-
     def _with_dense(self, component: Component, weighted: Segments) -> Floats:
         on_grid = np.zeros((math.prod(component.grid) + 1, self.dense.shape[1]))
         add_dense_products(*weighted, self.dense, on_grid)

@@ -10,7 +10,7 @@ from fitline.models.smooth.basis import axis_columns
 from fitline.models.smooth.products import Located
 from fitline.models.smooth.variables import Axis
 
-_WAVES, _LEVELS = 4, 8
+_WAVES, _LEVELS = 6, 8
 """The columns of a number, and of a category, that are tested."""
 _STRICTNESS = 0.7
 """The share of Laurent and Massart's bound on the largest of many weighted χ² that a test must

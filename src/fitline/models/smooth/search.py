@@ -14,7 +14,7 @@ from fitline.models.smooth.catalogue import Catalogue, may_pair
 from fitline.models.smooth.fitting import Layout, Solution, fit_to_source
 from fitline.models.smooth.parts import Part
 from fitline.models.smooth.products import Lines, Located
-from fitline.models.smooth.scales import best_target
+from fitline.models.smooth.scales import on_best_scale
 from fitline.models.smooth.special_days import find_special_days
 from fitline.models.smooth.targets import Target
 from fitline.models.smooth.variables import Axis, Variable
@@ -29,7 +29,7 @@ _FIRST_STEPS, _LATER_STEPS, _LAST_STEPS = 4, 3, 2
 """Of `learn_sizes`. Each stage starts from the last, and more steps predict no better."""
 _FIRST_SIZE = 0.1
 """Of a new prior, as a share of the noise's variance. Steps shrink sooner than they grow."""
-_UNUSED = 0.05
+_UNUSED = 0.12
 """A surface's column with fewer degrees of freedom is dropped."""
 _WORTH_SETTLING, _LAST_SETTLINGS = 0.02, 3
 """The share of the rows that must change sides of a bound, for the fit to be made again."""
@@ -85,13 +85,9 @@ class Search:
             self._products = solution.layout.products(self._rows, self._located)
         return solution
 
-    def _residuals(self, solution: Solution) -> Floats:
-        fitted = self._products.fitted(solution.coefficients) + solution.intercept
-        return np.asarray(self._products.dense[:, 1 + solution.target] - fitted)
-
     def _called_for(self, solution: Solution, most_pairs: int) -> list[Component]:
         catalogue = self._catalogue
-        residuals = self._residuals(solution) * self._rows.each_weight * self._counts
+        residuals = solution.residuals(self._products) * self._rows.each_weight * self._counts
         residuals /= np.abs(residuals).mean() or 1
         ranked = catalogue.coarse
         if len(ranked) > budgets.PAIRED_VARIABLES:
@@ -110,7 +106,7 @@ class Search:
         rows, target = self._rows, self._layout.targets[solution.target]
         if not target.is_bounded:
             return solution
-        counts = ~target.is_settled(rows.y, self._residuals(solution))
+        counts = ~target.is_settled(rows.y, solution.residuals(self._products))
         changed = np.flatnonzero(counts != self._counts)
         if len(changed) < _WORTH_SETTLING * len(rows):
             return solution
@@ -136,7 +132,7 @@ class Search:
         without = solution.coefficients.copy()
         for component, columns in zip(layout.components, layout.spans(), strict=True):
             without[columns] *= component not in dropped
-        residuals = self._residuals(replace(solution, coefficients=without))
+        residuals = replace(solution, coefficients=without).residuals(self._products)
         days = trend.days(self._located.values(trend))
         rules = find_special_days(days, residuals, self._rows.each_weight)
         special = replace(trend, aspect="special days", rules=rules)
@@ -178,8 +174,7 @@ class Search:
     def _rescaled(self, solution: Solution) -> Solution:
         if len(self._layout.targets) == 1 or not self._counts.all():
             return solution
-        target, coefficients = best_target(solution, self._products, self._rows)
-        return replace(solution, target=target, coefficients=coefficients)
+        return on_best_scale(solution, self._products, self._rows)
 
 
 def _first_sizes(components: Sequence[Component]) -> Floats:

@@ -12,6 +12,7 @@ diagonal, and conjugate gradients solve for all of them, so a step costs little 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,12 +23,25 @@ _WEAK = 0.1
 """A column whose prior variance is below this share of its sampling variance is not in the core."""
 _SURE = 1e11
 """The same ratio at most. Beyond it rounding would outweigh the prior."""
-_CAUTION = 1.0
-_POOLING = 0.5
-_PRICE = 0.0
-_LONGEST_STEP = 100.0
+_CAUTION = 1.1
+"""A component must explain this many times what noise would, or it fades."""
+_POOLING = 0.2
+"""Degrees of freedom by which a line's variance is drawn to that of all the lines."""
+_STRIDE, _LONGEST_STEP = 1.5, 100.0
+"""Plain steps fall short, so each factor is raised to this power, within a limit."""
+_PATIENCE, _FALLING = 3, 0.03
+"""Up to so many times the steps are taken, while each lowers the noise by this share."""
 _SMALL_BLOCK = 48
-_STRIDE = 1.5
+
+
+class Effort(NamedTuple):
+    """Of conjugate gradients: at most `steps`, until one gains less than `gain × σ²`."""
+
+    steps: int
+    gain: float
+
+
+ROUGHLY, EXACTLY = Effort(8, 1.0), Effort(300, 1e-3)
 
 
 @dataclass(frozen=True)
@@ -116,13 +130,13 @@ class Posterior:
         """The degrees of freedom that each column uses."""
         self.freedom[core] = np.maximum(1 - np.einsum("ij,ij->j", self._root, self._root), 0)
 
-    def solve(self, target: int, start: Floats | None, steps: int, tolerance: float) -> Floats:
-        """The coefficients, once a step gains less than `tolerance` times the noise's variance."""
-        times, scales, cross = self.equations.times, self._scales, self.equations.cross[:, target]
-        found = np.zeros(len(scales)) if start is None else start / scales
-        left = scales * (cross if start is None else cross - times(start)) - found
+    def solve(self, target: int, start: Floats, effort: Effort) -> Floats:
+        """The coefficients, by conjugate gradients that the core's inverse preconditions."""
+        times, scales = self.equations.times, self._scales
+        found = start / scales
+        left = scales * (self.equations.cross[:, target] - times(start)) - found
         direction, before = np.zeros(len(scales)), 1.0
-        for _ in range(steps):
+        for _ in range(effort.steps):
             guess = left / (1 + self.strengths)
             guess[self.core] = self._root @ left[self.core] @ self._root
             if not (length := float(guess @ left)) > 0:
@@ -132,7 +146,7 @@ class Posterior:
             step = length / (direction @ moved)
             found += step * direction
             left -= step * moved
-            if step * length < tolerance * self.noise(target, scales * found):
+            if step * length < effort.gain * self.noise(target, scales * found):
                 break
         return scales * found
 
@@ -172,24 +186,26 @@ def learn_sizes(
 ) -> tuple[Floats, Posterior, Floats]:
     """The sizes `θ` after some steps, with their posterior and nearly solved coefficients."""
     posterior = Posterior(equations, priors.variances(sizes), priors.lines)
-    coefficients = posterior.solve(target, start, 12, 1.0)
-    for _ in range(steps):
+    coefficients, noise = posterior.solve(target, start, ROUGHLY), np.inf
+    for step in range(_PATIENCE * steps):
+        earlier, noise = noise, posterior.noise(target, coefficients)
+        if step >= steps and noise > (1 - _FALLING) * earlier:
+            break
         pulls = coefficients / posterior.variances
-        explained = sizes * priors.totals(pulls**2) / posterior.noise(target, coefficients)
+        explained = sizes * priors.totals(pulls**2) / noise
         used = sizes * priors.totals(posterior.freedom / posterior.variances)
-        factors = (explained + 1e-12) / (_CAUTION * used + _PRICE * np.minimum(used, 1) + 2e-12)
-        if lines := priors.lines:
-            own = sizes[:lines]
-            common = (own @ explained[:lines] + 1e-300) / (used[:lines].sum() + 1e-12)
-            factors[:lines] = (explained[:lines] + _POOLING * common / own) / (
-                used[:lines] + _POOLING
-            )
-        sizes = np.maximum(
-            sizes * factors.clip(1 / _LONGEST_STEP, _LONGEST_STEP) ** _STRIDE,
-            1e-12 / equations.count,
-        )
+        factors = _factors(sizes, explained, used, priors.lines)
+        sizes = np.maximum(sizes * factors, 1 / (_SURE * equations.count))
         before, posterior = posterior, Posterior(equations, priors.variances(sizes), priors.lines)
         # Exact for a column that is at right angles to the others.
         start = pulls * posterior.variances * (1 + before.strengths) / (1 + posterior.strengths)
-        coefficients = posterior.solve(target, start, 6, 1.0)
+        coefficients = posterior.solve(target, start, ROUGHLY)
     return sizes, posterior, coefficients
+
+
+def _factors(sizes: Floats, explained: Floats, used: Floats, lines: int) -> Floats:
+    factors = explained / (_CAUTION * used + 1e-300)
+    own = slice(lines)
+    common = sizes[own] @ explained[own] / (used[own].sum() + 1e-12)
+    factors[own] = (explained[own] + _POOLING * common / sizes[own]) / (used[own] + _POOLING)
+    return np.asarray(factors.clip(1 / _LONGEST_STEP, _LONGEST_STEP) ** _STRIDE)
