@@ -64,6 +64,10 @@ terms : str or list of str, optional
     Terms of your own for the model ``terms``, such as ``"log(TV)"``.
 only_terms : bool, default False
     Use those terms alone, and search for no others.
+pairs : int, default 24
+    The most pairs of columns that get a surface in ``smooth``. 0 gives curves alone.
+smoothing : float, default 1
+    A factor on the penalties that ``smooth`` chose. Above 1 its curves are smoother.
 rate : float, optional
     The learning rate of ``gd`` and ``sgd``. By default they choose their own.
 start : list of float, optional

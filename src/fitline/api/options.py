@@ -43,6 +43,7 @@ class _SharedKeywords(ReadKeywords, total=False):
     l1_ratio: float | None
     terms: Names | None
     only_terms: bool | None
+    pairs: int | None
     rate: float | None
     start: Sequence[float] | None
     steps: int | None
@@ -51,6 +52,7 @@ class _SharedKeywords(ReadKeywords, total=False):
 
 class FitKeywords(_SharedKeywords, total=False):
     degree: int | None
+    smoothing: float | None
     formula: str | None
     reference: Names | Mapping[str, Any] | None
 
@@ -59,6 +61,7 @@ class TuneKeywords(_SharedKeywords, total=False):
     """As `FitKeywords`, but with a degree that may be several: "1:8", or a list."""
 
     degree: str | int | Iterable[int] | None
+    smoothing: str | float | Iterable[float] | None
 
 
 _NAME_LISTS = ("na", "features", "exclude", "models")

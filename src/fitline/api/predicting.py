@@ -20,6 +20,7 @@ from fitline.evaluation.metrics import Metrics
 from fitline.execution.cluster import engine_for
 from fitline.execution.files import PathLike, check_output
 from fitline.models.method import Chosen
+from fitline.models.part_records import PartEffect
 from fitline.models.settings import whole_number
 from fitline.predicting.explain import Explainer, NearestRows
 from fitline.predicting.model import Predictor, load_predictor, save_predictor
@@ -145,6 +146,15 @@ class Model(Shown):
         """Each term's coefficient in the data's units, or ``None`` with no equation."""
         equation = self.predictor.equation
         return equation.coefficients if equation else None
+
+    @property
+    def parts(self) -> dict[str, PartEffect]:
+        """The curves, levels' effects and surfaces of ``smooth`` by name, largest first.
+
+        Each has a `size`, `axes`, the `effect` along them, and its band from `lower` to `upper`.
+        """
+        equation = self.predictor.equation
+        return {part.name: part for part in equation.parts} if equation else {}
 
     @overload
     def predict(

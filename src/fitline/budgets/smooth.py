@@ -8,7 +8,7 @@ ROWS_AT_ONCE = 2**14
 """A row takes some 40 bytes for each part, and a part's rows should stay in the cache."""
 CURVES_AT_ONCE = 20
 """With more numbers, only those whose residuals bend get a curve, and this many in a round."""
-PAIRED_VARIABLES, SCREENED_VARIABLES = 30, 120
+PAIRED_COVARIATES, SCREENED_COVARIATES = 30, 120
 """The largest parts are tried in every kind of pair, and the next ones in plain products."""
 JOINT_LEVELS = 1_300
 """Solved for together with the curves, in a matrix of 14 MB. Larger categories take turns."""

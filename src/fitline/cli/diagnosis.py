@@ -25,6 +25,7 @@ _VARYING = taking(
     option("--model", "NAME", f"One of {', '.join(NAMES)}."),
     option("--k", "VALUES", "kNN's k: 9, 1,3,9 or 1:70, or with a step 5:100:5."),
     option("--lambda lambda_", "VALUES", "The penalty: 0,0.1,1, or 0.001:10 on a log scale."),
+    option("--smoothing", "VALUES", "A factor on the penalties of smooth: 0.01:100."),
     option("--degree", "VALUES", "The highest power of each number: 2 or 1:8."),
     _PLOT,
     JSON,

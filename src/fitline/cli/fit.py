@@ -27,6 +27,7 @@ _OUTPUTS = taking(
     option("--model models", "NAME", f"Only these: {', '.join(NAMES)}.", multiple=True),
     option("--k", "K", "Fix kNN's k.", type=int),
     option("--lambda lambda_", "L", "Fix the penalty.", type=float),
+    option("--smoothing", "S", "Multiply the penalties of smooth.  [default: 1]", type=float),
     option("--degree", "D", "Add powers up to this one.  [default: 1]", type=int),
     MODELLING,
     READING,

@@ -80,6 +80,7 @@ MODELLING = taking(
     option("--l1-ratio", "R", "The lasso's share of the penalty.  [default: 0.5]", type=float),
     option("--term terms", "TERM", "A term of your own: 'log(TV)'.", multiple=True),
     option("--only-terms", None, "Use those terms alone, with no search."),
+    option("--pairs", "N", "The most pairs of columns in smooth.  [default: 24]", type=int),
     option("--rate", "R", "The learning rate of gd and sgd.", type=float),
     option("--start", "W0,W1,...", "Their starting weights, intercept first.", callback=_numbers),
     option("--steps", "N", "The steps of gd, or the passes of sgd.", type=int),

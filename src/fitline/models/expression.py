@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from fitline.linear.summary.maps import LinearMap
+from fitline.models.part_records import PartEffect
 from fitline.tables.design.design import Block, Design
 
 Function: TypeAlias = Literal[
@@ -130,11 +131,13 @@ class Equation:
     floor: float | None = None
     ceiling: float | None = None
     """Of the prediction, in the target's own units."""
+    parts: tuple[PartEffect, ...] = ()
+    """Curves and the like that are added too, largest first."""
 
     @classmethod
     def of(cls, expression: Expression) -> "Equation | None":
         """The sum at the heart of a prediction, which is reached by first arguments."""
-        response, ends = "{}", list[float | None]()
+        response, ends = "{}", list[float | None]((None, None))
         while isinstance(expression, Call):
             if expression.function == "bound":
                 given = expression.arguments[1:]
@@ -146,4 +149,4 @@ class Equation:
         if not isinstance(expression, Sum):
             return None
         coefficients = {term.name: term.coefficient for term in expression.terms}
-        return cls(expression.intercept, coefficients, response, *ends)
+        return cls(expression.intercept, coefficients, response, ends[0], ends[1])

@@ -25,6 +25,8 @@ from fitline.plots.records import (
     history_of,
     name_of,
     pairs_of,
+    part_named,
+    parts_of,
     predictions_of,
     slopes_of,
     tuning_of,
@@ -32,13 +34,15 @@ from fitline.plots.records import (
     with_rows,
 )
 from fitline.views.figures import changes, curves, drivers, fits, points, waterfall
+from fitline.views.figures import parts as part_figures
 from fitline.views.figures.canvas import MOST_ROWS, new_axes
 from fitline.views.figures.saving import save_figure
 
 __all__ = [
     "bias_variance", "coefficients", "distribution", "effect", "explanation", "importance",
-    "learning_curve", "leverage", "line", "loss", "loss_surface", "models", "neighbors", "paths",
-    "predictions", "qq", "residuals", "save", "split", "target", "tuning", "whatif",
+    "learning_curve", "leverage", "line", "loss", "loss_surface", "models", "neighbors", "part",
+    "parts", "paths", "predictions", "qq", "residuals", "save", "split", "target", "tuning",
+    "whatif",
 ]  # fmt: skip
 
 _documented = documenting("""
@@ -383,6 +387,56 @@ def effect(
     comparison, name = comparison_of(result), name_of(result, model)
     found, *_ = effects.effects(comparison, [pairs_of(result, column).x.name], name)
     return drivers.effect(_on(ax), found, comparison.target)
+
+
+@_documented
+def parts(
+    fitted: Any, *, model: str | None = None, most: int = MOST_ROWS, ax: Axes | None = None
+) -> Axes:
+    """The parts of the model ``smooth``, by size.
+
+    Parameters
+    ----------
+    fitted : Result or Model
+        The result of `fit`, or a model, which may be a saved one.
+    model : str, optional
+        Which of a result's models. By default, the one that has parts.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["smooth"])
+    >>> ax = fitline.plots.parts(result)
+    """
+    whole_number("most", most)
+    found, response = parts_of(fitted, model)
+    return part_figures.sizes(_on(ax, min(most, len(found))), [*found.values()], response, most)
+
+
+@_documented
+def part(
+    fitted: Any, name: str | None = None, *, model: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """One part of the model ``smooth``: a curve or levels with their band, or a pair's surface.
+
+    Parameters
+    ----------
+    fitted : Result or Model
+        The result of `fit`, or a model, which may be a saved one.
+    name : str, optional
+        A column, or a pair such as ``"tv × radio"`` or ``"tv * radio"``. By default, the largest.
+    model : str, optional
+        Which of a result's models. By default, the one that has parts.
+
+    Examples
+    --------
+    $ads
+    >>> result = fitline.fit(ads, "sales", models=["smooth"])
+    >>> ax = fitline.plots.part(result, "tv")
+    """
+    found, response = parts_of(fitted, model)
+    shown = part_named(found, name)
+    return part_figures.part(_on(ax, part_figures.rows_of(shown)), shown, response)
 
 
 @_documented

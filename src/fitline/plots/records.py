@@ -19,6 +19,7 @@ from fitline.evaluation.curve import ErrorCurve
 from fitline.linear.descent.history import History
 from fitline.models import registry
 from fitline.models.knn import NEIGHBORS
+from fitline.models.part_records import PartEffect
 from fitline.models.penalized import PENALTY
 from fitline.models.settings import DEGREE, Parameter
 from fitline.predicting.explain import BASELINE, Explanation
@@ -166,6 +167,36 @@ def explanation_of(rows: object, row: int) -> Explanation:
     if not (isinstance(row, int | np.integer) and -len(rows) <= row < len(rows)):
         raise FitlineError(f"row counts from 0 to {len(rows) - 1:,} here, so it cannot be {row!r}.")
     return Explanation.of(rows.row(int(row), named=True))
+
+
+def parts_of(fitted: object, model: str | None) -> tuple[dict[str, PartEffect], str]:
+    """The parts by name, and what they add up to."""
+    if isinstance(fitted, Result):
+        entries = fitted.comparison.entries
+        curved = (n for n, e in entries.items() if (own := e.predictor.equation) and own.parts)
+        predictor = entry_of(fitted, model or next(curved, None)).predictor
+    elif isinstance(fitted, Model):
+        predictor = fitted.predictor
+    else:
+        raise _refusal("the result of fitline.fit, or a model", fitted)
+    equation, card = predictor.equation, predictor.card
+    if not (equation and equation.parts):
+        raise FitlineError(
+            f"This {card.name} model has no curves. The model smooth has, if it finds a pattern."
+        )
+    response = equation.response.replace("{}", card.target)
+    return {part.name: part for part in equation.parts}, response
+
+
+def part_named(parts: dict[str, PartEffect], name: str | None) -> PartEffect:
+    """A pair may be written with `*`, and in either order."""
+    if name is None or name in parts:
+        return parts[name or next(iter(parts))]
+    wanted = {side.strip() for side in str(name).replace("*", "×").split("×")}
+    for part in parts.values():
+        if wanted == {axis.name for axis in part.axes}:
+            return part
+    raise FitlineError(f"The model has no part {name!r}. It has {listed([*parts], most=12)}.")
 
 
 def whatif_of(answer: object) -> WhatIf:

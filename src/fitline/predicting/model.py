@@ -102,7 +102,12 @@ class Predictor:
     @cached_property
     def equation(self) -> Equation | None:
         if own := self.fitted.equation():
-            return own
+            floor, ceiling = (float(end) if np.isfinite(end) else None for end in self.bounds)
+            return replace(
+                own,
+                floor=floor if own.floor is None else own.floor,
+                ceiling=ceiling if own.ceiling is None else own.ceiling,
+            )
         expression = self.expression()
         return None if expression is None else Equation.of(expression)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from fitline.arrays import Array, Bools, Floats
 from fitline.kernels.segments import add_heights
-from fitline.models.smooth.variables import Axis, Position
+from fitline.models.smooth.covariates import Axis, Position
 
 _CURVE_DECAYS = (4.0, 1.75)
 _SURFACE_DECAYS = (4.0, 1.5)
@@ -111,7 +111,7 @@ def axis_columns(axis: Axis, position: Position) -> tuple[Floats, Floats]:
     moved = np.bincount(places, shares, axis.size)
     rows -= moved
     rows[1:] += moved[:-1]
-    waves, frequencies = _waves(axis.size, axis.variable.aspect == "time of year")
+    waves, frequencies = _waves(axis.size, axis.covariate.aspect == "time of year")
     return waves - rows @ waves / len(places), frequencies
 
 

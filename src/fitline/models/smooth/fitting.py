@@ -11,10 +11,10 @@ from fitline.arrays import Floats, Ints
 from fitline.budgets import smooth as budgets
 from fitline.execution.source import Source
 from fitline.models.smooth.basis import Component
-from fitline.models.smooth.parts import Edge, Part
-from fitline.models.smooth.products import CrossProducts, Lines, Located
+from fitline.models.smooth.covariates import Axis
+from fitline.models.smooth.parts import Edge, FittedPart
+from fitline.models.smooth.products import CrossProducts, Located, StraightLines
 from fitline.models.smooth.targets import Target
-from fitline.models.smooth.variables import Axis
 from fitline.models.smooth.variances import EXACTLY, Equations, Posterior, Priors, learn_sizes
 from fitline.models.terms.formula import Response
 from fitline.training.rows import Rows
@@ -29,13 +29,13 @@ _LEVEL_STEPS, _STEPS_ON_MORE_ROWS = 30, 4
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnPlan:
     """What the columns are. It holds no rows, so it can go to a cluster."""
 
     targets: tuple[Target, ...]
-    lines: Lines
+    lines: StraightLines
     components: tuple[Component, ...]
-    offsets: tuple[Part, ...] = ()
+    offsets: tuple[FittedPart, ...] = ()
     """The large categories, which are taken from the target instead of having columns."""
 
     def products(self, rows: Rows, located: Located | None = None) -> CrossProducts:
@@ -60,8 +60,8 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Solution:
-    layout: Layout
+class Estimate:
+    plan: ColumnPlan
     target: int
     sizes: Floats
     posterior: Posterior
@@ -75,27 +75,27 @@ class Solution:
             products.dense[:, 1 + target] - intercept - products.fitted(self.coefficients)
         )
 
-    def exact(self, smoothing: float = 1.0) -> "Solution":
+    def exact(self, smoothing: float = 1.0) -> "Estimate":
         """Solved to the end, with every penalty multiplied by `smoothing`."""
         posterior = self.posterior
         if smoothing != 1:
             variances = posterior.variances / max(smoothing, 1e-12)
-            posterior = Posterior(posterior.equations, variances, len(self.layout.lines))
+            posterior = Posterior(posterior.equations, variances, len(self.plan.lines))
         coefficients = posterior.solve(self.target, self.coefficients, EXACTLY)
         return replace(self, posterior=posterior, coefficients=coefficients)
 
-    def parts(self, *, with_errors: bool = False) -> tuple[float, tuple[Part, ...]]:
+    def parts(self, *, with_errors: bool = False) -> tuple[float, tuple[FittedPart, ...]]:
         """The intercept and the parts, largest first, on the target's chosen scale."""
-        layout, equations = self.layout, self.posterior.equations
-        lines, target = layout.lines, layout.targets[self.target]
-        line_of = {variable.key: place for place, variable in enumerate(lines.variables)}
-        found = list(layout.offsets)
-        for component, columns in zip(layout.components, layout.spans(), strict=True):
+        plan, equations = self.plan, self.posterior.equations
+        lines, target = plan.lines, plan.targets[self.target]
+        line_of = {covariate.key: place for place, covariate in enumerate(lines.covariates)}
+        found = list(plan.offsets)
+        for component, columns in zip(plan.components, plan.spans(), strict=True):
             axes = component.axes
-            line = line_of.pop(axes[0].variable.key, None) if len(axes) == 1 else None
+            line = line_of.pop(axes[0].covariate.key, None) if len(axes) == 1 else None
             found += self._part(axes, component, columns, line, with_errors)
         for line in line_of.values():
-            axis = Axis(lines.variables[line], np.array([lines.lows[line], lines.highs[line]]))
+            axis = Axis(lines.covariates[line], np.array([lines.lows[line], lines.highs[line]]))
             found += self._part((axis,), None, np.empty(0, np.int64), line, with_errors)
         intercept = target.mean + target.spread * float(equations.target_means[self.target])
         return intercept, tuple(sorted(found, key=lambda part: -part.size))
@@ -103,10 +103,10 @@ class Solution:
     def _part(
         self, axes: tuple[Axis, ...], component: Component | None, columns: Ints, line: int | None,
         with_errors: bool,
-    ) -> list[Part]:  # fmt: skip
+    ) -> list[FittedPart]:  # fmt: skip
         """Of a component, a line, or a curve with its line; none if it has faded away."""
-        posterior, lines = self.posterior, self.layout.lines
-        equations, spread = posterior.equations, self.layout.targets[self.target].spread
+        posterior, lines = self.posterior, self.plan.lines
+        equations, spread = posterior.equations, self.plan.targets[self.target].spread
         mixes = [component.heights(np.eye(component.width))] if component else []
         if line is not None:
             mixes.append((axes[0].knots[:, None] - lines.means[line]) / lines.spreads[line])
@@ -119,10 +119,10 @@ class Solution:
         if size <= FADED * chance:
             return []
         heights = (spread * mix @ own).reshape([axis.size for axis in axes])
-        part = Part(axes, heights, float(spread * size), freedom)
+        part = FittedPart(axes, heights, float(spread * size), freedom)
         if with_errors and len(axes) == 1:
             part = replace(part, errors=spread * noise * np.sqrt(posterior.spread(columns, mix)))
-        if line is not None and axes[0].variable.is_open_ended:
+        if line is not None and axes[0].covariate.is_open_ended:
             knots, least = axes[0].knots, _CLEARLY * spread * chance / lines.spreads[line]
             # A few far rows say little of what lies beyond them, so they must say it more clearly.
             tails = np.maximum(abs(knots - lines.means[line]) / lines.spreads[line] / _USUAL_END, 1)
@@ -131,7 +131,7 @@ class Solution:
         return [part]
 
 
-def total(parts: Sequence[Part], rows: Located) -> Floats:
+def total(parts: Sequence[FittedPart], rows: Located) -> Floats:
     """The sum of the parts, each held at its ends."""
     out = np.zeros(len(rows))
     for part in parts:
@@ -143,37 +143,39 @@ def runs(count: int) -> list[slice]:
     return [slice(at, at + budgets.ROWS_AT_ONCE) for at in range(0, count, budgets.ROWS_AT_ONCE)]
 
 
-def fit_to_source(solution: Solution, source: Source[Rows], count: int) -> Solution:
+def fit_to_source(estimate: Estimate, source: Source[Rows], count: int) -> Estimate:
     """The same components on these rows, for the chosen target alone."""
-    layout = replace(solution.layout, targets=(solution.layout.targets[solution.target],))
-    if layout.targets[0].is_bounded:
-        source = _unsettled(source, layout.targets[0], *solution.parts())
+    plan = replace(estimate.plan, targets=(estimate.plan.targets[estimate.target],))
+    if plan.targets[0].is_bounded:
+        source = _unsettled(source, plan.targets[0], *estimate.parts())
         count = source.reduce(len, operator.add)
-    for _ in range(_TURNS if layout.offsets else 1):
-        for place in range(len(layout.offsets)):
-            offsets = list(layout.offsets)
-            intercept, parts = solution.parts()
+    for _ in range(_TURNS if plan.offsets else 1):
+        for place in range(len(plan.offsets)):
+            offsets = list(plan.offsets)
+            intercept, parts = estimate.parts()
             others = [part for part in parts if part is not offsets[place]]
-            response = layout.targets[0].response
+            response = plan.targets[0].response
             offsets[place] = _shrunken(
                 offsets[place].axes[0], intercept, others, response, source, count
             )
-            layout = replace(layout, offsets=tuple(offsets))
-            solution = replace(solution, layout=replace(solution.layout, offsets=layout.offsets))
-        equations = layout.equations(_products(layout, source), count)
+            plan = replace(plan, offsets=tuple(offsets))
+            estimate = replace(estimate, plan=replace(estimate.plan, offsets=plan.offsets))
+        equations = plan.equations(_products(plan, source), count)
         learned = learn_sizes(
             equations,
-            layout.priors(),
+            plan.priors(),
             0,
-            solution.sizes,
-            solution.coefficients,
+            estimate.sizes,
+            estimate.coefficients,
             _STEPS_ON_MORE_ROWS,
         )
-        solution = Solution(layout, 0, *learned)
-    return solution
+        estimate = Estimate(plan, 0, *learned)
+    return estimate
 
 
-def _residuals(rows: Rows, response: Response, intercept: float, parts: Sequence[Part]) -> Floats:
+def _residuals(
+    rows: Rows, response: Response, intercept: float, parts: Sequence[FittedPart]
+) -> Floats:
     left = response.forward(rows.y) - intercept
     for run in runs(len(rows)):
         left[run] -= total(parts, Located(rows.x[run]))
@@ -181,7 +183,7 @@ def _residuals(rows: Rows, response: Response, intercept: float, parts: Sequence
 
 
 def _unsettled(
-    source: Source[Rows], target: Target, intercept: float, parts: Sequence[Part]
+    source: Source[Rows], target: Target, intercept: float, parts: Sequence[FittedPart]
 ) -> Source[Rows]:
     def kept(index: int, rows: Rows) -> Rows:
         residuals = _residuals(rows, target.response, intercept, parts)
@@ -190,18 +192,18 @@ def _unsettled(
     return source.map(kept)
 
 
-def _products(layout: Layout, source: Source[Rows]) -> Floats:
+def _products(plan: ColumnPlan, source: Source[Rows]) -> Floats:
     def step(rows: Rows) -> Floats:
         pieces = (rows.take(np.arange(len(rows))[run]) for run in runs(len(rows)))
-        return reduce(np.add, (layout.products(piece).matrix for piece in pieces), np.zeros(()))
+        return reduce(np.add, (plan.products(piece).matrix for piece in pieces), np.zeros(()))
 
     return source.reduce(step, np.add)
 
 
 def _shrunken(
-    axis: Axis, intercept: float, others: Sequence[Part], response: Response,
+    axis: Axis, intercept: float, others: Sequence[FittedPart], response: Response,
     source: Source[Rows], count: int,
-) -> Part:  # fmt: skip
+) -> FittedPart:  # fmt: skip
     """A category's effects on what the other parts leave. Its levels' columns are at right angles,
     so the steps of `variances` need only their totals."""
 
@@ -222,4 +224,4 @@ def _shrunken(
         variance = min(max(float(effects @ effects) / noise / max(freedom, 1e-300), 1e-12), 1e12)
     effects -= weights @ effects / weights.sum()
     size = float(np.sqrt(weights @ effects**2 / weights.sum()))
-    return Part((axis,), effects, size, freedom, np.sqrt(noise * doubts))
+    return FittedPart((axis,), effects, size, freedom, np.sqrt(noise * doubts))

@@ -9,11 +9,12 @@ import numpy as np
 from fitline.arrays import Bools, Floats
 from fitline.budgets import smooth as budgets
 from fitline.execution.threads import serial_blas
-from fitline.models.expression import Expression, Sum, Summand, call
+from fitline.models.expression import Equation, Expression, Sum, Summand, call
 from fitline.models.method import Chosen, Fitted, Method
 from fitline.models.settings import Option, Parameter, Settings, number_that, whole_number
-from fitline.models.smooth.fitting import Solution, fit_to_source, runs, total
-from fitline.models.smooth.parts import Part
+from fitline.models.smooth.describing import part_effect, special_days_sentence
+from fitline.models.smooth.fitting import Estimate, fit_to_source, runs, total
+from fitline.models.smooth.parts import FittedPart
 from fitline.models.smooth.products import Located
 from fitline.models.smooth.search import MOST_PAIRS, Search
 from fitline.models.smooth.targets import possible_targets
@@ -40,7 +41,7 @@ _ONWARD_REACH, _TREND_REACH = 1.5, 10.0
 @dataclass(frozen=True)
 class FittedSmooth(Fitted):
     intercept: float
-    parts: tuple[Part, ...]
+    parts: tuple[FittedPart, ...]
     """Largest first."""
     response: Response
     floor: float | None = None
@@ -76,13 +77,26 @@ class FittedSmooth(Fitted):
         pairs = sum(len(part.axes) == 2 for part in self.parts)
         chosen: Chosen = {"parts": len(self.parts), "pairs": pairs}
         if self.response.scale != "own":
-            chosen["target scale"] = self.response.scale
+            back = {"correction": self.response.correction}
+            chosen |= {"target scale": self.response.scale, "back": back}
         return chosen | ({"smoothing": self.smoothing} if self.smoothing != 1 else {})
 
     def expression(self, design: Design, columns: Sequence[Expression]) -> Expression:
         terms = (Summand(part.label, 1.0, part.expression(columns)) for part in self.parts)
         found = self.response.expression(Sum(self.intercept, tuple(terms)))
         return found if self.floor is self.ceiling is None else call("bound", found, *self._bounds)
+
+    def equation(self) -> Equation:
+        parts = tuple(map(part_effect, self.parts))
+        return Equation(self.intercept, {}, self._left_side, self.floor, self.ceiling, parts)
+
+    @property
+    def _left_side(self) -> str:
+        return "{}" if self.response.scale == "own" else f"{self.response.scale}({{}})"
+
+    def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
+        special = (p for p in self.parts if len(p.axes) == 1 and p.axes[0].covariate.rules)
+        return tuple(special_days_sentence(p, self._left_side.format(target)) for p in special)
 
     def extremes(self, x: Floats) -> Floats:
         return np.array([self.back(self.summed(x, onward=way)) for way in (False, True)])
@@ -107,9 +121,9 @@ class Smooth(Method):
             MOST_PAIRS if pairs is None else pairs,
         )
         with serial_blas():
-            solution = training.shared(f"smooth {pairs}", lambda: _solve(training, pairs))
+            estimate = training.shared(f"smooth {pairs}", lambda: _solve(training, pairs))
             key = f"smooth {pairs} {smoothing}"
-            return training.shared(key, lambda: _fitted(training, solution, smoothing))
+            return training.shared(key, lambda: _fitted(training, estimate, smoothing))
 
     def objection(self, training: TrainingSet) -> str | None:
         if len(training.design.numbers) <= budgets.DEFAULT_NUMBERS:
@@ -131,26 +145,26 @@ def _ends(rows: Rows) -> Floats:
     return np.array([-rows.y.min(initial=np.inf), rows.y.max(initial=-np.inf)])
 
 
-def _solve(training: TrainingSet, most_pairs: int) -> Solution | None:
+def _solve(training: TrainingSet, most_pairs: int) -> Estimate | None:
     rows = _sample(training)
     is_whole = len(rows) == training.count
     ends: Floats = training.source().reduce(_ends, np.maximum)
     targets = possible_targets(rows.y, -float(ends[0]), float(ends[1]))
-    solution = Search(rows, training.design, targets).run(most_pairs)
-    if solution and (solution.layout.offsets or not is_whole):
-        return fit_to_source(solution, training.source(), training.count)
-    return solution
+    estimate = Search(rows, training.design, targets).run(most_pairs)
+    if estimate and (estimate.plan.offsets or not is_whole):
+        return fit_to_source(estimate, training.source(), training.count)
+    return estimate
 
 
-def _fitted(training: TrainingSet, solution: Solution | None, smoothing: float) -> FittedSmooth:
+def _fitted(training: TrainingSet, estimate: Estimate | None, smoothing: float) -> FittedSmooth:
     rows = _sample(training)
-    if solution is None:
+    if estimate is None:
         return FittedSmooth(float(training.summary.y_mean[0]), (), Response.of("own", rows.y))
-    intercept, parts = solution.exact(smoothing).parts(with_errors=training.final)
-    target = solution.layout.targets[solution.target]
+    intercept, parts = estimate.exact(smoothing).parts(with_errors=training.final)
+    target = estimate.plan.targets[estimate.target]
     response = target.response
     if response.scale != "own":
-        onward = [part.axes[0].variable for part in parts if any(e.goes_on for e in part.edges)]
+        onward = [part.axes[0].covariate for part in parts if any(e.goes_on for e in part.edges)]
         reach = max((_TREND_REACH if v.is_trend else _ONWARD_REACH for v in onward), default=1)
         response = replace(
             response, lowest=response.lowest / reach, highest=response.highest * reach

@@ -7,8 +7,8 @@ import numpy as np
 
 from fitline.arrays import Bools, Floats
 from fitline.models.expression import Expression, Sum, Summand, call
+from fitline.models.smooth.covariates import Axis
 from fitline.models.smooth.products import Located
-from fitline.models.smooth.variables import Axis
 
 _STRETCHES, _STRETCH = 3, 0.2
 _STEADY = 3.0
@@ -38,7 +38,7 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Part:
+class FittedPart:
     axes: tuple[Axis, ...]
     heights: Floats
     """At each knot or level, or each pair of them. They average 0 over the training rows."""
@@ -54,14 +54,14 @@ class Part:
         """A part may come from a file, and the kernels check no index."""
         grid = tuple(axis.size for axis in self.axes)
         is_ordered = (
-            len(grid) == 1 or self.axes[0].variable.has_levels >= self.axes[1].variable.has_levels
+            len(grid) == 1 or self.axes[0].covariate.has_levels >= self.axes[1].covariate.has_levels
         )
         if self.heights.shape != grid or len(grid) > 2 or not is_ordered:
             raise ValueError("a part's heights do not match its knots")
 
     @property
     def label(self) -> str:
-        return " × ".join(axis.variable.label for axis in self.axes)
+        return " × ".join(axis.covariate.label for axis in self.axes)
 
     def add(self, rows: Located, out: Floats) -> None:
         """Add the part, held at its ends."""
@@ -72,15 +72,15 @@ class Part:
         low, high = (edge.slope * (edge.goes_on or regardless) for edge in self.edges)
         if not (low or high):
             return 0.0
-        knots, values = self.axes[0].knots, rows.values(self.axes[0].variable)
+        knots, values = self.axes[0].knots, rows.values(self.axes[0].covariate)
         return np.asarray(
             low * np.minimum(values - knots[0], 0) + high * np.maximum(values - knots[-1], 0)
         )
 
     def held(self, rows: Located) -> Bools:
         found = np.zeros(len(rows), bool)
-        for axis in (axis for axis in self.axes if axis.variable.is_open_ended):
-            values = rows.values(axis.variable)
+        for axis in (axis for axis in self.axes if axis.covariate.is_open_ended):
+            values = rows.values(axis.covariate)
             found |= (values < axis.knots[0]) & (not self.edges[0].goes_on)
             found |= (values > axis.knots[-1]) & (not self.edges[1].goes_on)
         return found
@@ -97,7 +97,7 @@ class Part:
         terms = [first.expression(self.heights, columns)]
         for side, outward in (0, -1.0), (-1, 1.0):
             if self.edges[side].goes_on:
-                value = Summand(self.label, outward, first.variable.expression(columns))
+                value = Summand(self.label, outward, first.covariate.expression(columns))
                 past = call("max", Sum(-outward * float(first.knots[side]), (value,)), 0.0)
                 terms.append(call("multiply", outward * self.edges[side].slope, past))
         return call("add", *terms) if len(terms) > 1 else terms[0]

@@ -9,11 +9,11 @@ import numpy as np
 from fitline.arrays import Bools, Floats
 from fitline.kernels.segments import add_cross_products, add_dense_products
 from fitline.models.smooth.basis import Component, Segments
-from fitline.models.smooth.variables import Axis, Position, Variable
+from fitline.models.smooth.covariates import Axis, Covariate, Position
 
 
 class Located:
-    """Rows, with each variable read once and placed once on each axis."""
+    """Rows, with each covariate read once and placed once on each axis."""
 
     def __init__(self, x: Floats) -> None:
         self._x = x
@@ -24,14 +24,14 @@ class Located:
     def __len__(self) -> int:
         return len(self._x)
 
-    def values(self, variable: Variable) -> Floats:
-        if variable.key not in self._values:
-            self._values[variable.key] = variable.values(self._x)
-        return self._values[variable.key]
+    def values(self, covariate: Covariate) -> Floats:
+        if covariate.key not in self._values:
+            self._values[covariate.key] = covariate.values(self._x)
+        return self._values[covariate.key]
 
     def position(self, axis: Axis) -> Position:
         if axis not in self._positions:
-            self._positions[axis] = axis.position(self.values(axis.variable))
+            self._positions[axis] = axis.position(self.values(axis.covariate))
         return self._positions[axis]
 
     def segments(self, axes: tuple[Axis, ...]) -> Segments:
@@ -41,25 +41,25 @@ class Located:
 
 
 @dataclass(frozen=True)
-class Lines:
+class StraightLines:
     """A straight line for each number: standardised, and held at the ends of its range."""
 
-    variables: tuple[Variable, ...]
+    covariates: tuple[Covariate, ...]
     lows: Floats
     highs: Floats
     means: Floats
     spreads: Floats
 
     @classmethod
-    def of(cls, variables: Sequence[Variable], rows: Located) -> "Lines":
-        values = np.array([rows.values(v) for v in variables]).reshape(len(variables), len(rows))
-        return cls((*variables,), values.min(1), values.max(1), values.mean(1), values.std(1))
+    def of(cls, covariates: Sequence[Covariate], rows: Located) -> "StraightLines":
+        values = np.array([rows.values(v) for v in covariates]).reshape(len(covariates), len(rows))
+        return cls((*covariates,), values.min(1), values.max(1), values.mean(1), values.std(1))
 
     def __len__(self) -> int:
-        return len(self.variables)
+        return len(self.covariates)
 
     def columns(self, rows: Located) -> Floats:
-        values = np.array([rows.values(v) for v in self.variables]).reshape(len(self), len(rows)).T
+        values = np.array([rows.values(v) for v in self.covariates]).reshape(len(self), len(rows)).T
         np.clip(values, self.lows, self.highs, out=values)
         values -= self.means
         values /= self.spreads
@@ -70,7 +70,7 @@ class CrossProducts:
     """`Z'WZ` for the columns: a constant, the targets, the lines, and then each component's."""
 
     def __init__(
-        self, rows: Located, weights: Floats | None, targets: Floats, lines: Lines
+        self, rows: Located, weights: Floats | None, targets: Floats, lines: StraightLines
     ) -> None:
         self.rows, self.weights = rows, weights
         self.components: list[Component] = []

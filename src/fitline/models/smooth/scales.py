@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline.models.smooth.fitting import Solution
+from fitline.models.smooth.fitting import Estimate
 from fitline.models.smooth.products import CrossProducts
 from fitline.models.smooth.variances import ROUGHLY
 from fitline.training.rows import Rows
@@ -14,21 +14,21 @@ _DOUBT = {"own": 0.0, "sqrt": 0.0, "log": 0.5}
 _MOST_LEVERAGE = 0.95
 
 
-def on_best_scale(solution: Solution, products: CrossProducts, rows: Rows) -> Solution:
-    """The solution of least leave-one-out error in the target's units.
+def on_best_scale(estimate: Estimate, products: CrossProducts, rows: Rows) -> Estimate:
+    """The estimate of least leave-one-out error in the target's units.
 
     The scales share the penalties, and the rows the average leverage. Exact ones choose no better.
     """
-    posterior, targets, weights = solution.posterior, solution.layout.targets, rows.each_weight
+    posterior, targets, weights = estimate.posterior, estimate.plan.targets, rows.each_weight
     leverages = weights * (1 + posterior.freedom.sum()) / posterior.equations.weight
-    solutions, losses = [], []
+    estimates, losses = [], []
     for place, target in enumerate(targets):
-        if place != solution.target:
-            coefficients = posterior.solve(place, solution.coefficients, ROUGHLY)
-            solutions.append(replace(solution, target=place, coefficients=coefficients))
+        if place != estimate.target:
+            coefficients = posterior.solve(place, estimate.coefficients, ROUGHLY)
+            estimates.append(replace(estimate, target=place, coefficients=coefficients))
         else:
-            solutions.append(solution)
-        left_out = solutions[-1].residuals(products) / (1 - np.minimum(leverages, _MOST_LEVERAGE))
+            estimates.append(estimate)
+        left_out = estimates[-1].residuals(products) / (1 - np.minimum(leverages, _MOST_LEVERAGE))
         fitted = target.response.forward(rows.y) - target.spread * left_out
         predicted = target.response.corrected(fitted, rows.y, rows.weights).back(fitted)
         losses.append(
@@ -36,4 +36,4 @@ def on_best_scale(solution: Solution, products: CrossProducts, rows: Rows) -> So
         )
     gaps = np.array(losses) - losses[0]
     doubts = [_DOUBT[target.response.scale] for target in targets] * gaps.std(axis=1)
-    return solutions[np.argmin(gaps.mean(axis=1) + doubts / np.sqrt(len(rows)))]
+    return estimates[np.argmin(gaps.mean(axis=1) + doubts / np.sqrt(len(rows)))]

@@ -7,8 +7,8 @@ import numpy as np
 from fitline.arrays import Array, Floats
 from fitline.budgets import smooth as budgets
 from fitline.models.smooth.basis import axis_columns
+from fitline.models.smooth.covariates import Axis
 from fitline.models.smooth.products import Located
-from fitline.models.smooth.variables import Axis
 
 _WAVES, _LEVELS = 6, 8
 """The columns of a number, and of a category, that are tested."""
@@ -18,7 +18,7 @@ pass. The bound is loose, and what passes by chance is still shrunken."""
 
 
 class Screen:
-    """The slowest columns of each variable's coarse axis, at every row."""
+    """The slowest columns of each covariate's coarse axis, at every row."""
 
     def __init__(self, rows: Located) -> None:
         self._rows = rows
@@ -41,11 +41,11 @@ class Screen:
 
     def pairs(self, axes: Sequence[Axis], residuals: Floats) -> list[tuple[Axis, Axis]]:
         """The pairs that pass, the largest gain first. `axes` come in order of importance."""
-        axes = axes[: budgets.SCREENED_VARIABLES]
+        axes = axes[: budgets.SCREENED_COVARIATES]
         if len(axes) < 2:
             return []
         each = [
-            self._at_rows(a)[: None if at < budgets.PAIRED_VARIABLES else 1]
+            self._at_rows(a)[: None if at < budgets.PAIRED_COVARIATES else 1]
             for at, a in enumerate(axes)
         ]
         starts = np.cumsum([0, *map(len, each[:-1])])

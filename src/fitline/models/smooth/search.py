@@ -10,14 +10,14 @@ from fitline.budgets import smooth as budgets
 from fitline.execution.source import Source
 from fitline.models.smooth import basis
 from fitline.models.smooth.basis import Component
-from fitline.models.smooth.catalogue import Catalogue, may_pair
-from fitline.models.smooth.fitting import Layout, Solution, fit_to_source
-from fitline.models.smooth.parts import Part
-from fitline.models.smooth.products import Lines, Located
+from fitline.models.smooth.covariates import Axis, Covariate
+from fitline.models.smooth.fitting import ColumnPlan, Estimate, fit_to_source
+from fitline.models.smooth.parts import FittedPart
+from fitline.models.smooth.products import Located, StraightLines
+from fitline.models.smooth.repertoire import Repertoire, may_pair
 from fitline.models.smooth.scales import on_best_scale
 from fitline.models.smooth.special_days import find_special_days
 from fitline.models.smooth.targets import Target
-from fitline.models.smooth.variables import Axis, Variable
 from fitline.models.smooth.variances import learn_sizes
 from fitline.tables.design.design import Design
 from fitline.training.rows import Rows
@@ -38,143 +38,142 @@ _WORTH_SETTLING, _LAST_SETTLINGS = 0.02, 3
 class Search:
     def __init__(self, rows: Rows, design: Design, targets: tuple[Target, ...]) -> None:
         self._rows, self._located = rows, Located(rows.x)
-        self._catalogue = catalogue = Catalogue(design, self._located)
+        self._repertoire = repertoire = Repertoire(design, self._located)
         self._tried: set[frozenset[Axis]] = set()
         self._counts = np.ones(len(rows), bool)
         """The rows that are not settled at a bound of the target."""
-        categories = sorted(catalogue.categories, key=lambda axis: axis.size)
+        categories = sorted(repertoire.categories, key=lambda axis: axis.size)
         joint = np.searchsorted(np.cumsum([axis.size for axis in categories]), budgets.JOINT_LEVELS)
-        offsets = tuple(Part((a,), np.zeros(a.size), 0.0, 0.0) for a in categories[joint:])
-        could_bend = [axis for axis in catalogue.numbers if axis.size > 2]
+        offsets = tuple(FittedPart((a,), np.zeros(a.size), 0.0, 0.0) for a in categories[joint:])
+        could_bend = [axis for axis in repertoire.numbers if axis.size > 2]
         are_few = len(could_bend) <= budgets.CURVES_AT_ONCE
-        curved = [axis for axis in could_bend if are_few or axis.variable.is_trend]
+        curved = [axis for axis in could_bend if are_few or axis.covariate.is_trend]
         self._straight = [axis for axis in could_bend if axis not in curved]
         components = (
             *map(basis.effects, categories[:joint]),
-            *catalogue.curves(curved + catalogue.cycles),
+            *repertoire.curves(curved + repertoire.cycles),
         )
-        lines = Lines.of([axis.variable for axis in catalogue.numbers], self._located)
-        self._layout = Layout(targets, lines, components, offsets)
-        self._products = self._layout.products(rows, self._located)
+        lines = StraightLines.of([axis.covariate for axis in repertoire.numbers], self._located)
+        self._plan = ColumnPlan(targets, lines, components, offsets)
+        self._products = self._plan.products(rows, self._located)
 
-    def run(self, most_pairs: int) -> Solution | None:
+    def run(self, most_pairs: int) -> Estimate | None:
         """`None` if no column varies."""
-        if not self._catalogue.coarse:
+        if not self._repertoire.coarse:
             return None
-        solution = self._with_special_days(self._first())
+        estimate = self._with_special_days(self._first())
         for turn in range(_ROUNDS):
-            solution = self._settled(solution)
-            room = most_pairs - sum(len(c.axes) == 2 for c in self._layout.components)
+            estimate = self._settled(estimate)
+            room = most_pairs - sum(len(c.axes) == 2 for c in self._plan.components)
             share = max(_PAIRS_IN_A_ROUND, -(-room // (_ROUNDS - turn)))
-            if not (added := self._called_for(solution, min(room, share))):
+            if not (added := self._called_for(estimate, min(room, share))):
                 break
-            solution = self._rescaled(self._changed(solution, added))
-        solution = self._with_special_days(solution)  # Fainter ones show, now that less is left.
+            estimate = self._rescaled(self._changed(estimate, added))
+        estimate = self._with_special_days(estimate)  # Fainter ones show, now that less is left.
         for _ in range(_LAST_SETTLINGS):
-            solution = self._settled(solution)
-        return self._learn(solution.target, solution.sizes, solution.coefficients, _LAST_STEPS)
+            estimate = self._settled(estimate)
+        return self._learn(estimate.target, estimate.sizes, estimate.coefficients, _LAST_STEPS)
 
-    def _first(self) -> Solution:
-        layout = self._layout
-        sizes = np.append(np.ones(len(layout.lines)), _first_sizes(layout.components))
+    def _first(self) -> Estimate:
+        plan = self._plan
+        sizes = np.append(np.ones(len(plan.lines)), _first_sizes(plan.components))
         start = np.zeros(len(self._products.matrix) - self._products.first)
-        solution = self._rescaled(self._learn(0, sizes, start, _FIRST_STEPS))
-        if layout.offsets:
-            solution = fit_to_source(solution, Source([self._rows]), len(self._rows))
-            self._layout = solution.layout
-            self._products = solution.layout.products(self._rows, self._located)
-        return solution
+        estimate = self._rescaled(self._learn(0, sizes, start, _FIRST_STEPS))
+        if plan.offsets:
+            estimate = fit_to_source(estimate, Source([self._rows]), len(self._rows))
+            self._plan = estimate.plan
+            self._products = estimate.plan.products(self._rows, self._located)
+        return estimate
 
-    def _called_for(self, solution: Solution, most_pairs: int) -> list[Component]:
-        catalogue = self._catalogue
-        residuals = solution.residuals(self._products) * self._rows.each_weight * self._counts
+    def _called_for(self, estimate: Estimate, most_pairs: int) -> list[Component]:
+        repertoire = self._repertoire
+        residuals = estimate.residuals(self._products) * self._rows.each_weight * self._counts
         residuals /= np.abs(residuals).mean() or 1
-        ranked = catalogue.coarse
-        if len(ranked) > budgets.PAIRED_VARIABLES:
-            alone = (part for part in solution.parts()[1] if len(part.axes) == 1)
-            sizes = {part.axes[0].variable.key: part.size for part in alone}
-            ranked = sorted(ranked, key=lambda axis: -sizes.get(axis.variable.key, 0))
-        bent = catalogue.screen.bends(self._straight, residuals)[: budgets.CURVES_AT_ONCE]
+        ranked = repertoire.coarse
+        if len(ranked) > budgets.PAIRED_COVARIATES:
+            alone = (part for part in estimate.parts()[1] if len(part.axes) == 1)
+            sizes = {part.axes[0].covariate.key: part.size for part in alone}
+            ranked = sorted(ranked, key=lambda axis: -sizes.get(axis.covariate.key, 0))
+        bent = repertoire.screen.bends(self._straight, residuals)[: budgets.CURVES_AT_ONCE]
         self._straight = [axis for axis in self._straight if axis not in bent]
-        passed = catalogue.screen.pairs(ranked, residuals) if most_pairs else []
+        passed = repertoire.screen.pairs(ranked, residuals) if most_pairs else []
         pairs = [p for p in passed if frozenset(p) not in self._tried and may_pair(*p)][:most_pairs]
         self._tried.update(map(frozenset, pairs))
-        return [*catalogue.curves(bent), *(catalogue.surface(*pair) for pair in pairs)]
+        return [*repertoire.curves(bent), *(repertoire.surface(*pair) for pair in pairs)]
 
-    def _settled(self, solution: Solution) -> Solution:
+    def _settled(self, estimate: Estimate) -> Estimate:
         """Without the rows that the fit has carried past their bound: a step of Newton's method."""
-        rows, target = self._rows, self._layout.targets[solution.target]
+        rows, target = self._rows, self._plan.targets[estimate.target]
         if not target.is_bounded:
-            return solution
-        counts = ~target.is_settled(rows.y, solution.residuals(self._products))
+            return estimate
+        counts = ~target.is_settled(rows.y, estimate.residuals(self._products))
         changed = np.flatnonzero(counts != self._counts)
         if len(changed) < _WORTH_SETTLING * len(rows):
-            return solution
+            return estimate
         signed = np.where(counts, rows.each_weight, -rows.each_weight)[changed]
-        change = self._layout.products(replace(rows.take(changed), weights=signed))
+        change = self._plan.products(replace(rows.take(changed), weights=signed))
         self._products.matrix += change.matrix
         self._products.weights, self._counts = rows.each_weight * counts, counts
-        return self._learn(solution.target, solution.sizes, solution.coefficients, 1)
+        return self._learn(estimate.target, estimate.sizes, estimate.coefficients, 1)
 
-    def _with_special_days(self, solution: Solution) -> Solution:
-        for trend in self._catalogue.daily:
-            solution = self._with_days_of(trend, solution)
-        return solution
+    def _with_special_days(self, estimate: Estimate) -> Estimate:
+        for trend in self._repertoire.daily:
+            estimate = self._with_days_of(trend, estimate)
+        return estimate
 
-    def _with_days_of(self, trend: Variable, solution: Solution) -> Solution:
+    def _with_days_of(self, trend: Covariate, estimate: Estimate) -> Estimate:
         """With the date's special days found afresh, in place of any that it had."""
-        catalogue, layout = self._catalogue, self._layout
-        axes = (axis for component in layout.components for axis in component.axes)
+        repertoire, plan = self._repertoire, self._plan
+        axes = (axis for component in plan.components for axis in component.axes)
         former = {
-            axis for axis in axes if axis.variable.rules and axis.variable.block is trend.block
+            axis for axis in axes if axis.covariate.rules and axis.covariate.block is trend.block
         }
-        dropped = [component for component in layout.components if former & {*component.axes}]
-        without = solution.coefficients.copy()
-        for component, columns in zip(layout.components, layout.spans(), strict=True):
+        dropped = [component for component in plan.components if former & {*component.axes}]
+        without = estimate.coefficients.copy()
+        for component, columns in zip(plan.components, plan.spans(), strict=True):
             without[columns] *= component not in dropped
-        residuals = replace(solution, coefficients=without).residuals(self._products)
+        residuals = replace(estimate, coefficients=without).residuals(self._products)
         days = trend.days(self._located.values(trend))
         rules = find_special_days(days, residuals, self._rows.each_weight)
         special = replace(trend, aspect="special days", rules=rules)
-        if not (found := rules and catalogue.add_levels(special)):
-            return solution
+        if not (found := rules and repertoire.add_levels(special)):
+            return estimate
         partners = [axis for c in dropped for axis in c.axes if axis not in former]
-        surfaces = [catalogue.surface(catalogue.coarse[-1], partner) for partner in partners]
-        return self._changed(solution, [basis.effects(found[0]), *surfaces], dropped)
+        surfaces = [repertoire.surface(repertoire.coarse[-1], partner) for partner in partners]
+        return self._changed(estimate, [basis.effects(found[0]), *surfaces], dropped)
 
     def _changed(
-        self, solution: Solution, added: Sequence[Component], dropped: Sequence[Component] = ()
-    ) -> Solution:
+        self, estimate: Estimate, added: Sequence[Component], dropped: Sequence[Component] = ()
+    ) -> Estimate:
         """With components added and dropped, and without the columns that go unused."""
-        layout, lines = self._layout, np.ones(len(self._layout.lines), bool)
+        plan, lines = self._plan, np.ones(len(self._plan.lines), bool)
         kept = [
-            _worth_keeping(component, solution.posterior.freedom[columns])
+            _worth_keeping(component, estimate.posterior.freedom[columns])
             & (component not in dropped)
-            for component, columns in zip(layout.components, layout.spans(), strict=True)
+            for component, columns in zip(plan.components, plan.spans(), strict=True)
         ]
         priors = [
-            np.full(len(c.priors), own.any())
-            for c, own in zip(layout.components, kept, strict=True)
+            np.full(len(c.priors), own.any()) for c, own in zip(plan.components, kept, strict=True)
         ]
-        sizes = np.append(solution.sizes[np.concatenate([lines, *priors])], _first_sizes(added))
-        start = solution.coefficients[np.concatenate([lines, *kept])]
+        sizes = np.append(estimate.sizes[np.concatenate([lines, *priors])], _first_sizes(added))
+        start = estimate.coefficients[np.concatenate([lines, *kept])]
         start = np.append(start, np.zeros(sum(component.width for component in added)))
         self._products.keep(kept)
         self._products.extend(added)
-        self._layout = replace(layout, components=tuple(self._products.components))
-        return self._learn(solution.target, sizes, start, _LATER_STEPS)
+        self._plan = replace(plan, components=tuple(self._products.components))
+        return self._learn(estimate.target, sizes, start, _LATER_STEPS)
 
-    def _learn(self, target: int, sizes: Floats, start: Floats, steps: int) -> Solution:
-        layout = self._layout
-        equations = layout.equations(self._products.matrix, int(self._counts.sum()))
-        return Solution(
-            layout, target, *learn_sizes(equations, layout.priors(), target, sizes, start, steps)
+    def _learn(self, target: int, sizes: Floats, start: Floats, steps: int) -> Estimate:
+        plan = self._plan
+        equations = plan.equations(self._products.matrix, int(self._counts.sum()))
+        return Estimate(
+            plan, target, *learn_sizes(equations, plan.priors(), target, sizes, start, steps)
         )
 
-    def _rescaled(self, solution: Solution) -> Solution:
-        if len(self._layout.targets) == 1 or not self._counts.all():
-            return solution
-        return on_best_scale(solution, self._products, self._rows)
+    def _rescaled(self, estimate: Estimate) -> Estimate:
+        if len(self._plan.targets) == 1 or not self._counts.all():
+            return estimate
+        return on_best_scale(estimate, self._products, self._rows)
 
 
 def _first_sizes(components: Sequence[Component]) -> Floats:

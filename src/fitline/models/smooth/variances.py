@@ -117,7 +117,7 @@ class Posterior:
         self.variances = np.clip(variances, 1e-200, _SURE / np.maximum(information, 1e-9))
         self.strengths = self.variances * information
         self._scales = np.sqrt(self.variances)
-        # Lines may be nearly collinear, which only the inverse can untangle.
+        # StraightLines may be nearly collinear, which only the inverse can untangle.
         ranks = self.strengths * np.where(np.arange(len(variances)) < lines, _SURE, 1)
         most = min(budgets.CORE + lines, budgets.LARGEST_CORE)
         self.core = core = np.sort(np.argsort(-ranks)[: min(most, np.count_nonzero(ranks > _WEAK))])

@@ -8,21 +8,29 @@ from fitline.models import registry
 from fitline.tables.overview import column_facts
 from fitline.tuning.curves import Tuning
 from fitline.views.document import Bullets, Document, Grid, Heading
-from fitline.views.figures import curves, drivers, fits, points
+from fitline.views.figures import curves, drivers, fits, parts, points
 from fitline.views.figures.canvas import MOST_ROWS
 from fitline.views.report.answer import CHECK_NAMES, answer, effect_sentence
 from fitline.views.report.parts import Folded, Picture, Section, SectionContent, Verdict
 from fitline.views.report.recipe import recipe
 from fitline.views.text.bias_variance import verdict_sentences
-from fitline.views.text.comparison import explanation, introduction, ranking_grid, verdict
+from fitline.views.text.comparison import (
+    equation_entry,
+    explanation,
+    introduction,
+    ranking_grid,
+    verdict,
+)
 from fitline.views.text.describe import column_grids
 from fitline.views.text.model import settings_text
+from fitline.views.text.parts import shape
 from fitline.views.text.tuning import setting_text, tuning_sentences
 from fitline.wording import listed, number
 
 _OPEN_COLUMNS, _FOLDED_COLUMNS = 10, 500
 _OPEN_TERMS = 25
 _PLOTTED_COLUMNS = 3
+_PLOTTED_PARTS = 6
 
 
 def sections(report: ReportData) -> list[Section]:
@@ -228,7 +236,29 @@ def _drivers(report: ReportData) -> SectionContent:
     equation = report.best.predictor.equation
     if equation and sum(map(bool, equation.coefficients.values())) > _OPEN_TERMS:
         return [*content, Folded("The equation, and what it says", explanation(comparison))]
-    return [*content, *explanation(comparison)]
+    return [*content, *explanation(comparison), *_parts(report)]
+
+
+def _parts(report: ReportData) -> SectionContent:
+    """The largest curves of the model whose equation is shown, if it has any."""
+    entry = equation_entry(report.comparison)
+    if not (entry and (equation := entry.predictor.equation)):
+        return []
+    response = equation.response.replace("{}", report.comparison.target)
+    return [
+        Picture(
+            f"{entry.predictor.card.name}: {part.name}",
+            f"What the two add to {response} together, beyond their own parts. Where few rows lie, "
+            "it is a guess."
+            if len(part.axes) > 1
+            else f"What it adds to {response}, whatever the other columns hold. The band shows how "
+            "sure that is.",
+            f"The part {part.name} ({shape(part)}), of size {number(part.size, 3)}.",
+            partial(parts.part, found=part, response=response),
+            parts.rows_of(part),
+        )
+        for part in equation.parts[:_PLOTTED_PARTS]
+    ]
 
 
 def _checks(report: ReportData) -> SectionContent:

@@ -13,6 +13,7 @@ from fitline.views.text.model import (
     equation_lines,
     metric_cells,
     model_record,
+    parts_document,
     settings_text,
 )
 from fitline.wording import counted, listed, number
@@ -171,6 +172,7 @@ def explanation(comparison: Comparison, most: int | None = _MOST_TERMS) -> Docum
         document += [
             Heading("Its equation" if shown is best else _other_equation(shown, best)),
             equation_lines(equation, comparison.target, 4, most, sizes),
+            *parts_document(equation, comparison.target, most),
         ]
         if (inference := shown.predictor.fitted.statistics()) and not inference.layout.is_written:
             document += brief_document(inference, _MOST_TESTED if most else len(inference.names))
@@ -197,7 +199,7 @@ def _other_equation(shown: Entry, best: Entry) -> str:
 
 def _has_terms(entry: Entry) -> bool:
     equation = entry.predictor.equation
-    return bool(equation and any(equation.coefficients.values()))
+    return bool(equation and (equation.parts or any(equation.coefficients.values())))
 
 
 def comparison_record(comparison: Comparison, checks: Sequence[Check]) -> dict[str, object]:

@@ -9,6 +9,7 @@ from fitline.predicting.model import Predictor
 from fitline.predicting.prediction import Score
 from fitline.views.document import Bullets, Document, Grid, Heading, Lines
 from fitline.views.text.inference import inference_document, inference_record
+from fitline.views.text.parts import parts_table
 from fitline.wording import counted, listed, number
 
 METRIC_NAMES = ("RMSE", "MAE", "Largest", "R²")
@@ -56,16 +57,24 @@ def equation_lines(
     ]
     if len(shown) < len(terms):
         parts.append(f"+ {counted(len(terms) - len(shown), 'smaller term')}")
+    if equation.parts:
+        parts.append(f"+ {counted(len(equation.parts), 'part')}")
     line = " ".join([start, *parts])
     lines = [line] if len(line) <= _LINE_WIDTH else [start, *(f"    {p}" for p in parts)]
     ends = {"floor": equation.floor, "ceiling": equation.ceiling}
     if equation.response != "{}" and not equation.ceiling:
         ends = {}  # The way back from a log or a root stays above zero.
     if limits := [
-        f"a {name} of {end:g}" for name, end in ends.items() if end is not None and terms
+        f"a {name} of {end:g}" for name, end in ends.items() if end is not None and parts
     ]:
         lines.append(f"    with {' and '.join(limits)}")
     return Lines(lines)
+
+
+def parts_document(equation: Equation, target: str, most: int | None = None) -> Document:
+    """What follows `equation_lines` for a model with curves."""
+    response = equation.response.replace("{}", target)
+    return parts_table(equation.parts, response, most) if equation.parts else []
 
 
 def model_document(predictor: Predictor) -> Document:
@@ -79,6 +88,7 @@ def model_document(predictor: Predictor) -> Document:
         document.append(Lines([card.formula]))
     elif equation:
         document.append(equation_lines(equation, card.target, digits=7))
+        document += parts_document(equation, card.target)
     if equation and predictor.subjects and predictor.subjects.effects.any():
         document.append(f"To that, a known {predictor.subjects.block.source} adds its own effect.")
     if inference := predictor.fitted.statistics():
@@ -109,6 +119,7 @@ def model_record(predictor: Predictor) -> dict[str, object]:
         "response": equation and equation.response.replace("{}", card.target),
         "intercept": equation and equation.intercept,
         "coefficients": equation and equation.coefficients,
+        "parts": equation and equation.parts,
         "floor": equation and equation.floor,
         "ceiling": equation and equation.ceiling,
         "inference": inference and inference_record(inference),

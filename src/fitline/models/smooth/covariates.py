@@ -20,7 +20,7 @@ _BY_RANK = 0.75
 
 
 @dataclass(frozen=True)
-class Variable:
+class Covariate:
     """A block's own number or level, whether it is missing, or something read off its date."""
 
     block: Block
@@ -30,7 +30,7 @@ class Variable:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """Tells variables apart, without hashing every level's name."""
+        """Tells covariates apart, without hashing every level's name."""
         return self.block.start, self.aspect, self.rules
 
     @property
@@ -92,9 +92,9 @@ class Variable:
         return call("max", 0.0, *(call("multiply", float(n), r.expression(day)) for n, r in ranked))
 
 
-def variables_of(design: Design) -> list[Variable]:
+def covariates_of(design: Design) -> list[Covariate]:
     """Those that need no look at the rows."""
-    own = [Variable(block) for block in design.blocks]
+    own = [Covariate(block) for block in design.blocks]
     return own + [replace(v, aspect="missing") for v in own if v.block.indicator is not None]
 
 
@@ -107,7 +107,7 @@ class Position(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    variable: Variable
+    covariate: Covariate
     knots: Floats
     """Rising. Of levels, the places of those that have an effect; all others share one more."""
 
@@ -119,10 +119,10 @@ class Axis:
 
     @property
     def size(self) -> int:
-        return len(self.knots) + self.variable.has_levels
+        return len(self.knots) + self.covariate.has_levels
 
     def position(self, values: Floats) -> Position:
-        if self.variable.has_levels:
+        if self.covariate.has_levels:
             beyond = int(self.knots[-1]) + 1
             places = np.full(beyond + 1, len(self.knots), np.int32)
             places[self.knots.astype(np.int64)] = np.arange(len(self.knots))
@@ -133,17 +133,17 @@ class Axis:
 
     def expression(self, heights: Floats, columns: Sequence[Expression]) -> Expression:
         """The function with these heights at the knots or levels."""
-        variable = self.variable
-        if not variable.has_levels:
-            value = variable.expression(columns)
+        covariate = self.covariate
+        if not covariate.has_levels:
+            value = covariate.expression(columns)
             return BrokenLine(value, tuple(self.knots.tolist()), tuple(heights.tolist()))
         rest = float(heights[-1])
-        effects = np.full(len(variable.rules or variable.block.names), rest)
+        effects = np.full(len(covariate.rules or covariate.block.names), rest)
         effects[self.knots.astype(np.int64)] = heights[:-1]
-        if not variable.rules:
-            return ByLevel(variable.block, tuple(effects.tolist()), rest)
+        if not covariate.rules:
+            return ByLevel(covariate.block, tuple(effects.tolist()), rest)
         ranks = tuple(map(float, range(len(effects) + 1)))
-        return BrokenLine(variable.expression(columns), ranks, (rest, *effects[::-1].tolist()))
+        return BrokenLine(covariate.expression(columns), ranks, (rest, *effects[::-1].tolist()))
 
 
 def landmarks(values: Floats) -> Floats:
@@ -155,19 +155,19 @@ def landmarks(values: Floats) -> Floats:
     return distinct[np.linspace(0, len(distinct) - 1, _MOST_QUANTILES).round().astype(np.int64)]
 
 
-def number_axis(variable: Variable, marks: Floats, most: int) -> Axis:
-    """With at most this many knots, chosen from the variable's `landmarks`."""
-    if variable.aspect == "time of year":
-        return Axis(variable, np.linspace(0, YEAR, min(most, len(marks) + 1)))
+def number_axis(covariate: Covariate, marks: Floats, most: int) -> Axis:
+    """With at most this many knots, chosen from the covariate's `landmarks`."""
+    if covariate.aspect == "time of year":
+        return Axis(covariate, np.linspace(0, YEAR, min(most, len(marks) + 1)))
     if len(marks) <= most:
-        return Axis(variable, marks)
+        return Axis(covariate, marks)
     ranks, lengths = np.arange(len(marks)) / (len(marks) - 1), marks - marks[0]
     along = _BY_RANK * ranks + (1 - _BY_RANK) * lengths / lengths[-1]
     chosen = np.searchsorted((along[1:] + along[:-1]) / 2, np.arange(most) / (most - 1))
-    return Axis(variable, marks[np.unique(chosen)])
+    return Axis(covariate, marks[np.unique(chosen)])
 
 
-def level_axis(variable: Variable, counts: Array, most: int) -> Axis:
+def level_axis(covariate: Covariate, counts: Array, most: int) -> Axis:
     """With the most frequent of the levels that occur."""
     frequent = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
-    return Axis(variable, np.sort(frequent).astype(float))
+    return Axis(covariate, np.sort(frequent).astype(float))

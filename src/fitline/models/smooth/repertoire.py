@@ -8,17 +8,17 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.models.smooth import basis
 from fitline.models.smooth.basis import Component
-from fitline.models.smooth.products import Located
-from fitline.models.smooth.screening import Screen
-from fitline.models.smooth.variables import (
+from fitline.models.smooth.covariates import (
     YEAR,
     Axis,
-    Variable,
+    Covariate,
+    covariates_of,
     landmarks,
     level_axis,
     number_axis,
-    variables_of,
 )
+from fitline.models.smooth.products import Located
+from fitline.models.smooth.screening import Screen
 from fitline.tables.design.design import Design
 
 _KNOTS = 1.5
@@ -29,7 +29,7 @@ _COARSE = 2.2
 _SURFACE = 1.2
 """A surface's columns, over the root of the rows."""
 _FEW = 9
-"""A table with no more variables can afford to give each twice the detail."""
+"""A table with no more covariates can afford to give each twice the detail."""
 _PAIRED_LEVELS, _ROWS_OF_A_PAIRED_LEVEL = 50, 5
 _CYCLE_YEARS, _SPECIAL_YEARS = 1.25, 1.9
 """A cycle must be seen to come round, and a special day to come twice."""
@@ -37,8 +37,8 @@ _DAILY = 0.5
 """The share of its days that a table must have, for single days to be told apart."""
 
 
-class Catalogue:
-    """Of the variables that vary in these rows. Each has a coarse axis, which pairs use."""
+class Repertoire:
+    """Of the covariates that vary in these rows. Each has a coarse axis, which pairs use."""
 
     def __init__(self, design: Design, rows: Located) -> None:
         self._rows, self.screen = rows, Screen(rows)
@@ -49,59 +49,65 @@ class Catalogue:
         self.cycles: list[Axis] = []
         self.categories: list[Axis] = []
         """With every level, as rows beyond these may have any."""
-        self.daily: list[Variable] = []
+        self.daily: list[Covariate] = []
         """The dates that could show special days."""
-        for variable in variables_of(design):
-            if variable.has_levels:
-                self.categories += self.add_levels(variable)
-            elif found := self._add_number(variable):
+        for covariate in covariates_of(design):
+            if covariate.block.part == "month" and self._has_cycle(covariate.block.source):
+                continue
+            if covariate.has_levels:
+                self.categories += self.add_levels(covariate)
+            elif found := self._add_number(covariate):
                 self.numbers += found
-                if variable.is_trend:
-                    self._add_calendar(variable)
+                if covariate.is_trend:
+                    self._add_calendar(covariate)
 
-    def add_levels(self, variable: Variable) -> list[Axis]:
+    def add_levels(self, covariate: Covariate) -> list[Axis]:
         """The axis with every level, if the rows have two."""
-        width = len(variable.rules or variable.block.names)
-        places = np.fmin(self._rows.values(variable), width).astype(np.int64)
+        width = len(covariate.rules or covariate.block.names)
+        places = np.fmin(self._rows.values(covariate), width).astype(np.int64)
         counts = np.bincount(places, minlength=width + 1)
         if np.count_nonzero(counts) < 2:
             return []
         frequent = np.count_nonzero(counts[:-1] >= _ROWS_OF_A_PAIRED_LEVEL)
         self.coarse.append(
-            level_axis(variable, counts[:-1], int(np.clip(frequent, 1, _PAIRED_LEVELS)))
+            level_axis(covariate, counts[:-1], int(np.clip(frequent, 1, _PAIRED_LEVELS)))
         )
-        return [Axis(variable, np.arange(width, dtype=float))]
+        return [Axis(covariate, np.arange(width, dtype=float))]
 
     def curves(self, coarse: Sequence[Axis]) -> list[Component]:
         most, found = max(_KNOTS * len(self._rows) ** (1 / 3), _FEWEST_KNOTS), []
         for axis in coarse:
-            variable = axis.variable
+            covariate = axis.covariate
             # Time has more detail than other numbers.
-            detail = 4 if variable.is_trend else 2 if variable.block.part else self._detail
-            fine = number_axis(variable, self._marks[axis], round(detail * most))
+            detail = 4 if covariate.is_trend else 2 if covariate.block.part else self._detail
+            fine = number_axis(covariate, self._marks[axis], round(detail * most))
             if fine.size > 2:
                 found.append(basis.curve(fine, self._rows.position(fine)))
         return found
 
     def surface(self, *pair: Axis) -> Component:
-        first, second = sorted(pair, key=lambda axis: not axis.variable.has_levels)
+        first, second = sorted(pair, key=lambda axis: not axis.covariate.has_levels)
         most = max(round(_SURFACE * self._detail * len(self._rows) ** 0.5), 8)
         columns = self.screen.columns(first), self.screen.columns(second)
-        if not second.variable.has_levels and first.variable.has_levels:
+        if not second.covariate.has_levels and first.covariate.has_levels:
             most = max(most, 2 * first.size)  # A slope and a bend for each level.
         return basis.surface((first, second), *columns, most)
 
-    def _add_number(self, variable: Variable) -> list[Axis]:
-        marks = landmarks(self._rows.values(variable))
+    def _add_number(self, covariate: Covariate) -> list[Axis]:
+        marks = landmarks(self._rows.values(covariate))
         if not marks[-1] - marks[0] > max(1e-13 * abs(marks[0]), 1e-150):  # More than rounding.
             return []
         most = _COARSE * self._detail**0.5 * len(self._rows) ** (1 / 6)
-        axis = number_axis(variable, marks, max(round(most), 4))
+        axis = number_axis(covariate, marks, max(round(most), 4))
         self.coarse.append(axis)
         self._marks[axis] = marks
         return [axis]
 
-    def _add_calendar(self, trend: Variable) -> None:
+    def _has_cycle(self, source: str) -> bool:
+        views = ((axis.covariate.block.source, axis.covariate.aspect) for axis in self.cycles)
+        return (source, "time of year") in views
+
+    def _add_calendar(self, trend: Covariate) -> None:
         days = np.unique(trend.days(self._rows.values(trend)))
         years = (days[-1] - days[0]) / YEAR
         is_daily = len(days) > _DAILY * (days[-1] - days[0])
@@ -115,9 +121,6 @@ class Catalogue:
 
 
 def may_pair(first: Axis, second: Axis) -> bool:
-    """Two views of the same thing make no pair: a number and its gaps, or the season and month."""
-    one, other = first.variable, second.variable
-    if one.block.source != other.block.source:
-        return True
-    views = {one.aspect, other.aspect, one.block.part, other.block.part}
-    return "missing" not in views and not {"time of year", "month"} <= views
+    """A number and its own gaps make no pair."""
+    one, other = first.covariate, second.covariate
+    return one.block is not other.block or "missing" not in (one.aspect, other.aspect)
