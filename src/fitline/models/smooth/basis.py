@@ -5,9 +5,10 @@ fast their variance falls: steeply for a smooth curve, or as 1/k² for a random 
 steps. A component has several priors, each of a learned size. A surface's columns are products.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -55,9 +56,10 @@ class Component:
     priors: Floats
     """A line for each prior, with the columns' shares of its variance."""
 
-    @property
-    def grid(self) -> tuple[int, ...]:
-        return tuple(axis.size for axis in self.axes)
+    @cached_property
+    def points(self) -> int:
+        """Of its grid."""
+        return math.prod(axis.size for axis in self.axes)
 
     @property
     def width(self) -> int:

@@ -51,6 +51,6 @@ def special_days_sentence(part: FittedPart, response: str) -> str:
     order = np.argsort(-abs(effects)).tolist()
     largest = [f"{covariate.rules[place].label} ({effects[place]:+.3g})" for place in order]
     return (
-        f"Some days of {covariate.block.source} stand out year after year. Against an ordinary day, "
-        f"{response} changes most on {listed(largest, most=_NAMED_DAYS)}."
+        f"Some days of {covariate.block.source} stand out year after year. Against an ordinary "
+        f"day, {response} changes most on {listed(largest, most=_NAMED_DAYS)}."
     )

@@ -1,6 +1,5 @@
 """The cross-products of the model's columns over some rows: all that fitting needs of them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -87,27 +86,18 @@ class CrossProducts:
         edges = self.edges()
         matrix = np.empty((edges[-1], edges[-1]))
         matrix[: edges[done], : edges[done]] = self.matrix
-        grids = np.cumsum([0, *(math.prod(c.grid) for c in self.components)]).tolist()
-        segments = [self.rows.segments(c.axes) for c in self.components]
-        # The grids of all the added components side by side, so that one product reduces a strip.
-        for at, component in enumerate(self.components):
-            later = range(max(at, done), len(self.components))
-            strip = np.zeros((grids[-1] - grids[later.start] + 1, grids[at + 1] - grids[at] + 1))
-            own = self._weighted(segments[at])
-            for other in later:
-                add_cross_products(
-                    *segments[other], *own, strip[grids[other] - grids[later.start] :]
-                )
-            half = component.reduced(strip[:, :-1].T).T
-            columns = slice(edges[at], edges[at + 1])
-            for other in later:
-                start, stop = (grids[k] - grids[later.start] for k in (other, other + 1))
-                block = self.components[other].reduced(half[start:stop])
-                matrix[edges[other] : edges[other + 1], columns] = block
-            matrix[columns, edges[later.start] :] = matrix[edges[later.start] :, columns].T
-            if at >= done:
-                matrix[columns, : edges[0]] = self._with_dense(component, own)
-                matrix[: edges[0], columns] = matrix[columns, : edges[0]].T
+        spans = list(map(slice, edges, edges[1:]))
+        segments = [self.rows.segments(component.axes) for component in self.components]
+        for at in range(done, len(self.components)):
+            component, own = self.components[at], self._weighted(segments[at])
+            matrix[: edges[0], spans[at]] = self._with_dense(component, own).T
+            for other, theirs, span in zip(
+                self.components[: at + 1], segments, spans, strict=False
+            ):
+                on_grids = np.zeros((other.points + 1, component.points + 1))
+                add_cross_products(*theirs, *own, on_grids)
+                matrix[span, spans[at]] = component.reduced(other.reduced(on_grids[:-1, :-1]).T).T
+            matrix[spans[at], : edges[at]] = matrix[: edges[at], spans[at]].T
         self.matrix = matrix
 
     def keep(self, kept: Sequence[Bools]) -> None:
@@ -133,7 +123,7 @@ class CrossProducts:
         return total
 
     def _with_dense(self, component: Component, weighted: Segments) -> Floats:
-        on_grid = np.zeros((math.prod(component.grid) + 1, self.dense.shape[1]))
+        on_grid = np.zeros((component.points + 1, self.dense.shape[1]))
         add_dense_products(*weighted, self.dense, on_grid)
         return component.reduced(on_grid[:-1])
 

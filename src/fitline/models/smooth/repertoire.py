@@ -30,7 +30,7 @@ _SURFACE = 1.2
 """A surface's columns, over the root of the rows."""
 _FEW = 9
 """A table with no more covariates can afford to give each twice the detail."""
-_PAIRED_LEVELS, _ROWS_OF_A_PAIRED_LEVEL = 50, 5
+_PAIRED_LEVELS, _ROWS_OF_A_PAIRED_LEVEL = 12, 5
 _CYCLE_YEARS, _SPECIAL_YEARS = 1.25, 1.9
 """A cycle must be seen to come round, and a special day to come twice."""
 _DAILY = 0.5
@@ -70,7 +70,9 @@ class Repertoire:
             return []
         frequent = np.count_nonzero(counts[:-1] >= _ROWS_OF_A_PAIRED_LEVEL)
         self.coarse.append(
-            level_axis(covariate, counts[:-1], int(np.clip(frequent, 1, _PAIRED_LEVELS)))
+            level_axis(
+                covariate, counts[:-1], int(np.clip(frequent, 1, _PAIRED_LEVELS * self._detail**2))
+            )
         )
         return [Axis(covariate, np.arange(width, dtype=float))]
 
