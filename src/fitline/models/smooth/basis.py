@@ -17,9 +17,10 @@ from fitline.arrays import Array, Bools, Floats
 from fitline.kernels.segments import add_heights
 from fitline.models.smooth.covariates import Axis, Position
 
-_CURVE_DECAYS = (4.0, 1.75)
+_CURVE_DECAYS, _MANY_ROWS = (4.0, 1.75, 0.0), 2_000
 _SURFACE_DECAYS = (4.0, 1.5)
-"""The powers of the frequency by which the variance falls, in each prior."""
+"""The powers of the frequency by which the variance falls, in each prior. The last of a
+curve's lets single knots stand out, which on fewer rows would mostly be chance."""
 
 
 class Segments(NamedTuple):
@@ -125,7 +126,8 @@ def _priors(frequencies: Floats, decays: Sequence[float]) -> Floats:
 
 def curve(axis: Axis, position: Position) -> Component:
     columns, frequencies = axis_columns(axis, position)
-    return Component((axis,), columns, _priors(frequencies, _CURVE_DECAYS))
+    decays = _CURVE_DECAYS[: 2 + (len(position.places) >= _MANY_ROWS)]
+    return Component((axis,), columns, _priors(frequencies, decays))
 
 
 def effects(axis: Axis) -> Component:

@@ -69,11 +69,9 @@ class Repertoire:
         if np.count_nonzero(counts) < 2:
             return []
         frequent = np.count_nonzero(counts[:-1] >= _ROWS_OF_A_PAIRED_LEVEL)
-        self.coarse.append(
-            level_axis(
-                covariate, counts[:-1], int(np.clip(frequent, 1, _PAIRED_LEVELS * self._detail**2))
-            )
-        )
+        # Every hour of the day may have a weekend of its own.
+        most = width if covariate.block.part == "hour" else _PAIRED_LEVELS * self._detail**2
+        self.coarse.append(level_axis(covariate, counts[:-1], int(np.clip(frequent, 1, most))))
         return [Axis(covariate, np.arange(width, dtype=float))]
 
     def curves(self, coarse: Sequence[Axis]) -> list[Component]:
@@ -93,6 +91,11 @@ class Repertoire:
         columns = self.screen.columns(first), self.screen.columns(second)
         if not second.covariate.has_levels and first.covariate.has_levels:
             most = max(most, 2 * first.size)  # A slope and a bend for each level.
+        if (
+            first.covariate.block.source == second.covariate.block.source
+            and second.covariate.has_levels
+        ):
+            most = first.size * second.size  # The whole week, hour by hour.
         return basis.surface((first, second), *columns, most)
 
     def _add_number(self, covariate: Covariate) -> list[Axis]:

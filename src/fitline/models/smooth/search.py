@@ -31,6 +31,8 @@ _FIRST_SIZE = 0.1
 """Of a new prior, as a share of the noise's variance. Steps shrink sooner than they grow."""
 _UNUSED = 0.12
 """A surface's column with fewer degrees of freedom is dropped."""
+_ROWS_FOR_A_CURVE = 60
+"""Among many numbers, a round adds no more curves than the rows can tell apart."""
 _WORTH_SETTLING, _LAST_SETTLINGS = 0.02, 3
 """The share of the rows that must change sides of a bound, for the fit to be made again."""
 
@@ -94,7 +96,8 @@ class Search:
             alone = (part for part in estimate.parts()[1] if len(part.axes) == 1)
             sizes = {part.axes[0].covariate.key: part.size for part in alone}
             ranked = sorted(ranked, key=lambda axis: -sizes.get(axis.covariate.key, 0))
-        bent = repertoire.screen.bends(self._straight, residuals)[: budgets.CURVES_AT_ONCE]
+        bent = repertoire.screen.bends(self._straight, residuals)
+        bent = bent[: min(budgets.CURVES_AT_ONCE, 1 + len(residuals) // _ROWS_FOR_A_CURVE)]
         self._straight = [axis for axis in self._straight if axis not in bent]
         passed = repertoire.screen.pairs(ranked, residuals) if most_pairs else []
         pairs = [p for p in passed if frozenset(p) not in self._tried and may_pair(*p)][:most_pairs]
