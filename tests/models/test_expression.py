@@ -78,6 +78,7 @@ def table(seed, reach, kinds):
         ("mean", {}),
         ("ols", {"degree": 3}),
         ("ridge", {"holdout": 0.3}),
+        ("smooth", {}),
         ("terms", {}),
         ("terms", {"terms": ["max(0, 4 - x) * z", "1/x", "x <= 3"], "only_terms": True}),
     ],

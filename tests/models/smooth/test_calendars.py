@@ -43,7 +43,7 @@ def test_special_days_are_found_and_named(model):
     names = set(model.parts["day (special days)"].axes[0].values)
     assert {"Dec 25", "fourth Thu of Nov", "Easter -2 days"} <= names
     assert len(names) <= 6
-    assert "Dec 25 (-" in str(model)
+    assert "Dec 25 (-" in " ".join(str(model).split())
 
 
 def test_later_years_follow_the_trend_the_cycle_and_the_holidays(model):

@@ -59,7 +59,7 @@ def test_columns_outside_the_core_are_still_solved_for(problem, monkeypatch):
 
 
 def test_the_sizes_maximise_the_restricted_likelihood(problem, monkeypatch):
-    monkeypatch.setattr(variances, "_CAUTION", 1.0)
+    monkeypatch.setattr(variances, "_PRICE", 0.0)
     x, y, equations = problem
 
     def likelihood(sizes):

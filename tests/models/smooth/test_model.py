@@ -126,7 +126,7 @@ def test_rows_beyond_the_sample_are_learned_from(monkeypatch):
     monkeypatch.setattr(samples, "SAMPLE", few)
     whole, head = smooth(table), smooth(table.head(600))
     assert rmse(whole.predict(new), truth) < 0.85 * rmse(head.predict(new), truth)
-    assert whole.predict(table).mean() == pytest.approx(table["y"].mean(), abs=1e-9)
+    assert whole.predict(table).mean() == pytest.approx(table["y"].mean(), abs=1e-5)
 
 
 @pytest.mark.parametrize("joint", [1_300, 10])

@@ -12,9 +12,9 @@ from fitline.models.smooth.products import Located
 
 _WAVES, _LEVELS = 6, 8
 """The columns of a number, and of a category, that are tested."""
-_STRICTNESS = 0.7
-"""The share of Laurent and Massart's bound on the largest of many weighted χ² that a test must
-pass. The bound is loose, and what passes by chance is still shrunken."""
+_STRICTNESS = 0.8
+"""Laurent and Massart's bound on the largest of many weighted χ² has 2 here. That is loose, and
+what passes by chance is still shrunken."""
 
 
 class Screen:
@@ -65,16 +65,18 @@ class Screen:
 
         first, second = np.triu_indices(len(axes), 1)
         surprise = np.log(3 + len(first))
-        bound = 2 * np.sqrt(by_pair(likings**2) * surprise) + 2 * surprise
-        passes = (by_pair(likings * (scores - 1)) > _STRICTNESS * bound)[first, second]
+        bound = _STRICTNESS * np.sqrt(by_pair(likings**2) * surprise) + 2 * surprise
+        passes = (by_pair(likings * (scores - 1)) > bound)[first, second]
         order = np.argsort(-by_pair(scores - 1.5)[first, second], kind="stable")
         return [(axes[first[k]], axes[second[k]]) for k in order[passes[order]]]
 
     def _at_rows(self, axis: Axis) -> Array:
         if axis not in self._values:
             places, shares = self._rows.position(axis)
+            # All the hours, as the most frequent ones are no more telling than the others.
+            levels = None if axis.covariate.block.part else _LEVELS
             tested = (
-                self.columns(axis)[0].T[: _LEVELS if shares is None else _WAVES].astype(np.float32)
+                self.columns(axis)[0].T[: levels if shares is None else _WAVES].astype(np.float32)
             )
             values = tested.take(places, axis=1)
             if shares is not None:

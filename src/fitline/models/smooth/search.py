@@ -117,7 +117,9 @@ class Search:
         change = self._plan.products(replace(rows.take(changed), weights=signed))
         self._products.matrix += change.matrix
         self._products.weights, self._counts = rows.each_weight * counts, counts
-        return self._learn(estimate.target, estimate.sizes, estimate.coefficients, 1)
+        return self._rescaled(
+            self._learn(estimate.target, estimate.sizes, estimate.coefficients, 1)
+        )
 
     def _with_special_days(self, estimate: Estimate) -> Estimate:
         for trend in self._repertoire.daily:
@@ -174,7 +176,7 @@ class Search:
         )
 
     def _rescaled(self, estimate: Estimate) -> Estimate:
-        if len(self._plan.targets) == 1 or not self._counts.all():
+        if len(self._plan.targets) == 1:
             return estimate
         return on_best_scale(estimate, self._products, self._rows)
 

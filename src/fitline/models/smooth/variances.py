@@ -2,8 +2,8 @@
 
 Coefficient j has the prior variance `σ² d_j`, with `d_j = Σ_c θ_c p_cj` over the priors of its
 component. Each step multiplies `θ_c` by the squared coefficients that it accounts for, over the
-degrees of freedom that it uses. The fixed point is the restricted maximum likelihood (MacKay 1992;
-Wood and Fasiolo 2017), and a component that does not matter fades away.
+degrees of freedom that it uses. But for a small price on each prior, the fixed point is the
+restricted maximum likelihood (MacKay 1992; Wood and Fasiolo 2017). What does not matter fades away.
 
 With `s = √d`, the equations are `(I + s G s) u = s c`, and the coefficients are `s u`. Only a core
 of the best determined columns is inverted. The others' degrees of freedom are taken from the
@@ -23,9 +23,10 @@ _WEAK = 0.1
 """A column whose prior variance is below this share of its sampling variance is not in the core."""
 _SURE = 1e11
 """The same ratio at most. Beyond it rounding would outweigh the prior."""
-_CAUTION = 1.1
-"""A component must explain this many times what noise would, or it fades."""
-_POOLING = 0.2
+_PRICE = 0.7
+"""Degrees of freedom that a prior must earn besides those it uses, or it fades. Without a price,
+a third of the priors would stay on pure noise, which small tables cannot afford."""
+_POOLING = 1.0
 """Degrees of freedom by which a line's variance is drawn to that of all the lines."""
 _STRIDE, _LONGEST_STEP = 1.5, 100.0
 """Plain steps fall short, so each factor is raised to this power, within a limit."""
@@ -204,8 +205,12 @@ def learn_sizes(
 
 
 def _factors(sizes: Floats, explained: Floats, used: Floats, lines: int) -> Floats:
-    factors = explained / (_CAUTION * used + 1e-300)
-    own = slice(lines)
-    common = sizes[own] @ explained[own] / (used[own].sum() + 1e-12)
-    factors[own] = (explained[own] + _POOLING * common / sizes[own]) / (used[own] + _POOLING)
+    def priced(freedom: Floats) -> Floats:
+        return freedom + _PRICE * np.minimum(freedom, 1) + 1e-300
+
+    factors, own = explained / priced(used), slice(lines)
+    common = sizes[own] @ explained[own] / priced(used[own].sum(keepdims=True))
+    factors[own] = (explained[own] + _POOLING * common / sizes[own]) / (
+        priced(used[own]) + _POOLING
+    )
     return np.asarray(factors.clip(1 / _LONGEST_STEP, _LONGEST_STEP) ** _STRIDE)
