@@ -22,6 +22,7 @@ FUNCTIONS = {
     "cos": np.cos,
     "log": np.log,
     "exp": np.exp,
+    "logistic": lambda value: 1 / (1 + np.exp(-value)),
     "square": np.square,
     "max": lambda *values: reduce(np.maximum, values),
     "floor": np.floor,

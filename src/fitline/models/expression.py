@@ -12,7 +12,7 @@ from fitline.models.part_records import PartEffect
 from fitline.tables.design.design import Block, Design
 
 Function: TypeAlias = Literal[
-    "add", "multiply", "power", "log", "exp", "square", "max", ">", ">=", "<", "<=",
+    "add", "multiply", "power", "log", "exp", "logistic", "square", "max", ">", ">=", "<", "<=",
     "clamp", "bound", "choose", "fill", "is_missing",
     "floor", "mod", "month_day", "days_after_easter",
     "divide", "sin", "cos",
@@ -23,7 +23,8 @@ floor and ceiling. `choose(a, b, condition)` is `a` where the condition is above
 the other may be undefined. `fill(value, default)` replaces a missing value, and is the only
 function besides `is_missing` that ever sees one. `max` takes two arguments or more, and `mod` has
 its divisor's sign. `month_day` and `days_after_easter` take whole days since 1970: the first gives
-`100 × month + day`, and the second counts from Western Easter of that year."""
+`100 × month + day`, and the second counts from Western Easter of that year. `logistic(value)` is
+`1 / (1 + exp(-value))`."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,9 @@ def prepared_columns(design: Design, preparation: LinearMap) -> list[Expression]
     ]
 
 
+_LINKS = {"exp": "log", "square": "sqrt", "logistic": "logit"}
+
+
 @dataclass(frozen=True)
 class Equation:
     """`response = intercept + Σ coefficient × term`, in the data's units."""
@@ -144,7 +148,11 @@ class Equation:
                 ends = [
                     end if isinstance(end, float) and math.isfinite(end) else None for end in given
                 ]
-            response = {"exp": "log({})", "square": "sqrt({})"}.get(expression.function, response)
+            if link := _LINKS.get(expression.function):
+                response = f"{link}({response})"
+            match expression:
+                case Call("multiply", (_, Call("fill", (Number(exposure), _)))):
+                    response = f"{response} / {exposure.source}"
             expression = expression.arguments[0]
         if not isinstance(expression, Sum):
             return None

@@ -17,6 +17,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "power": lambda base, power: np.asarray(base) ** power,
     "log": np.log,
     "exp": np.exp,
+    "logistic": lambda value: 1 / (1 + np.exp(-value)),
     "sin": np.sin,
     "cos": np.cos,
     "max": np.maximum,
