@@ -145,7 +145,7 @@ class Predictor:
                 self._interval(self.subjects.calibration, frame, x, prediction, interval),
                 ends,
             )
-        lower, upper = ends.clip(*self.bounds)
+        lower, upper = ends.clip(*self.bounds).clip(*self.fitted.support())
         return {"prediction": prediction, "lower": lower, "upper": upper}, surprises
 
     def _interval(
