@@ -16,10 +16,8 @@ from fitline.models.terms.search.stepwise import TermSearch
 
 _FEWEST_ROWS = 4
 _FEWEST_UNUSUAL = 5
-_ADDITIONS = 4, 6, 6
-"""In each round: curves alone, then products too, and the winning scale's last round."""
-_CLOSE_RACE = 20
-"""The target's own scale is the easiest to read, so this far behind it gets the last round too."""
+_CURVES, _PRODUCTS, _LAST = 4, 3, 8
+"""The additions in each round: curves alone, products too, and those of the winning scale."""
 _SEARCHED_LINES, _SEARCHED_SPARES = 18, 14
 
 
@@ -69,18 +67,15 @@ def find_terms(
         def best(contenders: list[_Contender]) -> _Contender:
             return min(contenders, key=lambda contender: contender.criterion(y, shares))
 
+        # Another scale races the target's own only if it is ahead with straight lines.
         own = straight("own")
-        others = [] if given.size else list(map(straight, _other_scales(y)))
-        contenders = [own, best(others)] if others else [own]
+        leader = best([own, *map(straight, [] if given.size else _other_scales(y))])
+        contenders = [own] if leader is own else [own, leader]
         for contender in contenders:
-            contender.search.extend(_ADDITIONS[0], products=False)
-            contender.search.extend(_ADDITIONS[1])
-        leader = best(contenders)
-        lead = own.criterion(y, shares) - leader.criterion(y, shares)
-        finalists = [own, leader] if 0 < lead < _CLOSE_RACE + 0.1 * len(y) else [leader]
-        for finalist in finalists:
-            finalist.search.extend(_ADDITIONS[2], polish=True)
-        winner = best(finalists)
+            contender.search.extend(_CURVES, products=False)
+            contender.search.extend(_PRODUCTS)
+        winner = best(contenders)
+        winner.search.extend(_LAST, polish=True)
     terms = renumbered(winner.search.best, columns.tolist())
     # The intercept takes up the origin of a straight line.
     terms = [(Factor(term[0].column),) if is_linear(term) else term for term in terms]

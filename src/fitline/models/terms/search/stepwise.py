@@ -27,6 +27,8 @@ _MEANS_HEAD_START = 4.0
 _LINES_HEAD_START = 8.0
 """The evidence, beyond the price, by which a formula must beat the best straight fit."""
 _WORTH_MOVING = 0.5
+_STRONG_SHARE = 0.3
+"""Of the rows. A term worth more removes a quarter of the squared error."""
 _KNOT_REACH = 0.06
 _WORTH_CLOSING_IN = 4.0
 
@@ -259,7 +261,10 @@ class TermSearch:
         if replacing is not None:
             worths[-1] += _WORTH_MOVING
         leader = int(worths.argmax())
-        best = self._refined(terms[leader], worths[leader], lambda moved: judge(moved)[0])
+        best = terms[leader], float(worths[leader])
+        # Finer knots are half the search's time, so a weak term gets them only if it stays.
+        if replacing is not None or best[1] > _STRONG_SHARE * len(self._root):
+            best = self._refined(*best, lambda moved: judge(moved)[0])
         # Rows on the wrong side of a coarse step look like outliers, so it is placed by fit alone.
         step = int(np.where(list(map(_has_step, terms)), even_worths, -np.inf).argmax())
         if _has_step(terms[step]) and even_worths[step] > max(self._sharp, even_worths.max() / 2):
