@@ -13,7 +13,15 @@ import fitline
 from fitline.predicting.export.sql import DIALECTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
-WITHOUT_EXPRESSION = {"knn", "kernel", "terms_knn", "last_value", "last_season", "forecast"}
+WITHOUT_EXPRESSION = {
+    "knn",
+    "kernel",
+    "blend",
+    "terms_knn",
+    "last_value",
+    "last_season",
+    "forecast",
+}
 READABLE = [name for name in CASES if name not in WITHOUT_EXPRESSION]
 
 
