@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Bools, Floats
 from fitline.execution.threads import serial_blas
 from fitline.kernels.sparse_lasso import descend_sparse
 from fitline.linear.categories.summary import CodedSummary
@@ -19,7 +19,9 @@ _PATH_RESIDUAL, _FIT_RESIDUAL = 1e-6, 1e-11
 _PATH_MOVES, _FIT_MOVES = 1e-7, 1e-20
 """The same for the lasso, as a sweep's squared moves over the target's variance. glmnet's default
 allows the first to each column."""
-_PATH_SWEEPS, _FIT_SWEEPS = 100, 5000
+_SWEEPS, _NEWTON_STEPS, _HALVINGS = 100, 200, 40
+_DAMPING = 1e-4
+"""The first. It keeps Newton's step finite where the columns in use are exactly dependent."""
 
 
 class SparseGramProblem(PenalizedProblem):
@@ -49,6 +51,15 @@ class SparseGramProblem(PenalizedProblem):
         products = self._summary.sparse_products @ (w * self.scale) * self.scale / self.weight
         return np.asarray(products - self.means * (self.means @ w))
 
+    def solve(self, pulls: Floats, l2: float, used: Bools) -> Floats:
+        """`(G + l2 I)⁻¹ pulls` on the `used` columns, by conjugate gradients."""
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        shape = self.columns, self.columns
+        operator = LinearOperator(shape, lambda w: self.times(w) * used + l2 * w, dtype=np.float64)
+        with serial_blas():
+            return np.asarray(cg(operator, pulls * used, rtol=_FIT_RESIDUAL)[0])
+
 
 def krylov_spectrum(problem: SparseGramProblem) -> Spectrum:
     """Lanczos's basis from `xy`. A ridge on the diagonal changes nothing, so it serves all λ."""
@@ -73,13 +84,8 @@ def krylov_spectrum(problem: SparseGramProblem) -> Spectrum:
 
 
 def sparse_ridge(problem: SparseGramProblem, l2: float) -> Path:
-    """The minimiser of `J + ½ l2 ‖w‖₂²`, by conjugate gradients."""
-    from scipy.sparse.linalg import LinearOperator, cg
-
-    shape = problem.columns, problem.columns
-    operator = LinearOperator(shape, lambda w: problem.times(w) + l2 * w, dtype=np.float64)
-    with serial_blas():
-        return problem.path(cg(operator, problem.xy[:, 0], rtol=_FIT_RESIDUAL)[0][None], 0)
+    """The minimiser of `J + ½ l2 ‖w‖₂²`."""
+    return problem.path(problem.solve(problem.xy[:, 0], l2, problem.variances > 0)[None], 0)
 
 
 class SparseLasso:
@@ -87,26 +93,45 @@ class SparseLasso:
 
     def __init__(self, problem: SparseGramProblem, penalty: Penalty) -> None:
         self._problem, self._penalty, self._matrix = problem, penalty, problem.sparse_part()
-        self._now = np.array([np.zeros(problem.columns), problem.xy[:, 0]])
-        self._before = self._now.copy()
+        self._now, self._before = np.zeros((2, 2, problem.columns))
 
     def advance(self, strengths: Floats) -> Path:
         """Fits for falling strengths, near enough for their errors to be compared."""
-        values = [self._descend(strength, _PATH_MOVES, _PATH_SWEEPS) for strength in strengths]
-        return self._problem.path(np.array(values), 0)
+        values = np.empty((len(strengths), self._problem.columns))
+        for row, strength in zip(values, strengths, strict=True):
+            self._descend(strength, _PATH_MOVES)
+            row[:] = self._now[0]
+        return self._problem.path(values, 0)
 
     def finish(self, strength: float) -> Path:
         """One fit, to the last digits that matter."""
-        return self._problem.path(self._descend(strength, _FIT_MOVES, _FIT_SWEEPS)[None], 0)
+        damping = _DAMPING
+        for _ in range(_NEWTON_STEPS):
+            if self._descend(strength, _FIT_MOVES):
+                break
+            damping *= 0.1 if self._take_newtons_step(strength, damping) else 4
+        return self._problem.path(self._now[:1].copy(), 0)
 
-    def _descend(self, strength: float, moves: float, sweeps: int) -> Floats:
+    def _descend(self, strength: float, moves: float) -> bool:
         problem, matrix, xy = self._problem, self._matrix, self._problem.xy[:, 0].copy()
         l1, l2 = float(self._penalty.l1 * strength), float(self._penalty.l2 * strength)
         # Leaps magnify the rounding errors that the pulls gather, so those are made afresh.
         for w, pulls in self._now, self._before:
             pulls[:] = xy - matrix @ w
-        descend_sparse(
+        return descend_sparse(
             (matrix.indptr, matrix.indices, matrix.data), problem.means, problem.variances, xy,
-            l1, l2, moves * float(problem.yy[0]), sweeps, self._now, self._before,
+            l1, l2, moves * float(problem.yy[0]), _SWEEPS, self._now, self._before,
         )  # fmt: skip
-        return np.array(self._now[0])
+
+    def _take_newtons_step(self, strength: float, damping: float) -> bool:
+        """On the columns in use, as sweeps crawl where they are alike. True for a full step."""
+        problem, w, signs = self._problem, self._now[0], np.sign(self._now[0])
+        l1, l2 = self._penalty.l1 * strength, self._penalty.l2 * strength
+        pulls = problem.xy[:, 0] - problem.times(w) - l1 * signs - l2 * w
+        step = problem.solve(pulls, l2 + damping, signs != 0)
+        for share in 0.5 ** np.arange(_HALVINGS):
+            move = signs * np.maximum(signs * (w + share * step), 0) - w
+            if move @ (problem.times(move) + l2 * move) < 2 * move @ pulls:
+                w += move
+                return bool(share == 1)
+        return False

@@ -27,6 +27,8 @@ Choices = list[Factor]
 
 def parse_terms(texts: Sequence[str], names: TermNames) -> dict[Term, str]:
     """The terms, each once, with what to call them."""
+    if not texts:  # A reader indexes every name, which with many levels takes a while.
+        return {}
     reader, terms = _TermReader(names), dict[Term, str]()
     for text in texts:
         factors = reader.read(text)
