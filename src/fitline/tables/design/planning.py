@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from operator import itemgetter
 
 import numpy as np
 
@@ -301,13 +302,12 @@ def level_block(
     pooled: tuple[str, ...] = (), other: int = 0, missing: int = 0,
 ) -> PlannedBlock:  # fmt: skip
     """Columns for the counted levels, the `other` rows (of `pooled` levels) and the `missing`."""
-    levels, sizes = tuple(label for label, _ in counts), list(counts)
-    if pooled:
-        sizes.append(("(other)", other))
-    if has_gaps := missing > 0 or not sizes:
-        sizes.append(("(missing)", missing))
+    levels, sizes = tuple(map(itemgetter(0), counts)), list(map(itemgetter(1), counts))
+    extra = {"(other)": other} if pooled else {}
+    if has_gaps := missing > 0 or not (levels or pooled):
+        extra["(missing)"] = missing
+    sizes += extra.values()
     title = f"{source} ({part})" if part else source
-    names = tuple(f"{title}={label}" for label, _ in sizes)
+    names = tuple(map(f"{title}=".__add__, (*levels, *extra)))
     block = Block(source, "levels", 0, names, part=part, levels=levels, pooled=pooled)
-    rows = max(sum(size for _, size in sizes), 1)
-    return replace(block, missing_level=has_gaps), [size / rows for _, size in sizes]
+    return replace(block, missing_level=has_gaps), np.divide(sizes, max(sum(sizes), 1)).tolist()

@@ -42,7 +42,9 @@ def is_blank(name: str) -> bool:
 def distinct(names: Iterable[str]) -> tuple[str, ...]:
     """The names, with `_2`, `_3` and so on after those that repeat."""
     names = list(names)
-    taken, uses, result = set(names), dict.fromkeys(names, 0), []
+    if len(taken := set(names)) == len(names):
+        return tuple(names)
+    uses, result = dict.fromkeys(names, 0), []
     for name in names:
         unique = name
         while uses[name] and unique in taken:
