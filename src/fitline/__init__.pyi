@@ -8,6 +8,7 @@ from .api.diagnosing import BiasVarianceResult as BiasVarianceResult
 from .api.diagnosing import TuningResult as TuningResult
 from .api.diagnosing import bias_variance as bias_variance
 from .api.diagnosing import tune as tune
+from .api.estimators.comparison import FitlineRegressor as FitlineRegressor
 from .api.estimators.descent import GradientDescentRegressor as GradientDescentRegressor
 from .api.estimators.glm import GammaRegressor as GammaRegressor
 from .api.estimators.glm import PoissonRegressor as PoissonRegressor

@@ -20,3 +20,6 @@ TILE_ROWS = 512
 """Rows that are multiplied together: enough to spread the fixed costs, and few for the cache."""
 GLM_BATCH_VALUES = 2**19
 """A reweighting step reads its batch three times, so it should stay in the last-level cache."""
+
+DENSIFIED_VALUES = 2**28
+"""The most that a sparse matrix may stand for where a table is needed: 2 GB as float64."""
