@@ -11,6 +11,7 @@ from fitline.api.estimators.shared.dask_input import dask_rows
 from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.input_checks import checked_target, checked_weights
 from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
+from fitline.arrays import Floats
 from fitline.budgets.solvers import GLM_FREE_STEP_VALUES
 from fitline.errors import FitlineError
 from fitline.execution.cluster import is_dask
@@ -102,6 +103,9 @@ class GlmRegressor(LinearRegressor):
         if not self.warm_start or np.shape(getattr(self, "coef_", ())) != (self.n_features_in_,):
             return None
         return LinearFit(float(self.intercept_) * self.fit_intercept, np.array(self.coef_, float))
+
+    def _line(self) -> tuple[Floats, Floats, bool]:
+        return self.coef_, self.intercept_, not self._fitted_family.is_linear
 
     @documented
     def predict(self, X: Any) -> Any:

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from sklearn import linear_model
 from sklearn.utils.validation import check_is_fitted
 
 from fitline.api.estimators.shared.base import Regressor, warn_unless
@@ -14,6 +15,7 @@ from fitline.api.estimators.shared.error_keys import RelatedRows
 from fitline.api.estimators.shared.input_checks import checked_features, checked_weights
 from fitline.api.estimators.shared.sklearn_private import Interval
 from fitline.api.estimators.shared.summarized import SummaryRegressor
+from fitline.api.estimators.shared.to_onnx import OnnxLine
 from fitline.arrays import Floats
 from fitline.budgets.solvers import SPARSE_OLS_ITERATES_FROM_COLUMNS
 from fitline.errors import FitlineError
@@ -37,8 +39,9 @@ if TYPE_CHECKING:
     from fitline.api.inference import Statistics
 
 
+# Nothing of scikit-learn's class is used, but tools such as RANSACRegressor ask for it by type.
 @documented
-class LinearRegression(SummaryRegressor):
+class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type: ignore[misc]
     """Ordinary least squares, with standard errors, tests and intervals.
 
     Minimises ``Σ weight × (y − intercept − Xw)²``. The answer does not depend on the columns' units
@@ -294,7 +297,7 @@ class LinearRegression(SummaryRegressor):
 
 
 @documented
-class MeanRegressor(Regressor):
+class MeanRegressor(OnnxLine, Regressor):
     """The baseline, which predicts the weighted mean of the training targets.
 
     That is the constant which minimises ``Σ weight × (y − constant)²``. Only the shape of `X` is
@@ -350,6 +353,9 @@ class MeanRegressor(Regressor):
         self._summary: Summary = summary if first else self._summary.merge(summary)
         self.mean_: Any = self._summary.y_mean[0] if target.ndim == 1 else self._summary.y_mean
         return self
+
+    def _line(self) -> tuple[Floats, Floats, bool]:
+        return np.zeros((np.size(self.mean_), self.n_features_in_)), self.mean_, False
 
     @documented
     def predict(self, X: Any) -> Floats:

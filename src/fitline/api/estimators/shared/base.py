@@ -16,6 +16,7 @@ from fitline.api.estimators.shared.input_checks import (
     checked_weights,
 )
 from fitline.api.estimators.shared.sklearn_private import check_constraints
+from fitline.api.estimators.shared.to_onnx import OnnxLine
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.cluster import is_dask
@@ -108,7 +109,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return float(np.mean(1 - errors / np.where(spread > 0, spread, np.nan)))
 
 
-class LinearRegressor(Regressor):
+class LinearRegressor(OnnxLine, Regressor):
     """A model with `coef_`, shaped (p,) or (targets, p), and `intercept_`."""
 
     coef_: Floats
@@ -137,6 +138,9 @@ class LinearRegressor(Regressor):
         """Store (targets, p) coefficients and their intercepts; `flat` when `y` was 1-D."""
         self.coef_ = coefficients[0] if flat else coefficients
         self.intercept_ = intercepts[0] if flat else intercepts
+
+    def _line(self) -> tuple[Floats, Floats, bool]:
+        return self.coef_, self.intercept_, False
 
     @documented
     def predict(self, X: Any) -> Any:
