@@ -155,7 +155,7 @@ class FitlineRegressor(Regressor):
         self.result_ = fit(table, **keywords)
         self.model_, self.n_features_in_ = self.result_.best, len(names)
         self._names, self._by_name = names, is_named
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if is_named and not any(isinstance(label, Real) for label in getattr(X, "columns", ())):
             self.feature_names_in_ = np.array(header, dtype=object)
         warn(self.result_.notices)
