@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -142,9 +142,7 @@ class Block:
         earlier = self._last_places.get("labels")
         if earlier and earlier[0].equals(labels):
             return earlier[1]
-        known, gap = self._places, len(self.names) - 1 if self.missing_level else ABSENT
-        own = [known[each] if each in known else self._place(each) for each in labels.to_list()]
-        places = np.array([*own, gap])
+        places = np.array([*map(self.place, labels.to_list()), self.place(None)])
         self._last_places["labels"] = labels, places
         return places
 
@@ -189,7 +187,12 @@ class Block:
         is_yes_no = truths.keys() == {0, 1} and len(keys) == 2
         return dict([*keys.items(), *(truths.items() if is_yes_no else ())])
 
-    def _place(self, label: str) -> int:
+    def place(self, label: str | None) -> int:
+        """One label's column within the block, or `UNSEEN` or `ABSENT`."""
+        if label is None:
+            return len(self.names) - 1 if self.missing_level else ABSENT
+        if label in self._places:
+            return self._places[label]
         key, known = level_key(label), self._places_by_key
         meaning = float(key) if key in ("0", "1") else truth(key)
         return self._places.get(tidy(label), known.get(key, known.get(meaning, UNSEEN)))
@@ -376,14 +379,18 @@ class Design:
                 start = stop
         return CodedMatrix(x, codes, layout) if layout else x
 
+    def is_far(self, block: Block, values: Any) -> Any:
+        """Which of a block's numbers, or whether one, is so far out that the user is told."""
+        return block.source not in self.time_sources and block.is_outside(values, _FAR)
+
     def surprises(self, frame: pl.DataFrame) -> Surprises:
         unseen, filled, far, example = {}, {}, {}, ""
         for block in self.blocks:
             series = frame.get_column(block.source)
             if series.has_nulls() and not block.missing_level:
                 filled[block.source] = series.null_count()
-            if block.kind == "number" and block.source not in self.time_sources:
-                if count := int(block.is_outside(block.values(series), _FAR).sum()):
+            if block.kind == "number":
+                if count := int(np.sum(self.is_far(block, block.values(series)))):
                     far[block.source] = count
             elif block.kind == "levels" and not block.part:
                 rows = np.flatnonzero(block.places(series) == UNSEEN)
