@@ -105,6 +105,10 @@ def _error_choice(flag: str, text: Any) -> str:
     return str(text)
 
 
+def _text(flag: str, given: Any) -> str:
+    return str(given)
+
+
 def _level_pairs(flag: str, given: Any) -> tuple[str, ...]:
     if isinstance(given, Mapping):
         given = [f"{name}={level}" for name, level in given.items()]
@@ -113,7 +117,7 @@ def _level_pairs(flag: str, given: Any) -> tuple[str, ...]:
     return as_names(given)
 
 
-FORMULA = Option("formula", "--formula", lambda flag, text: str(text))
+FORMULA = Option("formula", "--formula", _text)
 REFERENCE = Option("reference", "--reference", _level_pairs)
 """The study finds these levels in its design, and the dataset carries them."""
 ERRORS = Option("errors", "--errors", _error_choice)

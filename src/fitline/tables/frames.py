@@ -159,6 +159,12 @@ def _from_arrow(table: Any) -> pl.DataFrame:
                 (utc * 1000).cast(pl.Datetime("ms")) if unit == "s" else utc.cast(pl.Datetime(unit))
             )
             columns.append(_in_zone(utc, zone))
+        elif getattr(cells.type, "ordered", False) and str(cells.type.value_type).endswith(
+            "string"
+        ):
+            levels = (level for chunk in cells.chunks for level in chunk.dictionary.to_pylist())
+            order = [level for level in dict.fromkeys(levels) if level is not None]
+            columns.append(pl.Series(name, cells).cast(pl.String).cast(pl.Enum(order)))
         else:
             is_wide = str(cells.type).startswith("decimal256")
             columns.append(pl.Series(name, cells.cast("float64") if is_wide else cells))

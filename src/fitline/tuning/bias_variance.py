@@ -146,7 +146,7 @@ def _grid_to_judge(
     """The fits to compare, their dataset, and the value to judge if it is fixed."""
     method = registry.method(model)
     parameter = parameter or method.parameter
-    if parameter is None:
+    if parameter is None or options.settings.formula:  # A formula has its own powers.
         return ParameterGrid.alone(method, options.settings), dataset, None
     settings = replace(options.settings, every_row=True)
     if values is None:

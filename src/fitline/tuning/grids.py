@@ -124,6 +124,10 @@ def grid_of(
 ) -> tuple[ParameterGrid, Dataset]:
     """By default the method's own parameter, over values from the data."""
     parameter = parameter or method.parameter
+    if settings.formula:
+        raise FitlineError(
+            "A formula has no setting to tune. Fit it with other terms, and compare."
+        )
     if parameter is None:
         tunable = [name for name in registry.NAMES if registry.method(name).parameter]
         raise FitlineError(

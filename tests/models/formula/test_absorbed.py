@@ -71,8 +71,8 @@ def test_classical_and_hc3_errors_and_predictions_are_those_of_dummies(tmp_path)
     assert_allclose(
         [terms.std_error, terms.robust_std_error], [peer.bse[names], peer.HC3_se[names]]
     )
-    smearing = np.average(np.exp(peer.resid), weights=TABLE["w"])
-    assert_allclose(model.predict(TABLE), np.exp(peer.fittedvalues) * smearing)
+    factor = TABLE["w"] @ TABLE["y"] / (TABLE["w"] @ np.exp(peer.fittedvalues))
+    assert_allclose(model.predict(TABLE), np.exp(peer.fittedvalues) * factor)
     assert_allclose(model.summary().model.aic, peer.aic)
 
 

@@ -147,7 +147,7 @@ def test_the_base_is_the_one_asked_for_or_the_first_that_is_no_handful(options):
 def test_a_log_target_reads_in_percent_and_predicts_its_mean(tmp_path):
     result = fit("log(y) ~ kind + log(z)", save=tmp_path / "model")
     peer = smf.ols("np.log(y) ~ kind + np.log(z)", TABLE).fit()
-    expected = np.exp(peer.fittedvalues) * np.exp(peer.resid).mean()
+    expected = np.exp(peer.fittedvalues) * Y.sum() / np.exp(peer.fittedvalues).sum()
     model = fitline.load(tmp_path / "model")
     prediction, lower, upper = model.predict(TABLE, interval=0.9)
     assert_allclose(prediction, expected)
@@ -178,7 +178,8 @@ def test_what_if_has_the_delta_method_s_interval():
     answer = fitline.whatif(fit("log(y) ~ x + I(x^2)").best, TABLE, "x+=1").to_dict()
     old, new = (sm.add_constant(np.column_stack([x, x**2])) for x in (X, X + 1))
     peer = sm.OLS(np.log(TABLE["y"].to_numpy()), old).fit(cov_type="HC3", use_t=True)
-    before, after = (np.exp(x @ peer.params) * np.exp(peer.resid).mean() for x in (old, new))
+    factor = Y.sum() / np.exp(peer.fittedvalues).sum()
+    before, after = (np.exp(x @ peer.params) * factor for x in (old, new))
     test = peer.t_test((after @ new - before @ old) / len(X))
     assert_allclose(answer["mean_change"], np.mean(after - before))
     assert_allclose(answer["upper"] - answer["lower"], np.ptp(test.conf_int()))

@@ -48,7 +48,8 @@ class TermLayout:
     groups: dict[str, tuple[int, ...]] = field(default_factory=dict)
     """The columns of each category, or other term with several. They are also tested together."""
     steps: tuple[float, ...] = ()
-    """For each column the rise that its effect is quoted for: 1 or, for a logarithm, that of 1%."""
+    """For each column the rise that its effect is quoted for: 1, that of 1% for a logarithm, or 0
+    if it has no unit."""
     log_base: float = 0.0
     """If the target is fitted as a logarithm, the natural logarithm of its base."""
     absorbed: dict[str, int] = field(default_factory=dict)

@@ -1,8 +1,10 @@
 """Least squares on a formula's columns. One pass summarises them for every fold."""
 
-import operator
 from dataclasses import replace
 
+import numpy as np
+
+from fitline.arrays import Floats
 from fitline.execution.source import Source
 from fitline.linear.categories.absorption import absorb
 from fitline.linear.categories.fixed_effects import infer_slopes, passes_over
@@ -23,7 +25,7 @@ from fitline.models.formula.fitted import FittedFormula
 from fitline.models.formula.matrix import evaluated
 from fitline.models.formula.parsing import ParsedFormula
 from fitline.models.formula.sentences import ROUGH_LEVERAGES, correction_sentence, formula_sentences
-from fitline.models.formula.target import CORRECTION, FITTED, TARGET
+from fitline.models.formula.target import CORRECTION, FITTED, TARGET, MeanCorrection
 from fitline.training.dataset import Dataset
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
@@ -42,7 +44,7 @@ def fit_formula(training: TrainingSet, parsed: ParsedFormula) -> FittedFormula:
     fitted = fit_line(coded, summary, columns, training)
     sentences = formula_sentences(coded, fitted, training.count) if training.final else ()
     if coded.scale.correction is not None:
-        correction = _correction(coded, fitted, rows) / summary.weight
+        correction = _correction(coded.scale.correction, fitted, rows)
         fitted = replace(fitted, back=fitted.back.substituted({CORRECTION: constant(correction)}))
         sentences += (correction_sentence(coded, correction),)
     return replace(fitted, sentences=(*sentences, *fitted.sentences))
@@ -101,13 +103,11 @@ def _absorbing(
     return fitted
 
 
-def _correction(coded: CodedFormula, fitted: FittedFormula, source: Source[Rows]) -> float:
-    """Its weighted sum over the training rows."""
-    correction = coded.scale.correction
-    assert correction
+def _correction(correction: MeanCorrection, fitted: FittedFormula, source: Source[Rows]) -> float:
+    def step(rows: Rows) -> Floats:
+        known, weights = {TARGET: rows.y, FITTED: fitted.line_values(rows.x)}, rows.each_weight
+        both = (evaluated(each, rows.x, known) for each in (correction.wanted, correction.found))
+        return np.array([weights.sum(), *(weights @ values for values in both)])
 
-    def step(rows: Rows) -> float:
-        known = {TARGET: rows.y, FITTED: fitted.line_values(rows.x)}
-        return float(rows.each_weight @ evaluated(correction, rows.x, known))
-
-    return float(source.reduce(step, operator.add))
+    weight, wanted, found = source.reduce(step, np.add).tolist()
+    return correction.of_means(wanted / weight, found / weight)

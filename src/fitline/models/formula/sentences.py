@@ -35,12 +35,9 @@ def formula_sentences(coded: CodedFormula, fitted: FittedFormula, rows: int) -> 
 
 
 def correction_sentence(coded: CodedFormula, correction: float) -> str:
-    how = f"a correction of {number(correction)}"
-    if coded.parsed.response.log_base:
-        how = (
-            f"a factor of {number(correction)}, the mean of the residuals once their log is undone"
-        )
+    is_factor = coded.scale.correction and coded.scale.correction.is_factor
     return (
-        f"Predictions and their errors are in the units of {coded.parsed.target}. They are for its "
-        f"mean, so undoing {coded.parsed.response.name} includes {how}."
+        f"Predictions and their errors are in the units of {coded.parsed.target}. So that they are "
+        f"right on average, undoing {coded.parsed.response.name} includes a "
+        f"{'factor' if is_factor else 'shift'} of {number(correction)}."
     )

@@ -11,17 +11,32 @@ TARGET, FITTED, CORRECTION = -1, -2, -3
 
 
 @dataclass(frozen=True)
+class MeanCorrection:
+    """The log of a mean is above the mean of the logs, so merely undoing a log predicts too little.
+
+    What is undone is given the mean that it has in the training rows: by a factor after a log, and
+    by a shift after a root or a power. The mean of `exp(residual)` would do that only where the
+    residuals are alike in every row.
+    """
+
+    wanted: Computation
+    """From the target: what the log or the power was taken of."""
+    found: Computation
+    """The same, from the line."""
+    is_factor: bool
+
+    def of_means(self, wanted: float, found: float) -> float:
+        return wanted / found if self.is_factor else wanted - found
+
+
+@dataclass(frozen=True)
 class TargetScale:
     forward: Computation
     """What the line is fitted to."""
     back: Computation
     """The prediction, from `FITTED` and `CORRECTION`."""
-    correction: Computation | None = None
-    """Its mean over the training rows is `CORRECTION`. A straight rescaling needs none.
-
-    The log of a mean is above the mean of the logs. So `exp(fitted)` is multiplied by the mean of
-    `exp(residual)` (Duan, 1983), and the way back from a root or a power has its mean error added.
-    """
+    correction: MeanCorrection | None = None
+    """How to find `CORRECTION`. A straight rescaling needs none."""
 
     @classmethod
     def of(cls, forward: Computation, text: str) -> "TargetScale":
@@ -41,13 +56,10 @@ class TargetScale:
         for node, place in steps:
             back = _undone(node, place, back)
             if curved and node is curved[-1]:
-                wanted = node.arguments[place]
-                if node.function == "log":
-                    correction = computed("divide", wanted, back)
-                    back = computed("multiply", back, column(CORRECTION))
-                else:
-                    correction = difference(wanted, back)
-                    back = computed("add", back, column(CORRECTION))
+                correction = MeanCorrection(node.arguments[place], back, node.function == "log")
+                back = computed(
+                    "multiply" if correction.is_factor else "add", back, column(CORRECTION)
+                )
         return cls(forward, back, correction)
 
     @property

@@ -52,11 +52,11 @@ def _tables(inference: Inference, terms: TermTable, level: float) -> Document:
             else ""
             for size, step in zip(percents["percent"], steps, strict=True)
         ]
-        sentence += " In percent is the change in what the left side takes the log of."
+        sentence += " In percent is the change in the target itself, for one more of the term."
     if not terms.term:
         return []
     document: Document = [_grid(terms.term, columns), sentence]
-    if tests := inference.joint_tests():
+    if tests := {name: test for name, test in inference.joint_tests().items() if test.df}:
         rows = [
             [name, *_cells(np.array([t.f]), 4), f"{t.df}, {t.df_residual}", _probability(t.p)]
             for name, t in tests.items()
@@ -72,6 +72,7 @@ def _percents(inference: Inference, terms: TermTable) -> dict[str, Floats]:
     if not layout.log_base:
         return {}
     steps = layout.log_base * np.array((np.nan,) * inference.has_intercept + layout.steps)
+    steps[steps == 0] = np.nan
     ends = {"": terms.estimate, "_lower": terms.robust_lower, "_upper": terms.robust_upper}
     return {f"percent{end}": 100 * np.expm1(values * steps) for end, values in ends.items()}
 
@@ -231,10 +232,11 @@ def _model_sentences(inference: Inference) -> str:
     f = "infinite" if test.f == math.inf else number(test.f)
     overall = "" if math.isnan(test.f) else f" {name} F({test.df}, {test.df_residual}) {f}{chance}."
     within = " within the absorbed effects" * bool(inference.absorbed)
+    if model.df_model:
+        overall = f" R²{within} {number(model.r2)}, adjusted {number(model.adjusted_r2)}.{overall}"
     return (
         f"Residual standard error {number(model.residual_std_error)} on {model.df_residual:,} "
-        f"degrees of freedom, from {counted(model.rows, 'row')}. R²{within} {number(model.r2)}, "
-        f"adjusted {number(model.adjusted_r2)}.{overall} "
+        f"degrees of freedom, from {counted(model.rows, 'row')}.{overall} "
         f"AIC {number(model.aic, 5)}, BIC {number(model.bic, 5)}."
     )
 
