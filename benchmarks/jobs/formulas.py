@@ -18,6 +18,9 @@ def two_effects(rows=1_000_000, people=50_000, places=200):
     table = pd.DataFrame(x).add_prefix("x").assign(person=person, place=place, y=y)
     formula = "y ~ x0 + x1 + x2 + x3 + x4 | person + place"
 
+    # Given an effect's own name, pyfixest 0.60 may take another effect for the nested one.
+    copied = table.assign(cluster=person)
+
     def ours():
         terms = fitline.fit(table, formula=formula, errors="cluster:person").best.summary().terms
         return terms.estimate, terms.robust_std_error
@@ -25,7 +28,7 @@ def two_effects(rows=1_000_000, people=50_000, places=200):
     def pyfixest():
         from pyfixest import feols
 
-        fit = feols(formula, table, vcov={"CRV1": "person"})
+        fit = feols(formula, copied, vcov={"CRV1": "cluster"})
         return fit.coef(), fit.se()
 
     def same(found, expected):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fitline.budgets import samples
+from fitline.budgets.inference import FORMULA_KEPT_VALUES
 from fitline.errors import FitlineError
 from fitline.execution.cluster import engine_for, is_dask
 from fitline.execution.source import Source
@@ -65,6 +66,8 @@ class SplitTable:
         size = budget.rows(design.width)
         plan, seed = self.splitting.plan, self.options.seed
         rows = in_pieces(self.table, design).map(self.encoder(design))
+        if settings.formula and self.table.rows * design.width <= FORMULA_KEPT_VALUES:
+            rows = rows.keep(lambda batch: (batch, None), spill=False)[0]
         dataset = summarized(rows, self.table.rows, design, plan, seed, size)
         for split in plan.splits:
             if not (dataset.count_in(split.train) > 1 and dataset.count_in(split.test)):

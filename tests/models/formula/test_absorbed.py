@@ -18,16 +18,17 @@ TABLE = panel().assign(industry=lambda t: t["number"] // 8, size=lambda t: t["nu
 # The first row is alone in its year. Without it, the second is alone in its firm.
 LONELY = TABLE.head(3).assign(firm=["g", "g", "h"], number=[98, 98, 99], year=[1990, 2003, 2004])
 WITH_SINGLETONS = pd.concat([TABLE, LONELY], ignore_index=True)
-ERRORS = {
-    "classical": {"vcov": "iid"},
-    "cluster:firm": {"vcov": {"CRV1": "firm"}},
-    "cluster:kind": {"vcov": {"CRV1": "kind"}},
-    "cluster:firm,year": {"vcov": {"CRV1": "firm+year"}},
-}
 
 
 def fit(formula, table=TABLE, **options):
     return fitline.fit(table, formula=formula, folds=2, **options)
+
+
+def clustered(formula, table, columns, **options):
+    """By copies of the columns: where a cluster has an effect's name, pyfixest 0.60 may take
+    another effect for the nested one, depending on their order."""
+    copies = {f"by_{name}": table[name] for name in columns.split(",")}
+    return pf.feols(formula, table.assign(**copies), vcov={"CRV1": "+".join(copies)}, **options)
 
 
 def assert_agrees(model, peer):
@@ -35,7 +36,7 @@ def assert_agrees(model, peer):
     assert_allclose(ours[:, np.isfinite(ours[0])], fixest_columns(peer), rtol=1e-6, atol=1e-12)
 
 
-@pytest.mark.parametrize("errors", ERRORS)
+@pytest.mark.parametrize("clusters", [None, "firm", "kind", "firm,year"])
 @pytest.mark.parametrize(
     ("formula", "weights"),
     [
@@ -44,15 +45,19 @@ def assert_agrees(model, peer):
         ("y ~ x + size + x:z | number + year + kind", None),
     ],
 )
-def test_unbalanced_panels_with_singletons_agree_with_pyfixest(formula, weights, errors):
+def test_unbalanced_panels_with_singletons_agree_with_pyfixest(formula, weights, clusters):
+    errors = f"cluster:{clusters}" if clusters else "classical"
     model = fit(formula, WITH_SINGLETONS, weights=weights, errors=errors).best
-    assert_agrees(model, pf.feols(formula, WITH_SINGLETONS, weights=weights, **ERRORS[errors]))
+    if clusters:
+        assert_agrees(model, clustered(formula, WITH_SINGLETONS, clusters, weights=weights))
+    else:
+        assert_agrees(model, pf.feols(formula, WITH_SINGLETONS, weights=weights, vcov="iid"))
 
 
 @pytest.mark.parametrize("cluster", ["firm", "industry", "year"])
 def test_clustered_errors_count_collinear_effects_as_fixest_does(cluster):
     formula = "y ~ x + z | firm + industry"
-    peer = pf.feols(formula, TABLE, vcov={"CRV1": cluster})
+    peer = clustered(formula, TABLE, cluster)
     assert_agrees(fit(formula, errors=f"cluster:{cluster}").best, peer)
 
 

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -138,10 +139,16 @@ def test_the_base_is_the_one_asked_for_or_the_first_that_is_no_handful(options):
     assert terms(TABLE, reference={"Kind": "C"}) == ["kind=a", "kind=b"]
     ordered = pd.Categorical(KIND, ["c", "a", "b"], ordered=True)
     assert terms(TABLE.assign(kind=ordered)) == ["kind=a", "kind=b"]
+    assert terms(pa.Table.from_pandas(TABLE.assign(kind=ordered))) == ["kind=a", "kind=b"]
     rare = np.where(TABLE.index < 3, "a", np.where(KIND == "b", "b", "c"))
     assert terms(TABLE.assign(kind=rare)) == ["kind=a", "kind=b"]
     with pytest.raises(FitlineError, match="no level 'd'"):
         terms(TABLE, reference="kind=d")
+
+
+def test_a_level_without_weight_is_neither_a_term_nor_the_base():
+    table = TABLE.assign(w=W * (KIND != "a"))
+    assert list(fit("y ~ kind", table, weights="w").best.coefficients) == ["kind=c"]
 
 
 def test_a_log_target_reads_in_percent_and_predicts_its_mean(tmp_path):

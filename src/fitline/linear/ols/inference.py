@@ -145,9 +145,9 @@ class Inference:
         known = np.where(self.identified, 1, np.nan)
         unit = known * _squared_lengths(self._to_terms)
         classical = self._t_tests(self.estimates, np.sqrt(self.variance * unit), level)
-        hc3 = robust = replace(self, errors=HC3, meat=None)._robust_tests(level)
+        hc3 = robust = self._robust_tests(level)
         if self.errors.kind != "hc3":
-            robust = self._robust_tests(level)
+            hc3 = replace(self, errors=HC3, meat=None)._robust_tests(level)
         inflation = np.where(
             self.identified, unit * self._with_intercept(0, self.x_squares), np.inf
         )

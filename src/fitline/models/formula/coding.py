@@ -139,8 +139,7 @@ def _coded(parsed: ParsedFormula, dataset: Dataset) -> CodedFormula:
             columns.append((":".join(names), computed("multiply", *values)))
         if len(columns) > start + 1 or any(isinstance(v, Category) for v in term):
             groups[":".join(v.name for v in term)] = tuple(range(start, len(columns)))
-        logs = [v.log_base for v in term if isinstance(v, Quantity) and v.log_base]
-        steps += [math.log(1.01) / logs[0] if len(logs) == 1 else 1.0] * (len(columns) - start)
+        steps += [_step(term)] * (len(columns) - start)
     blocks = [coder.block(category) for category in parsed.absorbed]
     matrix = ModelMatrix(
         distinct(name for name, _ in columns),
@@ -157,6 +156,15 @@ def _coded(parsed: ParsedFormula, dataset: Dataset) -> CodedFormula:
     )
     scale = TargetScale.of(coder.bound(parsed.response.value), parsed.response.name)
     return CodedFormula(parsed, matrix, scale, layout, tuple(coder.bases), dataset.design)
+
+
+def _step(term: Sequence[Variable]) -> float:
+    """The rise in the term that its effect is quoted for. See `TermLayout.steps`."""
+    quantities = [variable for variable in term if isinstance(variable, Quantity)]
+    if any(quantity.degree for quantity in quantities):
+        return 0.0
+    logs = [quantity.log_base for quantity in quantities if quantity.log_base]
+    return math.log(1.01) / logs[0] if len(logs) == 1 else 1.0
 
 
 def _coded_in_full(parsed: ParsedFormula) -> list[set[Variable]]:
@@ -186,6 +194,10 @@ class _Coder:
         self._polynomials = cache(self._orthogonal)
         self.bases: dict[str, None] = {}
 
+    @cached_property
+    def _shares(self) -> Floats:
+        return self._dataset.summary(self._dataset.plan.final).x_mean
+
     def block(self, category: Category) -> Block:
         blocks = self._dataset.design.blocks_of(category.source)
         return next(b for b in blocks if b.kind == "levels" and b.part == category.part)
@@ -211,20 +223,23 @@ class _Coder:
     def columns(self, variable: Variable, in_full: bool) -> _Columns:
         if isinstance(variable, Category):
             block = self.block(variable)
-            every = [(name, column(place)) for place, name in enumerate(block.names, block.start)]
-            if in_full:
-                return every
-            if variable.base is None or block.label in self._dataset.bases:
-                base = self._dataset.base_level(block, np.ones(len(every), np.bool_))
-            else:
-                base = level_place(block, variable.base)
-            self.bases[block.names[base]] = None
-            return every[:base] + every[base + 1 :]
+            # A level may have only held-out rows, or rows of no weight.
+            present = self._shares[block.span] > 0
+            if not in_full:
+                if variable.base is None or block.label in self._dataset.bases:
+                    base = self._dataset.base_level(block, present)
+                else:
+                    base = level_place(block, variable.base)
+                self.bases[block.names[base]], present[base] = None, False
+            places = np.flatnonzero(present).tolist()
+            return [(block.names[place], column(block.start + place)) for place in places]
         name, value = variable.name, self.bound(variable.value)
         if variable.is_yes_no:
             both = [(f"not {name}", complement(value)), (name, value)]
             return both if in_full else [both[1 - self._dataset.bases.get(name, 0)]]
         if not variable.degree:
+            if name in self._dataset.design.sources and value.function == "column":
+                name = self._dataset.design.names[value.columns[0]]  # A date's says its unit.
             return [(name, value)]
         powers = range(1, variable.degree + 1)
         values = (

@@ -109,5 +109,5 @@ def _correction(correction: MeanCorrection, fitted: FittedFormula, source: Sourc
         both = (evaluated(each, rows.x, known) for each in (correction.wanted, correction.found))
         return np.array([weights.sum(), *(weights @ values for values in both)])
 
-    weight, wanted, found = source.reduce(step, np.add).tolist()
+    weight, wanted, found = source.reduce(step, lambda a, b: a + b).tolist()
     return correction.of_means(wanted / weight, found / weight)
