@@ -170,3 +170,86 @@ def test_the_approximate_limits_are_close(freedom):
         stats.chi2.isf(1e-4, freedom), rel=0.04
     )
     assert t_limit(freedom, 1e-3) == pytest.approx(stats.t.isf(5e-4, freedom), rel=0.06)
+
+
+def checks_of(data, models=("ols",), target="y", **options):
+    return {c.kind: c for c in fitline.fit(data, target, models=models, **options).checks}
+
+
+@pytest.mark.parametrize("count", [60_000, 300_000])
+@pytest.mark.parametrize("row", [5, 43_210])
+def test_a_typo_outside_the_sample_sways_the_line(count, row):
+    data = clean(count)
+    data["a"][row] = 60
+    found = checks_of(data, features="a")["influence"]
+    without = np.polyfit(np.delete(data["a"], row), np.delete(data["y"], row), 1)[0]
+    assert found.material and found.rows == (row + 1,) and f"to {without:.2f}" in found.finding
+
+
+def test_an_all_clear_from_a_sample_says_so():
+    data = clean(60_000)
+    assert "sample" not in checks_of(data)["influence"].finding
+    assert "in a sample of" in checks_of(data, ["ridge"])["influence"].finding
+    assert "in a sample of 4,000" in checks_of(data)["curvature"].finding
+    assert not any("sample" in check.finding for check in checks_of(clean(300)).values())
+
+
+def test_a_row_too_far_out_for_arithmetic_is_not_cleared():
+    data = clean(100)
+    data["a"][9] = 1e9
+    assert (
+        "Row 10 alone decides the least-squares slope of a" in problems(data)["influence"].finding
+    )
+
+
+def test_a_slope_that_does_not_visibly_move_is_not_quoted():
+    x = np.append(np.arange(30.0), 60)
+    y = 1.1 * x + np.append(np.random.default_rng(0).normal(0, 1e-3, 30), 0.02)
+    assert not checks_of({"x": x, "y": y})["influence"].material
+
+
+def test_a_large_inflation_factor_is_never_cleared():
+    data = clean(100_000)
+    data["c"] = data["a"] + 0.05 * np.random.default_rng(1).standard_normal(100_000)
+    found = checks_of(data)["collinearity"]
+    assert not found.material and f"(VIF {found.size:.0f})" in found.finding and found.size > 20
+    assert "No number moves closely" in checks_of(clean(200))["collinearity"].finding
+
+
+@pytest.mark.parametrize("options", [{"holdout": 0.5}, {"time": "t"}])
+def test_ordinary_rows_of_a_small_held_out_set_are_not_far_off(options):
+    for seed in range(5):
+        assert "outliers" not in problems(clean(200, seed) | {"t": np.arange(200)}, **options)
+
+
+def test_many_far_rows_are_a_tail_and_the_mean_has_no_low_predictions():
+    path = data_file("traps/new_rows/claims.csv")
+    result = fitline.fit(path, "y", models=["mean"])
+    (found,) = (check for check in result.checks if check.material)
+    squares = np.sort(
+        (result.comparison.scored.y - result.comparison.entries["mean"].predictions) ** 2
+    )
+    assert f"worst 5% of the rows cause {squares[-100:].sum() / squares.sum():.0%}" in found.finding
+
+
+def test_the_sizes_quoted_are_those_of_the_errors():
+    data = clean(1000)
+    data["y"] = 5 * data["b"] + (0.1 + data["a"]) * np.random.default_rng(1).standard_normal(1000)
+    result = fitline.fit(data, "y", models=["ols"])
+    sizes = abs(data["y"] - result.comparison.entries["ols"].predictions)[np.argsort(data["a"])]
+    high, low = sizes[-200:].mean(), sizes[:200].mean()
+    said = f"{high:.3f} on average where a is high, and {low:.3f} where it is low"
+    assert said in problems(data)["spread"].finding
+
+
+def test_copies_are_no_evidence_of_a_curve():
+    tables = (pl.concat([pl.DataFrame(clean(80, seed))] * 4) for seed in range(12))
+    assert not any({"curvature", "spread"} & problems(table).keys() for table in tables)
+
+
+def test_a_random_walk_has_no_curve_or_outliers_but_errors_that_grow():
+    path = data_file("traps/new_rows/walk.csv")
+    found = checks_of(path, ["last_value", "ols"], "level")
+    assert [check.kind for check in found.values() if check.material] == ["spread"]
+    assert found["spread"].finding.startswith("Errors grow with the distance ahead")
+    assert "curvature" not in found

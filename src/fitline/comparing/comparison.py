@@ -12,6 +12,7 @@ from fitline.comparing.bounds import natural_bounds
 from fitline.comparing.dependence import dependence_notices
 from fitline.comparing.far_rows import FarRows, far_rows
 from fitline.comparing.subjects import with_known_subjects
+from fitline.comparing.suspects import suspects
 from fitline.evaluation.folds import FoldParts
 from fitline.evaluation.metrics import Errors, Metrics
 from fitline.evaluation.ranking import Gap, Ranking
@@ -69,6 +70,8 @@ class Comparison:
     scored: Rows
     """The held-out rows, or a sample of them."""
     far_rows: FarRows | None
+    suspects: Rows | None
+    """The rows that could sway least squares, if a pass was needed to find them."""
 
     def held_out_sample(self, model: str, limit: int) -> tuple[Rows, Floats]:
         """At most `limit` of the scored rows, and the model's predictions of them."""
@@ -175,6 +178,7 @@ def compare(study: SplitTable) -> Comparison:
         notices=tuple(dict.fromkeys(notices)),
         dataset=dataset.detached(),
         scored=scores.rows,
+        suspects=suspects(dataset, (entry.predictor for entry in entries.values())),
         far_rows=_far_rows(dataset, entries.values(), ranking.total.count),
     )
 
@@ -249,7 +253,8 @@ def _score(dataset: Dataset, folds: list[FoldModels], final: FoldModels) -> _Sco
 def _far_rows(dataset: Dataset, entries: Iterable[Entry], rows_scored: int) -> FarRows | None:
     """The rows that dominate the first quick model's error, unless every row was examined."""
     quick = (entry for entry in entries if not entry.predictor.fitted.scoring_limit())
-    if (dataset.in_memory and rows_scored == dataset.count) or not (entry := next(quick, None)):
+    held_out = sum(dataset.count_in(split.test) for split in dataset.plan.splits)
+    if (dataset.in_memory and rows_scored == held_out) or not (entry := next(quick, None)):
         return None
     scores = (entry.held_out, rows_scored), (entry.training, dataset.count)
     return far_rows(dataset, entry.folds, scores)

@@ -15,6 +15,8 @@ from fitline.training.rows import Rows
 _WORTH_A_PASS = 0.02
 _WILD = 0.005
 """Both are one row's share of the squared error."""
+_FAR = 5.0
+"""In RMSEs. Among few rows, an ordinary one has that share."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,15 @@ def far_rows(
 
     Each score comes with the number of rows behind it.
     """
-    totals = [
-        metrics.mse * rows
+    limits = [
+        metrics.mse * max(_WILD * rows, _FAR**2)
         for metrics, rows in scores
         if metrics.max_error**2 > _WORTH_A_PASS * metrics.mse * rows
         and (metrics.r2 or 0) < 1 - 1e-9
     ]
-    if not totals:
+    if not limits:
         return None
-    least = _WILD * min(totals)
+    least = min(limits)
 
     def step(rows: Rows) -> list[tuple[float, Floats, Ints]]:
         found = []

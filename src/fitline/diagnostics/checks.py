@@ -1,6 +1,7 @@
 """Whether the fit can be trusted: curvature, spread, outliers, influence and collinearity.
 
-A check speaks only when a problem is both beyond chance and large enough to act on.
+A check speaks only when a problem is both beyond chance and large enough to act on. An
+all-clear says what was measured, and on which rows if not on all.
 """
 
 import math
@@ -14,13 +15,15 @@ from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison
 from fitline.comparing.dependence import relations
-from fitline.diagnostics.influence import Pull, pulls
+from fitline.comparing.suspects import LARGE_COOKS_DISTANCE
+from fitline.diagnostics.held_out import HeldOut, held_out, steps_ahead
+from fitline.diagnostics.influence import Influence, Pull, influence
+from fitline.diagnostics.standing import standing
 from fitline.evaluation.residuals import bend, evened, far_out
 from fitline.evaluation.smoothing import PREDICTION, promising
-from fitline.evaluation.spread import FEWEST_ROWS, Spread, fit_spread
+from fitline.evaluation.spread import FEWEST_ROWS, Spread, Trend, fit_spread
 from fitline.models import registry
 from fitline.models.method import HUBER_LOSS
-from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
 from fitline.wording import counted, listed, number
 
@@ -32,12 +35,15 @@ _LEAST_GAIN = 0.03
 _LEAST_RATIO = 2.0
 _LEAST_OUTLYING_SHARE = 0.1
 _MANY_OUTLIERS = 0.02
+_TAIL, _LONG_TAIL = 0.05, 0.5
+"""The worst rows, and their share of the squared error. With normal errors it is 28%."""
 _DRAGGED = 10.0
 _LEAST_INFLATION = 10.0
 _LEAST_DOUBT = 0.02
 """A standard error, in standard deviations of the target per standard deviation of the column."""
 _MOST_ROWS_NAMED = 20
 _ROUNDING = 1e-7
+_QUOTE_INTERVALS = "Quote predict --interval, whose width follows this, and not one RMSE."
 
 
 @dataclass(frozen=True)
@@ -61,33 +67,56 @@ class Check:
 
 def checks(comparison: Comparison) -> tuple[Check, ...]:
     """Those that apply to the models that were run, material or not."""
-    best, entries = comparison.best, comparison.entries
+    best, entries, rank = comparison.best, comparison.entries, standing(comparison)
+    # A line that loses to a baseline on a timeline is of no concern to anybody.
+    names = [best, *rank.useful] if comparison.dataset.plan.in_time_order else entries
     lines = [
         name
-        for name in sorted(entries, key=lambda name: (name != best, name != "ols"))
+        for name in sorted(names, key=lambda name: (name != best, name != "ols"))
         if (line := entries[name].predictor.fitted.as_linear()) and line.coefficients.any()
     ]
-    swaying = pulls(comparison) if lines else None
+    pulled = influence(comparison) if lines else None
+    swaying = pulled.pulls if pulled else []
     found: list[Check] = []
     bends: Floats | float = 0.0
     if lines and _has_errors(comparison, lines[0]):
-        curvature, curve = _curvature(comparison, lines[0], swaying or [])
-        found.append(curvature)
+        curvature, curve = _curvature(comparison, lines[0], swaying)
+        # With nothing but time to look along, an all-clear would rest on nothing.
+        is_blind = len(comparison.features) == 1 and not _curvable(comparison)
+        found += [curvature] * (not is_blind)
         bends = curve if lines[0] == best else 0.0
     if _has_errors(comparison, best):
-        rows, predictions = comparison.held_out_sample(best, _pattern_rows(comparison))
-        residuals = evened(rows.y - predictions - bends, rows.weights)
-        columns = comparison.dataset.design.common_columns
-        spread = fit_spread(rows.x, columns, predictions, residuals - np.median(residuals), _CHANCE)
+        seen = held_out(comparison, best, _pattern_rows(comparison))
+        residuals = evened(seen.residuals - bends, seen.rows.weights)
+        # Predictions with no skill differ only by the accidents of their folds.
+        predictions = seen.predictions * (rank.skill != "none")
+        columns = _timeless(comparison, comparison.dataset.design.common_columns)
+        centred = residuals - np.median(residuals)
+        spread = fit_spread(seen.rows.x, columns, predictions, centred, _CHANCE, seen.units)
         # A line that one row has dragged away has uneven errors, whatever the noise is like.
         dragged = best in lines and swaying and swaying[0].standard_errors > _DRAGGED
-        if len(rows) >= FEWEST_ROWS and not dragged:
-            found.append(_spread(comparison, spread, rows, predictions))
+        if len(seen.rows) >= FEWEST_ROWS and not dragged:
+            found.append(_horizon(comparison, seen) or _spread(comparison, spread, seen, residuals))
         found.append(_outliers(comparison, spread))
     if lines:
         plain = "ols" if "ols" in lines else lines[0]
-        found += [*_influence(plain, swaying), *_collinearity(comparison, plain)]
+        found += [_influence(plain, pulled)] if pulled else []
+        found += _collinearity(comparison, plain)
     return tuple(found)
+
+
+def _timeless(comparison: Comparison, columns: Ints) -> Ints:
+    """Along time, forecast errors drift by their nature: that is no curve and no funnel."""
+    design = comparison.dataset.design
+    in_time = {block.start for block in design.numbers if block.source in design.time_sources}
+    return np.array([column for column in columns if column not in in_time], np.int64)
+
+
+def _curvable(comparison: Comparison) -> dict[int, str]:
+    """The source of each column in which a line could miss a curve."""
+    design = comparison.dataset.design
+    columns = _timeless(comparison, np.array([block.start for block in design.numbers], np.int64))
+    return {column: design.owners[column].source for column in columns.tolist()}
 
 
 def _has_errors(comparison: Comparison, model: str) -> bool:
@@ -102,20 +131,21 @@ def _pattern_rows(comparison: Comparison) -> int:
 
 def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple[Check, Floats]:
     """The check, and the clearest curve at each row. A few wild rows do not make a curve."""
-    rows, predictions = comparison.held_out_sample(model, _pattern_rows(comparison))
-    usual = ~np.isin(rows.positions, [pull.position for pull in swaying])
-    rows, predictions, curve = rows.take(usual), predictions[usual], np.zeros(len(rows))
-    residuals = rows.y - predictions
-    sources = {block.start: block.source for block in comparison.dataset.design.numbers}
+    seen, sources = held_out(comparison, model, _pattern_rows(comparison)), _curvable(comparison)
+    usual = ~np.isin(seen.rows.positions, [pull.position for pull in swaying])
+    rows, predictions, curve = seen.rows.take(usual), seen.predictions[usual], np.zeros(len(usual))
+    residuals, units = rows.y - predictions, None if seen.units is None else seen.units[usual]
     columns = promising(rows.x, np.array(list(sources), np.int64), residuals, _BENT_COLUMNS)
     chance = _CHANCE / (len(sources) + 1)
-    bends = {column: bend(rows.x[:, column], residuals, chance) for column in columns.tolist()}
+    bends = {c: bend(rows.x[:, c], residuals, chance, units) for c in columns.tolist()}
     if len(comparison.features) > 1 and not (swaying and swaying[0].standard_errors > _DRAGGED):
-        bends[PREDICTION] = bend(predictions, residuals, chance)
+        bends[PREDICTION] = bend(predictions, residuals, chance, units)
     gains = {c: 1 - math.sqrt(1 - b.share) for c, b in bends.items() if b.clear}
     bent = sorted((c for c in gains if gains[c] >= _LEAST_GAIN), key=lambda c: -gains[c])
     if not bent:
-        finding = f"The errors of {model} show no clear curve that matters."
+        finding = (
+            f"The errors of {model} show no clear curve that matters{_among(comparison, seen)}."
+        )
         size = max(gains.values(), default=0.0)
         return Check("curvature", model, False, size, finding), curve
     names = tuple(dict.fromkeys(sources[column] for column in bent if column != PREDICTION))
@@ -125,7 +155,9 @@ def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple
     entries = comparison.entries
     enough = entries[model].held_out.rmse * (1 - gain / 2)
     flexible = (
-        n for n in (comparison.best, *entries) if not entries[n].predictor.fitted.as_linear()
+        name
+        for name in (comparison.best, *entries)
+        if not (entries[name].predictor.fitted.as_linear() or registry.method(name).needs_timeline)
     )
     if fix := next((name for name in flexible if entries[name].held_out.rmse < enough), None):
         remedy = f"{fix} already allows for it."
@@ -138,35 +170,84 @@ def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple
     return Check("curvature", model, True, gain, finding, remedy, names), curve
 
 
-def _spread(comparison: Comparison, spread: Spread, rows: Rows, predictions: Floats) -> Check:
+def _among(comparison: Comparison, seen: HeldOut) -> str:
+    limit = min(_pattern_rows(comparison), len(comparison.scored))
+    return f", in a sample of {len(seen.rows):,} rows" * (limit < _rows_held_out(comparison))
+
+
+def _rows_held_out(comparison: Comparison) -> int:
+    dataset = comparison.dataset
+    share = sum(dataset.count_in(split.test) for split in dataset.plan.splits) / dataset.count
+    return max(round(share * comparison.rows_used), comparison.rows_scored)
+
+
+def _sizes_by_fifth(values: Floats, residuals: Floats) -> Floats:
+    """The mean absolute error in each fifth of the values, or at each of two."""
+    distinct = np.unique(values)
+    edges = distinct[:1] if len(distinct) == 2 else np.quantile(values, [0.2, 0.4, 0.6, 0.8])
+    if edges[0] == distinct[-1]:  # Four in five have the highest value.
+        edges = distinct[-2:-1]
+    fifths = np.searchsorted(edges, values)
+    counts = np.bincount(fifths)
+    sizes: Floats = np.bincount(fifths, np.abs(residuals))[counts > 0] / counts[counts > 0]
+    return sizes
+
+
+def _ratio(larger: float, smaller: float) -> float:
+    return float(larger / max(smaller, _ROUNDING * larger)) if larger else 1.0
+
+
+def _horizon(comparison: Comparison, seen: HeldOut) -> Check | None:
+    """On a timeline, errors that grow with the distance ahead."""
+    if not (timeline := comparison.dataset.design.timeline):
+        return None
+    ahead = steps_ahead(comparison, seen.rows).round()
+    soon, late = np.quantile(ahead, [0.2, 0.8], method="nearest")
+    near, far = (np.abs(seen.residuals[own]).mean() for own in (ahead <= soon, ahead >= late))
+    if soon >= late or (ratio := _ratio(far, near)) < _LEAST_RATIO:
+        return None
+    finding = (
+        f"Errors grow with the distance ahead: {number(near, 3)} on average up to "
+        f"{counted(int(soon), timeline.step_name)} ahead, and {number(far, 3)} from {late:,.0f} on."
+    )
+    return Check("spread", comparison.best, True, ratio, finding, _QUOTE_INTERVALS)
+
+
+def _spread(comparison: Comparison, spread: Spread, seen: HeldOut, residuals: Floats) -> Check:
+    """`residuals` are without what weights or a missed curve explain. Sizes are the real ones."""
     model, design = comparison.best, comparison.dataset.design
-    ratio = 1.0
-    if spread.trends:
-        trend = spread.trends[0]
-        logs = np.log(spread.at(rows.x, predictions))
-        values = predictions if trend.column == PREDICTION else rows.x[:, trend.column]
-        two = len(trend.knots) == 2 and np.isin(values, trend.knots).all()
-        edges = trend.knots[:1] if two else np.quantile(values, [0.2, 0.4, 0.6, 0.8])
-        fifths = np.searchsorted(edges, values)
-        counts = np.bincount(fifths)
-        means = np.bincount(fifths, logs)[counts > 0] / counts[counts > 0]
-        ratio = math.exp(np.ptp(means))
-    if ratio < _LEAST_RATIO:
-        return Check(
-            "spread", model, False, ratio, "The errors are of much the same size throughout."
-        )
-    place = ("low", "middling", "high")[round(2 * int(means.argmax()) / (len(means) - 1))]
+
+    def measured(trend: Trend) -> tuple[float, Floats]:
+        values = seen.predictions if trend.column == PREDICTION else seen.rows.x[:, trend.column]
+        both = [_sizes_by_fifth(values, errors) for errors in (residuals, seen.residuals)]
+        return min(_ratio(sizes.max(), sizes.min()) for sizes in both), both[1]
+
+    found = [(trend, *measured(trend)) for trend in spread.trends]
+    if not (large := [each for each in found if each[1] >= _LEAST_RATIO]):
+        finding = f"The errors show no clear doubling in size anywhere{_among(comparison, seen)}."
+        return Check("spread", model, False, max((f[1] for f in found), default=1.0), finding)
+    trend, _, sizes = large[0]
+    places = ("low", "middling", "high")
+    worst, least = (
+        places[(place > 0) + (place == len(sizes) - 1)]
+        for place in (int(sizes.argmax()), int(sizes.argmin()))
+    )
     block = None if trend.column == PREDICTION else design.owners[trend.column]
     if block is None:
-        where = f"for {place} predictions"
+        where, other = f"for {worst} predictions", f"for {least} ones"
     elif block.kind == "boolean" and trend.column == block.start:
-        where = f"where {block.source} is {'yes' if place == 'high' else 'no'}"
+        where, other = f"where {block.source} is {'yes' if worst == 'high' else 'no'}", "elsewhere"
     elif design.is_number[trend.column]:
-        where = f"where {block.source} is {place}"
+        where, other = f"where {block.source} is {worst}", f"where it is {least}"
     else:
-        where = f"{'with' if place == 'high' else 'without'} {design.names[trend.column]}"
-    finding = f"Errors are up to {number(ratio, 2)} times as large {where} as elsewhere."
-    remedy = "Quote predict --interval, whose width follows this, and not one RMSE."
+        where = f"{'with' if worst == 'high' else 'without'} {design.names[trend.column]}"
+        other = "elsewhere"
+    ratio = _ratio(sizes.max(), sizes.min())
+    finding = (
+        f"Errors vary in size: {number(sizes.max(), 3)} on average {where}, and "
+        f"{number(sizes.min(), 3)} {other if worst != least else 'where they are smallest'}."
+    )
+    remedy = _QUOTE_INTERVALS
     if inference := comparison.entries[model].predictor.fitted.statistics():
         if inference.errors.kind == "classical":
             remedy += " Classical standard errors do not allow for it; use --errors hc3."
@@ -184,22 +265,28 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
     far = far[np.argsort(-np.abs(residuals[far]), kind="stable")]
     squares = rows.each_weight * residuals**2
     found, share = rows.positions[far], float(squares[far].sum() / (squares.sum() or 1))
-    where = f" in a sample of {len(rows):,}" * (len(rows) < comparison.rows_scored)
-    if (wild := comparison.far_rows) and wild.share >= _LEAST_OUTLYING_SHARE:
+    is_sample = len(rows) < _rows_held_out(comparison)
+    where = f" in a sample of {len(rows):,}" * is_sample
+    if is_sample and (wild := comparison.far_rows) and wild.share >= _LEAST_OUTLYING_SHARE:
         found, share, where = wild.positions, wild.share, ""
+    elif len(found) > max(_MANY_OUTLIERS * len(rows), min(10, len(rows) // 5)):
+        return _long_tail(model, squares, rows.positions, where)
     if share < _LEAST_OUTLYING_SHARE:
-        return Check("outliers", model, False, share, "No few rows dominate the error.")
+        worst = squares.max() / (squares.sum() or 1)
+        finding = (
+            f"No far-off rows dominate the error{where}: the worst row causes "
+            f"{f'{worst:.0%}' if worst >= 0.01 else 'under 1%'} of the squared error."
+        )
+        if worst >= _LONG_TAIL:
+            finding = f"One row causes {worst:.0%} of the squared error, but chance could do that."
+        return Check("outliers", model, False, share, finding)
     named = _numbered(found)
     finding = (
         f"{counted(len(found), 'far-off row')}{where} ({_listed(named, len(found))}) "
         f"{'causes' if len(found) == 1 else 'cause'} {share:.0%} of the squared error."
     )
     remedy = f"Check {'it' if len(found) < 2 else 'them'} for mistakes"
-    if len(found) > max(_MANY_OUTLIERS * len(rows), 10):
-        remedy = (
-            "So many are a long tail, or a group that no column marks; look at what they share."
-        )
-    elif registry.method(model).loss == HUBER_LOSS:
+    if registry.method(model).loss == HUBER_LOSS:
         remedy += f"; {model} already gives such rows less say."
     else:
         has_no_use = "huber" in entries or comparison.options.settings.formula
@@ -207,21 +294,47 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
     return Check("outliers", model, True, share, finding, remedy, rows=named)
 
 
-def _influence(model: str, found: list[Pull] | None) -> Iterator[Check]:
-    if found == []:
-        yield Check("influence", model, False, 0.0, "No single row sways the least-squares line.")
-    elif found:
-        worst, named = found[0], _numbered(np.array([pull.position for pull in found]))
-        finding = (
-            f"Without row {named[0]}, the least-squares slope of {worst.term} goes from "
-            f"{number(worst.before, 3)} to {number(worst.after, 3)}"
-        )
-        if len(found) > 1:
-            finding += f"; {_listed(named[1:], len(found) - 1)} can sway a slope too"
-        remedy = f"Check {'that row' if len(found) == 1 else 'those rows'} before quoting slopes."
-        columns = tuple(dict.fromkeys(pull.source for pull in found))
-        size = worst.standard_errors
-        yield Check("influence", model, True, size, f"{finding}.", remedy, columns, named)
+def _long_tail(model: str, squares: Floats, positions: Ints, where: str) -> Check:
+    """So many rows are far out that they are no mistakes, but the shape of the errors."""
+    worst = np.argsort(-squares, kind="stable")[: math.ceil(_TAIL * len(squares))]
+    share = float(squares[worst].sum() / squares.sum())
+    finding = (
+        f"The errors have a long tail: the worst {len(worst) / len(squares):.0%} of the "
+        f"rows{where} cause {share:.0%} of the squared error."
+    )
+    if share < _LONG_TAIL:
+        return Check("outliers", model, False, share, finding)
+    remedy = "Judge by MAE too, and look at what those rows share."
+    return Check("outliers", model, True, share, finding, remedy, rows=_numbered(positions[worst]))
+
+
+def _influence(model: str, pulled: Influence) -> Check:
+    found, table = pulled.pulls, pulled.leverage
+    if not found:
+        distances = np.nan_to_num(table.cooks_distance)
+        where = f" in a sample of {len(distances):,}" * (not table.is_complete)
+        finding = f"No unusual row{where} moves a least-squares slope by enough to matter."
+        if distances.max() >= LARGE_COOKS_DISTANCE:
+            finding = (
+                f"Row {table.positions[distances.argmax()] + 1} has much say in the least-squares "
+                f"line (Cook's distance {number(distances.max(), 2)}), but changes no number's "
+                "slope by more than chance allows."
+            )
+        return Check("influence", model, False, 0.0, finding)
+    worst, named = found[0], _numbered(np.array([pull.position for pull in found]))
+    finding = (
+        f"Without row {named[0]}, the least-squares slope of {worst.term} goes from "
+        f"{number(worst.before, 3)} to {number(worst.after, 3)}"
+    )
+    if math.isnan(worst.after):
+        finding = f"Row {named[0]} alone decides the least-squares slope of {worst.term}"
+    if len(found) > 1:
+        finding += f"; {_listed(named[1:], len(found) - 1)} can sway a slope too"
+    remedy = f"Check {'that row' if len(found) == 1 else 'those rows'} before quoting slopes."
+    columns = tuple(dict.fromkeys(pull.source for pull in found))
+    return Check(
+        "influence", model, True, worst.standard_errors, f"{finding}.", remedy, columns, named
+    )
 
 
 def _collinearity(comparison: Comparison, model: str) -> Iterator[Check]:
@@ -237,10 +350,13 @@ def _collinearity(comparison: Comparison, model: str) -> Iterator[Check]:
     inflation[[block.kind == "levels" or block.start != column for block, column in pairs]] = 0
     spare = max(comparison.entries[model].predictor.card.rows - found.solution.rank - 1, 1)
     doubt = np.sqrt(inflation * factor.residual_squares[-1] / (summary.yy[0] or 1) / spare)
-    tangled = np.flatnonzero((inflation > _LEAST_INFLATION) & (doubt > _LEAST_DOUBT))
+    is_material = bool(((inflation > _LEAST_INFLATION) & (doubt > _LEAST_DOUBT)).any())
+    tangled = np.flatnonzero((inflation > _LEAST_INFLATION) & (doubt > _LEAST_DOUBT * is_material))
     if not len(tangled):
-        finding = "No coefficient is left in doubt by columns that move together."
-        yield Check("collinearity", model, False, float(inflation.max()), finding)
+        if inflation.any() and not found.solution.redundant.any():
+            size = float(inflation.max())
+            finding = f"No number moves closely with the others (VIF up to {number(size, 2)})."
+            yield Check("collinearity", model, False, size, finding)
         return
     size = float(inflation[tangled].max())
     ranked = tangled[np.argsort(-inflation[tangled], kind="stable")]
@@ -251,7 +367,9 @@ def _collinearity(comparison: Comparison, model: str) -> Iterator[Check]:
         f"less certain (VIF {number(size, 2)})."
     )
     remedy = "Predictions are fine; to read the slopes, --exclude some, or use ridge."
-    yield Check("collinearity", model, True, size, finding, remedy, names)
+    if not is_material:
+        remedy = "The rows still pin them down, but each is an effect with the others held fixed."
+    yield Check("collinearity", model, is_material, size, finding, remedy, names)
 
 
 def _numbered(positions: Ints) -> tuple[int, ...]:

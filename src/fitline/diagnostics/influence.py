@@ -7,6 +7,12 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison
+from fitline.comparing.suspects import (
+    LARGE_COOKS_DISTANCE,
+    LEAST_SHIFT,
+    MOST_SUSPECTS,
+    least_squares_of,
+)
 from fitline.evaluation.chance import t_limit
 from fitline.linear.categories.absorption import Absorbed, absorb_rows
 from fitline.linear.categories.inference import infer_absorbed, partialled
@@ -14,17 +20,14 @@ from fitline.linear.ols.inference import Inference, infer
 from fitline.linear.ols.sandwich import FittedRows
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.maps import LinearMap
-from fitline.models import registry
-from fitline.models.method import SQUARED_ERROR
-from fitline.training.rows import Rows
+from fitline.training.rows import Rows, joined
 from fitline.training.training_set import TrainingSet
 
-_SUSPECTS = 50
 _CHANCE = 0.01
 _ALONE = 0.9
 """A leverage at which a row decides the slope, so that its residual cannot show it."""
-_LEAST_SHIFT = 0.1
-"""As a share of the residual standard error, per standard deviation of the column."""
+_LEAST_CHANGE = 0.02
+"""As a share of the slope. Less would not show in the digits that anybody quotes."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,16 @@ class Leverage:
     studentized: Floats
     cooks_distance: Floats
     parameters: int
+    is_complete: bool
+    """Whether every row that could sway the line is among these."""
 
 
 @dataclass(frozen=True)
 class Pull:
-    """Without the row at `position`, the coefficient of `term` goes from `before` to `after`."""
+    """Without the row at `position`, the coefficient of `term` goes from `before` to `after`.
+
+    `after` is NaN where the row is so far out that the others say next to nothing.
+    """
 
     position: int
     term: str
@@ -50,28 +58,37 @@ class Pull:
     standard_errors: float
 
 
-def leverage(comparison: Comparison) -> Leverage | None:
+@dataclass(frozen=True)
+class Influence:
+    leverage: Leverage
+    pulls: list[Pull]
+    """The unusual rows that each move a number's coefficient by over a standard error."""
+
+
+def influence(comparison: Comparison) -> Influence | None:
     """`None` where least squares passes through every row."""
+    found = _examined(comparison)
+    return found and Influence(found[2], _pulls(comparison, *found))
+
+
+def leverage(comparison: Comparison) -> Leverage | None:
     found = _examined(comparison)
     return found[2] if found else None
 
 
-def pulls(comparison: Comparison) -> list[Pull] | None:
-    """The unusual rows that each move a number's coefficient by over a standard error."""
-    if not (found := _examined(comparison)):
-        return None
-    inference, rows, table = found
+def _pulls(comparison: Comparison, inference: Inference, rows: Rows, table: Leverage) -> list[Pull]:
     sources = {block.start: block.source for block in comparison.dataset.design.numbers}
     fitted = np.delete(np.arange(len(inference.columns)), inference.redundant)
     terms = [term for term in fitted if inference.columns[term] in sources]
-    wild = np.abs(table.studentized) > t_limit(inference.df_residual - 1, _CHANCE / len(rows))
+    wild = np.abs(table.studentized) > t_limit(inference.df_residual - 1, _CHANCE / inference.count)
     far = table.leverage > max(6 * table.parameters / inference.count, 0.3)
     odd = wild | (far & (table.leverage > _ALONE))
     odd |= far & (np.abs(table.studentized) > t_limit(inference.df_residual - 1, _CHANCE))
     suspects = np.flatnonzero(odd & np.isfinite(table.cooks_distance))
-    suspects = suspects[np.argsort(-table.cooks_distance[suspects])[:_SUSPECTS]]
+    suspects = suspects[np.argsort(-table.cooks_distance[suspects])[:MOST_SUSPECTS]]
+    result = _deciders(inference, rows.take(np.isnan(table.cooks_distance)), terms, sources)
     if not (terms and len(suspects)):
-        return []
+        return result
     rows, root = rows.take(suspects), inference.whitening
     x = rows.x[:, inference.columns]
     residuals = rows.y - inference.line.predict(x)
@@ -82,8 +99,9 @@ def pulls(comparison: Comparison) -> list[Pull] | None:
     sigma = np.sqrt(left / (inference.df_residual - 1))[:, None]
     moves = np.abs(changes) / (sigma * np.linalg.norm(root[:, terms], axis=0))
     spreads = np.sqrt(inference.x_squares[terms] / inference.weight)
-    moves[np.abs(changes) * spreads < _LEAST_SHIFT * sigma] = 0
-    result = []
+    is_slight = np.abs(changes) * spreads < LEAST_SHIFT * sigma
+    moves[is_slight & (table.cooks_distance[suspects, None] < LARGE_COOKS_DISTANCE)] = 0
+    moves[np.abs(changes) < _LEAST_CHANGE * np.abs(inference.line.coefficients[terms])] = 0
     for position, move, change in zip(rows.positions, moves, changes, strict=True):
         if move[worst := int(move.argmax())] > 1:
             term = terms[worst]
@@ -98,6 +116,25 @@ def pulls(comparison: Comparison) -> list[Pull] | None:
     return sorted(result, key=lambda pull: -pull.standard_errors)
 
 
+def _deciders(
+    inference: Inference, rows: Rows, terms: list[int], sources: dict[int, str]
+) -> list[Pull]:
+    """Of rows with a leverage of 1, those that owe it to a number and not to a rare level."""
+    deviations = rows.x[:, inference.columns[terms]] - inference.x_mean[terms]
+    shares = rows.each_weight[:, None] * deviations**2 / inference.x_squares[terms]
+    return [
+        Pull(
+            int(rows.positions[row]),
+            inference.names[terms[place]],
+            sources[inference.columns[terms[place]]],
+            float(inference.line.coefficients[terms[place]]),
+            np.nan,
+            np.inf,
+        )
+        for row, place in np.argwhere(shares > _ALONE)
+    ]
+
+
 def _least_squares(comparison: Comparison) -> tuple[Inference, LinearMap, Absorbed | None] | None:
     """Its inference, the map to the rows that this takes, and any levels to partial out of them."""
     dataset = comparison.dataset
@@ -107,10 +144,8 @@ def _least_squares(comparison: Comparison) -> tuple[Inference, LinearMap, Absorb
         fit = absorb_rows(rows.x, rows.y, rows.weights)
         names = [dataset.design.names[column] for column in fit.summary.layout.number_columns]
         return infer_absorbed(fit, names), training.preparation, fit
-    for name, entry in comparison.entries.items():
-        inference = entry.predictor.fitted.statistics()
-        is_plain = inference and not inference.absorbed and entry.predictor.fitted.as_linear()
-        if inference and is_plain and registry.method(name).loss == SQUARED_ERROR:
+    for entry in comparison.entries.values():
+        if inference := least_squares_of(entry.predictor):
             return inference, entry.predictor.preparation, None
     training = TrainingSet(dataset, dataset.plan.final)
     summary = training.summary
@@ -129,6 +164,9 @@ def _examined(comparison: Comparison) -> tuple[Inference, Rows, Leverage] | None
     limit = samples.LEVERAGE.rows((len(inference.names) + 1) ** 2)
     rows = dataset.thinned(dataset.sample, limit)
     rows = rows.take(rows.among(dataset.plan.final))
+    if (suspects := comparison.suspects) is not None:
+        rows = joined([rows, suspects.take(~np.isin(suspects.positions, rows.positions))])
+    count = comparison.entries[comparison.best].predictor.card.rows
     given = FittedRows(preparation.apply(rows.x), rows.y, rows.weights)
     given = partialled(levels, given) if levels else given
     rows = replace(rows, x=given.x, y=given.y)
@@ -143,5 +181,6 @@ def _examined(comparison: Comparison) -> tuple[Inference, Rows, Leverage] | None
             table.studentized_residual,
             table.cooks_distance,
             parameters,
+            is_complete=suspects is not None or len(rows) >= count,
         ),
     )

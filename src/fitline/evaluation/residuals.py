@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.evaluation.chance import chi_squared_limit, t_limit
-from fitline.evaluation.smoothing import coefficients_of, hats, knots_of
+from fitline.evaluation.smoothing import coefficients_of, hats, knots_of, score_statistic
 
 _FEWEST_ROWS = 8
 _LEAST_DISTANCE = 5.0
@@ -23,7 +23,7 @@ class Bend:
     """Its height at each row."""
 
 
-def bend(values: Floats, residuals: Floats, chance: float) -> Bend:
+def bend(values: Floats, residuals: Floats, chance: float, units: Ints | None = None) -> Bend:
     count, nothing = len(values), Bend(0.0, False, np.zeros(len(values)))
     if count < _FEWEST_ROWS or not np.ptp(values):
         return nothing
@@ -39,13 +39,11 @@ def bend(values: Floats, residuals: Floats, chance: float) -> Bend:
     curve = basis @ coefficients_of(basis, left)
     explained, spare = float(curve @ curve), count - 2 - freedom
     rest = max(total - explained, 1e-12 * total)
-    # Wooldridge's score test, which an uneven spread or a wild row does not fool...
-    scores = basis * (left / np.sqrt(total))[:, None]
-    robust = float(scores.sum(axis=0) @ coefficients_of(scores, np.ones(count)))
-    clear = robust > chi_squared_limit(freedom, chance)
-    # ...but it cannot exceed the number of rows. So an F test counts too, if most rows gain much.
+    clear = score_statistic(basis, left, units) > chi_squared_limit(freedom, chance)
+    # That cannot exceed the number of rows. So an F test counts too, if most rows gain much.
     if (
         not clear
+        and units is None
         and np.median(np.abs(left - curve)) < 0.6 * np.median(np.abs(left))
         and rest < explained
     ):

@@ -33,6 +33,15 @@ def coefficients_of(basis: Floats, targets: Floats) -> Floats:
     return np.asarray(np.linalg.solve(products, basis.T @ targets), np.float64)
 
 
+def score_statistic(basis: Floats, signal: Floats, units: Ints | None = None) -> float:
+    """Wooldridge's, for whether a centred signal follows a centred basis. It is chi-squared even
+    with an uneven spread or a wild row, and where the rows of each of `units` run together."""
+    scores = basis * (signal / (np.linalg.norm(signal) or 1))[:, None]
+    if units is not None:
+        scores = np.column_stack([np.bincount(units, column) for column in scores.T])
+    return float(scores.sum(axis=0) @ coefficients_of(scores, np.ones(len(scores))))
+
+
 def promising(x: Floats, columns: Ints, signal: Floats, most: int) -> Ints:
     """The `most` columns along which `signal` most clearly slopes, bows or winds."""
     if len(columns) <= most:

@@ -6,7 +6,14 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.evaluation.chance import chi_squared_limit
-from fitline.evaluation.smoothing import PREDICTION, coefficients_of, hats, knots_of, promising
+from fitline.evaluation.smoothing import (
+    PREDICTION,
+    coefficients_of,
+    hats,
+    knots_of,
+    promising,
+    score_statistic,
+)
 
 FEWEST_ROWS = 40
 _ROWS_FOR_A_TREND = 40
@@ -49,11 +56,17 @@ class Spread:
 
 
 def fit_spread(
-    x: Floats, columns: Ints, predictions: Floats, residuals: Floats, chance: float
+    x: Floats,
+    columns: Ints,
+    predictions: Floats,
+    residuals: Floats,
+    chance: float,
+    units: Ints | None = None,
 ) -> Spread:
     """A gamma regression of the absolute residuals, which takes on one trend at a time.
 
-    With an even spread, it finds a trend with about twice the probability `chance`.
+    With an even spread, it finds a trend with about twice the probability `chance`. The rows of
+    each of `units` count as one piece of evidence.
     """
     sizes = np.abs(residuals)
     size = float(np.median(sizes) or sizes.mean())
@@ -69,7 +82,8 @@ def fit_spread(
         found = []
         for column in (column for column in candidates if column not in chosen):
             own_chance = chance / (1 if column == PREDICTION else len(columns))
-            found.append((*_evidence(_along(column, x, predictions), signal, own_chance), column))
+            values = _along(column, x, predictions)
+            found.append((*_evidence(values, signal, own_chance, units), column))
         margin, knots, column = max(found, key=lambda each: each[0], default=(0, logs, 0))
         if margin <= 0:
             break
@@ -87,7 +101,9 @@ def _along(column: int, x: Floats, predictions: Floats) -> Floats:
     return predictions if column == PREDICTION else x[:, column]
 
 
-def _evidence(values: Floats, signal: Floats, chance: float) -> tuple[float, Floats]:
+def _evidence(
+    values: Floats, signal: Floats, chance: float, units: Ints | None
+) -> tuple[float, Floats]:
     """By how much a trend's score statistic passes its limit, and the trend's knots."""
     knots = knots_of(values)
     if len(knots) == 1:  # A rare level, or a number that is mostly 0.
@@ -99,7 +115,10 @@ def _evidence(values: Floats, signal: Floats, chance: float) -> tuple[float, Flo
     share = float(centred @ basis @ coefficients_of(basis, centred) / (centred @ centred or 1))
     if share < _SLIGHTEST:
         return 0.0, knots
-    return share * len(signal) - chi_squared_limit(len(knots) - 1, chance), knots
+    statistic = share * len(signal)
+    if units is not None:
+        statistic = score_statistic((basis - basis.mean(axis=0))[:, 1:], centred, units)
+    return statistic - chi_squared_limit(len(knots) - 1, chance), knots
 
 
 def _gamma_regression(basis: Floats, sizes: Floats) -> Floats:

@@ -39,6 +39,11 @@ class Rows:
         wanted[list(parts)] = True
         return wanted[self.parts]
 
+    def first_copies(self) -> Ints:
+        """The rows that repeat no earlier one, since a copy is no further evidence."""
+        mixed = self.x @ np.random.default_rng(0).uniform(1, 2, self.x.shape[1])
+        return np.sort(np.unique(mixed.astype(np.float32) + 1j * self.y, return_index=True)[1])
+
     def take(self, which: Bools | Ints) -> "Rows":
         if which.dtype == bool:
             if which.all():

@@ -115,7 +115,7 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
         raise FitlineError("--only-terms needs at least one --term.")
     rows = _searched_rows(training, list(named))
     usable = names.plain[:0] if settings[ONLY_TERMS] else names.plain
-    seen = rows if training.dataset.plan.is_shuffled else _distinct(rows)
+    seen = rows if training.dataset.plan.is_shuffled else rows.take(rows.first_copies())
     found, scale = find_terms(seen.x, seen.y, seen.weights, usable, evaluate(list(named), seen.x))
     expansion = Expansion.within([*named, *found], rows.x, scale)
     response = Response.of(scale, rows.y)
@@ -137,14 +137,6 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
     searched_rows = 0 if settings[ONLY_TERMS] else len(rows)
     return FittedTerms(
         formula, tuple(named.values()), effects, searched_rows, training.count, inference
-    )
-
-
-def _distinct(rows: Rows) -> Rows:
-    """A copy of a row is no further evidence for a term."""
-    mixed = rows.x @ np.random.default_rng(0).uniform(1, 2, rows.x.shape[1])
-    return rows.take(
-        np.sort(np.unique(mixed.astype(np.float32) + 1j * rows.y, return_index=True)[1])
     )
 
 

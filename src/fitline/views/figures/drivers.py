@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fitline.comparing.comparison import Comparison
+from fitline.comparing.suspects import LARGE_COOKS_DISTANCE
 from fitline.diagnostics.effects import Effect, Importance
 from fitline.diagnostics.influence import Leverage
 from fitline.diagnostics.pairs import Variable
@@ -19,7 +20,6 @@ _FEWEST_SLOTS = 4
 _FEW_VALUES = 12
 _RUG_MARKS = 100
 _NAMED_ROWS = 3
-_LARGE_COOKS_DISTANCE = 0.5
 
 
 def _largest(shown: int, total: int, noun: str) -> list[str]:
@@ -133,12 +133,12 @@ def leverage(ax: Axes, found: Leverage, total: int) -> Axes:
         align = "left" if side > 0 else "right"
         ax.text(*place, f"row {positions[row] + 1:,}", ha=align, va="center", fontsize="small")
     edge = np.linspace(max(right / 100, left), min(right, 0.999), 100)
-    limit = np.sqrt(_LARGE_COOKS_DISTANCE * found.parameters * (1 - edge) / edge)
+    limit = np.sqrt(LARGE_COOKS_DISTANCE * found.parameters * (1 - edge) / edge)
     if limit[-1] < max(top, -bottom):
         line, _ = ax.plot(
             edge, limit, ":", edge, -limit, ":", color=RED, scalex=False, scaley=False
         )
-        key.append((line, f"Cook's distance {_LARGE_COOKS_DISTANCE}"))
+        key.append((line, f"Cook's distance {LARGE_COOKS_DISTANCE}"))
     notes = [f"{len(pulls):,} of {total:,} rows"] * (len(pulls) < total)
     return finished(
         ax, "Leverage (how unusual the predictors are)", "Studentised residual", key, notes
