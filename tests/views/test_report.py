@@ -20,16 +20,7 @@ from reference import data_file
 
 import fitline
 
-SECTIONS = [
-    "The answer",
-    "The data",
-    "Model comparison",
-    "Tuning",
-    "Drivers",
-    "Checks",
-    "Bias and variance",
-    "How to reproduce this",
-]
+SECTIONS = ["The answer", "What drives it", "How far to trust it", "Appendix"]
 random = np.random.default_rng(0)
 X, NOISE = random.uniform(1, 10, 60), random.normal(size=60)
 LINE = {"x": X, "y": 3 + 2 * X + NOISE}
@@ -53,12 +44,21 @@ def drawings(page):
 
 
 def assert_whole(page):
-    assert re.findall("<h2>(.*?)</h2>", page) == SECTIONS
-    figures = re.findall("<figure>.*?</figure>", page, re.DOTALL)
-    assert len(figures) == len(drawings(page)) >= 8
+    titles = re.findall("<h2>(.*?)</h2>", page)
+    assert titles in (SECTIONS, [SECTIONS[0], *SECTIONS[2:]])
+    figures = re.findall("<figure.*?</figure>", page, re.DOTALL)
+    assert len(figures) == len(drawings(page))
     assert all(re.search('alt="[^"]{20,}".*</b> [^<]{30,}', f, re.DOTALL) for f in figures)
-    assert not re.search(r"\b(nan|inf|None)\b", " ".join(words(page, s) for s in SECTIONS))
+    text = " ".join(words(page, title) for title in titles)
+    assert not re.search(r"\b(nan|inf|None)\b", text)
+    assert not re.search(r"--[a-z]|fitline [a-z]", text.partition("How this was made")[0])
     assert len(page.encode()) < 5_000_000
+
+
+def table_rows(page, section):
+    found = re.search(f"<h2>{section}</h2>(.*?)</section>", page, re.DOTALL)[1]
+    rows = (re.findall("<td.*?>(.*?)</td>", row) for row in re.findall("<tr>.*?</tr>", found))
+    return {html.unescape(row[0]): row[1:] for row in rows if row}
 
 
 @pytest.mark.parametrize("model", [name for name in FOR_ANY_TABLE if name not in ("gd", "ridge")])
@@ -109,6 +109,52 @@ def test_a_column_that_gives_the_target_away_is_in_the_answer(tmp_path):
     assert "Too good to be true? tax gives the target away" in words(page, "The answer")
 
 
+@pytest.mark.parametrize("model", ["ols", "ridge", "huber", "terms"])
+def test_every_coefficient_has_an_interval_like_that_of_least_squares(model, tmp_path):
+    x = np.random.default_rng(2).normal(size=(400, 30 if model == "ols" else 3))
+    table = pl.DataFrame(x).with_columns(y=x.sum(axis=1) + np.resize(NOISE, 400))
+    rows = table_rows(report_of(table, "y", tmp_path, models=[model]), "What drives it")
+    assert rows.keys() == {"(intercept)", *table.columns[:-1]}
+    lower, upper = np.array([rows[name][-2:] for name in table.columns[:-1]], float).T
+    assert np.mean((lower < 1) & (upper > 1)) >= 2 / 3
+    assert np.mean(upper - lower) == pytest.approx(4 * NOISE.std() / 20, rel=0.6)
+
+
+def test_a_series_is_drawn_with_its_forecasts_and_says_how_it_was_split(tmp_path):
+    path, models = data_file("traps/new_rows/airline.csv"), ["mean", "last_season", "forecast"]
+    page = report_of(path, "passengers", tmp_path, models=models)
+    assert_whole(page)
+    assert words(page, "The answer").startswith("Forecasts of passengers, up to 15 months ahead")
+    assert {"actual", "forecast"} <= set(drawings(page)[0].itertext())
+    assert "lie along a timeline in month" in words(page, "How far to trust it")
+    assert "Bias and variance" not in page and "Which columns matter" not in page
+
+
+def test_a_panel_gives_the_errors_of_new_and_known_subjects(tmp_path):
+    path = data_file("traps/new_rows/wage_panel.csv")
+    result = fitline.fit(path, "lwage", models="ols", report=tmp_path / "report.html")
+    page, card = (tmp_path / "report.html").read_text("utf-8"), result.best.predictor.card
+    assert_whole(page)
+    rows = table_rows(page, "How far to trust it")
+    assert float(rows["A new nr"][0]) == pytest.approx(card.held_out.rmse, rel=1e-3)
+    assert float(rows["A known nr"][0]) == pytest.approx(card.known_subjects.rmse, rel=1e-3)
+    assert "The numbers in nr are labels, not amounts." in words(page, "Appendix")
+
+
+def test_one_predictor_gets_its_curve_and_no_lone_bar(tmp_path):
+    page = report_of(data_file("traps/new_rows/assay.csv"), "density", tmp_path)
+    assert_whole(page)
+    assert "density by conc" in words(page, "The answer")
+    assert "Which columns matter" not in page and "Tuning" not in page
+
+
+def test_only_the_models_that_matter_are_tuned(tmp_path):
+    x = np.random.default_rng(3).normal(size=(40, 60))
+    table = pl.DataFrame(x).with_columns(y=3 * x[:, 0] + NOISE[:40])
+    page = report_of(table, "y", tmp_path, models=["mean", "ols", "lasso", "ridge"])
+    assert re.findall("Tuning (\\w+)", page) == ["lasso"]
+
+
 def test_a_folder_of_files_is_not_named(tmp_path):
     folder = tmp_path / "secret-client"
     (folder / "inner").mkdir(parents=True)
@@ -125,7 +171,7 @@ def test_many_rows_give_a_small_file_that_says_where_it_sampled(tmp_path):
     x = np.random.default_rng(1).normal(size=(3, 300_000))
     page = report_of({"a": x[0], "b": x[1], "y": x.sum(axis=0)}, "y", tmp_path, models=["ols"])
     assert_whole(page)
-    assert re.search("a sample of .* of 300,000 rows", "".join(drawings(page)[1].itertext()))
+    assert re.search("a sample of .* of 300,000 rows", "".join(drawings(page)[-1].itertext()))
 
 
 def test_the_command_shown_gives_the_same_report_and_names_no_folder(tmp_path, monkeypatch):

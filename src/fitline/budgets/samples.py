@@ -71,10 +71,8 @@ REFIT_ROUNDS_VALUES, SLOW_CURVE_VALUES = 200_000, 100_000
 """Below these, refits are quick enough to repeat for a steadier answer."""
 REFIT_SCORED_ROWS = 2_000
 """Scored by each refit, which gives a squared error to about 3%."""
-REPORT_TUNED_SEARCH_ROWS = 2_000
-"""On more, the report draws no tuning curve for a model that searches."""
-REPORT_SEARCH_VALUES = 20_000
-"""On a larger table, a model that searches is too slow for the report to refit many times."""
+REPORT_REFITS = RowBudget(1_000_000, 0, 3_000)
+"""The largest table, by its columns squared, that the report can afford to refit many times."""
 
 # Checks and effects.
 PATTERNS = RowBudget(1_200_000, 300, 4_000)
@@ -85,12 +83,14 @@ LEVERAGE = RowBudget(300_000_000, 500, 20_000)
 """Each row costs the square of the columns."""
 FACTORED_COLUMNS = 2_000
 """For a check, factoring more would take seconds."""
-IMPORTANCE = RowBudget(15_000_000, 200, 4_000)
-"""Each row is predicted once for every predictor."""
-EFFECT_CURVES = RowBudget(20_000, 60, 200)
-"""Each row is predicted at every point of every curve."""
-DRAWN_NEIGHBOR_ROWS = 1_000
-"""With more, the fit for k = 1 is a solid band."""
+GROUPING = RowBudget(400_000, 200, 2_000)
+"""Shows which columns move together. 2,000 rows give a correlation to about 0.01."""
+IMPORTANCE = RowBudget(5_000_000, 200, 2_000)
+"""Each row is predicted once for every group of predictors."""
+EFFECT_CURVES = RowBudget(10_000, 50, 120)
+"""Predicted at each level of a category. A curve takes about 36 times as many predictions."""
+DRAWN_SERIES_ROWS = 3_000
+"""More points than a figure has pixels across."""
 
 # Below these sizes, handing work to a thread costs more than the work.
 FOLD_VALUES_FOR_THREADS = 10_000

@@ -42,9 +42,7 @@ def with_uncertainty(comparison: Comparison, model: str) -> Predictor:
         and registry.method(model).loss == SQUARED_ERROR
     )
     calibration = replace(calibration, is_classical=is_classical)
-    return replace(
-        entry.predictor, calibration=calibration, jackknife=_jackknife(comparison, entry)
-    )
+    return replace(entry.predictor, calibration=calibration, jackknife=jackknife(comparison, entry))
 
 
 def _forward_calibration(
@@ -70,7 +68,7 @@ def _forward_calibration(
     return replace(found, horizon=horizon)
 
 
-def _jackknife(comparison: Comparison, entry: Entry) -> Jackknife[Fitted] | None:
+def jackknife(comparison: Comparison, entry: Entry) -> Jackknife[Fitted] | None:
     """The folds are one already, unless they are too few or too many, in time order, or bulky."""
     dataset, predictor, folds = comparison.dataset, entry.predictor, list(entry.folds)
     stored = max(fit.stored_rows() for fit in (predictor.fitted, *(p.fits[0] for p in folds)))

@@ -277,8 +277,8 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
             f"No far-off rows dominate the error{where}: the worst row causes "
             f"{f'{worst:.0%}' if worst >= 0.01 else 'under 1%'} of the squared error."
         )
-        if worst >= _LONG_TAIL:
-            finding = f"One row causes {worst:.0%} of the squared error, but chance could do that."
+        if worst >= 2 * _LEAST_OUTLYING_SHARE:
+            finding = f"One row causes {worst:.0%} of the squared error, but it may be by chance."
         return Check("outliers", model, False, share, finding)
     named = _numbered(found)
     finding = (

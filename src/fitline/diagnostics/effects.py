@@ -1,4 +1,8 @@
-"""What any model makes of each column of the table: how much it matters, and in which way."""
+"""What any model makes of each column of the table: how much it matters, and in which way.
+
+Columns that move together are shuffled together and moved together, and a number is moved only
+a little from where each row has it. So no answer rests on rows that cannot exist.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,99 +12,136 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison
+from fitline.diagnostics.groups import column_groups
 from fitline.linear.categories.matrix import (
     Matrix,
     column_products,
     rows_of,
     set_columns,
     set_levels,
-    stacked,
 )
 from fitline.models.scoring import FoldModels
 from fitline.predicting.model import Predictor
-from fitline.tables.design.design import Block, raise_to_powers
+from fitline.tables.design.design import Block, Design, raise_to_powers
 from fitline.training.rows import Rows
 from fitline.tuning.grids import over
+from fitline.wording import listed
 
-_CURVE_POINTS = 30
+_CURVE_POINTS = 100
+"""So many that a jump is drawn upright."""
+_GROUP_POINTS, _ROWS_PER_POINT = 12, 25
+"""A group's points each rest on real rows, so fewer rows give fewer of them."""
+_FEW_VALUES = 12
 _MOST_LEVELS = 24
+_TRIMMED_FROM = 100
+"""From this many rows, a curve leaves out the lowest and the highest 1%."""
+_MOST_SHUFFLES = 10
 
 
 @dataclass(frozen=True)
 class Importance:
-    """What shuffling one column does to the error on held-out rows."""
+    """What shuffling a column, with those that move with it, does to the held-out error."""
 
-    column: str
+    columns: tuple[str, ...]
     increase: float
     """In RMSE, so in the target's units. It is near or below 0 for a column of no use."""
     uncertainty: float
     """Two standard errors of `increase`."""
 
+    @property
+    def column(self) -> str:
+        """The one that leads."""
+        return self.columns[0]
+
+    @property
+    def name(self) -> str:
+        return self.column + (f" (with {companions(self.columns[1:])})" if self.columns[1:] else "")
+
 
 @dataclass(frozen=True)
 class Effect:
-    """The mean prediction with one column set to each value in turn, and the rest as they are."""
+    """The prediction as one column varies: accumulated local effects (Apley and Zhu, 2020)."""
 
     column: str
     label: str
     """For the axis: the column, or a part of a date such as "day (month)"."""
+    along: tuple[str, ...]
+    """The columns that move with it, as they do in the data."""
     values: Floats
-    """For a category, 0, 1, 2 and so on."""
+    """For a category, 0, 1, 2 and so on; for a date, days since 1970."""
     levels: tuple[str, ...] | None
     """The names of those values, for a category. Of very many, the most common."""
     mean: Floats
-    low: Floats
-    high: Floats
-    """The middle 80% of the rows' own curves, each moved to the mean's height. The band is not an
-    interval: it is wide where the effect depends on other columns, and a line has none."""
     observed: Floats
     """The column in some rows, in the units of `values`, for a rug."""
+    is_date: bool = False
+    is_partial: bool = False
+    """Whether rare levels are left out."""
+
+
+def companions(columns: Sequence[str]) -> str:
+    return listed(columns, most=3)
+
+
+def _groups(comparison: Comparison) -> list[tuple[str, ...]]:
+    dataset = comparison.dataset
+    rows = dataset.thinned(dataset.sample, samples.GROUPING.rows(dataset.design.width))
+    return column_groups(dataset.design, rows)
+
+
+def _columns_of(design: Design, sources: Sequence[str]) -> Ints:
+    return np.concatenate([design.columns_of(source) for source in sources])
 
 
 def importances(comparison: Comparison, model: str | None = None) -> list[Importance]:
     """Largest first. A category's levels, a number's powers and a date's parts move together."""
     entry, dataset = comparison.entries[model or comparison.best], comparison.dataset
-    groups = {source: dataset.design.columns_of(source) for source in dataset.design.sources}
+    groups = _groups(comparison)
+    columns = [_columns_of(dataset.design, group) for group in groups]
     is_line = entry.predictor.fitted.as_linear() is not None
     limit = samples.IMPORTANCE.rows(1 if is_line else len(groups) * dataset.design.width)
     rows = dataset.thinned(comparison.scored, limit)
-    repeats = int(np.clip(limit // len(rows), 1, 10))
-    donors = np.random.default_rng(dataset.seed).permutation(len(rows) * repeats) % len(rows)
+    repeats = int(np.clip(limit // len(rows), 1, _MOST_SHUFFLES))
 
     def score(fold: FoldModels) -> tuple[Ints, Floats]:
-        places = np.tile(np.flatnonzero(rows.among(fold.parts)), repeats)
-        givers = donors[np.tile(rows.among(fold.parts), repeats)]
-        predictions = _shuffled(fold, rows.take(places).x, rows.x, givers, list(groups.values()))
+        own = np.flatnonzero(rows.among(fold.parts))
+        # On a timeline, the values of another period may no longer occur.
+        pool = own if dataset.plan.in_time_order else np.arange(len(rows))
+        random = np.random.default_rng([dataset.seed, *fold.parts])
+        places = np.tile(own, repeats)
+        givers = random.permutation(np.tile(pool, repeats))[: len(places)]
+        predictions = _shuffled(fold, rows.take(places).x, rows_of(rows.x, givers), columns)
         squares = (np.array(list(predictions)) - rows.y[places]) ** 2
-        own = len(places) // repeats
-        return places[:own], squares.reshape(len(groups) + 1, repeats, own).mean(axis=1)
+        return own, squares.reshape(len(groups) + 1, repeats, len(own)).mean(axis=1)
 
     squares = np.empty((len(groups) + 1, len(rows)))
     for places, own in over(score, entry.folds, dataset):
         squares[:, places] = own
+    # A formula may be undefined for a shuffled row, which then counts as unchanged.
+    squares = np.where(np.isfinite(squares), squares, squares[0])
     shares = rows.each_weight / rows.each_weight.sum()
     rmse, extra = np.sqrt(squares @ shares), squares[1:] - squares[0]
     errors = np.hypot.reduce(shares * (extra - (extra @ shares)[:, None]), axis=1)
     found = [
-        Importance(column, float(after - rmse[0]), float(2 * error / ((after + rmse[0]) or 1)))
-        for column, after, error in zip(groups, rmse[1:], errors, strict=True)
+        Importance(group, float(after - rmse[0]), float(2 * error / ((after + rmse[0]) or 1)))
+        for group, after, error in zip(groups, rmse[1:], errors, strict=True)
     ]
     return sorted(found, key=lambda importance: -importance.increase)
 
 
 def _shuffled(
-    fold: FoldModels, x: Matrix, pool: Matrix, givers: Ints, groups: Sequence[Ints]
+    fold: FoldModels, x: Matrix, others: Matrix, groups: Sequence[Ints]
 ) -> Iterator[Floats]:
     """The predictions as they are, then with each group of columns taken from other rows."""
-    usual, line = fold.predict(x)[0], fold.fits[0].as_linear()
-    slopes = fold.preparation.pull_back(line).coefficients if line else None
-    own, others = x.copy(order="F"), rows_of(pool, givers)
-    yield usual
+    line, own = fold.fits[0].as_linear(), x.copy(order="F")
+    if line:
+        line = fold.preparation.pull_back(line)
+        usual = x @ line.coefficients + line.intercept
+    yield fold.predict(x)[0]
     for columns in groups:
-        if slopes is not None:
-            yield usual + (
-                column_products(others, columns, slopes) - column_products(own, columns, slopes)
-            )
+        if line:
+            new, old = (column_products(rows, columns, line.coefficients) for rows in (others, own))
+            yield np.clip(usual + (new - old), *fold.bounds)
             continue
         set_columns(x, columns, others)
         yield fold.predict(x)[0]
@@ -108,49 +149,121 @@ def _shuffled(
 
 
 def effects(
-    comparison: Comparison, columns: Sequence[str], model: str | None = None
+    comparison: Comparison,
+    columns: Sequence[str],
+    model: str | None = None,
+    groups: Sequence[Sequence[str]] | None = None,
 ) -> list[Effect]:
     """One for each column, in the order given; a date has one for each of its parts."""
     predictor, dataset = comparison.entries[model or comparison.best].predictor, comparison.dataset
     rows = dataset.thinned(dataset.sample, samples.IMPORTANCE.most)
-    few = dataset.thinned(rows, samples.EFFECT_CURVES.rows(dataset.design.width))
-    blocks = [block for column in columns for block in dataset.design.blocks_of(column)]
-    return over(lambda block: _effect(predictor, block, rows, few), blocks, dataset)
+    each = samples.EFFECT_CURVES.rows(dataset.design.width)
+    mates = {name: group for group in groups or _groups(comparison) for name in group}
 
-
-def _effect(predictor: Predictor, block: Block, rows: Rows, few: Rows) -> Effect:
-    levels: tuple[str, ...] | None
-    if block.kind == "levels":
-        places = block.observed(rows.x)
-        counts = np.bincount(places[~np.isnan(places)].astype(int), minlength=len(block.names))
-        common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-        levels = tuple(map(block.level_labels.__getitem__, common))
-        values = np.arange(len(common), dtype=float)
-        seen = np.searchsorted(common, places[np.isin(places, common)]).astype(float)
-        x = stacked([few.x] * len(values))
-        set_levels(x, block.span, np.repeat(common, len(few)))
-    else:
+    def effect(block: Block) -> Effect | None:
+        along = tuple(name for name in mates[block.source] if name != block.source)
         seen = block.observed(rows.x)
-        seen = seen[~np.isnan(seen)]
-        values = _grid(seen if len(seen) else np.array([block.low]))
+        known, seen = rows.take(~np.isnan(seen)), seen[~np.isnan(seen)]
+        if not len(known):
+            return None
+        find = _level_effect if block.kind == "levels" else _number_effect
+        return find(predictor, block, along, known, seen, each)
+
+    blocks = [block for column in columns for block in dataset.design.blocks_of(column)]
+    return list(filter(None, over(effect, blocks, dataset)))
+
+
+def _level_effect(
+    predictor: Predictor, block: Block, along: tuple[str, ...], rows: Rows, seen: Floats, each: int
+) -> Effect:
+    """The mean prediction with the same rows put in each level in turn."""
+    counts = np.bincount(seen.astype(np.int64))
+    present = np.count_nonzero(counts)
+    common = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, present)])
+    random = np.random.default_rng(0)
+    few = random.permutation(len(rows))[:each]
+    x = rows_of(rows.x, np.tile(few, len(common)))
+    if along:
+        givers = [
+            np.resize(random.permutation(np.flatnonzero(seen == c)), len(few)) for c in common
+        ]
+        set_columns(x, _columns_of(predictor.design, along), rows_of(rows.x, np.ravel(givers)))
+    set_levels(x, block.span, np.repeat(common, len(few)))
+    mean = _means(predictor.predict(x).reshape(len(common), -1), rows.each_weight[few])
+    levels = tuple(map(block.level_labels.__getitem__, common))
+    values = np.arange(len(common), dtype=float)
+    observed = np.searchsorted(common, seen[np.isin(seen, common)]).astype(float)
+    is_partial = bool(len(common) < present)
+    return Effect(
+        block.source, block.label, along, values, levels, mean, observed, False, is_partial
+    )
+
+
+def _number_effect(
+    predictor: Predictor, block: Block, along: tuple[str, ...], rows: Rows, seen: Floats, each: int
+) -> Effect:
+    """Each step's change is measured on the rows nearest to it, and the changes are added up."""
+    points = int(np.clip(len(rows) // _ROWS_PER_POINT, 4, _GROUP_POINTS))
+    values = _grid(seen, points if along else _CURVE_POINTS, evenly=not along)
+    steps = len(values) - 1
+    # Rows come in an order of their own, so that ties in the column take no sorted run of them.
+    order = np.random.default_rng(0).permutation(len(rows))
+
+    def nearest(places: Floats, count: int) -> Ints:
+        distances = np.abs(seen[order] - places[:, None])
+        return order[np.argsort(distances, axis=1, kind="stable")[:, :count]]
+
+    count = min(each * _GROUP_POINTS // max(steps, _GROUP_POINTS), max(len(rows) // 4, 10))
+    near = nearest((values[:-1] + values[1:]) / 2, count)
+    ends = np.concatenate([np.arange(steps), np.arange(steps) + 1])
+    x = rows_of(rows.x, np.tile(near.ravel(), 2))
+    if along:  # The whole group is taken from real rows, the same for the steps on either side.
+        width = max(min(near.shape[1], len(rows) // (2 * len(values))), 1)
+        givers = nearest(values, width)
+        ties = np.array([np.sum(seen == value) for value in values])
+        slots = np.arange(near.shape[1]) % np.where(ties > 0, ties, width).clip(1, width)[:, None]
+        givers = np.take_along_axis(givers, slots, axis=1)
+        group = _columns_of(predictor.design, (block.source, *along))
+        set_columns(x, group, rows_of(rows.x, givers[ends].ravel()))
+        values = seen[givers].mean(axis=1)
+    else:
         settings = np.repeat(values[:, None], len(block.names), axis=1)
         raise_to_powers(values, settings)
-        levels = ("no", "yes") if block.kind == "boolean" and len(values) == 2 else None
-        x = stacked([few.x] * len(values))
-        x[:, block.span] = np.repeat(settings, len(few), axis=0)
-    if block.indicator is not None:
-        x[:, block.indicator] = 0
-    curves = predictor.predict(x).reshape(len(values), len(few))
-    mean = np.average(curves, axis=1, weights=few.weights)
-    low, high = np.quantile(curves - curves.mean(axis=0) + mean.mean(), [0.1, 0.9], axis=1)
-    return Effect(block.source, block.label, values, levels, mean, low, high, seen)
+        x[:, block.span] = np.repeat(settings[ends], near.shape[1], axis=0)
+    mean = np.zeros(len(values))
+    if steps:
+        before, after = predictor.predict(x).reshape(2, *near.shape)
+        mean[1:] = np.cumsum(_means(after - before, rows.each_weight[near]))
+    # At the height where the rows that it covers have their mean prediction.
+    few = order[(values.min() <= seen[order]) & (seen[order] <= values.max())][
+        : _GROUP_POINTS * each
+    ]
+    if len(few):
+        gaps = predictor.predict(rows_of(rows.x, few)) - np.interp(seen[few], values, mean)
+        mean += _means(gaps[None], rows.each_weight[few])
+    levels = ("no", "yes") if block.kind == "boolean" and len(values) == 2 else None
+    values, seen = values + block.origin, seen + block.origin
+    label = block.source if block.part == "days" else block.label
+    return Effect(block.source, label, along, values, levels, mean, seen, block.part == "days")
 
 
-def _grid(seen: Floats) -> Floats:
+def _means(table: Floats, weights: Floats) -> Floats:
+    """Along each row, without the places where a formula is undefined."""
+    weights = np.isfinite(table) * weights
+    sums = (np.where(weights > 0, table, 0) * weights).sum(axis=1)
+    return np.asarray(sums / np.maximum(weights.sum(axis=1), np.finfo(float).tiny))
+
+
+def _grid(seen: Floats, points: int, evenly: bool) -> Floats:
     distinct = np.unique(seen)
-    if len(distinct) <= _CURVE_POINTS:
+    if len(distinct) <= _FEW_VALUES:
         return distinct
-    low, high = np.quantile(seen, [0.01, 0.99])
-    if low == high:
-        low, high = distinct[[0, -1]]
-    return np.linspace(float(low), float(high), _CURVE_POINTS)
+    trim = 0.01 * (len(seen) >= _TRIMMED_FROM)
+    shares = np.linspace(trim, 1 - trim, points // 4 if evenly else points)
+    values = np.unique(np.quantile(seen, shares, method="nearest"))
+    if len(values) == 1:
+        values = distinct[[0, -1]]
+    if not evenly:
+        return values
+    even = np.linspace(values[0], values[-1], points)
+    return np.union1d(values, even if (distinct % 1).any() else even.round())

@@ -79,7 +79,7 @@ def leverage(comparison: Comparison) -> Leverage | None:
 def _pulls(comparison: Comparison, inference: Inference, rows: Rows, table: Leverage) -> list[Pull]:
     sources = {block.start: block.source for block in comparison.dataset.design.numbers}
     fitted = np.delete(np.arange(len(inference.columns)), inference.redundant)
-    terms = [term for term in fitted if inference.columns[term] in sources]
+    terms = [int(term) for term in fitted if inference.columns[term] in sources]
     wild = np.abs(table.studentized) > t_limit(inference.df_residual - 1, _CHANCE / inference.count)
     far = table.leverage > max(6 * table.parameters / inference.count, 0.3)
     odd = wild | (far & (table.leverage > _ALONE))

@@ -8,123 +8,187 @@ from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics import pairs
 from fitline.diagnostics.checks import Check
+from fitline.diagnostics.courses import Course, course
 from fitline.diagnostics.effects import Effect, Importance, effects, importances
 from fitline.diagnostics.influence import Leverage, leverage
-from fitline.diagnostics.one_predictor import NeighborCurves, neighbor_curves
-from fitline.diagnostics.slopes import Slopes, best_line, entry_slopes
+from fitline.diagnostics.series import SeriesForecasts, series_forecasts
+from fitline.diagnostics.slopes import Slopes, equation_slopes
+from fitline.diagnostics.standing import Standing, equation_entry, standing
 from fitline.errors import FitlineError
 from fitline.models import registry
-from fitline.models.combination import Combination
-from fitline.models.knn import NEIGHBORS
 from fitline.models.settings import DEGREE, Parameter
+from fitline.tables.overview import ColumnFacts, column_facts
 from fitline.tuning.bias_variance import BiasVariance, bias_variance
 from fitline.tuning.curves import Tuning, tune
 
-_MOST_EFFECTS = 4
+_MOST_EFFECTS = 3
+_LARGEST_GROUP = 12
+"""One column cannot stand for more, such as a whole spectrum."""
 _MATERIAL_SHARE = 0.01
-_PAIRED_COLUMNS = 10
-_STAND_IN = "lasso"
+_MINOR_PART = 0.2
+"""A part of a date whose effect is below this share of its largest part's goes unmentioned."""
+_MOST_DESCRIBED_COLUMNS = 500
 
 
 @dataclass(frozen=True)
 class ReportData:
     comparison: Comparison
     checks: tuple[Check, ...]
-    importances: list[Importance]
-    drivers: list[str]
-    """The columns whose importance is both beyond doubt and large enough to matter."""
-    idle: list[str]
-    """Those that add too little to matter."""
-    effects: list[Effect]
+    standing: Standing
     usual_miss: float
     """Nine in ten held-out predictions are within this of the truth."""
-    tunings: list[Tuning]
+    series: SeriesForecasts | None
+    importances: list[Importance]
+    """Empty where the pick has learned nothing. A timeline's own columns are not among them."""
+    drivers: list[Importance]
+    """Those whose importance is both beyond doubt and large enough to matter."""
+    idle: list[str]
+    """The columns that add too little to matter."""
+    courses: list[Course]
+    """The effects of the main drivers."""
+    main_pairs: pairs.Pairs | None
+    """The target against the first of those."""
+    equation: Entry | None
+    slopes: Slopes | None
+    """The equation's coefficients, unless it has its own table of tests."""
+    predicted: pairs.Pairs | None
+    """Unless the predictions hardly vary."""
+    residuals: pairs.Pairs | None
+    """Against the column that a check flagged, or else the predictions."""
     leverage: Leverage | None
-    bias_variance: BiasVariance | str
-    """Or why there is none."""
-    target_pairs: list[pairs.Pairs]
-    """The target against each of the columns that matter most."""
-    neighbor_fits: tuple[pairs.Pairs, NeighborCurves] | None
-    """What k does on the first number among those, if k was tuned."""
-    slopes: tuple[str, Slopes] | None
-    """The best line's name and standardised coefficients."""
-    predicted: pairs.Pairs
-    residuals_by: dict[str, pairs.Pairs]
-    """Against a column that a check flagged, and against those that matter most."""
-    quantiles: pairs.NormalQuantiles
+    """Where a row sways the equation's line."""
+    tunings: list[Tuning]
+    bias_variance: BiasVariance | None
+    columns: list[ColumnFacts]
+    """The target, then the predictors from the most important."""
+
+    @property
+    def is_line(self) -> bool:
+        """Whether the equation is a straight line in the columns."""
+        return bool(self.equation and _is_line(self.equation))
 
     @property
     def best(self) -> Entry:
         return self.comparison.entries[self.comparison.best]
 
-    @property
-    def columns(self) -> list[str]:
-        """The predictors, most important first."""
-        return [importance.column for importance in self.importances]
-
 
 def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData:
-    best, scored = comparison.entries[comparison.best], comparison.scored
-    ranked = importances(comparison) if comparison.features else []
+    best, scored, rank = (
+        comparison.entries[comparison.best],
+        comparison.scored,
+        standing(comparison),
+    )
+    is_baseline = registry.method(comparison.best).is_baseline
+    has_learned = rank.skill != "none" and not is_baseline
+    ranked = _importances(comparison) if has_learned else []
     least = _MATERIAL_SHARE * best.held_out.rmse + 1e-9 * float(np.ptp(scored.y))
-    drivers = [each.column for each in ranked if each.increase > max(each.uncertainty, least)]
+    drivers = [each for each in ranked if each.increase > max(each.uncertainty, least)]
+    if len(comparison.features) == 1:  # It has skill, and nothing else to owe it to.
+        drivers = ranked
+    traceable = [each for each in drivers if len(each.columns) <= _LARGEST_GROUP]
+    found = _effects(comparison, traceable[:_MOST_EFFECTS], ranked)
+    # With one predictor, a curve's heights are the very predictions.
+    lowest = -np.inf if len(comparison.features) == 1 else float(comparison.dataset.sample.y.min())
+    is_timeline = comparison.dataset.plan.in_time_order
+    paired = pairs.target_pairs(comparison, found[0].column) if found else None
+    predicted = pairs.prediction_pairs(comparison, best) if has_learned else None
+    shown = equation_entry(comparison)
+    is_swayed = any(check.kind == "influence" and check.material for check in checks)
+    names = [comparison.target, *(name for each in ranked for name in each.columns)]
+    names = list(dict.fromkeys([*names, *comparison.features]))[:_MOST_DESCRIBED_COLUMNS]
     misses = abs(scored.y - best.predictions)
-    columns, tunings = [each.column for each in ranked], _tunings(comparison)
-    paired = [pairs.target_pairs(comparison, column) for column in columns[:_PAIRED_COLUMNS]]
-    few = [p.sampled(samples.DRAWN_NEIGHBOR_ROWS) for p in paired if len(p) and not p.x.levels]
-    tuned_k = any(tuning.parameter is NEIGHBORS for tuning in tunings)
-    line, predicted = best_line(comparison), pairs.prediction_pairs(comparison, best)
-    flagged = [c for k in checks if k.model == comparison.best and k.material for c in k.columns]
-    examined = list(dict.fromkeys(c for c in [*flagged[:1], *columns] if c in comparison.features))
     return ReportData(
-        comparison,
-        checks,
-        ranked,
-        drivers,
-        [each.column for each in ranked if each.increase <= least],
-        effects(comparison, (drivers or columns[:1])[:_MOST_EFFECTS]),
-        float(np.quantile(misses, 0.9, weights=scored.weights, method="inverted_cdf")),
-        tunings,
-        leverage(comparison),
-        _bias_variance(comparison),
-        [each for each in paired if len(each)],
-        (few[0], neighbor_curves(few[0])) if few and tuned_k else None,
-        (line.predictor.card.name, entry_slopes(comparison, line, True)) if line else None,
-        predicted,
-        {column: pairs.residuals_by(comparison, predicted, column) for column in examined[:2]},
-        pairs.normal_quantiles(scored.y - best.predictions),
+        comparison=comparison,
+        checks=checks,
+        standing=rank,
+        usual_miss=float(np.quantile(misses, 0.9, weights=scored.weights, method="inverted_cdf")),
+        series=series_forecasts(comparison),
+        importances=ranked,
+        drivers=drivers,
+        idle=[name for each in ranked if each.increase <= least for name in each.columns],
+        courses=[course(effect, lowest, has_heights=not is_timeline) for effect in found],
+        main_pairs=paired if paired and not paired.x.levels else None,
+        equation=shown,
+        slopes=equation_slopes(comparison, shown) if shown else None,
+        predicted=predicted,
+        residuals=_residuals(comparison, checks, predicted) if predicted else None,
+        leverage=leverage(comparison) if is_swayed and shown and _is_line(shown) else None,
+        tunings=_tunings(comparison, shown) if has_learned or comparison.options.models else [],
+        bias_variance=_bias_variance(comparison) if has_learned and not is_timeline else None,
+        columns=[column_facts(comparison.profiles[name]) for name in names],
     )
 
 
-def _tunings(comparison: Comparison) -> list[Tuning]:
-    """The best model of each kind that has a parameter; failing that, a line's degree."""
+def _is_line(entry: Entry) -> bool:
+    line = entry.predictor.fitted.as_linear()
+    return bool(line and line.coefficients.any())
+
+
+def _importances(comparison: Comparison) -> list[Importance]:
+    """Time and the series are what a forecast is of, and no drivers of it."""
+    timeline = comparison.dataset.design.timeline
+    given = {*timeline.columns, *timeline.series} if timeline else set()
+    if given >= set(comparison.features):
+        return []
+    return [each for each in importances(comparison) if given.isdisjoint(each.columns)]
+
+
+def _effects(
+    comparison: Comparison, drivers: list[Importance], ranked: list[Importance]
+) -> list[Effect]:
+    leaders, groups = [each.column for each in drivers], [each.columns for each in ranked]
+    found = effects(comparison, leaders, groups=groups) if drivers else []
+    largest = dict.fromkeys(leaders, 0.0)
+    for effect in found:
+        largest[effect.column] = max(largest[effect.column], float(np.ptp(effect.mean)))
+    return [
+        effect for effect in found if np.ptp(effect.mean) > _MINOR_PART * largest[effect.column]
+    ]
+
+
+def _residuals(
+    comparison: Comparison, checks: tuple[Check, ...], predicted: pairs.Pairs
+) -> pairs.Pairs:
+    for check in checks:
+        is_pattern = check.material and check.kind in ("curvature", "spread")
+        if is_pattern and check.columns and check.model == comparison.best:
+            return pairs.residuals_by(comparison, predicted, check.columns[0])
+    return pairs.residual_pairs(predicted)
+
+
+def _tunings(comparison: Comparison, shown: Entry | None) -> list[Tuning]:
+    """Of the pick, the equation's model and those that the user named: one for each parameter."""
+    named = comparison.entries if comparison.options.models else ()
+    is_small = comparison.rows_used <= samples.REPORT_REFITS.most
     names: dict[Parameter, str] = {}
-    is_small = len(comparison.dataset.sample) <= samples.REPORT_TUNED_SEARCH_ROWS
-    for name in comparison.best, *comparison.entries:
+    for name in comparison.best, *([shown.predictor.card.name] if shown else ()), *named:
         method = registry.method(name)
-        is_affordable = method.refits_quickly or (name == comparison.best and is_small)
-        if (parameter := method.parameter) and parameter is not DEGREE and is_affordable:
-            names.setdefault(parameter, name)
-    if not names and best_line(comparison):
-        names[DEGREE] = "ols"
+        is_asked = name == comparison.best and name in named and is_small
+        is_affordable = _is_plain(comparison, name) and (method.refits_quickly or is_asked)
+        if method.parameter and method.parameter is not DEGREE and is_affordable:
+            names.setdefault(method.parameter, name)
     found = (
         tune(comparison.dataset, name, comparison.options, quick=True) for name in names.values()
     )
     return [tuning for tuning in found if len(tuning.values) > 1]
 
 
-def _bias_variance(comparison: Comparison) -> BiasVariance | str:
-    entries, dataset = comparison.entries, comparison.dataset
+def _is_plain(comparison: Comparison, name: str) -> bool:
+    """Whether refits at a given setting are of this very model: kNN's do not weigh its columns."""
+    predictor = comparison.entries[name].predictor
+    is_weighed = "k" in predictor.settings and "scales" in predictor.settings
+    return not (is_weighed or predictor.card.formula)
 
-    def is_quick(name: str) -> bool:
-        is_line = entries[name].predictor.fitted.as_linear() is not None
-        is_small = dataset.sample.x.size <= samples.REPORT_SEARCH_VALUES
-        is_single = not isinstance(registry.method(name), Combination)
-        return (is_small and is_single) or is_line or registry.method(name).refits_quickly
 
-    model = next(filter(is_quick, (comparison.best, *entries)), _STAND_IN)
-    rivals = {name: entry.held_out.mse for name, entry in entries.items()}
+def _bias_variance(comparison: Comparison) -> BiasVariance | None:
+    """Only on every row, since a sample's learning curve says nothing of the table's."""
+    dataset, model = comparison.dataset, comparison.best
+    is_small = comparison.rows_used <= samples.REPORT_REFITS.rows(dataset.design.width**2)
+    is_quick = registry.method(model).refits_quickly and _is_plain(comparison, model)
+    if not (is_small and is_quick and dataset.count == comparison.rows_used):
+        return None
+    rivals = {name: entry.held_out.mse for name, entry in comparison.entries.items()}
     try:
         return bias_variance(dataset, model, comparison.options, rivals=rivals, quick=True)
-    except FitlineError as reason:
-        return str(reason)
+    except FitlineError:  # There are too few rows to halve.
+        return None

@@ -5,12 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison, Entry
+from fitline.comparing.uncertainty import jackknife
 from fitline.errors import FitlineError
-from fitline.linear.ols.inference import Inference
+from fitline.execution.source import Source
+from fitline.linear.ols.inference import INTERCEPT, Inference, infer
+from fitline.linear.ols.sandwich import FittedRows, with_errors
+from fitline.linear.ols.solution import solve
+from fitline.linear.summary.moments import summarize
 from fitline.predicting.model import Predictor
 
 _FEW_TERMS = 40
+_SCALES = {"log({})": np.log, "sqrt({})": np.sqrt}
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,63 @@ def entry_slopes(comparison: Comparison, entry: Entry, standardise: bool) -> Slo
         slopes = replace(slopes, bounds=bounds, meaning=f"range over {len(lines)} folds")
     spreads = dataset.summary(dataset.plan.final).x_sd[columns]
     return slopes.per_spread(spreads) if standardise else slopes
+
+
+def equation_slopes(comparison: Comparison, entry: Entry) -> Slopes | None:
+    """The coefficients of a model that has no tests, with such 95% intervals as it allows."""
+    fitted, equation = entry.predictor.fitted, entry.predictor.equation
+    if fitted.statistics() or not equation or equation.parts:
+        return None
+    names = tuple(name for name, value in equation.coefficients.items() if value)
+    estimates = np.array([equation.intercept, *(equation.coefficients[name] for name in names)])
+    if fitted.as_linear():
+        margins, meaning = _jackknife_margins(comparison, entry, names)
+    elif found := _margins_given_terms(comparison, entry):
+        margins, meaning = found
+    else:
+        return None
+    bounds = None if margins is None else np.array([estimates - margins, estimates + margins])
+    return Slopes(comparison.target, (INTERCEPT, *names), estimates, bounds, meaning)
+
+
+def _jackknife_margins(
+    comparison: Comparison, entry: Entry, names: tuple[str, ...]
+) -> tuple[Floats | None, str]:
+    if not (refits := jackknife(comparison, entry)):
+        return None, "There are too few rows to give these coefficients intervals."
+    places = {name: place for place, name in enumerate(comparison.dataset.design.names)}
+    columns = [places[name] for name in names]
+    lines = [line for fit in refits.fits if (line := fit.as_linear())]
+    each = np.array([[line.intercept, *line.coefficients[columns]] for line in lines])
+    return refits.margin(each, 0.95), (
+        f"The intervals come from {len(lines)} refits that each leave out part of the rows. They "
+        "show how much a coefficient depends on the rows, but not what a penalty takes from it."
+    )
+
+
+def _margins_given_terms(comparison: Comparison, entry: Entry) -> tuple[Floats, str] | None:
+    """Those of least squares, for a model that is least squares on terms that it chose."""
+    dataset, predictor, equation = comparison.dataset, entry.predictor, entry.predictor.equation
+    rows = dataset.thinned(dataset.rows_in(dataset.plan.final), samples.SAMPLE.most)
+    prepared = predictor.preparation.apply(rows.x)
+    x = predictor.fitted.line_rows(prepared)
+    if x is prepared or not equation or not 0 < x.shape[1] < len(rows) - 1:
+        return None
+    y = rows.y
+    if scale := _SCALES.get(equation.response):
+        y = scale(np.maximum(y, y[y > 0].min(initial=1)))
+    if not np.isfinite(x).all() or not all(equation.coefficients.values()):
+        return None
+    summary = summarize(x, y, rows.weights)
+    inference = infer(summary, solve(summary, shortest=False), list(equation.coefficients))
+    given: Source[FittedRows] = Source([FittedRows(x, y, rows.weights, rows.keys)])
+    terms = with_errors(inference, given, dataset.errors).terms()
+    # From a sample, independent rows' intervals shrink with the root of their number.
+    share = 1.0 if dataset.errors.is_dependent else len(rows) / predictor.card.rows
+    return (terms.robust_upper - terms.estimate) * np.sqrt(share), (
+        f"The intervals ({dataset.errors.name}) take the terms as given. Since the same rows chose "
+        "the terms, the real doubt is somewhat larger."
+    )
 
 
 def best_line(comparison: Comparison) -> Entry | None:

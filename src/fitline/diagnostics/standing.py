@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.comparing.comparison import Comparison
+from fitline.comparing.comparison import Comparison, Entry
 from fitline.evaluation.metrics import errors
 from fitline.evaluation.ranking import Gap, Ranking
 from fitline.models import registry
@@ -37,6 +37,8 @@ class Standing:
     """Those, and any whose gap is both small and within its uncertainty."""
     useful: tuple[str, ...]
     """The models that are ahead of the mean and of every baseline, best first."""
+    is_unbeaten_baseline: bool
+    """The pick only repeats the series, and no other model is clearly ahead of that."""
 
 
 def standing(comparison: Comparison) -> Standing:
@@ -66,7 +68,23 @@ def standing(comparison: Comparison) -> Standing:
     baselines = [e.held_out.rmse for n, e in entries.items() if registry.method(n).is_baseline]
     bar = min([rmse + gap.rmse, *baselines]) * (1 - _LEAST_SKILL)
     useful = tuple(name for name, entry in entries.items() if entry.held_out.rmse < bar)
-    return Standing(skill, rmse + gap.rmse, beaten, tied, tuple(close), useful)
+    is_behind = any(own.rmse < 0 and own.clear for own in others.values())
+    is_unbeaten = registry.method(best).is_baseline and bool(others) and not is_behind
+    return Standing(skill, rmse + gap.rmse, beaten, tied, tuple(close), useful, is_unbeaten)
+
+
+def equation_entry(comparison: Comparison) -> Entry | None:
+    """The pick if it has an equation, or else the best model with one that is of some use."""
+    best = comparison.entries[comparison.best]
+    if best.predictor.equation:
+        return best
+    useful = (comparison.entries[name] for name in standing(comparison).useful)
+    return next(filter(_has_terms, useful), None)
+
+
+def _has_terms(entry: Entry) -> bool:
+    equation = entry.predictor.equation
+    return bool(equation and (equation.parts or any(equation.coefficients.values())))
 
 
 def _training_means(comparison: Comparison) -> Floats:

@@ -1,7 +1,7 @@
 """A table as numbers: a summary of each part, a sample in memory, and every row on demand."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import RLock
 from typing import Any, TypeVar
@@ -100,7 +100,7 @@ class Dataset:
     def detached(self, limit: int | None = None) -> "Dataset":
         """The sample as a dataset of its own, which needs no file or cluster."""
         rows = self.thinned(self.sample, limit)
-        return self if len(rows) == self.count else self.of_rows(rows)
+        return self if len(rows) == self.count else replace(self.of_rows(rows), errors=self.errors)
 
 
 def summarized(

@@ -63,7 +63,7 @@ def tune(
     *,
     quick: bool = False,
 ) -> Tuning:
-    """`quick` is for the report: it takes fewer rows and fewer other splits."""
+    """`quick` is for the report: it takes fewer rows, and gives no new shuffles or paths."""
     method, settings = registry.method(model), replace(options.settings, every_row=True)
     if method.learns_from_sample:
         dataset = dataset.detached(samples.QUICK_TUNING_ROWS if quick else None)
@@ -73,9 +73,9 @@ def tune(
     held_out, values, best = curve.mean, grid.values, curve.best()
     far = np.flatnonzero(held_out > held_out[best] * (1 + NEAR_BEST))
     near = far[far < best].max(initial=-1) + 1, far[far > best].min(initial=len(values)) - 1
-    reshuffled = dataset.plan.is_shuffled and dataset.in_memory
+    reshuffled = dataset.plan.is_shuffled and dataset.in_memory and not quick
     if reshuffled:
-        others = list(_reshuffled_bests(grid, dataset, options, quick))
+        others = list(_reshuffled_bests(grid, dataset, options))
     else:
         inner = TrainingSet(dataset, dataset.plan.final).splits() if len(curve.errors) < 2 else []
         folds = cross_validate(grid, dataset, inner)[0] if inner else curve
@@ -90,7 +90,7 @@ def tune(
         other_bests=np.array(others),
         reshuffled=reshuffled,
         rows=dataset.count,
-        coefficients=_paths(grid, dataset),
+        coefficients=None if quick else _paths(grid, dataset),
     )
 
 
@@ -129,12 +129,12 @@ def cross_validate(
 
 
 def _reshuffled_bests(
-    grid: ParameterGrid, dataset: Dataset, options: FitOptions, quick: bool
+    grid: ParameterGrid, dataset: Dataset, options: FitOptions
 ) -> Iterator[float]:
     """What the seeds after this one would choose."""
     plan = dataset.plan
     work = max(dataset.sample.x.size, 20 * dataset.count) * max(len(plan.splits) / 5, 1)
-    count = int(np.clip(samples.OTHER_SPLITS_VALUES / work / (4 if quick else 1), *_OTHER_SPLITS))
+    count = int(np.clip(samples.OTHER_SPLITS_VALUES / work, *_OTHER_SPLITS))
     if grid.parameter is not DEGREE and grid.is_slow:
         count = _OTHER_SPLITS[0]
     for step in tracked(range(1, count + 1), "Trying other splits", count):

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from fitline.comparing.comparison import Comparison
 from fitline.comparing.suspects import LARGE_COOKS_DISTANCE
-from fitline.diagnostics.effects import Effect, Importance
+from fitline.diagnostics.effects import Effect, Importance, companions
 from fitline.diagnostics.influence import Leverage
 from fitline.diagnostics.pairs import Variable
 from fitline.diagnostics.slopes import Slopes
@@ -48,6 +48,11 @@ def models(ax: Axes, comparison: Comparison) -> Axes:
     return finished(ax, f"Error (RMSE) in {comparison.target}", "", key)
 
 
+def _short_name(found: Importance) -> str:
+    others = found.columns[1:]
+    return " + ".join([found.column, *(others if len(others) < 2 else [f"{len(others)} more"])])
+
+
 def importance(ax: Axes, found: Sequence[Importance], most: int = MOST_ROWS) -> Axes:
     shown = found[:most]
     sizes, margins = np.reshape([(each.increase, each.uncertainty) for each in shown], (-1, 2)).T
@@ -55,8 +60,12 @@ def importance(ax: Axes, found: Sequence[Importance], most: int = MOST_ROWS) -> 
     ax.barh(heights, sizes, _thickness(len(shown)), color=SKY)
     lines = ax.hlines(heights, sizes - margins, sizes + margins, color=INK, linewidth=1.2)
     guide(ax, x=0)
-    canvas.names_down(ax, [each.column for each in shown])
-    notes = _largest(len(shown), len(found), "columns")
+    canvas.names_down(ax, [_short_name(each) for each in shown])
+    notes = _largest(
+        len(shown),
+        len(found),
+        "columns or groups" if any(e.columns[1:] for e in found) else "columns",
+    )
     return finished(ax, "Rise in RMSE when shuffled", "", [(lines, "uncertainty")], notes)
 
 
@@ -75,10 +84,8 @@ def coefficients(ax: Axes, slopes: Slopes, most: int = MOST_ROWS) -> Axes:
     return finished(ax, label, "", key, _largest(len(shown), len(slopes.names), "terms"))
 
 
-def has_band(found: Effect) -> bool:
-    """Whether the slope differs visibly between rows."""
-    least = 0.01 * np.ptp(found.mean) + 1e-9 * abs(found.mean).max()
-    return found.levels is None and bool(np.max(found.high - found.low) > least)
+def _along(found: Effect) -> list[str]:
+    return [f"with {companions(found.along)}"] * bool(found.along)
 
 
 def effect(ax: Axes, found: Effect, target: str) -> Axes:
@@ -87,20 +94,17 @@ def effect(ax: Axes, found: Effect, target: str) -> Axes:
         return _level_effect(ax, found, found.levels, predicted)
     ax.plot(values, found.mean, "o-" if len(values) < _FEW_VALUES else "-", color=BLUE, lw=2)
     key = Key()
-    if has_band(found):
-        area = ax.fill_between(values, found.low, found.high, color=SKY, alpha=0.35, linewidth=0)
-        key.append((area, "8 in 10 rows' own curves"))
     marks = np.sort(found.observed)[:: max(1, len(found.observed) // _RUG_MARKS)]
     marks = marks[(values[0] <= marks) & (marks <= values[-1])]
     floor, edge = np.full(len(marks), 0.02), ax.get_xaxis_transform()
     key.append((ax.plot(marks, floor, "|", color=INK, alpha=0.4, transform=edge)[0], "the data"))
     ax.margins(y=0.1)
-    scaled_for(ax, Variable(found.label, values))
-    return finished(ax, found.label, predicted, key)
+    scaled_for(ax, Variable(found.label, values, is_date=found.is_date))
+    return finished(ax, found.label, predicted, key, _along(found))
 
 
 def _level_effect(ax: Axes, found: Effect, levels: Sequence[str], predicted: str) -> Axes:
-    shown, notes = np.arange(len(levels)), []
+    shown, notes = np.arange(len(levels)), _along(found)
     if found.label == found.column or len(levels) > MOST_ROWS:  # Months keep their order.
         shown = np.argsort(-found.mean, kind="stable")
     if len(levels) > MOST_ROWS:

@@ -1,18 +1,21 @@
-"""How the methods work, on one predictor: neighbours, a line, its loss and the way down."""
+"""Fits on one predictor: neighbours, a line, a curve, forecasts, a loss and the way down."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from fitline.diagnostics.effects import Effect
 from fitline.diagnostics.one_predictor import Line, NeighborCurves, Surface
 from fitline.diagnostics.pairs import Pairs
+from fitline.diagnostics.series import SeriesForecasts
 from fitline.linear.descent.history import History
 from fitline.views.figures import canvas
-from fitline.views.figures.canvas import BLUE, GREEN, INK, PALE, RED, SERIES, SKY, finished
-from fitline.views.figures.points import MOST_POINTS, coverage, dots, scaled_for
+from fitline.views.figures.canvas import BLUE, GREEN, INK, PALE, RED, SERIES, SKY, finished, guide
+from fitline.views.figures.points import MOST_POINTS, cloud, coverage, dots, scaled_for
 from fitline.wording import number
 
 _MOST_SEGMENTS = 300
+_FEW_FORECASTS = 6
 _MOST_MARKED_STEPS = 200
 _MOST_GRID_DOTS = 2500
 _CONTOURS = np.linspace(0, 1, 11)[1:] ** 2.5
@@ -47,6 +50,23 @@ def line(ax: Axes, pairs: Pairs, found: Line) -> Axes:
     segment = Line2D([], [], color=RED, marker="|", markersize=10, linestyle="")
     key = [(drawn, equation), (segment, f"residuals: MSE {number(found.mse)}")]
     return finished(ax, pairs.x.name, pairs.y.name, key, coverage(pairs))
+
+
+def fitted_curve(ax: Axes, pairs: Pairs, found: Effect) -> Axes:
+    key = cloud(ax, pairs.x.values, pairs.y.values)
+    key.append((ax.plot(found.values, found.mean, color=RED, linewidth=2)[0], "prediction"))
+    scaled_for(ax, pairs.x)
+    return finished(ax, pairs.x.name, pairs.y.name, key, coverage(pairs))
+
+
+def forecasts(ax: Axes, found: SeriesForecasts) -> Axes:
+    key = [(ax.plot(found.times.values, found.actual.values, color=BLUE, lw=1.1)[0], "actual")]
+    for times, predictions in found.forecasts:
+        guide(ax, x=times[0])
+        marker = "." if len(times) < _FEW_FORECASTS else ""
+        key[1:] = [(ax.plot(times, predictions, marker=marker, color=RED, lw=1.5)[0], "forecast")]
+    scaled_for(ax, found.times)
+    return finished(ax, found.times.name, found.actual.name, key)
 
 
 def surface(ax: Axes, pairs: Pairs, found: Surface) -> Axes:

@@ -1,78 +1,101 @@
 """The top of the report: what a reader who stops there needs to know."""
 
-import math
+from functools import partial
 
-import numpy as np
-
-from fitline.arrays import Floats
 from fitline.comparing.dependence import Giveaway
-from fitline.diagnostics.effects import Effect
 from fitline.diagnostics.report_data import ReportData
-from fitline.diagnostics.standing import standing
+from fitline.models import registry
 from fitline.views.document import Bullets
-from fitline.views.report.parts import Headline, SectionContent, Verdict
+from fitline.views.figures import fits
+from fitline.views.report.drivers import effect_sentence, ranking_sentence
+from fitline.views.report.parts import Headline, Picture, SectionContent, Verdict, without_commands
+from fitline.views.report.trust import CHECK_NAMES
 from fitline.wording import counted, listed, number
 
-CHECK_NAMES = {
-    "curvature": "Curvature",
-    "spread": "Uneven spread",
-    "outliers": "Outliers",
-    "influence": "Influential rows",
-    "collinearity": "Overlapping columns",
-}
 _MOST_DESCRIBED = 3
 _FEW_ROWS = 50
-_YEARS = 1500, 2200
-_TURN = 0.25
-"""A curve that goes back by this share of its height has a peak or a trough worth naming."""
 
 
 def answer(report: ReportData) -> SectionContent:
     comparison, best = report.comparison, report.best
-    target, score, baseline = comparison.target, best.held_out, comparison.entries.get("mean")
+    target, score = comparison.target, best.held_out
     if score.r2 is None:
         return [f"{target} is the same in every row tested, so there is nothing to predict."]
     miss = f"off by {number(score.mae, 3)} on average"
-    if standing(comparison).skill == "none":
-        if comparison.entries.keys() == {"mean"}:
-            return [f"Always guessing the average of {target} is {miss}. No other model was tried."]
+    if comparison.entries.keys() == {"mean"}:
+        return [f"Always guessing the average of {target} is {miss}. No other model was tried."]
+    if report.standing.is_unbeaten_baseline:
+        return [
+            f"No model tried here forecasts {target} clearly better than {best.predictor.title}, "
+            f"which{_reach(report)} is {miss}.",
+            *_picture(report),
+        ]
+    if report.standing.skill == "none":
         return [
             f"No model tried here predicts {target} clearly better than always guessing its "
             f"average. On rows that it had not seen, the best was {miss}.",
-            "Do not base decisions on the patterns below: they may be chance. Other columns or "
-            "more rows could change that.",
+            "Do not base decisions on any pattern below: it may be chance. Other columns or more "
+            "rows could change that.",
+            *_picture(report),
         ]
-    guess = ""
-    if baseline:
-        guess = f", against {number(baseline.held_out.mae, 3)} for always guessing the average"
     content: SectionContent = [
-        f"Predictions of {target} are {miss}{guess}.",
+        f"{_subject(report)} are {miss}{_yardstick(report)}.",
         *(
-            Verdict("flagged", "Too good to be true?", notice)
+            Verdict("flagged", "Too good to be true?", without_commands(notice))
             for notice in comparison.notices
             if isinstance(notice, Giveaway)
         ),
         _winner(report),
         Headline(number(score.mae, 3), "the average miss"),
         Headline(f"± {number(report.usual_miss, 3)}", "covers 9 in 10 misses"),
-        Headline(_share(score.r2), "of the variation explained (R²)"),
     ]
+    if score.r2 > 0:
+        content.append(Headline(_share(score.r2), "of the variation explained (R²)"))
     if report.drivers:
-        content += [
-            _drivers(report),
-            Bullets([effect_sentence(effect) for effect in report.effects[:_MOST_DESCRIBED]]),
-        ]
-    return [*content, _cautions(report)]
+        sentences = [effect_sentence(course) for course in report.courses[:_MOST_DESCRIBED]]
+        content += [ranking_sentence(report), *[Bullets(sentences)] * bool(sentences)]
+    return [*content, *_picture(report), _cautions(report)]
+
+
+def _reach(report: ReportData) -> str:
+    series = report.series
+    return f", up to {counted(series.reach, series.step)} ahead," if series else ""
+
+
+def _subject(report: ReportData) -> str:
+    target, subjects = report.comparison.target, report.best.predictor.subjects
+    if report.series:
+        return f"Forecasts of {target}{_reach(report)}"
+    return f"Predictions of {target}" + (f" for a new {subjects.block.source}" if subjects else "")
+
+
+def _yardstick(report: ReportData) -> str:
+    """The best of the guesses that need no model."""
+    comparison = report.comparison
+    for name, entry in comparison.entries.items():
+        if name != comparison.best and (name == "mean" or registry.method(name).is_baseline):
+            guess = f"simply taking {entry.predictor.title}"
+            guess = "always guessing the average" if name == "mean" else guess
+            against = f", against {number(entry.held_out.mae, 3)} for {guess}"
+            if entry.held_out.mae < report.best.held_out.mae:
+                against += ", whose large misses are worse" * (entry.gap.rmse > 0)
+            return against
+    return ""
 
 
 def _winner(report: ReportData) -> str:
-    entries, best = report.comparison.entries, report.comparison.best
-    among = f"the best of {len(entries)} models" if len(entries) > 1 else "one model"
-    title = report.best.predictor.title
-    title += f" ({best})" * (best not in title.lower().split())
-    sentence = f"They come from {among}, {title}, tested on rows that it had not seen."
-    if close := standing(report.comparison).close:
+    comparison, predictor = report.comparison, report.best.predictor
+    entries, best = comparison.entries, comparison.best
+    title = predictor.title + f" ({best})" * (best not in predictor.title.lower().split())
+    among = f", chosen from {len(entries)} models and" if len(entries) > 1 else ","
+    sentence = f"They come from {title}{among} tested on rows that it had not seen."
+    if close := report.standing.close:
         sentence += f" On this data, {listed(close)} may be just as good."
+    if (known := predictor.card.known_subjects) and predictor.subjects:
+        sentence += (
+            f" For a {predictor.subjects.block.source} that is already in the data, they are off "
+            f"by {number(known.mae, 3)}."
+        )
     return sentence
 
 
@@ -80,53 +103,41 @@ def _share(share: float) -> str:
     return f"{share:.0%}" if share < 0.99 else f"{share:.1%}" if share < 0.9995 else "> 99.9%"
 
 
-def _drivers(report: ReportData) -> str:
-    first, *others = report.drivers
-    if len(report.columns) == 1:
-        return f"The only predictor is {first}."
-    sentence = f"The column that matters most is {first}"
-    sentence += f", followed by {listed(others[:3])}." if others else "."
-    if idle := report.idle:
-        names = listed(idle) if len(idle) <= 3 else f"{len(idle):,} of the columns"
-        sentence += f" Given the rest, the model gains little from {names}."
-    return sentence
-
-
-def effect_sentence(effect: Effect) -> str:
-    mean, top, bottom = effect.mean, int(effect.mean.argmax()), int(effect.mean.argmin())
-    if not np.ptp(mean):
-        return f"The prediction does not change with {effect.label}."
-    heights = _rounded(mean)
-    if effect.levels:
-        return (
-            f"The prediction is highest where {effect.label} is {effect.levels[top]} "
-            f"({heights[top]}), and lowest where it is {effect.levels[bottom]} ({heights[bottom]})."
-        )
-    places = _rounded(effect.values)
-    if _YEARS[0] < effect.values[0] < effect.values[-1] < _YEARS[1]:
-        places = [place.replace(",", "") for place in places]
-    sentence = (
-        f"As {effect.label} goes from {places[0]} to {places[-1]}, the prediction "
-        f"{'rises' if mean[-1] > mean[0] else 'falls'} from {heights[0]} to {heights[-1]}"
-    )
-    for turn, name, end in (top, "peak", max(mean[[0, -1]])), (bottom, "low", min(mean[[0, -1]])):
-        if abs(mean[turn] - end) > _TURN * np.ptp(mean):
-            sentence += f", with a {name} of {heights[turn]} near {places[turn]}"
-    return f"{sentence}."
-
-
-def _rounded(values: Floats) -> list[str]:
-    """To three digits of their range, however far they all are from zero."""
-    decimals = 2 - math.floor(math.log10(np.ptp(values) or 1))
-    if abs(decimals) > 8:
-        return [number(value, 4) for value in values]
-    texts = [f"{round(value, decimals):z,.{max(decimals, 0)}f}" for value in values.tolist()]
-    return [text.rstrip("0").rstrip(".") if decimals > 0 else text for text in texts]
+def _picture(report: ReportData) -> list[Picture]:
+    """A series with its forecasts, or a lone predictor with its curve."""
+    target = report.comparison.target
+    if series := report.series:
+        which = f" It is the largest of {series.count:,} series." * (series.count > 1)
+        return [
+            Picture(
+                f"{target} in time{f' ({series.which})' if series.which else ''}",
+                "Each forecast starts at a dashed line, and was made only from the rows before "
+                f"it.{which}",
+                f"Line chart of {target} by {series.times.name}, with held-out forecasts of "
+                f"{counted(len(series.forecasts), 'period')}.",
+                partial(fits.forecasts, found=series),
+                is_wide=True,
+            )
+        ]
+    if (shown := report.main_pairs) and len(report.comparison.features) == 1:
+        course = report.courses[0]
+        if course.effect.label == shown.x.name and not course.effect.is_date:
+            reading = "The dots are the rows, and the line is what the model predicts."
+            draw = partial(fits.fitted_curve, pairs=shown, found=course.effect)
+            title = f"{target} by {shown.x.name}"
+            return [Picture(title, reading, effect_sentence(course), draw, is_wide=True)]
+    return []
 
 
 def _cautions(report: ReportData) -> str:
     comparison = report.comparison
     sentences = ["These are associations in past data, not proof of cause."]
+    if report.series and not report.drivers:
+        sentences = ["Forecasts assume that the series goes on as it has."]
+    if report.standing.skill == "unsure":
+        sentences.append("The lead over guessing the average is too uneven to rule out luck.")
+    elif report.standing.skill == "slight":
+        sentences.append("The model is only slightly better than guessing the average.")
     if comparison.rows_scored < _FEW_ROWS:
         sentences.append(
             f"With only {counted(comparison.rows_scored, 'row')} to test on, every figure is rough."
@@ -135,5 +146,5 @@ def _cautions(report: ReportData) -> str:
     if flagged := dict.fromkeys(CHECK_NAMES[check.kind].lower() for check in own if check.material):
         sentences.append(f"Before relying on the model, see the checks on {listed(list(flagged))}.")
     elif own:
-        sentences.append("The checks of its errors found no material problem.")
+        sentences.append("The checks below found nothing in this model to act on.")
     return " ".join(sentences)

@@ -15,13 +15,22 @@ from fitline.version import __version__
 from fitline.views.document import as_html, printable
 from fitline.views.figures.canvas import MOST_ROWS, new_axes
 from fitline.views.figures.saving import text_as_text
+from fitline.views.report.answer import answer
+from fitline.views.report.appendix import appendix
+from fitline.views.report.drivers import drivers
 from fitline.views.report.parts import Folded, Headline, Picture, SectionContent, Verdict
-from fitline.views.report.sections import sections
+from fitline.views.report.trust import trust
 
 # As wide as a phone, so that the lettering is never scaled down.
-_SIZE = 4.8, 3.3
+_SIZE, _WIDE_SIZE = (4.8, 3.3), (6.4, 3.3)
 _DOTS_PER_INCH = 180
 _STYLE = {"font.size": 10.5, "axes.edgecolor": "#777777", "text.color": "#222222"}
+_SECTIONS = {
+    "The answer": answer,
+    "What drives it": drivers,
+    "How far to trust it": trust,
+    "Appendix": appendix,
+}
 _KINDS = {Picture: "pictures", Folded: "folded", Verdict: "verdicts", Headline: "headlines"}
 
 
@@ -32,8 +41,8 @@ def write_report(data: ReportData, path: PathLike) -> None:
 
 
 def report_html(data: ReportData) -> str:
-    parts = sections(data)
-    pictures = [each for section in parts for each in section.content if isinstance(each, Picture)]
+    parts = {title: content for title, write in _SECTIONS.items() if (content := write(data))}
+    pictures = [each for content in parts.values() for each in content if isinstance(each, Picture)]
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     with text_as_text(defaults | _STYLE):
         sources = {id(each): _source(each) for each in tracked(pictures, "Drawing", len(pictures))}
@@ -48,7 +57,7 @@ def report_html(data: ReportData) -> str:
     return environment.from_string(template).render(
         comparison=data.comparison,
         version=__version__,
-        sections=[(section.title, _runs(section.content)) for section in parts],
+        sections=[(title, _runs(content)) for title, content in parts.items()],
         source=lambda picture: sources[id(picture)],
         next_number=count(1).__next__,
     )
@@ -61,7 +70,9 @@ def _runs(content: SectionContent) -> list[tuple[str, list[object]]]:
 
 
 def _source(picture: Picture) -> str:
-    (ax,) = new_axes(size=_SIZE, rows=min(picture.rows, MOST_ROWS))
+    (ax,) = new_axes(
+        size=_WIDE_SIZE if picture.is_wide else _SIZE, rows=min(picture.rows, MOST_ROWS)
+    )
     picture.draw(ax)
     svg, blank = io.BytesIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
     ax.figure.savefig(svg, format="svg", dpi=_DOTS_PER_INCH, metadata=blank)  # type: ignore[union-attr]

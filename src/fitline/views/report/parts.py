@@ -1,5 +1,6 @@
 """What a report holds besides the parts of any document."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -7,6 +8,8 @@ from typing import Literal, TypeAlias
 from matplotlib.axes import Axes
 
 from fitline.views.document import Document, Part
+
+_COMMAND = re.compile(r"(?<![\w-])--[a-z]|\bfitline [a-z-]+ ")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Picture:
     draw: Callable[[Axes], object]
     rows: int = 0
     """How many names run down its side, if any do."""
+    is_wide: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,11 @@ class Headline:
 SectionContent: TypeAlias = list[Part | Picture | Folded | Verdict | Headline]
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    content: SectionContent
+def without_commands(text: str) -> str:
+    """A notice without its clauses on what to type: the report's reader may have no fitline."""
+    sentences = []
+    for sentence in re.split(r"(?<=\.) (?=[A-Z-])", text):
+        clauses = sentence.split("; ")
+        kept = [clause for clause in clauses if not _COMMAND.search(clause)]
+        sentences += ["; ".join(kept) + "." * (kept[-1] != clauses[-1])] if kept else []
+    return " ".join(sentences)

@@ -25,20 +25,20 @@ def recipe(comparison: Comparison) -> SectionContent:
     if not files:
         keywords = "".join(f", {k}={_literal(v)}" for k, v in changed.items())
         return [
-            f"In Python, with fitline {__version__} and the table in data:",
+            f"For the record, fitline {__version__} made it in Python, with the table in data:",
             Lines([f"fitline.fit(data, {comparison.target!r}{keywords}).report({_REPORT!r})"]),
             same,
         ]
     names = [f"./{file.name}" if file.name.startswith("-") else file.name for file in files]
-    place = "in the folder that holds the data"
+    place = "in the folder of the data"
     if len(names) > _MOST_FILES or len({file.parent for file in files}) > 1:
         names, place = ["FILES"], f"with the {len(files):,} data files or their folder as FILES"
     arguments = [word for option in changed.items() for word in _arguments(flags, *option)]
     command = ["fitline", "fit", *names, "--target", comparison.target, *arguments]
     return [
-        f"With fitline {__version__}, run this {place}:",
+        f"For the record, fitline {__version__} made it {place}:",
         Lines([shlex.join([*command, "--report", _REPORT])]),
-        f"{same} With --save MODEL it keeps the model, for use by fitline predict.",
+        same,
     ]
 
 

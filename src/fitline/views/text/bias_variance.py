@@ -47,24 +47,30 @@ def _cell(value: float) -> str:
 
 def verdict_sentences(found: BiasVariance) -> list[str]:
     """The verdict, the evidence for it, and the remedy."""
-    parts, place, better = found.decomposition, found.current, found.better
-    error, total = found.held_out_mse[place], parts.total[place]
     verdict = {
         "underfitting": "is underfitting: it is too rigid for the pattern",
         "overfitting": "is overfitting: it follows the noise of its training rows",
         "about right": "is about right",
     }[found.verdict]
     sentences = [f"Verdict: {_subject(found)} {verdict}."]
-    if better:
-        others = [f"{_name(found, b)} gets {number(b.held_out_mse, 3)}" for b in better]
-        sentences.append(f"Its held-out MSE is {number(error, 3)}, where {listed(others)}.")
-    else:
+    if not found.better:
+        error = number(found.held_out_mse[found.current], 3)
+        sentences.append(f"Nothing tried does clearly better than its held-out MSE of {error}.")
+    return [*sentences, *evidence_sentences(found), remedy(found)]
+
+
+def evidence_sentences(found: BiasVariance) -> list[str]:
+    parts, place, sentences = found.decomposition, found.current, []
+    if found.better:
+        others = [f"{_name(found, b)} gets {number(b.held_out_mse, 3)}" for b in found.better]
+        error = number(found.held_out_mse[place], 3)
+        sentences.append(f"Its held-out MSE is {error}, where {listed(others)}.")
+    if (total := parts.total[place]) > 0:
         sentences.append(
-            f"Nothing tried does clearly better than its held-out MSE of {number(error, 3)}."
+            f"Refitted on {counted(parts.rows, 'row')} at a time, it owes "
+            f"{parts.variance[place] / total:.0%} of its error to variance."
         )
-    if total > 0:
-        sentences.append(f"Variance is {parts.variance[place] / total:.0%} of the refits' error.")
-    return [*sentences, remedy(found)]
+    return sentences
 
 
 def remedy(found: BiasVariance) -> str:

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics.checks import Check
-from fitline.diagnostics.standing import LARGE_SHARE, Standing, standing
-from fitline.models import registry
-from fitline.views.document import WIDEST_CELL, Bullets, Document, Grid, Heading
+from fitline.diagnostics.standing import LARGE_SHARE, Standing, equation_entry, standing
+from fitline.views.document import WIDEST_CELL, Bullets, Document, Grid, Heading, Lines
 from fitline.views.text.inference import brief_document, coefficients_document
 from fitline.views.text.model import (
     METRIC_NAMES,
@@ -139,11 +138,10 @@ def _lead(comparison: Comparison, found: Standing) -> Iterator[str]:
 
 
 def _skill(comparison: Comparison, found: Standing) -> Iterator[str]:
-    entries, pick = comparison.entries, comparison.entries[comparison.best]
+    pick = comparison.entries[comparison.best]
     both = f"RMSE {number(pick.held_out.rmse)} against {number(found.mean_rmse)}"
-    if registry.method(comparison.best).is_baseline and len(entries) > 1:
-        if not any(entry.gap.rmse < 0 and entry.gap.clear for entry in entries.values()):
-            yield f"No model forecasts clearly better than {pick.predictor.title}."
+    if found.is_unbeaten_baseline:
+        yield f"No model forecasts clearly better than {pick.predictor.title}."
     elif found.skill == "none":
         yield _NO_SKILL
     elif found.skill == "slight":
@@ -152,7 +150,7 @@ def _skill(comparison: Comparison, found: Standing) -> Iterator[str]:
         yield f"It is ahead of predicting the mean ({both}), but too unevenly to rule out luck."
 
 
-def explanation(comparison: Comparison, most: int | None = _MOST_TERMS) -> Document:
+def explanation(comparison: Comparison) -> Document:
     """What the best model found, and the best equation. Findings stay with their own model."""
     best, shown = comparison.entries[comparison.best], equation_entry(comparison)
     document, card = Document(), best.predictor.card
@@ -162,44 +160,44 @@ def explanation(comparison: Comparison, most: int | None = _MOST_TERMS) -> Docum
     for name, entry in comparison.entries.items():
         if (inference := entry.predictor.fitted.statistics()) and inference.layout.is_written:
             document += [Heading(f"Your own terms ({name})"), *coefficients_document(inference)]
-    if shown is not best and (findings := best.predictor.card.findings):
+    if shown is not best and (findings := own_findings(best, shown)):
         document += [Heading(f"What {comparison.best} found"), Bullets(findings)]
     if shown and (equation := shown.predictor.equation):
-        dataset, sizes = comparison.dataset, None
-        if line := shown.predictor.fitted.as_linear():
-            effects = abs(line.coefficients) * dataset.summary(dataset.plan.final).x_sd
-            sizes = dict(zip(dataset.design.names, effects, strict=True))
         document += [
-            Heading("Its equation" if shown is best else _other_equation(shown, best)),
-            equation_lines(equation, comparison.target, 4, most, sizes),
-            *parts_document(equation, comparison.target, most),
+            Heading(equation_heading(shown, best)),
+            main_terms(comparison, shown),
+            *parts_document(equation, comparison.target, _MOST_TERMS),
         ]
         if (inference := shown.predictor.fitted.statistics()) and not inference.layout.is_written:
-            document += brief_document(inference, _MOST_TESTED if most else len(inference.names))
+            document += brief_document(inference, _MOST_TESTED)
         if findings := shown.predictor.card.findings:
             document.append(Bullets(findings))
     return document
 
 
-def equation_entry(comparison: Comparison) -> Entry | None:
-    """The pick if it has an equation, or else the best model with one that is of some use."""
-    best = comparison.entries[comparison.best]
-    if best.predictor.equation:
-        return best
-    useful = (comparison.entries[name] for name in standing(comparison).useful)
-    return next(filter(_has_terms, useful), None)
+def own_findings(best: Entry, shown: Entry | None) -> tuple[str, ...]:
+    """Without those that the pick shares with the model whose equation follows."""
+    told = shown.predictor.card.findings if shown else ()
+    return tuple(finding for finding in best.predictor.card.findings if finding not in told)
 
 
-def _other_equation(shown: Entry, best: Entry) -> str:
+def main_terms(comparison: Comparison, entry: Entry) -> Lines:
+    """The entry's equation, with only the largest of many terms."""
+    dataset, equation, sizes = comparison.dataset, entry.predictor.equation, None
+    assert equation
+    if line := entry.predictor.fitted.as_linear():
+        effects = abs(line.coefficients) * dataset.summary(dataset.plan.final).x_sd
+        sizes = dict(zip(dataset.design.names, effects, strict=True))
+    return equation_lines(equation, comparison.target, 4, _MOST_TERMS, sizes)
+
+
+def equation_heading(shown: Entry, best: Entry) -> str:
+    if shown is best:
+        return "Its equation"
     return (
         f"The best equation, from {shown.predictor.card.name} "
         f"(RMSE {number(shown.held_out.rmse)} against {number(best.held_out.rmse)})"
     )
-
-
-def _has_terms(entry: Entry) -> bool:
-    equation = entry.predictor.equation
-    return bool(equation and (equation.parts or any(equation.coefficients.values())))
 
 
 def comparison_record(comparison: Comparison, checks: Sequence[Check]) -> dict[str, object]:

@@ -1,0 +1,227 @@
+"""What drives the prediction: the columns that matter, their effects, and the coefficients."""
+
+import math
+from collections.abc import Sequence
+from datetime import date, timedelta
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from fitline.arrays import Floats
+from fitline.comparing.comparison import Entry
+from fitline.diagnostics.courses import Course
+from fitline.diagnostics.effects import Effect, companions
+from fitline.diagnostics.report_data import ReportData
+from fitline.diagnostics.slopes import Slopes
+from fitline.views.document import Bullets, Document, Grid, Heading, Lines
+from fitline.views.figures import drivers as figures
+from fitline.views.figures import parts, points
+from fitline.views.figures.canvas import MOST_ROWS
+from fitline.views.report.parts import Folded, Picture, SectionContent, without_commands
+from fitline.views.text.comparison import equation_heading, main_terms, own_findings
+from fitline.views.text.inference import brief_document, coefficients_document
+from fitline.views.text.model import parts_document
+from fitline.views.text.parts import shape
+from fitline.wording import counted, listed, number
+
+_OPEN_TERMS = 25
+_YEARS = 1500, 2200
+_MOST_JUMPS = 4
+_PLOTTED_PARTS = 4
+
+
+def drivers(report: ReportData) -> SectionContent:
+    best, ranked, content = report.best, report.importances, SectionContent()
+    if len(ranked) > 1:
+        opening = f"What the {report.comparison.best} model makes of each column."
+        if any(each.columns[1:] for each in ranked):
+            opening += " Columns that move together count as one, as the data cannot part them."
+        if not report.drivers:
+            opening += " No column's own part is beyond doubt."
+        content.append(opening)
+        content.append(
+            Picture(
+                "Which columns matter",
+                "A bar is how much worse the predictions get when that column is shuffled. If its "
+                "line reaches zero, the column may not matter.",
+                f"Bar chart of importance, in falling order: {listed([e.name for e in ranked])}.",
+                partial(figures.importance, found=ranked),
+                min(len(ranked), MOST_ROWS),
+            )
+        )
+    content += _effect_pictures(report)
+    if report.equation is not best and (findings := own_findings(best, report.equation)):
+        content += [Heading(f"What {report.comparison.best} found"), _bullets(findings)]
+    if report.equation and report.comparison.best != "mean":
+        content += _equation(report, report.equation)
+    return content
+
+
+def _effect_pictures(report: ReportData) -> list[Picture]:
+    """A straight line or two levels say no more than their sentence; the rows do."""
+    target, shown, pictures = report.comparison.target, report.main_pairs, []
+    if len(report.comparison.features) == 1 and shown and not shown.x.is_date:
+        return []  # The answer has it.
+    equation = report.best.predictor.equation
+    own = {part.name for part in equation.parts[:_PLOTTED_PARTS]} if equation else set()
+    for course in report.courses:
+        effect = course.effect
+        if effect.label in own and not effect.along:  # Its own curve follows the equation.
+            continue
+        if len(effect.values) > 2 and (effect.levels or not course.is_straight):
+            how = "each level in turn" if effect.levels else "the rows that lie near each value"
+            pictures.append(
+                Picture(
+                    f"Effect of {effect.label}",
+                    f"The average prediction for {how}{_along(effect).rstrip(',')}, and all else "
+                    "as it is.",
+                    effect_sentence(course),
+                    partial(figures.effect, found=effect, target=target),
+                    len(effect.levels or ()),
+                )
+            )
+        elif shown and course is report.courses[0]:
+            pictures.append(
+                Picture(
+                    f"{target} by {shown.x.name}",
+                    "The rows themselves, with their local average. Unlike the model's effect, "
+                    "this holds no other column fixed.",
+                    f"Scatter plot of {target} by {shown.x.name}, over {len(shown):,} rows.",
+                    partial(points.against, pairs=shown),
+                )
+            )
+    return pictures
+
+
+def _bullets(sentences: Sequence[str]) -> Bullets:
+    return Bullets([kept for sentence in sentences if (kept := without_commands(sentence))])
+
+
+def _equation(report: ReportData, entry: Entry) -> SectionContent:
+    card, equation = entry.predictor.card, entry.predictor.equation
+    assert equation
+    lines = Lines([card.formula]) if card.formula else main_terms(report.comparison, entry)
+    content: SectionContent = [Heading(equation_heading(entry, report.best)), lines]
+    table = _slopes_table(report.slopes) if report.slopes else coefficient_table(entry)
+    table += parts_document(equation, card.target)
+    if table and isinstance(grid := table[0], Grid) and len(grid.rows) > _OPEN_TERMS:
+        content.append(Folded(f"All {counted(len(grid.rows), 'part' if equation.parts else 'coefficient')}", table))
+    else:
+        content += table
+    return [*content, *[_bullets(card.findings)] * bool(card.findings), *_parts(entry)]
+
+
+def _parts(entry: Entry) -> list[Picture]:
+    """The largest curves of a model that is a sum of them, each with its band."""
+    card, equation = entry.predictor.card, entry.predictor.equation
+    assert equation
+    response = equation.response.replace("{}", card.target)
+    return [
+        Picture(
+            f"{card.name}: {part.name}",
+            f"What the two add to {response} together, beyond their own parts. Where few rows lie, "
+            "it is a guess."
+            if len(part.axes) > 1
+            else f"What it adds to {response}, with the other columns held fixed. The band shows "
+            "how sure that is.",
+            f"The part {part.name} ({shape(part)}), of size {number(part.size, 3)}.",
+            partial(parts.part, found=part, response=response),
+            parts.rows_of(part),
+        )
+        for part in equation.parts[:_PLOTTED_PARTS]
+    ]
+
+
+def coefficient_table(entry: Entry) -> Document:
+    """Every term with its interval and its test, for a model that has them."""
+    if not (inference := entry.predictor.fitted.statistics()):
+        return []
+    if inference.layout.is_written:
+        table = coefficients_document(inference)
+    else:
+        table = brief_document(inference, len(inference.names))
+    return [without_commands(part) if isinstance(part, str) else part for part in table]
+
+
+def _slopes_table(slopes: Slopes) -> Document:
+    columns = [slopes.names, [number(value, 5) for value in slopes.estimates]]
+    if slopes.bounds is not None:
+        columns += [[number(v) if math.isfinite(v) else "-" for v in end] for end in slopes.bounds]
+    header = ["Term", "Estimate", "95% from", "to"][: len(columns)]
+    return [Grid(header, list(zip(*columns, strict=True))), slopes.meaning]
+
+
+def ranking_sentence(report: ReportData) -> str:
+    first, *others = report.drivers
+    if len(report.comparison.features) == 1:
+        return f"The only predictor is {first.name}."
+    if len(first.columns) == len(report.comparison.features):
+        return f"All {len(first.columns):,} predictors move together, so none can be ranked alone."
+    sentence = "Apart from time, the" if report.series else "The"
+    sentence += f" column that matters most is {first.name}"
+    sentence += f", followed by {listed([each.name for each in others[:3]])}." if others else "."
+    if idle := report.idle:
+        names = listed(idle) if len(idle) <= 3 else f"{len(idle):,} of the columns"
+        sentence += f" Given the rest, the model gains little from {names}."
+    return sentence
+
+
+def _along(effect: Effect) -> str:
+    return f", with {companions(effect.along)} moving along," if effect.along else ""
+
+
+def effect_sentence(course: Course) -> str:
+    effect, top, bottom = course.effect, course.highest, course.lowest
+    heights, size = _rounded(effect.mean), number(float(np.ptp(effect.mean)), 3)
+    if effect.levels:
+        high, low = effect.levels[top], effect.levels[bottom]
+        lead = "Among the common levels, the" if effect.is_partial else "The"
+        if not course.has_heights:
+            return f"{lead} prediction is {size} higher where {effect.label} is {high} than {low}."
+        return (
+            f"{lead} prediction is highest where {effect.label} is {high} ({heights[top]}), and "
+            f"lowest where it is {low} ({heights[bottom]})."
+        )
+    places, stops = _places(effect), [0, *course.turns, len(effect.values) - 1]
+    legs = []
+    for start, end in pairwise(stops):
+        change = float(effect.mean[end] - effect.mean[start])
+        verb, near = "rises" if change > 0 else "falls", f" near {places[end]}" * (end < stops[-1])
+        origin = f" from {heights[start]}" * (start == 0)
+        size = (
+            f"{origin} to {heights[end]}" if course.has_heights else f" by {number(abs(change), 3)}"
+        )
+        legs.append(f"{verb}{size}{near}")
+    sentence = (
+        f"As {effect.label} goes from {places[0]} to {places[-1]}{_along(effect) or ','} the "
+        f"prediction {', then '.join(legs)}"
+    )
+    if jumps := course.jumps:
+        where = listed([places[place] for place in jumps], most=_MOST_JUMPS)
+        sentence += f", mostly in {'steps' if len(jumps) > 1 else 'one step'} near {where}"
+    return f"{sentence}."
+
+
+def _places(effect: Effect) -> list[str]:
+    if effect.is_date:
+        return [str(date(1970, 1, 1) + timedelta(int(days))) for days in effect.values]
+    places = _rounded(effect.values)
+    if _YEARS[0] < effect.values[0] < effect.values[-1] < _YEARS[1]:
+        return [place.replace(",", "") for place in places]
+    return places
+
+
+def _rounded(values: Floats) -> list[str]:
+    """To three digits of their range, however far they all are from zero, and two of their own."""
+    decimals = 2 - math.floor(math.log10(np.ptp(values) or 1))
+    if abs(decimals) > 8:
+        return [number(value, 4) for value in values]
+
+    def text(value: float) -> str:
+        own = min(1 - math.floor(math.log10(abs(value) or 1)), decimals + 3)
+        digits = max(decimals, own)
+        found = f"{round(value, digits):z,.{max(digits, 0)}f}"
+        return found.rstrip("0").rstrip(".") if digits > 0 else found
+
+    return [text(value) for value in values.tolist()]

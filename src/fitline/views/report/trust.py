@@ -1,0 +1,120 @@
+"""How far to trust the answer: how it was tested, and what the checks found."""
+
+from functools import partial
+
+from fitline.diagnostics.report_data import ReportData
+from fitline.views.document import Grid, Heading
+from fitline.views.figures import drivers, points
+from fitline.views.report.parts import Picture, SectionContent, Verdict
+from fitline.views.text.model import METRIC_NAMES, metric_cells
+
+CHECK_NAMES = {
+    "curvature": "Curvature",
+    "spread": "Uneven errors",
+    "outliers": "Large misses",
+    "influence": "Influential rows",
+    "collinearity": "Overlapping columns",
+}
+_MEANINGS = {
+    "curvature": "In some ranges its predictions are steadily too high, and in others too low.",
+    "spread": "So the average miss flatters some predictions, and undersells others.",
+    "outliers": "So most misses are smaller than the RMSE, and a few far larger.",
+    "influence": "If such a row is a mistake, so is the slope.",
+    "collinearity": "That does the predictions no harm, but no one of those slopes can be quoted.",
+}
+
+
+def trust(report: ReportData) -> SectionContent:
+    content: SectionContent = [Heading("How it was tested"), _split(report), *_errors(report)]
+    if verdicts := _verdicts(report):
+        content += [Heading("Checks"), *verdicts]
+    return [*content, *_pictures(report)]
+
+
+def _split(report: ReportData) -> str:
+    comparison = report.comparison
+    plan = comparison.dataset.plan
+    why = "Each row was dealt on its own, so the errors hold for new rows like these."
+    if plan.in_time_order:
+        why = "No model saw anything later than what it predicted, as in real forecasting."
+    elif not plan.is_shuffled:
+        why = "Related rows were held out together, so none could give another away."
+    return (
+        "Every error in this report is on rows that the model had not learned from: "
+        f"{comparison.validation}. {comparison.split_reason or why}"
+    )
+
+
+def _errors(report: ReportData) -> SectionContent:
+    predictor, held_out = report.best.predictor, report.best.held_out
+    if not (predictor.subjects and (known := predictor.card.known_subjects)):
+        return []
+    subject = predictor.subjects.block.source
+    rows = [
+        [f"A new {subject}", *metric_cells(held_out)],
+        [f"A known {subject}", *metric_cells(known)],
+    ]
+    own = ", and its own effect is added" * bool(predictor.subjects.effects.any())
+    return [
+        Grid(["Predicting for", *METRIC_NAMES], rows),
+        f"For a known {subject}, the model has learned from its other rows{own}.",
+    ]
+
+
+def _verdicts(report: ReportData) -> list[Verdict]:
+    """Of the pick and of the equation shown. A fault of another model is no reason for doubt."""
+    best = report.comparison.best
+    shown = report.equation.predictor.card.name if report.equation else best
+    verdicts = []
+    for check in report.checks:
+        name = CHECK_NAMES[check.kind]
+        # What sways or tangles least squares does so to any line.
+        is_shared = check.kind in ("influence", "collinearity") and report.is_line
+        if check.model not in (best, shown) and not is_shared:
+            continue
+        text = f"{check.finding} {_MEANINGS[check.kind]}"
+        if not check.material:
+            verdicts.append(Verdict("fine", f"{name}: nothing to act on.", check.finding))
+        elif check.model == best:
+            verdicts.append(Verdict("flagged", f"{name}: take care.", text))
+        else:
+            verdicts.append(Verdict("aside", f"{name}: concerns the equation.", text))
+    return sorted(verdicts, key=lambda verdict: verdict.kind != "flagged")
+
+
+def _pictures(report: ReportData) -> list[Picture]:
+    comparison, pictures = report.comparison, []
+    if report.predicted and not report.series:
+        pictures.append(
+            Picture(
+                "Actual against predicted",
+                "Each row was predicted without being seen. Above the line the prediction was too "
+                "low, and below it too high.",
+                f"Scatter plot of actual against predicted {comparison.target}, with a diagonal.",
+                partial(points.predictions, pairs=report.predicted),
+            )
+        )
+    if shown := report.residuals:
+        kind = "Median and spread" if shown.x.levels else "Scatter plot"
+        pictures.append(
+            Picture(
+                f"Misses (residuals) by {shown.x.name.replace('Predicted ', 'predicted ', 1)}",
+                "Look for an even band around zero. A bend is a missed pattern; a funnel means "
+                "that some predictions are less sure than others.",
+                f"{kind} of {shown.y.name} by {shown.x.name}, over {len(shown):,} rows.",
+                partial(points.against, pairs=shown, residuals=True),
+                len(shown.x.levels),
+            )
+        )
+    if report.leverage:
+        pictures.append(
+            Picture(
+                "Rows that pull on a straight-line fit",
+                "A row far to the right is unusual, and one far from zero is badly fitted. One "
+                "that is both can move the line.",
+                "Scatter plot of studentised residuals against leverage, naming the most "
+                "influential rows.",
+                partial(drivers.leverage, found=report.leverage, total=comparison.rows_used),
+            )
+        )
+    return pictures
