@@ -93,7 +93,9 @@ def test_the_answer_states_the_error_and_the_drivers(tmp_path):
     assert answer.startswith(f"Predictions of sales are off by {result.best.held_out.mae:.2f} on")
     assert "matters most is TV, followed by radio" in answer
     assert "little from newspaper" in answer and "not proof of cause" in answer
-    ends = re.search(r"TV goes from (\d+) to (\d+), .*? rises from (\d+\.\d) to (\d+\.\d)", answer)
+    ends = re.search(
+        r"TV goes from ([\d.]+) to (\d+), .*? rises from (\d+\.\d) to (\d+\.\d)", answer
+    )
     low, high, before, after = map(float, ends.groups())
     assert (after - before) / (high - low) == pytest.approx(0.04576, rel=0.02)
 

@@ -88,7 +88,7 @@ GROUPING = RowBudget(400_000, 200, 2_000)
 IMPORTANCE = RowBudget(5_000_000, 200, 2_000)
 """Each row is predicted once for every group of predictors."""
 EFFECT_CURVES = RowBudget(10_000, 50, 120)
-"""Predicted at each level of a category. A curve takes about 36 times as many predictions."""
+"""Predicted at each level of a category. Half as many are at each point of a curve."""
 DRAWN_SERIES_ROWS = 3_000
 """More points than a figure has pixels across."""
 

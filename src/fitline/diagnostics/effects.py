@@ -29,7 +29,8 @@ from fitline.wording import listed
 
 _CURVE_POINTS = 100
 """So many that a jump is drawn upright."""
-_GROUP_POINTS, _ROWS_PER_POINT = 12, 25
+_STRETCHES = 12
+_ROWS_PER_POINT = 25
 """A group's points each rest on real rows, so fewer rows give fewer of them."""
 _FEW_VALUES = 12
 _MOST_LEVELS = 24
@@ -154,7 +155,10 @@ def effects(
     model: str | None = None,
     groups: Sequence[Sequence[str]] | None = None,
 ) -> list[Effect]:
-    """One for each column, in the order given; a date has one for each of its parts."""
+    """One for each column, in the order given; a date has one for each of its parts.
+
+    A column with one value has none.
+    """
     predictor, dataset = comparison.entries[model or comparison.best].predictor, comparison.dataset
     rows = dataset.thinned(dataset.sample, samples.IMPORTANCE.most)
     each = samples.EFFECT_CURVES.rows(dataset.design.width)
@@ -164,7 +168,7 @@ def effects(
         along = tuple(name for name in mates[block.source] if name != block.source)
         seen = block.observed(rows.x)
         known, seen = rows.take(~np.isnan(seen)), seen[~np.isnan(seen)]
-        if not len(known):
+        if len(np.unique(seen)) < 2:
             return None
         find = _level_effect if block.kind == "levels" else _number_effect
         return find(predictor, block, along, known, seen, each)
@@ -202,49 +206,51 @@ def _level_effect(
 def _number_effect(
     predictor: Predictor, block: Block, along: tuple[str, ...], rows: Rows, seen: Floats, each: int
 ) -> Effect:
-    """Each step's change is measured on the rows nearest to it, and the changes are added up."""
-    points = int(np.clip(len(rows) // _ROWS_PER_POINT, 4, _GROUP_POINTS))
-    values = _grid(seen, points if along else _CURVE_POINTS, evenly=not along)
-    steps = len(values) - 1
-    # Rows come in an order of their own, so that ties in the column take no sorted run of them.
+    """Each stretch of the curve is traced by the rows nearest to it, and the changes add up."""
+    # In an order of their own, so that ties in the column take no sorted run of the rows.
     order = np.random.default_rng(0).permutation(len(rows))
-
-    def nearest(places: Floats, count: int) -> Ints:
-        distances = np.abs(seen[order] - places[:, None])
-        return order[np.argsort(distances, axis=1, kind="stable")[:, :count]]
-
-    count = min(each * _GROUP_POINTS // max(steps, _GROUP_POINTS), max(len(rows) // 4, 10))
-    near = nearest((values[:-1] + values[1:]) / 2, count)
-    ends = np.concatenate([np.arange(steps), np.arange(steps) + 1])
-    x = rows_of(rows.x, np.tile(near.ravel(), 2))
-    if along:  # The whole group is taken from real rows, the same for the steps on either side.
-        width = max(min(near.shape[1], len(rows) // (2 * len(values))), 1)
-        givers = nearest(values, width)
-        ties = np.array([np.sum(seen == value) for value in values])
-        slots = np.arange(near.shape[1]) % np.where(ties > 0, ties, width).clip(1, width)[:, None]
-        givers = np.take_along_axis(givers, slots, axis=1)
+    rows, seen = rows.take(order), seen[order]
+    points = int(np.clip(len(rows) // _ROWS_PER_POINT, 4, _STRETCHES))
+    values = _grid(seen, points if along else _CURVE_POINTS, evenly=not along)
+    edges = np.unique(np.linspace(0, len(values) - 1, _STRETCHES + 1).round().astype(np.int64))
+    count = min(each if along else each // 2, max(len(rows) // 4, 10), len(rows))
+    # Neighbouring stretches share a point, so each point is listed with its stretch.
+    stretch = np.repeat(np.arange(len(edges) - 1), np.diff(edges) + 1)
+    point = np.arange(len(stretch)) - stretch
+    near = _nearest(seen, (values[edges[:-1]] + values[edges[1:]]) / 2, count)[stretch]
+    x = rows_of(rows.x, near.ravel())
+    if along:
+        givers = _givers(seen, values, count)
         group = _columns_of(predictor.design, (block.source, *along))
-        set_columns(x, group, rows_of(rows.x, givers[ends].ravel()))
+        set_columns(x, group, rows_of(rows.x, givers[point].ravel()))
         values = seen[givers].mean(axis=1)
     else:
         settings = np.repeat(values[:, None], len(block.names), axis=1)
         raise_to_powers(values, settings)
-        x[:, block.span] = np.repeat(settings[ends], near.shape[1], axis=0)
-    mean = np.zeros(len(values))
-    if steps:
-        before, after = predictor.predict(x).reshape(2, *near.shape)
-        mean[1:] = np.cumsum(_means(after - before, rows.each_weight[near]))
+        x[:, block.span] = np.repeat(settings[point], count, axis=0)
+    changes = np.diff(predictor.predict(x).reshape(near.shape), axis=0)
+    steps = _means(changes, rows.each_weight[near[1:]])[np.diff(stretch) == 0]
+    mean = np.append(0.0, np.cumsum(steps))
     # At the height where the rows that it covers have their mean prediction.
-    few = order[(values.min() <= seen[order]) & (seen[order] <= values.max())][
-        : _GROUP_POINTS * each
-    ]
-    if len(few):
-        gaps = predictor.predict(rows_of(rows.x, few)) - np.interp(seen[few], values, mean)
-        mean += _means(gaps[None], rows.each_weight[few])
+    few = np.flatnonzero((values.min() <= seen) & (seen <= values.max()))[: _STRETCHES * each]
+    gaps = predictor.predict(rows_of(rows.x, few)) - np.interp(seen[few], values, mean)
+    mean += _means(gaps[None], rows.each_weight[few])
     levels = ("no", "yes") if block.kind == "boolean" and len(values) == 2 else None
     values, seen = values + block.origin, seen + block.origin
     label = block.source if block.part == "days" else block.label
     return Effect(block.source, label, along, values, levels, mean, seen, block.part == "days")
+
+
+def _nearest(seen: Floats, places: Floats, count: int) -> Ints:
+    return np.argsort(np.abs(seen - places[:, None]), axis=1, kind="stable")[:, :count]
+
+
+def _givers(seen: Floats, values: Floats, count: int) -> Ints:
+    """For each value, real rows that have it or nearly so, to lend their whole group."""
+    widths = (seen == values[:, None]).sum(axis=1)
+    if widths.sum() < len(seen):
+        widths = np.maximum(widths, len(seen) // (2 * len(values)))
+    return np.take_along_axis(_nearest(seen, values, count), np.arange(count) % widths[:, None], 1)
 
 
 def _means(table: Floats, weights: Floats) -> Floats:

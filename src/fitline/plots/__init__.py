@@ -361,6 +361,8 @@ def importance(
 ) -> Axes:
     """How much held-out error rises when each original column is shuffled, for any model.
 
+    Columns that move together are shuffled together, and share one bar.
+
     Examples
     --------
     $ads
@@ -378,6 +380,8 @@ def effect(
 ) -> Axes:
     """The average prediction as one original column varies, for any model.
 
+    It is traced by the rows that lie near each value, and columns that move with it go along.
+
     Examples
     --------
     $ads
@@ -385,8 +389,10 @@ def effect(
     >>> ax = fitline.plots.effect(result, "tv")
     """
     comparison, name = comparison_of(result), name_of(result, model)
-    found, *_ = effects.effects(comparison, [pairs_of(result, column).x.name], name)
-    return drivers.effect(_on(ax), found, comparison.target)
+    column = pairs_of(result, column).x.name
+    if not (found := effects.effects(comparison, [column], name)):
+        raise FitlineError(f"{column} has only one value here, so it has no effect to draw.")
+    return drivers.effect(_on(ax), found[0], comparison.target)
 
 
 @_documented

@@ -106,7 +106,11 @@ def _equation(report: ReportData, entry: Entry) -> SectionContent:
     table = _slopes_table(report.slopes) if report.slopes else coefficient_table(entry)
     table += parts_document(equation, card.target)
     if table and isinstance(grid := table[0], Grid) and len(grid.rows) > _OPEN_TERMS:
-        content.append(Folded(f"All {counted(len(grid.rows), 'part' if equation.parts else 'coefficient')}", table))
+        content.append(
+            Folded(
+                f"All {counted(len(grid.rows), 'part' if equation.parts else 'coefficient')}", table
+            )
+        )
     else:
         content += table
     return [*content, *[_bullets(card.findings)] * bool(card.findings), *_parts(entry)]
