@@ -185,6 +185,8 @@ def compare(study: SplitTable) -> Comparison:
 
 def _naming_readable(entries: dict[str, Entry]) -> dict[str, Entry]:
     """Each model that cannot be written down learns which is the best one that can."""
+    if len(entries) == 1:  # There is no other, and writing down many levels takes a while.
+        return entries
     opaque = [
         name
         for name, entry in entries.items()
