@@ -156,9 +156,13 @@ class _ByStructure:
         for node in self._nodes:
             if node.block is None:
                 self._average[node] = node.of([self._average[a] for a in node.arguments])
+            elif node.operation == "number":
+                self._average[node] = np.asarray(row[node.block.start])
             else:
-                value = node.numbers[-1] if node.operation == "levels" else row[node.block.start]
-                self._average[node] = np.asarray(value)
+                # The rest of the shares, and all of a subject's, go to the row with no place.
+                shares = row[node.block.span]
+                own, rest = np.array(node.numbers[: len(shares)]), node.numbers[-1]
+                self._average[node] = np.asarray(rest + shares @ (own - rest))
         self.baseline = float(self._average[root])
 
     def parts(self, frame: pl.DataFrame, prediction: Floats) -> Iterator[tuple[str, Floats]]:

@@ -49,6 +49,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "is_missing": np.isnan,
     **COMPARISONS,
 }
+TERMS_AT_ONCE = 20
+"""Longer sums and maxima go in groups, since engines limit an expression's depth and width."""
 _LARGEST_EXPONENT = 700.0
 """`exp` overflows a little past this, which is an error in most languages."""
 
@@ -194,6 +196,9 @@ class Lowering:
             case Call("logistic", (value,)):
                 against = clamped(call("multiply", value, -1.0), -math.inf, _LARGEST_EXPONENT)
                 return self._form(call("power", call("add", 1.0, call("exp", against)), -1.0))
+            case Call("max", arguments) if len(arguments) > TERMS_AT_ONCE:
+                first = call("max", *arguments[:TERMS_AT_ONCE])
+                return self._form(call("max", first, *arguments[TERMS_AT_ONCE:]))
             case Call("mod", (value, float(divisor))):
                 return self._form(remainder(value, divisor))
             case Call("month_day", (day,)):

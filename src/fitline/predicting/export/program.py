@@ -14,7 +14,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.predicting.export.columns import Column, FromColumns, columns_of
 from fitline.predicting.export.domains import fragile, guarded
-from fitline.predicting.graph import COMPARISONS, Node, in_order
+from fitline.predicting.graph import COMPARISONS, TERMS_AT_ONCE, Node, in_order
 from fitline.predicting.model import Predictor
 from fitline.tables.values.cells import Marks
 from fitline.version import __version__
@@ -22,8 +22,6 @@ from fitline.wording import counted, number
 
 INDENT = "    "
 _LINE = 80
-_TERMS_AT_ONCE = 20
-"""Longer sums are bracketed in groups, since every engine limits the depth of an expression."""
 _SUFFIXES = {
     "read number": "value", "read seconds": "seconds", "read text": "spelling", "read key": "level",
     "fill": "filled", "is_missing": "missing", "max": "held", "min": "held", "lookup": "effect",
@@ -237,9 +235,9 @@ class Program(ABC):
         if intercept:
             constant = math.copysign(1, intercept), Code(self.constant(abs(intercept)))
             terms.insert(0 if len(terms) > 1 else 1, constant)
-        while len(terms) > _TERMS_AT_ONCE:
-            starts = range(0, len(terms), _TERMS_AT_ONCE)
-            groups = (self._added(terms[start : start + _TERMS_AT_ONCE]) for start in starts)
+        while len(terms) > TERMS_AT_ONCE:
+            starts = range(0, len(terms), TERMS_AT_ONCE)
+            groups = (self._added(terms[start : start + TERMS_AT_ONCE]) for start in starts)
             terms = [(1.0, self._stepped(node, group)) for group in groups]
         return self._added(terms)
 
