@@ -95,6 +95,15 @@ def births(seed, start, days):
     return pl.DataFrame({"day": day, "y": 100 + season - 40 * np.array(is_off) + noise})
 
 
+def _holidays():
+    """Around Easter in its earliest and latest years and its two exceptions, and at Christmas."""
+    from dateutil.easter import easter
+
+    days = [easter(year) for year in (1913, 1943, 1954, 1981, 2000, 2038, 2049, 2076, 2285)]
+    days = [day - datetime.timedelta(before) for day in days for before in (1, 2, 3)]
+    return pl.DataFrame({"day": [*days, datetime.date(2024, 12, 25), None]})
+
+
 def wide(seed, rows, columns=1_005):
     x = np.random.default_rng(seed).normal(size=(rows, columns))
     return pl.DataFrame(x, [f"v{j}" for j in range(columns)]).with_columns(y=x.sum(axis=1))
@@ -138,6 +147,7 @@ CASES = {
     "own marks": lambda: (shop(0, 300), new_shop(), {"models": "ols", "na": ["east", -3]}),
     "formula": lambda: _formula("log(y) ~ log(x) * kind + poly(z, 2) + I(sin(x) / (x + 3))"),
     "valued levels": lambda: _formula("sqrt(y) ~ C(size) + C(member) + sqrt(x) + I(x > 4) | month"),
+    "holidays": lambda: (births(0, 0, 3_000), _holidays(), {"models": "smooth", "split": "shuffled"}),
     "floor": lambda: (
         labelled(0, 200, "ab").with_columns(pl.col("y").clip(0)), labelled(1, 30, "abc"), {},
     ),

@@ -2,15 +2,18 @@
 
 import itertools
 import math
+from dataclasses import replace
 from pathlib import Path
 
+import engines
 import numpy as np
 import polars as pl
 import pytest
-from exported_models import CASES, case, labelled, wide
+from exported_models import CASES, case, labelled, people, wide
 
 import fitline
 from fitline.budgets.explaining import PREDICTIONS_PER_ROW
+from fitline.models.blend import FittedBlend
 from fitline.predicting.model import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
@@ -177,3 +180,36 @@ def test_the_nearest_rows_are_numbered_as_in_the_training_file(tmp_path):
     for other in case("ols")[0], FORMAT_1 / "knn.fitline":
         with pytest.raises(fitline.FitlineError, match="--nearest needs a knn"):
             fitline.predict(other, new, nearest=3)
+
+
+def test_a_level_of_smooth_is_measured_from_the_average_level():
+    data = labelled(0, 600, "aaaaaaaabc").with_columns(pl.col("y") + 9 * (pl.col("label") == "b"))
+    rows = fitline.predict(
+        fitline.fit(data, "y", models="smooth", folds=2).best, data, explain=True
+    )
+    assert abs(rows["effect: label"].mean()) < 0.1
+
+
+def test_a_floor_and_subjects_come_after_a_model_with_no_equation():
+    known, new, _ = case("subjects")
+    knn = fitline.fit(people(0, 60), "y", models="knn", k=9, folds=2).best.predictor
+    model = fitline.Model(replace(known.predictor, fitted=knn.fitted, bounds=(0.5, math.inf)))
+    rows = fitline.predict(model, new, explain=True)
+    assert rows["baseline"][0] == 0.5 == rows["prediction"].min() < rows["prediction"].max()
+    total = rows["baseline"].to_numpy() + effects(rows).sum(axis=1)
+    assert total == pytest.approx(rows["prediction"].to_numpy())
+    assert rows["effect: patient_id"][-1] == 0 < rows["effect: patient_id"].max()
+
+
+def test_a_blend_weighs_its_members_effects_and_is_exported_if_they_are():
+    data = table()
+    models = fitline.fit(data, "y", models=["ridge", "smooth", "knn", "blend"], folds=2).models
+    fits = {name: model.predictor.fitted for name, model in models.items()}
+    own = {name: effects(fitline.predict(models[name], data[:9], explain=True)) for name in models}
+    for other in "knn", "ridge":
+        fitted = FittedBlend.of({"smooth": 0.7, other: 0.3}, fits)
+        blend = fitline.Model(replace(models["blend"].predictor, fitted=fitted))
+        found = effects(fitline.predict(blend, data[:9], explain=True))
+        assert found == pytest.approx(0.7 * own["smooth"] + 0.3 * own[other])
+    assert blend.coefficients is None
+    assert engines.in_python(blend, data[:9]) == pytest.approx(blend.predict(data[:9]), rel=1e-9)

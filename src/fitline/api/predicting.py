@@ -22,7 +22,8 @@ from fitline.execution.files import PathLike, check_output
 from fitline.models.method import Chosen
 from fitline.models.part_records import PartEffect
 from fitline.models.settings import whole_number
-from fitline.predicting.explain import Explainer, NearestRows
+from fitline.predicting.explain.explainer import Explainer
+from fitline.predicting.explain.nearest import NearestRows
 from fitline.predicting.model import Predictor, load_predictor, save_predictor
 from fitline.predicting.prediction import Predictions, Score, score_new_rows
 from fitline.study.options import check_share

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fitline.arrays import Floats
+from fitline.models.expression import Expression, call
 from fitline.models.method import Fitted, Method
 from fitline.models.settings import Settings
+from fitline.tables.design.design import Design
 from fitline.training.training_set import TrainingSet
 
 
@@ -23,6 +25,14 @@ class FittedCombination(Fitted):
 
     def predict(self, x: Floats) -> Floats:
         return predict_once(self, x, {})
+
+    def expression(self, design: Design, columns: Sequence[Expression]) -> Expression | None:
+        parts = []
+        for weight, member in self.members():
+            if (own := member.expression(design, columns)) is None:
+                return None
+            parts.append(call("multiply", weight, own))
+        return call("add", *parts)
 
 
 def predict_once(fit: Fitted, x: Floats, known: dict[int, Floats]) -> Floats:

@@ -22,7 +22,7 @@ from fitline.models.knn import NEIGHBORS
 from fitline.models.part_records import PartEffect
 from fitline.models.penalized import PENALTY
 from fitline.models.settings import DEGREE, Parameter
-from fitline.predicting.explain import BASELINE, Explanation
+from fitline.predicting.explain.explainer import BASELINE, Explanation
 from fitline.predicting.whatif import WhatIf
 from fitline.tuning.bias_variance import BiasVariance, bias_variance
 from fitline.tuning.curves import Tuning, tune

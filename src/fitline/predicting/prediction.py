@@ -11,7 +11,8 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.evaluation.metrics import Errors, Metrics, errors
 from fitline.execution.source import Engine
-from fitline.predicting.explain import Explainer, NearestRows
+from fitline.predicting.explain.explainer import Explainer
+from fitline.predicting.explain.nearest import NearestRows
 from fitline.predicting.model import Predictor
 from fitline.study.split_table import in_pieces
 from fitline.tables.design.design import Surprises

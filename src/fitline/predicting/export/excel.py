@@ -129,8 +129,9 @@ class Workbook(Program):
         sheet, inputs = book.add_worksheet("Predict"), len(self.columns)
         rows = min(max(_MOST_CELLS // len(formulas), 1), _MOST_ROWS)
         sheet.freeze_panes(1, 0)
+        sheet.set_row(0, None, bold)
         for place, name in enumerate([*self.columns, "prediction", *(n for n, _ in self._steps)]):
-            write_cell(sheet, 0, place, name, bold)
+            write_cell(sheet, 0, place, name, None)
         for place, (name, column) in enumerate(self.columns.items()):
             layout = _LAYOUTS.get(column.reading.kind, "General")
             width = min(max(len(name) + 2, len(layout) + 2, 12), 40)
@@ -154,6 +155,7 @@ class Workbook(Program):
 
 def _write_table(sheet: Any, rows: Iterable[Iterable[object]], heading: Any) -> None:
     sheet.set_column(0, 3, 30)
+    sheet.set_row(0, None, heading)
     for row, cells in enumerate(rows):
         for place, cell in enumerate(cells):
-            write_cell(sheet, row, place, cell, None if row else heading)
+            write_cell(sheet, row, place, cell, None)

@@ -256,7 +256,7 @@ def _refusal(predictor: Predictor) -> str:
     why = "holds its training rows" if predictor.fitted.stored_rows() else "has no equation"
     start = f"The model {card.name} {why}, so it cannot be exported."
     if not (card.readable and card.held_out):
-        return f"{start} Fit one that can be, with --model ols,lasso,terms, and save that."
+        return f"{start} Fit one that can be, with --model ols,terms,smooth, and save that."
     name, error = card.readable
     return (
         f"{start} The best one that can be is {name}, with a held-out RMSE of {number(error)} "

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from fitline.predicting.explain import Explanation
+from fitline.predicting.explain.explainer import Explanation
 from fitline.views.figures.canvas import BLUE, GREY, INK, RED, finished, names_down
 from fitline.wording import number
 
