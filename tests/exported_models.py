@@ -147,7 +147,7 @@ CASES = {
     "own marks": lambda: (shop(0, 300), new_shop(), {"models": "ols", "na": ["east", -3]}),
     "formula": lambda: _formula("log(y) ~ log(x) * kind + poly(z, 2) + I(sin(x) / (x + 3))"),
     "valued levels": lambda: _formula("sqrt(y) ~ C(size) + C(member) + sqrt(x) + I(x > 4) | month"),
-    "holidays": lambda: (births(0, 0, 3_000), _holidays(), {"models": "smooth", "split": "shuffled"}),
+    "holidays": lambda: (births(0, 0, 3_000), _holidays(), _SHUFFLED | {"models": "smooth"}),
     "floor": lambda: (
         labelled(0, 200, "ab").with_columns(pl.col("y").clip(0)), labelled(1, 30, "abc"), {},
     ),

@@ -166,6 +166,8 @@ def explanation_of(rows: object, row: int) -> Explanation:
         raise _refusal("the result of fitline.predict with explain=True", rows)
     if not (isinstance(row, int | np.integer) and -len(rows) <= row < len(rows)):
         raise FitlineError(f"row counts from 0 to {len(rows) - 1:,} here, so it cannot be {row!r}.")
+    if rows["prediction"][int(row)] is None:
+        raise FitlineError(f"Row {row} has no prediction, so there is nothing to explain.")
     return Explanation.of(rows.row(int(row), named=True))
 
 

@@ -68,7 +68,7 @@ def test_workbooks(name, recalculated):
 @pytest.mark.parametrize("name", sorted(WITHOUT_EXPRESSION))
 def test_every_other_model_is_refused(name):
     model, new, expected = case(name)
-    if name == "terms_knn" and not model.predictor.fitted.stored_rows():
+    if name in ("terms_knn", "blend") and not model.predictor.fitted.stored_rows():
         assert engines.in_python(model, new) == close_to(expected)
         return
     with pytest.raises(fitline.FitlineError, match="cannot be exported"):
@@ -85,6 +85,7 @@ def test_the_cases_have_what_they_are_named_for():
     assert design("case").readings["label"].keeps_case
     assert design("regions").readings["label"].na_is_level
     assert np.isnan(case("formula")[2]).sum() == 2
+    assert (case("holidays")[2][1:27:3] < case("holidays")[2][0:27:3] - 20).all()
     assert design("pooled").categories[0].pooled
     assert len(design("many levels").names) > 2_000
 

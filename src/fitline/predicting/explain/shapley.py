@@ -37,8 +37,8 @@ class ByPredicting:
         is_exact = len(orders) == math.factorial(len(design.sources))
         how = "" if is_exact else f", estimated from {len(orders)} orders of the columns"
         self.notices: tuple[str, ...] = (
-            f"Where the model {predictor.card.name} has no equation, its effects are Shapley values "
-            f"from the average row{how}.",
+            f"Where the model {predictor.card.name} has no equation, its effects are Shapley "
+            f"values from the average row{how}.",
         )
 
     def parts(self, frame: pl.DataFrame) -> Iterator[tuple[str, Floats]]:
