@@ -4,10 +4,12 @@ import atexit
 import json
 import os
 import sys
+import warnings
 from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import polars as pl
 
 import fitline
@@ -97,6 +99,45 @@ def predict_file(rows, columns):
     )
 
 
+def one_row(model):
+    """A service's job: rows arrive one at a time, as dicts, and a tenth of the cells are empty."""
+    import pandas as pd
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LinearRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    random, table = np.random.default_rng(0), _table(2000, 8).to_pandas()
+    y, numbers = table.pop("y") + table["x0"] ** 2, list(table)
+    labels = {"kind": 4, "region": 12, "shop": 60}
+    for name, count in labels.items():
+        codes = random.integers(0, count, len(y))
+        table[name], y = [f"{name} {code}" for code in codes], y + np.sin(codes)
+    table = table.mask(random.random(table.shape) < 0.1)
+    fitline.fit(table.assign(y=y), "y", models=model, save=scratch() / "row.fitline")
+    ours, rows = fitline.load(scratch() / "row.fitline"), table[:200].to_dict("records")
+    columns = make_column_transformer(
+        (SimpleImputer(add_indicator=True), numbers),
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), list(labels)),
+    )
+    theirs = make_pipeline(columns, LinearRegression()).fit(table, y)
+
+    def with_fitline():
+        with warnings.catch_warnings(action="ignore", category=fitline.FitlineWarning):
+            return [ours.predict(row) for row in rows]
+
+    def with_pipeline():
+        return [theirs.predict(pd.DataFrame([row], dtype=object)) for row in rows]
+
+    def as_near(*answers):
+        own, peer = (np.linalg.norm(np.ravel(answer) - y[: len(rows)]) for answer in answers)
+        assert own <= peer
+
+    check = close() if model == "ols" else as_near
+    return Contest(with_fitline, {"scikit-learn": with_pipeline}, check, operations=len(rows))
+
+
 def save_and_load(rows, columns):
     import joblib
     from sklearn.neighbors import KNeighborsRegressor
@@ -170,6 +211,9 @@ JOBS = [
     Job("fitline.fit, ols in 5 folds, 1M x 30", partial(in_memory, 1_000_000, 30), wide=True),
     Job("predict command, 200 rows", partial(predict_file, 200, 3), wide=True),
     Job("predict command, 1M x 20 CSV", partial(predict_file, 1_000_000, 20), wide=True),
+    Job("one row as a dict, ols", partial(one_row, "ols"), 20),
+    Job("one row as a dict, terms", partial(one_row, "terms"), 20, wide=True),
+    Job("one row as a dict, smooth", partial(one_row, "smooth"), 20, wide=True),
     Job("save, load and predict, knn 100k x 20", partial(save_and_load, 100_000, 20), wide=True),
     Job("ols on Dask, 8M x 20", partial(on_dask, 8_000_000, 20), 3),
 ]

@@ -26,6 +26,7 @@ from fitline.predicting.explain.explainer import Explainer
 from fitline.predicting.explain.nearest import NearestRows
 from fitline.predicting.model import Predictor, load_predictor, save_predictor
 from fitline.predicting.prediction import Predictions, Score, score_new_rows
+from fitline.predicting.single_row import SingleRows
 from fitline.study.options import check_share
 from fitline.tables.write import check_format, write_table
 from fitline.views.document import Document, printable
@@ -106,6 +107,10 @@ class Model(Shown):
         """`predictor` with what intervals need, which a new model works out on first use."""
         return self._calibrate() if self._calibrate else self.predictor
 
+    @cached_property
+    def _single_rows(self) -> SingleRows:
+        return SingleRows(self.predictor)
+
     @property
     def name(self) -> str:
         """The kind of model, such as ``"ols"``."""
@@ -171,7 +176,8 @@ class Model(Shown):
     ) -> Floats | Intervals:
         """Predict each row of a file or table. Columns are matched by name.
 
-        What was filled in, or never seen in training, comes as a `FitlineWarning`.
+        One row may be a dict, which takes microseconds if its values are plain numbers, labels and
+        dates. What was filled in, or never seen in training, comes as a `FitlineWarning`.
 
         Parameters
         ----------
@@ -191,6 +197,10 @@ class Model(Shown):
         >>> model.predict(new).round()
         array([21., 33.])
         """
+        is_one_row = type(data) is dict and interval is None and not reading
+        if is_one_row and (found := self._single_rows.predict(data)):
+            warn(found[1])
+            return found[0]
         check_share("--interval", interval, example=0.95)
         predictor = self.predictor if interval is None else self.with_intervals
         predictions = Predictions(predictor, data, read_options(reading), interval=interval)

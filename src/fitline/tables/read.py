@@ -37,7 +37,7 @@ from fitline.tables.values.levels import (
     typed_series,
 )
 from fitline.tables.values.names import find_name
-from fitline.tables.values.percents import PercentSizes, learned_percents
+from fitline.tables.values.percents import PercentSizes, is_in_percent, learned_percents
 from fitline.tables.values.readings import Kind, Reading, Strays, convert
 from fitline.tables.values.settling import Settled, settle_table
 
@@ -178,9 +178,7 @@ def with_percents(
     agree: Callable[[ColumnProfile, PercentSizes], tuple[Reading, tuple[str, ...]]],
 ) -> list[ColumnProfile]:
     """The columns, with those in percent given the reading and notes that `agree` finds."""
-    readings = {
-        c.name: c.reading for c in columns if "%" in c.reading.units and not c.reading.percent_power
-    }
+    readings = {c.name: c.reading for c in columns if is_in_percent(c.reading)}
     sizes = by_column(
         kept.chunks,
         list(readings),

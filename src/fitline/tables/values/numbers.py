@@ -203,5 +203,5 @@ def decimals_shown(cells: Sequence[str]) -> set[str]:
 
 
 def spell_number(value: float) -> str:
-    """The shortest text that reads back as the value, with no ".0"."""
-    return repr(float(value)).removesuffix(".0")
+    """The shortest text that reads back as the value, with no ".0" and no sign on zero."""
+    return repr(float(value) + 0.0).removesuffix(".0")

@@ -65,6 +65,11 @@ class PercentSizes:
         return float(max(rare, default=0))
 
 
+def is_in_percent(reading: Reading) -> bool:
+    """Whether 58% is read as 58, which leaves in doubt what a bare 0.58 means."""
+    return "%" in reading.units and not reading.percent_power
+
+
 def for_bare_numbers(reading: Reading, name: str, size: float) -> Reading:
     """Where a column's bare numbers, of up to this size, are fractions, a later 58% is 0.58."""
     are_fractions = size <= _LARGEST_FRACTION and not _NAMES_PERCENT.search(name)

@@ -1,0 +1,90 @@
+"""One row as a dict gets the prediction and the notices of a table of that row."""
+
+import pickle
+import warnings
+from datetime import UTC, date, datetime, time, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from exported_models import CASES, case, shop
+
+import fitline
+from fitline.predicting.model import Predictor
+
+ODD = [
+    *(None, float("nan"), float("inf"), True, False, 0, 1, -0.0, 0.5, 7, -3, -999, 9999, 1e6),
+    *(2**70, np.float32(2.5), np.int64(3), "", " ", "NA", "n/a", "new", "EAST", "yes", "1,234"),
+    *("58%", "3", "a\0b", "\ud800", "2019-03-04", "2019-02-30", "2019-03-04T05:06", "3/4/19"),
+    *("2019-03-04 24:00", date(2019, 12, 25), date(1900, 1, 1), date(9999, 12, 31), time(5)),
+    *(datetime(1969, 3, 9, 2, 30, 1, 5), datetime(2019, 1, 1, tzinfo=UTC), timedelta(1), [1, 2]),
+]
+SLOW_OR_ALIKE = {"wide", "many levels", "gd", "sgd", "brute", "elasticnet", "huber", "terms_knn"}
+
+
+def outcome(model, data):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            predictions = model.predict(data)
+        except fitline.FitlineError as error:
+            return [], [str(error)]
+    return predictions, [str(warning.message) for warning in caught]
+
+
+def assert_as_in_a_table(model, row):
+    columns = {name: cell if isinstance(cell, list) else [cell] for name, cell in row.items()}
+    (found, notices), (expected, expected_notices) = outcome(model, row), outcome(model, columns)
+    assert notices == expected_notices, row
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9, err_msg=repr(row))
+
+
+def assert_on_odd_rows(model, rows):
+    random = np.random.default_rng(0)
+    for row in rows:
+        assert_as_in_a_table(model, row)
+    for name in list(rows[0])[:4]:
+        for cell in ODD:
+            assert_as_in_a_table(model, rows[random.integers(len(rows))] | {name: cell})
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in SLOW_OR_ALIKE])
+def test_every_kind_of_model_on_every_kind_of_cell(name):
+    model, new, _ = case(name)
+    assert_on_odd_rows(model, new.drop("y").to_dicts())
+
+
+@pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
+@pytest.mark.parametrize("na", [None, ["true", 0, "2019-03-04", "new"]])
+def test_columns_with_conventions_after_loading(na):
+    random = np.random.default_rng(0)
+    share, days = random.integers(20, 90, 120), random.integers(0, 900, 120)
+    dates = [date(2018, 1, 1) + timedelta(int(day)) for day in days]
+    table = pl.DataFrame(
+        {
+            "share": [f"{value}%" for value in share],
+            "day": [f"{day:%d/%m/%Y}" for day in dates],
+            "depth": np.where(np.arange(120) % 9, random.uniform(0, 9, 120), -999),
+            "is_new": days % 2 == 0,
+            "y": share + days / 50 + random.normal(size=120),
+        }
+    )
+    model = pickle.loads(pickle.dumps(fitline.fit(table, "y", models="ridge", na=na).best))
+    assert_on_odd_rows(model, [{"share": 58, "day": dates[0], "depth": 3.5, "is_new": True}])
+
+
+def test_keys_are_matched_as_names_are():
+    model, row = case("ols")[0], {"x": 2.0, "z": 0.5, "kind": "east", "member": True}
+    for other in {" x": 5.0}, {"X": 5.0}, {"note": "text"}, {1: 2}, {"more": [1, 2]}:
+        assert_as_in_a_table(model, other | row)
+    assert_as_in_a_table(model, {name.upper(): cell for name, cell in row.items()})
+    assert_as_in_a_table(model, {"x": 2.0})
+    assert_as_in_a_table(case("subjects")[0], {"x": 2.0})
+
+
+@pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
+@pytest.mark.parametrize("name", ["ols", "ridge", "terms", "formula"])
+def test_usual_rows_with_gaps_need_no_table(name, monkeypatch):
+    model, rows = case(name)[0], shop(0, 300).head(40)
+    expected = model.predict(rows)
+    monkeypatch.delattr(Predictor, "columns")
+    np.testing.assert_allclose([model.predict(row)[0] for row in rows.to_dicts()], expected)
