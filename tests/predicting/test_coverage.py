@@ -96,6 +96,8 @@ FAMILIES = {
     "a new subject": (new_subject, {}, 16, 0.95),
     "a known subject": (known_subject, {}, 10, 0.95),
     "a line past the range": (past_the_range(lambda x: 3 * x), {"models": ["ols"]}, 40, 0.95),
+    "a curve past the range": (past_the_range(np.square), {"models": ["terms"]}, 30, 0.95),
+    "kNN past the range": (past_the_range(lambda x: 3 * x), {"models": ["knn"]}, 30, 0.95),
     "half zeros": (mostly_zero(0.5), {"models": ["ols"]}, 10, 0.95),
     "nine in ten zeros": (mostly_zero(0.9), {"models": ["ols"]}, 10, 0.95),
     "zeros and ones": (zero_or_one, {"models": ["ols", "knn"]}, 10, 1.0),

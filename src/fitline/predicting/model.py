@@ -183,6 +183,11 @@ class Predictor:
                     design, x[past], self.predict, design.time_sources
                 )
             gaps = courses - self.predict(x[past])
+            # With the courses far apart, each can be missed on its outer side alone.
+            apart = past[np.ptp(gaps, axis=0) > np.diff(ends[:, past], axis=0)[0] / 2]
+            if level > 0.5 and len(apart):
+                given = x[apart], prediction[apart], 2 * level - 1, doubt[apart], scale[apart]
+                ends[:, apart] = calibration.bounds(*given)
             ends[:, past] += [gaps.min(axis=0, initial=0), gaps.max(axis=0, initial=0)]
         return ends
 
