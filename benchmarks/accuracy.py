@@ -104,6 +104,7 @@ def peers_rmse(table: pl.DataFrame) -> dict[str, float]:
         dates.to_physical(),
         dates.dt.weekday().name.suffix(" weekday"),
         dates.dt.ordinal_day().name.suffix(" day"),
+        cs.string().fill_null("(missing)"),
     )
     text = table.select(cs.string()).columns
     levels = (pl.col(name).cast(pl.Enum(table[name].unique().sort())) for name in text)
