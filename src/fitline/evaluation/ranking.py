@@ -13,6 +13,13 @@ from fitline.evaluation.metrics import Errors
 _STANDARD_ERRORS = 2.0
 IMMATERIAL_SHARE = 0.01
 """A gap in RMSE below this share of the better one is too small to matter."""
+_LEVEL_SHARE = 0.2
+"""A model that is further behind is not picked, however uncertain the gap."""
+_WINSORISED_SHARE, _MOST_WINSORISED = 0.05, 12
+"""On 24 small tables, capping so many errors cut the pick's excess RMSE from 7% to under 5%."""
+_TINY_TABLE_SLACK, _MOST_SLACK = 30.0, 0.25
+"""Over the rows squared: 21% of the RMSE for a dozen, and 1% for 55. So few rows cannot even tell
+a gap's uncertainty, and a flexible model beats a true line by that much by luck."""
 _INVISIBLE_SHARE = 1e-4
 _ROUNDING_SHARE = 1e-9
 
@@ -39,6 +46,8 @@ class Ranking:
         self._folds = [fold for fold in folds if fold.count]
         self.total = reduce(Errors.merge, self._folds)
         self.rmse = np.sqrt(self.total.squared / self.total.weight)
+        spread = math.sqrt(self.total.y_squares / self.total.weight) or abs(self.total.y_mean)
+        self._rounding = _ROUNDING_SHARE * spread
         self._residuals = residuals
         self._weights = weights_or_ones(weights, residuals.shape[1])
 
@@ -46,10 +55,43 @@ class Ranking:
         return sorted(models, key=lambda model: self.rmse[model])
 
     def pick(self, models: Sequence[int]) -> int:
-        """The simplest model whose gap to the lowest error is both uncertain and immaterial."""
+        """Of the models that are level with the lowest error, the simplest of the steadiest.
+
+        A few rows can decide the RMSE of a small table, and another sample would have other such
+        rows. So where the RMSE cannot part two models, their winsorised RMSE does.
+        """
         lowest = self.order(models)[0]
         gaps = {model: self.gap(model, lowest) for model in models}
-        return min(model for model, gap in gaps.items() if not (gap.clear or gap.material))
+        farthest = _LEVEL_SHARE * self.rmse[lowest]
+        level = [
+            model
+            for model, gap in gaps.items()
+            if not gap.clear and (not gap.material or gap.rmse <= farthest)
+        ]
+        steady = self._winsorised_rmse(lowest)
+        steadiest = min(level, key=lambda model: (steady[model], self.rmse[model]))
+        slack = min(_TINY_TABLE_SLACK / self.total.count**2, _MOST_SLACK)
+
+        def does_as_well(model: int) -> bool:
+            gap = self.gap(model, steadiest)
+            is_level = model in level and not (gap.clear and gap.rmse > 0)
+            bar = 1 + max(slack, IMMATERIAL_SHARE * is_level)
+            return all(
+                errors[model] <= bar * errors[steadiest] + self._rounding
+                for errors in (self.rmse, steady)
+            )
+
+        return min(filter(does_as_well, models))
+
+    def _winsorised_rmse(self, lowest: int) -> Floats:
+        """With no row counting for more than the worst but a few do for the model `lowest`."""
+        squares = self._residuals**2 * self._weights
+        rows = squares.shape[1]
+        if rows < self.total.count:  # So large a table needs no steadying.
+            return self.rmse
+        capped = min(int(_WINSORISED_SHARE * rows), _MOST_WINSORISED)
+        cap = np.sort(squares[lowest])[-1 - capped] if capped else np.inf
+        return np.asarray(np.sqrt(np.minimum(squares, cap).sum(axis=1) / self._weights.sum()))
 
     def pick_forward(self, models: Sequence[int], favoured: int, baselines: Sequence[int]) -> int:
         """On a timeline a few periods decide, and luck with them. So `favoured` gives way only to
@@ -64,8 +106,7 @@ class Ranking:
         both = self.rmse[model] + self.rmse[other]
         # MSE₁ − MSE₂ = (RMSE₁ − RMSE₂)(RMSE₁ + RMSE₂).
         uncertainty = _STANDARD_ERRORS * self._mse_gap_error(model, other) / both if both else 0.0
-        spread = math.sqrt(self.total.y_squares / self.total.weight) or abs(self.total.y_mean)
-        visible = abs(gap) > max(_INVISIBLE_SHARE * better, _ROUNDING_SHARE * spread)
+        visible = abs(gap) > max(_INVISIBLE_SHARE * better, self._rounding)
         return Gap(
             float(gap),
             float(uncertainty),

@@ -1,0 +1,51 @@
+"""Which model is picked."""
+
+import numpy as np
+import pytest
+
+import fitline
+from fitline.evaluation.metrics import errors
+from fitline.evaluation.ranking import Ranking
+
+
+def ranked(*residuals):
+    residuals = np.array(residuals)
+    y = np.random.default_rng(0).normal(0, 5, residuals.shape[1])
+    folds = [errors(y[fold::5], (y - residuals)[:, fold::5]) for fold in range(5)]
+    return Ranking(folds, residuals, None)
+
+
+def noise(rows):
+    return np.random.default_rng(1).normal(size=rows)
+
+
+def test_a_lead_that_rests_on_two_rows_does_not_win():
+    lucky, steady = 1.15 * noise(120), noise(120)
+    lucky[:2], steady[:2] = 6, 9
+    ranking = ranked(lucky, steady)
+    assert ranking.order([0, 1]) == [0, 1]
+    assert ranking.pick([0, 1]) == 1
+
+
+def test_a_model_far_behind_is_not_picked_however_few_rows_put_it_there():
+    wild, tame = noise(120), 1.15 * noise(120)
+    wild[0] = 30
+    ranking = ranked(wild, tame)
+    assert not ranking.gap(0, 1).clear
+    assert ranking.pick([0, 1]) == 1
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(12, 0), (100, 1)])
+def test_a_tenth_lower_error_wins_unless_the_table_is_tiny(rows, expected):
+    assert ranked(noise(rows), 0.9 * noise(rows)).pick([0, 1]) == expected
+
+
+def test_a_dozen_rows_of_a_straight_line_get_least_squares():
+    picks = []
+    for seed in range(10):
+        x = np.arange(12.0)
+        y = 3 + 2 * x + np.random.default_rng(seed).normal(size=12)
+        picks.append(
+            fitline.fit({"x": np.roll(x, 5)[::-1], "y": np.roll(y, 5)[::-1]}, "y").best.name
+        )
+    assert picks == ["ols"] * 10
