@@ -49,3 +49,14 @@ def test_a_dozen_rows_of_a_straight_line_get_least_squares():
             fitline.fit({"x": np.roll(x, 5)[::-1], "y": np.roll(y, 5)[::-1]}, "y").best.name
         )
     assert picks == ["ols"] * 10
+
+
+def test_the_screen_says_what_the_best_readable_model_would_cost():
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, 150)
+    table = {"x": x, "y": x + 0.2 * np.sin(6 * x) + random.normal(0, 0.1, 150)}
+    result = fitline.fit(table, "y", models=["mean", "ols", "knn"])
+    rmse = {name: entry.held_out.rmse for name, entry in result.comparison.entries.items()}
+    cost = f"would cost {rmse['ols'] / rmse['knn'] - 1:.0%} more error"
+    assert f"Best readable model: ols. Choosing it {cost}" in " ".join(str(result).split())
+    assert "readable" not in str(fitline.fit(table, "y", models=["mean", "ols"]))

@@ -17,6 +17,8 @@ _LEVEL_SHARE = 0.2
 """A model that is further behind is not picked, however uncertain the gap."""
 _WINSORISED_SHARE, _MOST_WINSORISED = 0.05, 12
 """On 24 small tables, capping so many errors cut the pick's excess RMSE from 7% to under 5%."""
+_STEADIER_SHARE = 0.02
+"""Capping moves a gap by this much even where no row stands out."""
 _TINY_TABLE_SLACK, _MOST_SLACK = 30.0, 0.25
 """Over the rows squared: 21% of the RMSE for a dozen, and 1% for 55. So few rows cannot even tell
 a gap's uncertainty, and a flexible model beats a true line by that much by luck."""
@@ -70,6 +72,8 @@ class Ranking:
         ]
         steady = self._winsorised_rmse(lowest)
         steadiest = min(level, key=lambda model: (steady[model], self.rmse[model]))
+        if steady[steadiest] > (1 - _STEADIER_SHARE) * steady[lowest]:
+            steadiest = lowest
         slack = min(_TINY_TABLE_SLACK / self.total.count**2, _MOST_SLACK)
 
         def does_as_well(model: int) -> bool:

@@ -10,6 +10,7 @@ from reference import data_file
 from statsmodels.formula.api import ols
 
 import fitline
+from fitline.budgets import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.errors.FitlineWarning")
 
@@ -185,3 +186,13 @@ def test_tiny_tied_and_gappy_tables_give_finite_predictions(rows, columns, value
     result = fit(table, features=table.columns[:1] if values == 1 else None)
     assert np.isfinite(result.best.predict(table * -3)).all()
     assert np.isfinite(record(result)["held_out"]["rmse"])
+
+
+def test_a_rich_table_gets_twelve_terms_and_the_same_ones_for_any_seed(monkeypatch):
+    monkeypatch.setattr(samples, "SEARCH_SAMPLE", samples.RowBudget(0, 500, 500))
+    random = np.random.default_rng(0)
+    x = random.normal(size=(900, 14))
+    table = pl.DataFrame(x).with_columns(y=(x + np.abs(x)).sum(axis=1) + random.normal(size=900))
+    first, second = (fitline.fit(table, "y", models="terms", folds=2, seed=s).best for s in (0, 5))
+    assert first.settings["terms"] == 12
+    assert list(first.coefficients) == list(second.coefficients)

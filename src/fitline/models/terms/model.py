@@ -152,7 +152,10 @@ def _edges(formula: Formula, rows: Rows, named: list[Term]) -> Floats:
 def _searched_rows(training: TrainingSet, named: list[Term]) -> Rows:
     """Every row, or a sample with the extreme rows, which show how far the formula must reach."""
     limit = samples.SEARCH_SAMPLE.rows(training.design.width)
-    sample = training.sample(limit if training.count > _WORTH_SAMPLING * limit else None)
+    sample = training.sample()
+    if training.count > _WORTH_SAMPLING * limit:
+        # The seed is there to deal the folds, and should not change the formula.
+        sample = replace(training.dataset, seed=0).thinned(sample, limit)
     if len(sample) == training.count:
         return sample
     watched = sorted(
@@ -251,7 +254,6 @@ class TermsWithNeighbors(Method):
     fitted = FittedTermsWithNeighbors
     options = (TERMS, ONLY_TERMS)
     learns_from_sample = True
-    only_if_clearly_best = True
 
     def fit(self, training: TrainingSet, settings: Settings) -> FittedTermsWithNeighbors:
         terms = Terms().fit(training, settings)

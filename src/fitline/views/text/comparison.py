@@ -1,10 +1,12 @@
 """The screen that `fit` prints, and its JSON."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics.checks import Check
 from fitline.diagnostics.standing import LARGE_SHARE, Standing, equation_entry, standing
+from fitline.models import registry
 from fitline.views.document import WIDEST_CELL, Bullets, Document, Grid, Heading, Lines
 from fitline.views.text.inference import brief_document, coefficients_document
 from fitline.views.text.model import (
@@ -20,6 +22,7 @@ from fitline.wording import counted, listed, number
 _MOST_TERMS = 10
 _MOST_TESTED = 8
 _MOST_CHECKS = 3
+_NO_COST = 1e-3
 _NO_SKILL = "No model does clearly better than predicting the mean."
 
 
@@ -32,6 +35,7 @@ def comparison_document(comparison: Comparison, checks: Sequence[Check]) -> Docu
         Heading(f"Error on rows that each model had not seen ({comparison.validation})"),
         ranking_grid(comparison),
         verdict(comparison),
+        *filter(None, [readable_sentence(comparison)]),
         *filter(None, [subject_sentence(comparison)]),
         *(() if has_formula else explanation(comparison)),
         *problems(comparison, checks),
@@ -106,6 +110,22 @@ def verdict(comparison: Comparison) -> str:
     return " ".join(sentences)
 
 
+def readable_sentence(comparison: Comparison) -> str:
+    """If the pick has no equation, the best model that has one, and what it would cost."""
+    pick = comparison.entries[comparison.best]
+    if not pick.predictor.card.readable:
+        return ""
+    name, rmse = pick.predictor.card.readable
+    gap, own = comparison.entries[name].gap, pick.held_out.rmse
+    both = f"RMSE {number(rmse)} against {number(own)}"
+    if gap.rmse <= _NO_COST * own:
+        return f"Best readable model: {name}. Choosing it would cost nothing that shows ({both})."
+    times = rmse / own if own else math.inf
+    cost = f"{100 * (times - 1):.2g}% more error" if times < 1.995 else "twice the error or more"
+    doubt = "" if gap.clear else ", though that could be luck"
+    return f"Best readable model: {name}. Choosing it would cost {cost} ({both}){doubt}."
+
+
 def _lead(comparison: Comparison, found: Standing) -> Iterator[str]:
     """The pick against the models that tie with it, and the nearest that does not."""
     entries, best, tied = comparison.entries, comparison.best, found.tied
@@ -119,15 +139,16 @@ def _lead(comparison: Comparison, found: Standing) -> Iterator[str]:
     both = f"RMSE {number(rmse)} against {number(entries[rival].held_out.rmse)}"
     if gap.rmse < 0 and gap.clear:
         yield f"{rival} has a lower error, but {best} is preferred ({both})."
-    elif gap.rmse < 0 and gap.material:
-        yield (
-            f"{rival} scores better, but the gap ({size}) could be luck with these few "
-            f"periods, so {best} is preferred."
-        )
-    elif gap.rmse < 0:
+    elif gap.rmse < 0 and not gap.material and registry.model_names([best, rival])[0] == best:
         yield (
             f"{rival} scores a little better, but the gap ({size}) is within its uncertainty "
             "and too small to matter, so the simpler model is preferred."
+        )
+    elif gap.rmse < 0:
+        units = "these few periods" if comparison.dataset.plan.in_time_order else "a few rows"
+        yield (
+            f"{rival} scores better, but the gap ({size}) could be luck with {units}, so {best} "
+            "is preferred."
         )
     elif rival in found.beaten:
         yield f"Its lead over {rival} ({size if gap.clear else both}) is clear."
