@@ -11,16 +11,15 @@ from fitline.budgets import samples
 from fitline.comparing.bounds import natural_bounds
 from fitline.comparing.dependence import dependence_notices
 from fitline.comparing.far_rows import FarRows, far_rows
+from fitline.comparing.fitting import fit_folds
 from fitline.comparing.subjects import with_known_subjects
 from fitline.comparing.suspects import suspects
-from fitline.evaluation.folds import FoldParts
 from fitline.evaluation.metrics import Errors, Metrics
 from fitline.evaluation.ranking import Gap, Ranking
-from fitline.execution.progress import tracked
-from fitline.execution.threads import parallel_map, parallel_stream
+from fitline.execution.threads import parallel_map
 from fitline.models import registry
 from fitline.models.method import Method
-from fitline.models.scoring import UNBOUNDED, Bounds, FoldModels, score_source
+from fitline.models.scoring import UNBOUNDED, FoldModels, score_source
 from fitline.predicting.model import Card, Predictor
 from fitline.study.options import FitOptions
 from fitline.study.split_table import SplitTable
@@ -115,7 +114,7 @@ def compare(study: SplitTable) -> Comparison:
     # The models that a user names stay as the textbook has them.
     profile = study.table.profile(study.target)
     bounds = UNBOUNDED if options.models else natural_bounds(profile, dataset.sample.y)
-    folds, final = _fit(training, methods, options, bounds)
+    folds, final = fit_folds(training, names, options.settings, bounds)
     scores = _score(dataset, folds, final)
     ranking = Ranking(scores.folds, scores.rows.y - scores.predictions, scores.rows.weights)
     shown = _shown(methods, ranking) if not options.models else list(range(len(names)))
@@ -152,7 +151,7 @@ def compare(study: SplitTable) -> Comparison:
     held_out = sum(dataset.count_in(fold.parts) for fold in folds)
     if ranking.total.count < held_out:
         notices += (
-            f"To keep kNN quick, every model was scored on the same sample of "
+            f"To save time, every model was scored on the same sample of "
             f"{ranking.total.count:,} of the {held_out:,} held-out rows.",
         )
     entries = {names[model]: entry(model) for model in ranking.order(shown)}
@@ -203,27 +202,6 @@ def _naming_readable(entries: dict[str, Entry]) -> dict[str, Entry]:
         card = replace(predictor.card, readable=best)
         told[name] = replace(entries[name], predictor=replace(predictor, card=card))
     return told
-
-
-def _fit(
-    final: TrainingSet, methods: Sequence[Method], options: FitOptions, bounds: Bounds
-) -> tuple[list[FoldModels], FoldModels]:
-    """The models for each held-out set, and the final ones."""
-    dataset, plan = final.dataset, final.dataset.plan
-    settings = replace(options.settings, every_row=len(methods) == 1)
-
-    def fit(parts: FoldParts) -> FoldModels:
-        training = final if parts == plan.final else TrainingSet(dataset, parts)
-        fits = tuple(method.fit(training, settings) for method in methods)
-        return FoldModels(training.preparation, fits, parts, bounds)
-
-    sets = list(dict.fromkeys([plan.final, *(split.train for split in plan.splits)]))
-    # Out of memory, the threads are better spent on each pass over the rows.
-    side_by_side = dataset.in_memory and dataset.sample.x.size > samples.FOLD_VALUES_FOR_THREADS
-    fits = parallel_stream(fit, sets) if side_by_side and len(sets) > 1 else map(fit, sets)
-    fitted = dict(zip(sets, tracked(fits, "Fitting", len(sets)), strict=True))
-    folds = [replace(fitted[split.train], parts=split.test) for split in plan.splits]
-    return folds, fitted[plan.final]
 
 
 def _score(dataset: Dataset, folds: list[FoldModels], final: FoldModels) -> _Scores:

@@ -49,7 +49,8 @@ def fit_folds(
         errors = {fold.parts: fold.held_out_errors(dataset) for fold in folds}
         for parts, own in fits.items():
             # It may learn only from the errors on its own training rows.
-            within = [each for test in errors if set(test) <= set(parts) for each in errors[test]]
+            is_own = set(parts).issuperset
+            within = [each for test in filter(is_own, errors) for each in errors[test]]
             taken = {member: own[member] for member in members[name]}
             own[name] = method.combine(training_set(parts), settings, taken, within)
 
