@@ -12,7 +12,7 @@ import fitline
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 
-NAMES = ["mean", "ols", "ridge", "lasso", "huber"]
+NAMES = ["mean", "ols", "ridge", "lasso", "huber", "smooth"]
 WITHOUT = "import sys; sys.modules.update(numba=None, llvmlite=None, sklearn=None)\n"
 
 

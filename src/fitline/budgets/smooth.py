@@ -14,5 +14,5 @@ JOINT_LEVELS = 1_300
 """Solved for together with the curves, in a matrix of 14 MB. Larger categories take turns."""
 CORE, LARGEST_CORE = 240, 1_200
 """Columns inverted in each step, besides the lines and with them. 240 take about a millisecond."""
-DEFAULT_NUMBERS = 1_000
+DEFAULT_NUMBERS = 400
 """With more, the model would be the slowest of the default comparison."""

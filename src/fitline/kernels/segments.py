@@ -11,19 +11,6 @@ from fitline.kernels.llvm.compiler import bare_kernel
 
 
 @bare_kernel
-def locate(values: Floats, knots: Floats, places: Array, shares: Floats) -> None:
-    """The knot below each value, and the share of the way to the next. The ends are held."""
-    for row in range(len(values)):
-        value, place, width = values[row], 0, len(knots) - 1
-        while width > 1:  # Halving without a branch on the value, which could not be foreseen.
-            half = width >> 1
-            place += half * (knots[np.uint64(place + half)] <= value)
-            width -= half
-        low, high = knots[np.uint64(place)], knots[np.uint64(place + 1)]
-        places[row], shares[row] = place, min(max((value - low) / (high - low), 0.0), 1.0)
-
-
-@bare_kernel
 def add_cross_products(
     places: Array, lower: Floats, upper: Floats,
     own_places: Array, own_lower: Floats, own_upper: Floats, out: Floats,

@@ -44,6 +44,23 @@ def test_it_finds_curves_steps_levels_and_pairs(model):
     )
 
 
+def test_it_prints_a_table_of_parts(model):
+    lines = str(model).splitlines()
+    assert any(line.split()[:3] == ["Part", "Size", "Shape"] for line in lines)
+    assert any(line.split()[:1] == ["b"] and "rises, bent" in line for line in lines)
+    assert model.coefficients == {}
+
+
+def test_each_part_is_drawn_as_it_was_fitted(model):
+    part, ax = model.parts["a"], fitline.plots.part(model, "a")
+    assert np.array_equal(ax.lines[1].get_xydata().T, [part.axes[0].values, part.effect])
+    assert fitline.plots.part(model, "c * b").get_ylabel() == "b"
+    assert len(fitline.plots.part(model, "kind × a").lines) == 1 + 3
+    assert len(fitline.plots.parts(model, most=3).patches) == 3
+    with pytest.raises(fitline.FitlineError, match="no part 'q'"):
+        fitline.plots.part(model, "q")
+
+
 def test_pairs_can_be_limited():
     assert smooth(curved(0, 400)[0], pairs=0).settings["pairs"] == 0
     assert smooth(curved(0, 400)[0], pairs=1).settings["pairs"] == 1
@@ -126,6 +143,7 @@ def test_rows_beyond_the_sample_are_learned_from(monkeypatch):
     monkeypatch.setattr(samples, "SAMPLE", few)
     whole, head = smooth(table), smooth(table.head(600))
     assert rmse(whole.predict(new), truth) < 0.85 * rmse(head.predict(new), truth)
+    assert "sample of" in whole.predictor.fitted.notices()[0]
     assert whole.predict(table).mean() == pytest.approx(table["y"].mean(), abs=1e-5)
 
 

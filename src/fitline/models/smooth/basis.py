@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Array, Bools, Floats
-from fitline.kernels.segments import add_heights
 from fitline.models.smooth.covariates import Axis, Position
 
 _CURVE_DECAYS, _MANY_ROWS = (4.0, 1.75, 0.0), 2_000
@@ -24,7 +23,10 @@ curve's lets single knots stand out, which on fewer rows would mostly be chance.
 
 
 class Segments(NamedTuple):
-    """Rows on a grid of knots, as `kernels.segments` takes them."""
+    """Rows on a grid of knots, as `kernels.segments` takes them.
+
+    The last level has no next point, so whatever is indexed by `places + 1` needs one to spare.
+    """
 
     places: Array
     lower: Floats
@@ -43,10 +45,6 @@ class Segments(NamedTuple):
                 places, sides = np.vstack([places, places + width]), np.stack([1 - shares, shares])
                 lower, upper = lower * sides, upper * sides
         return cls(places, lower, upper)
-
-    def add(self, heights: Floats, out: Floats) -> None:
-        """Add the function with these heights on the grid."""
-        add_heights(*self, np.append(heights, 0.0), out)  # The last level has no next.
 
 
 @dataclass(frozen=True, eq=False)

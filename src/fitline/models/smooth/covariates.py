@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.segments import locate
 from fitline.models.expression import BrokenLine, ByLevel, Expression, call
 from fitline.models.smooth.special_days import SpecialDay, matches, month_days
 from fitline.tables.design.design import Block, Design
@@ -112,7 +111,7 @@ class Axis:
     """Rising. Of levels, the places of those that have an effect; all others share one more."""
 
     def __post_init__(self) -> None:
-        """An axis may come from a file, and the kernels check no index."""
+        """An axis may come from a file."""
         knots = self.knots
         if knots.ndim != 1 or knots.dtype != float or self.size < 2 or (np.diff(knots) <= 0).any():
             raise ValueError("the knots do not rise")
@@ -127,9 +126,9 @@ class Axis:
             places = np.full(beyond + 1, len(self.knots), np.int32)
             places[self.knots.astype(np.int64)] = np.arange(len(self.knots))
             return Position(places[np.fmin(values, beyond).astype(np.int64)], None)
-        places, shares = np.empty(len(values), np.int32), np.empty(len(values))
-        locate(np.require(values, float, ["C", "W"]), self.knots, places, shares)
-        return Position(places, shares)
+        along = np.interp(values, self.knots, np.arange(self.size))
+        places = np.fmin(along, self.size - 2).astype(np.int32)
+        return Position(places, along - places)
 
     def expression(self, heights: Floats, columns: Sequence[Expression]) -> Expression:
         """The function with these heights at the knots or levels."""

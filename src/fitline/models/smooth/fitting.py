@@ -19,8 +19,8 @@ from fitline.models.smooth.variances import EXACTLY, Equations, Posterior, Prior
 from fitline.models.terms.formula import Response
 from fitline.training.rows import Rows
 
-FADED = 0.03
-"""A part with fewer degrees of freedom is dropped."""
+_FADED = 0.25
+"""A part is dropped if it is smaller than this share of the mean's standard error."""
 _CLEARLY, _USUAL_END = 3.0, 2.0
 """A slope goes on if it is this many standard errors, at an end this many deviations out."""
 _TURNS = 3
@@ -116,7 +116,7 @@ class Estimate:
         size = np.sqrt(max(float(own @ equations.block(columns) @ own), 0) / equations.weight)
         noise = np.sqrt(posterior.noise(self.target, self.coefficients))
         chance = noise / np.sqrt(equations.weight)
-        if size <= FADED * chance:
+        if size <= _FADED * chance:
             return []
         heights = (spread * mix @ own).reshape([axis.size for axis in axes])
         part = FittedPart(axes, heights, float(spread * size), freedom)
@@ -135,7 +135,7 @@ def total(parts: Sequence[FittedPart], rows: Located) -> Floats:
     """The sum of the parts, each held at its ends."""
     out = np.zeros(len(rows))
     for part in parts:
-        part.add(rows, out)
+        out += part.at(rows)
     return out
 
 

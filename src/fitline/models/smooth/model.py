@@ -48,6 +48,8 @@ class FittedSmooth(Fitted):
     ceiling: float | None = None
     """Of the prediction, where many training rows lay at one."""
     smoothing: float = 1.0
+    searched_rows: int = 0
+    """How many chose the parts, if they were a sample."""
 
     def predict(self, x: Floats) -> Floats:
         return self.back(self.summed(x))
@@ -105,7 +107,19 @@ class FittedSmooth(Fitted):
         rows, found = Located(x), np.zeros(len(x), bool)
         for part in self.parts:
             found |= part.held(rows)
+        if (response := self.response).scale != "own":
+            sums = self.summed(x)
+            low, high = response.forward(np.array([response.lowest, response.highest]))
+            found |= (sums > high) | (sums < low) & (response.lowest > 0)
         return found
+
+    def notices(self) -> tuple[str, ...]:
+        if not self.searched_rows:
+            return ()
+        return (
+            f"The parts of smooth were chosen on a sample of {self.searched_rows:,} rows, and then "
+            "fitted on all of them.",
+        )
 
 
 class Smooth(Method):
@@ -172,7 +186,8 @@ def _fitted(training: TrainingSet, estimate: Estimate | None, smoothing: float) 
         fitted = FittedSmooth(intercept, parts, response).summed(rows.x)
         response = response.corrected(fitted, rows.y, rows.weights)
     floor, ceiling = (end if np.isfinite(end) else None for end in target.bounds)
-    return FittedSmooth(intercept, parts, response, floor, ceiling, smoothing)
+    searched_rows = len(rows) if len(rows) < training.count else 0
+    return FittedSmooth(intercept, parts, response, floor, ceiling, smoothing, searched_rows)
 
 
 METHODS: dict[str, Method] = {"smooth": Smooth()}

@@ -51,21 +51,24 @@ class FittedPart:
     edges: tuple[Edge, Edge] = (Edge(), Edge())
 
     def __post_init__(self) -> None:
-        """A part may come from a file, and the kernels check no index."""
-        grid = tuple(axis.size for axis in self.axes)
-        is_ordered = (
-            len(grid) == 1 or self.axes[0].covariate.has_levels >= self.axes[1].covariate.has_levels
-        )
-        if self.heights.shape != grid or len(grid) > 2 or not is_ordered:
+        """A part may come from a file."""
+        if self.heights.shape != tuple(axis.size for axis in self.axes) or self.heights.ndim > 2:
             raise ValueError("a part's heights do not match its knots")
 
     @property
     def label(self) -> str:
         return " × ".join(axis.covariate.label for axis in self.axes)
 
-    def add(self, rows: Located, out: Floats) -> None:
-        """Add the part, held at its ends."""
-        rows.segments(self.axes).add(self.heights, out)
+    def at(self, rows: Located) -> Floats:
+        """The part, held at its ends. It calls no kernel, so predicting needs no Numba."""
+        first = self.axes[0]
+        if len(self.axes) == 2:
+            places, lower, upper = rows.segments(self.axes)
+            heights = np.append(self.heights, 0.0)
+            return np.asarray((lower * heights[places] + upper * heights[places + 1]).sum(axis=0))
+        if first.covariate.has_levels:
+            return np.asarray(self.heights[rows.position(first).places])
+        return np.interp(rows.values(first.covariate), first.knots, self.heights)
 
     def onward(self, rows: Located, *, regardless: bool = False) -> Floats | float:
         """What going on past the ends adds: where that is supported, or everywhere."""
@@ -86,7 +89,7 @@ class FittedPart:
         return found
 
     def expression(self, columns: Sequence[Expression]) -> Expression:
-        """The same as `add` and `onward`, written down."""
+        """The same as `at` and `onward`, written down."""
         first, last = self.axes[0], self.axes[-1]
         if len(self.axes) == 2:
             slices = zip(np.eye(first.size), self.heights, strict=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Bools, Floats
-from fitline.kernels.segments import add_cross_products, add_dense_products
+from fitline.kernels.segments import add_cross_products, add_dense_products, add_heights
 from fitline.models.smooth.basis import Component, Segments
 from fitline.models.smooth.covariates import Axis, Covariate, Position
 
@@ -117,9 +117,8 @@ class CrossProducts:
         edges = [edge - self.first for edge in self.edges()]
         total: Floats = self.dense[:, self.first :] @ coefficients[: edges[0]]
         for component, start, stop in zip(self.components, edges, edges[1:], strict=False):
-            self.rows.segments(component.axes).add(
-                component.heights(coefficients[start:stop]), total
-            )
+            heights = np.append(component.heights(coefficients[start:stop]), 0.0)
+            add_heights(*self.rows.segments(component.axes), heights, total)
         return total
 
     def _with_dense(self, component: Component, weighted: Segments) -> Floats:

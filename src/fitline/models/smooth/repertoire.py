@@ -42,7 +42,7 @@ class Repertoire:
 
     def __init__(self, design: Design, rows: Located) -> None:
         self._rows, self.screen = rows, Screen(rows)
-        self._marks: dict[Axis, Floats] = {}
+        self._marks: dict[tuple[object, ...], Floats] = {}
         self._detail = max(_FEW / max(len(design.blocks), _FEW / 2), 1)
         self.coarse: list[Axis] = []
         self.numbers: list[Axis] = []
@@ -75,28 +75,29 @@ class Repertoire:
         return [Axis(covariate, np.arange(width, dtype=float))]
 
     def curves(self, coarse: Sequence[Axis]) -> list[Component]:
-        most, found = max(_KNOTS * len(self._rows) ** (1 / 3), _FEWEST_KNOTS), []
-        for axis in coarse:
-            covariate = axis.covariate
-            # Time has more detail than other numbers.
-            detail = 4 if covariate.is_trend else 2 if covariate.block.part else self._detail
-            fine = number_axis(covariate, self._marks[axis], round(detail * most))
-            if fine.size > 2:
-                found.append(basis.curve(fine, self._rows.position(fine)))
-        return found
+        fine = (self._finer(axis.covariate) for axis in coarse)
+        return [basis.curve(axis, self._rows.position(axis)) for axis in fine if axis.size > 2]
 
     def surface(self, *pair: Axis) -> Component:
         first, second = sorted(pair, key=lambda axis: not axis.covariate.has_levels)
+        one, other = first.covariate, second.covariate
         most = max(round(_SURFACE * self._detail * len(self._rows) ** 0.5), 8)
-        columns = self.screen.columns(first), self.screen.columns(second)
-        if not second.covariate.has_levels and first.covariate.has_levels:
-            most = max(most, 2 * first.size)  # A slope and a bend for each level.
-        if (
-            first.covariate.block.source == second.covariate.block.source
-            and second.covariate.has_levels
-        ):
+        if other.has_levels and one.block.source == other.block.source:
             most = first.size * second.size  # The whole week, hour by hour.
+        elif not other.has_levels and (one.has_levels or min(first.size, second.size) == 2):
+            if second.size == 2 and not one.has_levels:
+                first, second = second, first
+            most = max(most, 2 * first.size)  # At least a slope and a bend for each level.
+            if (each := most // max(first.size - 2, 1)) > second.size:
+                second = self._finer(second.covariate, each)
+        columns = self.screen.columns(first), self.screen.columns(second)
         return basis.surface((first, second), *columns, most)
+
+    def _finer(self, covariate: Covariate, most: float = np.inf) -> Axis:
+        # Time has more detail than other numbers.
+        detail = 4 if covariate.is_trend else 2 if covariate.block.part else self._detail
+        knots = detail * max(_KNOTS * len(self._rows) ** (1 / 3), _FEWEST_KNOTS)
+        return number_axis(covariate, self._marks[covariate.key], round(min(knots, most)))
 
     def _add_number(self, covariate: Covariate) -> list[Axis]:
         marks = landmarks(self._rows.values(covariate))
@@ -105,7 +106,7 @@ class Repertoire:
         most = _COARSE * self._detail**0.5 * len(self._rows) ** (1 / 6)
         axis = number_axis(covariate, marks, max(round(most), 4))
         self.coarse.append(axis)
-        self._marks[axis] = marks
+        self._marks[covariate.key] = marks
         return [axis]
 
     def _has_cycle(self, source: str) -> bool:

@@ -58,8 +58,8 @@ class SpecialDay:
         month, day = _MONTHS[self.first // 100 - 1], self.first % 100
         weekday = _WEEKDAYS[self.since]
         if self.first == self.last:
-            on = {(0, 6): "", (0, 4): ", Mon to Fri", (5, 6): ", Sat or Sun"}
-            return f"{month} {day}{on.get((self.since, self.until), f', if a {weekday}')}"
+            on = {(0, 6): "", (0, 4): " on Mon-Fri", (5, 6): " on Sat-Sun"}
+            return f"{month} {day}{on.get((self.since, self.until), f' on {weekday}')}"
         if day in (1, 8, 15, 22):
             return f"{('first', 'second', 'third', 'fourth')[day // 7]} {weekday} of {month}"
         if self.last in _month_ends():

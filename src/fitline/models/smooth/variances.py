@@ -26,8 +26,9 @@ _SURE = 1e11
 _PRICE = 0.7
 """Degrees of freedom that a prior must earn besides those it uses, or it fades. Without a price,
 a third of the priors would stay on pure noise, which small tables cannot afford."""
-_POOLING = 1.0
-"""Degrees of freedom by which a line's variance is drawn to that of all the lines."""
+_POOLING, _POOLED_LINES = 1.0, 10
+"""Degrees of freedom by which a line's variance is drawn to that of all the lines. Past so many
+lines they share them, as most columns of a wide table do nothing."""
 _STRIDE, _LONGEST_STEP = 1.5, 100.0
 """Plain steps fall short, so each factor is raised to this power, within a limit."""
 _PATIENCE, _FALLING = 3, 0.03
@@ -209,8 +210,7 @@ def _factors(sizes: Floats, explained: Floats, used: Floats, lines: int) -> Floa
         return freedom + _PRICE * np.minimum(freedom, 1) + 1e-300
 
     factors, own = explained / priced(used), slice(lines)
+    pooling = _POOLING * min(1, _POOLED_LINES / max(lines, 1))
     common = sizes[own] @ explained[own] / priced(used[own].sum(keepdims=True))
-    factors[own] = (explained[own] + _POOLING * common / sizes[own]) / (
-        priced(used[own]) + _POOLING
-    )
+    factors[own] = (explained[own] + pooling * common / sizes[own]) / (priced(used[own]) + pooling)
     return np.asarray(factors.clip(1 / _LONGEST_STEP, _LONGEST_STEP) ** _STRIDE)

@@ -14,7 +14,7 @@ from fitline.views.figures.canvas import BLUE, INK, MOST_ROWS, SERIES, SKY, Key,
 from fitline.views.figures.lettering import ShortNumbers, fitted, keep_literal
 from fitline.views.figures.points import scaled_for
 
-_MONTH_STARTS = (0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334)
+_MONTH_TICKS = (0, 59, 120, 181, 243, 304), CALENDAR_LABELS["month"][::2]
 _STYLES = ("-", "--")
 _MOST_LINES = 7
 _WIDEST_LEVEL = 14
@@ -103,6 +103,8 @@ def _surface(ax: Axes, found: PartEffect, added: str) -> Axes:
         _along(ax, across)
         if down.kind == "date":
             ax.yaxis_date()
+        elif down.kind == "day of year":
+            ax.set_yticks(*_MONTH_TICKS)
     else:
         rows, columns = _strongest(effect, MOST_ROWS), _strongest(effect.T, MOST_ROWS)
         cells = effect[np.ix_(rows, columns)]
@@ -129,6 +131,6 @@ def _strongest(effect: Floats, most: int) -> list[int]:
 
 def _along(ax: Axes, axis: PartAxis) -> None:
     if axis.kind == "day of year":
-        ax.set_xticks(_MONTH_STARTS[::2], CALENDAR_LABELS["month"][::2])
+        ax.set_xticks(*_MONTH_TICKS)
     else:
         scaled_for(ax, Variable(axis.name, np.asarray(axis.values), is_date=axis.kind == "date"))

@@ -9,9 +9,9 @@ from fitline.tables.design.design import CALENDAR_LABELS
 from fitline.views.document import Document, Grid, shortened
 from fitline.wording import counted, number
 
-_WIGGLE = 0.1
-"""A curve that goes back, or leaves a straight line, by less than this share of its rise."""
-_WIDEST_LEVEL = 16
+_TURN, _BEND = 0.2, 0.05
+"""The shares of its rise by which a curve must go back to turn, and leave a line to be bent."""
+_WIDEST_LEVEL = 18
 
 
 def parts_table(parts: tuple[PartEffect, ...], response: str, most: int | None) -> Document:
@@ -36,10 +36,10 @@ def shape(part: PartEffect) -> str:
         return "cycle"
     rise, knots = effect[-1] - effect[0], np.asarray(axis.values)
     along = effect * np.sign(rise)
-    if np.max(np.maximum.accumulate(along) - along) >= _WIGGLE * abs(rise):
+    if np.max(np.maximum.accumulate(along) - along) >= _TURN * abs(rise):
         return "turns"
     bend = abs(effect - np.interp(knots, knots[[0, -1]], effect[[0, -1]])).max()
-    return ("rises" if rise > 0 else "falls") + (", bent" if bend > _WIGGLE * abs(rise) / 2 else "")
+    return ("rises" if rise > 0 else "falls") + (", bent" if bend > _BEND * abs(rise) else "")
 
 
 def _ends(part: PartEffect) -> list[str]:
