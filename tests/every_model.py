@@ -3,4 +3,5 @@
 from fitline.models import registry
 
 FOR_TIMELINES = [name for name in registry.NAMES if registry.method(name).needs_timeline]
-FOR_ANY_TABLE = [name for name in registry.NAMES if name not in FOR_TIMELINES]
+_SPECIAL = (*FOR_TIMELINES, *registry.FAMILIES)  # A family needs its own kind of target.
+FOR_ANY_TABLE = [name for name in registry.NAMES if name not in _SPECIAL]

@@ -288,6 +288,7 @@ def _opened(
     cluster: Any,
     lone_is_varied: bool,
 ) -> Iterator[_Asked]:
+    model = model or options.get("family")
     name = registry.model_names([model])[0] if model else _implied_model(options)
     own = registry.method(name).parameter
     lists = {

@@ -58,6 +58,14 @@ errors : str, optional
     The standard errors: ``"classical"``, ``"hc3"``, ``"cluster:firm"``, ``"cluster:firm,year"``,
     or Newey-West as ``"hac"`` or ``"hac:4"``. By default they are clustered where the rows are
     split by group, Newey-West where they are split by time, and otherwise HC3.
+family : {"poisson", "gamma", "tweedie", "binomial"}, optional
+    Fit this generalised linear model, which takes the family's name. They are for counts; positive
+    amounts; zeros and positive amounts; and shares or 0/1 outcomes.
+exposure : str, optional
+    The column to which the target is proportional, such as the years insured, for ``poisson``,
+    ``gamma`` and ``tweedie``. New rows need it too.
+power : float, default 1.5
+    The power of the mean that the variance of ``tweedie`` follows, between 1 and 2.
 l1_ratio : float, default 0.5
     The lasso's share of the penalty of ``elasticnet``, from 0 to 1.
 terms : str or list of str, optional

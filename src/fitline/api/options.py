@@ -1,14 +1,15 @@
 """The keywords of the public functions. Each is the command line's option of the same name."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from difflib import get_close_matches
 from typing import Any, TypedDict
 
+from fitline.errors import FitlineError
 from fitline.models import registry
 from fitline.study.options import FitOptions, settings_for
 from fitline.tables.options import ReadOptions
-from fitline.wording import as_names
+from fitline.wording import as_names, listed
 
 Names = str | Sequence[str]
 
@@ -40,6 +41,9 @@ class _SharedKeywords(ReadKeywords, total=False):
     weights: str | None
     missing: str | None
     errors: str | None
+    family: str | None
+    exposure: str | None
+    power: float | None
     l1_ratio: float | None
     terms: Names | None
     only_terms: bool | None
@@ -73,6 +77,7 @@ def read_options(options: Mapping[str, Any]) -> ReadOptions:
 
 def fit_options(target: str | None, keywords: Mapping[str, Any]) -> FitOptions:
     """`keywords` are those of `FitKeywords`, `models`, and the options that models declare."""
+    keywords = _with_family(keywords)
     if keywords.get("formula") is not None:
         implied = {"models": "ols", "missing": "drop"}
         keywords = {**keywords, **{k: keywords.get(k) or usual for k, usual in implied.items()}}
@@ -83,7 +88,19 @@ def fit_options(target: str | None, keywords: Mapping[str, Any]) -> FitOptions:
     reading = ReadOptions(**_take(given, ReadKeywords.__annotations__))
     own = _take(given, [field.name for field in fields(FitOptions)])
     named = "" if target is None else str(target)
-    return FitOptions(named, settings=settings_for(names, given), reading=reading, **own)
+    settings = replace(settings_for(names, given), by_default=not keywords.get("models"))
+    return FitOptions(named, settings=settings, reading=reading, **own)
+
+
+def _with_family(keywords: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A family is the model of that name."""
+    if (family := keywords.get("family")) is None:
+        return keywords
+    if (name := str(family).strip().lower()) not in registry.FAMILIES:
+        raise FitlineError(f"--family must be {listed(registry.FAMILIES, 'or')}, not {family!r}.")
+    if name not in registry.model_names(as_names(keywords.get("models") or name)):
+        raise FitlineError(f"--family {name} is the model {name}. Leave out --model or --family.")
+    return {**keywords, "family": None, "models": keywords.get("models") or name}
 
 
 def _given(options: Mapping[str, Any], allowed: Iterable[str]) -> dict[str, Any]:

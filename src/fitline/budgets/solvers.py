@@ -39,6 +39,8 @@ HUBER_CURVATURE_SIDE = 3000
 
 GLM_ITERATES_FROM_COLUMNS = 200
 """Sparse columns. Each reweighting step factors again, while iterations go on from the last."""
+GLM_KEPT_VALUES = 12_000_000
+"""Up to here, 96 MB, a table's columns are kept between steps and not made again for each."""
 GLM_FREE_STEP_VALUES = 1_000_000
 """Up to here a step takes a millisecond or two, so a fit goes past its tolerance to every digit."""
 

@@ -77,6 +77,11 @@ MODELLING = taking(
         "Standard errors: classical, hc3, cluster:COLUMN[,COLUMN] or hac[:LAGS].  "
         "[default: as the rows are split]",
     ),
+    option("--family", "poisson|gamma|tweedie|binomial", "Fit this generalised linear model."),
+    option("--exposure", "COLUMN", "The time or size to which the target is proportional."),
+    option(
+        "--power", "P", "Tweedie's variance power, between 1 and 2.  [default: 1.5]", type=float
+    ),
     option("--l1-ratio", "R", "The lasso's share of the penalty.  [default: 0.5]", type=float),
     option("--term terms", "TERM", "A term of your own: 'log(TV)'.", multiple=True),
     option("--only-terms", None, "Use those terms alone, with no search."),

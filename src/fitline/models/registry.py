@@ -22,6 +22,10 @@ MODULES = {
     "ridge": "fitline.models.penalized",
     "elasticnet": "fitline.models.penalized",
     "huber": "fitline.models.huber",
+    "poisson": "fitline.models.glm.model",
+    "gamma": "fitline.models.glm.model",
+    "tweedie": "fitline.models.glm.model",
+    "binomial": "fitline.models.glm.model",
     "terms": "fitline.models.terms.model",
     "smooth": "fitline.models.smooth.model",
     "forecast": "fitline.models.forecast.model",
@@ -32,6 +36,7 @@ MODULES = {
 }
 """From simplest to hardest to explain. Each module has a dict `METHODS`."""
 NAMES = MODULES.keys()
+FAMILIES = ("poisson", "gamma", "tweedie", "binomial")
 DEFAULT = (
     "mean",
     "last_value",
@@ -41,6 +46,7 @@ DEFAULT = (
     "lasso",
     "ridge",
     "huber",
+    *FAMILIES,
     "terms",
     "knn",
     "terms_knn",

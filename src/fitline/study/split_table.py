@@ -13,7 +13,7 @@ from fitline.execution.cluster import engine_for, is_dask
 from fitline.execution.source import Source
 from fitline.linear.covariance.choice import ErrorChoice
 from fitline.models import registry
-from fitline.models.settings import ERRORS, FORMULA, REFERENCE
+from fitline.models.settings import ERRORS, EXPOSURE, FORMULA, REFERENCE
 from fitline.study.error_keys import ErrorKeys, error_keys
 from fitline.study.formulas import plan_formula, read_formula
 from fitline.study.options import FitOptions
@@ -42,14 +42,17 @@ class SplitTable:
     splitting: Splitting
     notices: tuple[str, ...]
     errors: ErrorKeys
+    exposure: str | None = None
 
     def dataset(self, degree: int) -> tuple[Dataset, tuple[str, ...]]:
         """The rows in a design of this degree, and the design's notices."""
         settings, notices = self.options.settings, tuple[str, ...]()
         if settings.formula:
-            design = plan_formula(self.table, settings.formula)
+            design = plan_formula(self.table, settings.formula, self.exposure)
         else:
             design, notices = plan_design(self.table, self.predictors, degree)
+        unit = (self.weights and self.table.profile(self.weights).mean) or 1.0
+        design = replace(design, exposure=self.exposure or "", target=self.target, weight_unit=unit)
         bases = asked_bases(settings[REFERENCE], design)
         # So that new rows are scored on the target as it was read here.
         design = design.with_reading(self.target, self.table.profile(self.target).reading)
@@ -117,11 +120,11 @@ def open_study(data: Any, options: FitOptions, cluster: Any = None) -> Iterator[
 
 
 def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
-    group, time, weights = (
+    group, time, weights, exposure = (
         None if name is None else table.find(name)
-        for name in (options.group, options.time, options.weights)
+        for name in (options.group, options.time, options.weights, options.settings[EXPOSURE])
     )
-    reserved = [name for name in (group, weights) if name is not None]
+    reserved = [name for name in (group, weights, exposure) if name is not None]
     if options.settings[FORMULA] is None:
         target = table.find(options.target)
     else:
@@ -131,7 +134,8 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
             options, target=target, settings=replace(options.settings, formula=formula)
         )
         table = replace(table, notices=(*table.notices, *said))
-    for option, name in ("--group", group), ("--time", time), ("--weights", weights):
+    named = {"--group": group, "--time": time, "--weights": weights, "--exposure": exposure}
+    for option, name in named.items():
         if name == target:
             raise FitlineError(f"{option} cannot be the target, {target}. Name another column.")
     predictors, choices = choose_predictors(
@@ -145,7 +149,7 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
     notices = [*table.notices, *choices]
     asked = ErrorChoice.parse(text) if (text := options.settings[ERRORS]) else None
     clusters = map(table.find, asked.clusters if asked else ())
-    required = [[name] for name in (target, time, weights, *clusters) if name is not None]
+    required = [[name] for name in (target, time, weights, exposure, *clusters) if name is not None]
     used = table
     for names in [*required, list(predictors)] if options.missing == "drop" else required:
         gaps = [name for name in names if used.profile(name).missing]
@@ -159,7 +163,9 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
             dropped = counted(before.rows - used.rows, "row")
             notices.append(f"Dropped {dropped} with no value in {listed(gaps, 'or')}.")
     if weights is not None:
-        _check_weights(used, weights)
+        _check_amounts(used, weights, "weights")
+    if exposure is not None:
+        _check_amounts(used, exposure, "exposures")
     for parameter, count in options.settings.row_counts().items():
         if count > used.rows:
             raise FitlineError(
@@ -174,18 +180,19 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
         found.table,
         table.rows,
         target,
-        found.predictors,
+        tuple(dict.fromkeys([*found.predictors, *filter(None, [exposure])])),
         weights,
         splitting,
         (*notices, *found.notices),
         errors,
+        exposure,
     )
 
 
-def _check_weights(table: Table, column: str) -> None:
-    profile = table.profile(require_numbers(table, column, "weights column"))
+def _check_amounts(table: Table, column: str, what: str) -> None:
+    profile = table.profile(require_numbers(table, column, f"{what} column"))
     if (profile.min or 0) < 0 or not profile.max:
         raise FitlineError(
-            f"Weights cannot be negative or all zero, but {column} runs from "
+            f"{what.capitalize()} cannot be negative or all zero, but {column} runs from "
             f"{profile.min:g} to {profile.max:g}."
         )

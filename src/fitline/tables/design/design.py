@@ -265,6 +265,9 @@ class Design:
     """A column that is no source, but is read where new rows have it."""
     exposure: str = ""
     """The source that says how much each row had at risk, such as the years of a policy."""
+    target: str = "the target"
+    weight_unit: float = 1.0
+    """What a row's weight of 1 was in the table, for the models to which a weight is a count."""
 
     def __post_init__(self) -> None:
         """A design may come from a file."""

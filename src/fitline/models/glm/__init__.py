@@ -1,0 +1,1 @@
+"""Poisson, gamma, Tweedie and binomial regression as models of a table."""
