@@ -213,3 +213,9 @@ def test_a_blend_weighs_its_members_effects_and_is_exported_if_they_are():
         assert found == pytest.approx(0.7 * own["smooth"] + 0.3 * own[other])
     assert blend.coefficients is None
     assert engines.in_python(blend, data[:9]) == pytest.approx(blend.predict(data[:9]), rel=1e-9)
+
+
+def test_the_nearest_rows_of_a_formula_with_neighbours():
+    data = table(rows=600, truth=lambda x: np.sin(3 * x[:, 0] * x[:, 1]))
+    model = fitline.fit(data, "y", models="terms_knn", folds=2).best
+    assert fitline.predict(model, data[:3], nearest=1)["nearest rows"].to_list() == ["1", "2", "3"]

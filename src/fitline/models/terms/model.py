@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats
+from fitline.arrays import Bools, Floats, Ints
 from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
@@ -247,6 +247,9 @@ class FittedTermsWithNeighbors(Fitted):
 
     def stored_rows(self) -> int:
         return self.neighbors.stored_rows() if self.neighbors else 0
+
+    def nearest_rows(self, x: Floats, count: int) -> Ints | None:
+        return self.neighbors.nearest_rows(x, count) if self.neighbors else None
 
 
 class TermsWithNeighbors(Method):
