@@ -196,6 +196,10 @@ def test_other_targets_have_no_family(y):
     assert suited_family(np.array(y, float), has_exposure=False) is None
 
 
+def test_an_amount_keeps_its_family_in_a_large_unit():
+    assert suited_family(made("gamma").y.values / 1e6, has_exposure=False) == "gamma"
+
+
 def test_by_default_neither_separation_nor_a_far_row_blows_up():
     table = made("poisson")
     table.loc[table.area == "c", "y"] = 0
