@@ -114,8 +114,9 @@ def _of_registry(name):
         return series(0), series(1, 20, 150), {"models": name, "time": "day"}
     if name == "brute":
         return shop(0, 300)[["x", "y"]], new_shop(), {"models": name}
-    target = {"poisson": pl.col("y").round(), "binomial": (pl.col("y") > 6) ^ (pl.col("z") < -1)}
-    table = shop(0, 300).with_columns(target.get(name, pl.col("y")).cast(float).fill_null(0))
+    is_large = (pl.col("y") > 4) ^ (pl.int_range(300) % 4 == 0)
+    target = {"poisson": pl.col("y").round(), "binomial": is_large}
+    table = shop(0, 300).with_columns(target.get(name, pl.col("y")).cast(float))
     return table, new_shop(), {"models": name}
 
 
@@ -134,6 +135,15 @@ def _formula(formula):
     return with_more(shop(0, 300), 4), new, {"formula": formula, "split": "shuffled"}
 
 
+def _counts(**options):
+    def with_years(table):
+        return table.with_columns(years=0.5 + np.arange(len(table)) % 5)
+
+    table = with_years(shop(0, 300)).with_columns((pl.col("y") * pl.col("years")).round())
+    new = with_years(new_shop()).with_columns(pl.when(pl.col("years") < 4).then("years"))
+    return table, new, {"exposure": "years", **options}
+
+
 _SHUFFLED = {"models": "ols", "split": "shuffled"}
 _ZONE = "America/New_York"
 _TERMS = ["max(0, 4 - x) * z", "1/x", "x <= 3", "log(x) * member"]
@@ -147,6 +157,8 @@ CASES = {
     "own marks": lambda: (shop(0, 300), new_shop(), {"models": "ols", "na": ["east", -3]}),
     "formula": lambda: _formula("log(y) ~ log(x) * kind + poly(z, 2) + I(sin(x) / (x + 3))"),
     "valued levels": lambda: _formula("sqrt(y) ~ C(size) + C(member) + sqrt(x) + I(x > 4) | month"),
+    "exposure": lambda: _counts(models="poisson"),
+    "formula of counts": lambda: _counts(formula="y ~ log(x) + z | kind", family="poisson"),
     "holidays": lambda: (births(0, 0, 3_000), _holidays(), _SHUFFLED | {"models": "smooth"}),
     "floor": lambda: (
         labelled(0, 200, "ab").with_columns(pl.col("y").clip(0)), labelled(1, 30, "abc"), {},
@@ -171,5 +183,5 @@ def case(name):
     table, new, options = CASES[name]()
     with warnings.catch_warnings(action="ignore", category=fitline.FitlineWarning):
         result = fitline.fit(table, None if "formula" in options else "y", folds=2, **options)
-        model = result.models[options.get("models", "ols")]
+        model = result.models[options.get("models", options.get("family", "ols"))]
         return model, new, model.predict(new)
