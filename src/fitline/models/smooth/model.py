@@ -129,11 +129,8 @@ class Smooth(Method):
     parameter = SMOOTHING
 
     def fit(self, training: TrainingSet, settings: Settings) -> FittedSmooth:
-        smoothing, pairs = settings[SMOOTHING], settings[PAIRS]
-        smoothing, pairs = (
-            1.0 if smoothing is None else smoothing,
-            MOST_PAIRS if pairs is None else pairs,
-        )
+        smoothing = 1.0 if (given := settings[SMOOTHING]) is None else given
+        pairs = MOST_PAIRS if (most := settings[PAIRS]) is None else most
         with serial_blas():
             estimate = training.shared(f"smooth {pairs}", lambda: _solve(training, pairs))
             key = f"smooth {pairs} {smoothing}"
