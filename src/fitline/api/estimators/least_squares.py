@@ -213,8 +213,8 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
         from fitline.api.inference import Statistics
 
         inference, table = self._inference(target), None
-        usual = "hac" if time is not None else "hc3" if groups is None else "cluster"
-        choice = ErrorChoice.parse(errors or usual, "errors")
+        usual: Any = "hac" if time is not None else "hc3" if groups is None else "cluster"
+        choice = ErrorChoice.parse(errors, "errors") if errors else ErrorChoice(usual)
         if X is None:
             if choice.kind != "classical" and (errors or choice.is_dependent):
                 raise FitlineError(f"{choice.name} errors need the rows: call summary(X, y, ...).")
@@ -228,7 +228,7 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
             rows = related.keyed(data, y, sample_weight, target or 0)
             inference = with_errors(inference, rows, related.choice)
             sandwich = inference.sandwich
-        else:
+        elif choice.kind == "classical":
             inference = replace(inference, errors=choice)
         assert sandwich
         return Statistics(inference.with_sandwich(sandwich), level, table)

@@ -30,6 +30,8 @@ class RelatedRows:
     def of(
         cls, estimator: Any, x: Any, choice: ErrorChoice, groups: Any, time: Any
     ) -> "RelatedRows":
+        if groups is None and time is None and not choice.is_dependent:
+            return cls(in_fitted_order(estimator, x), choice, [], None)
         ways = _ways(groups)
         if choice.clusters and groups is None:
             if absent := [n for n in choice.clusters if n not in getattr(x, "columns", ())]:
