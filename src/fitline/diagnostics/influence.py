@@ -1,6 +1,9 @@
 """How hard single rows pull on the least-squares line."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,6 +23,9 @@ from fitline.linear.ols.inference import Inference, infer
 from fitline.linear.ols.sandwich import FittedRows
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.maps import LinearMap
+from fitline.linear.summary.moments import summarize
+from fitline.models.formula.coding import CodedFormula, code_formula
+from fitline.models.formula.least_squares import fitted_rows
 from fitline.training.rows import Rows, joined
 from fitline.training.training_set import TrainingSet
 
@@ -135,30 +141,50 @@ def _deciders(
     ]
 
 
-def _least_squares(comparison: Comparison) -> tuple[Inference, LinearMap, Absorbed | None] | None:
+_RowMap: TypeAlias = Callable[[Rows], FittedRows]
+
+
+def _least_squares(comparison: Comparison) -> tuple[Inference, _RowMap, Absorbed | None] | None:
     """Its inference, the map to the rows that this takes, and any levels to partial out of them."""
     dataset = comparison.dataset
+    if formula := comparison.options.settings.formula:
+        return _of_formula(code_formula(formula, dataset), dataset.rows_in(dataset.plan.final))
     if dataset.design.has_many_levels:
         training = TrainingSet(dataset, dataset.plan.final)
         rows = training.sample()
         fit = absorb_rows(rows.x, rows.y, rows.weights)
         names = [dataset.design.names[column] for column in fit.summary.layout.number_columns]
-        return infer_absorbed(fit, names), training.preparation, fit
+        return infer_absorbed(fit, names), _prepared(training.preparation), fit
     for entry in comparison.entries.values():
         if inference := least_squares_of(entry.predictor):
-            return inference, entry.predictor.preparation, None
+            return inference, _prepared(entry.predictor.preparation), None
     training = TrainingSet(dataset, dataset.plan.final)
     summary = training.summary
     if summary.rows or summary.columns > min(summary.count - 2, samples.FACTORED_COLUMNS):
         return None
     solution = solve(summary, shortest=False)
-    return infer(summary, solution, dataset.design.names), training.preparation, None
+    return infer(summary, solution, dataset.design.names), _prepared(training.preparation), None
+
+
+def _prepared(preparation: LinearMap) -> _RowMap:
+    return lambda rows: FittedRows(preparation.apply(rows.x), rows.y, rows.weights)
+
+
+def _of_formula(coded: CodedFormula, rows: Rows) -> tuple[Inference, _RowMap, Absorbed | None]:
+    as_fitted, names = partial(fitted_rows, coded), coded.matrix.names
+    x, y, weights, *_ = as_fitted(rows)
+    if coded.matrix.absorbed:
+        fit = absorb_rows(x, y, weights)
+        return infer_absorbed(fit, names), as_fitted, fit
+    summary, has_intercept = summarize(x, y, weights), coded.parsed.has_intercept
+    solution = solve(summary, fit_intercept=has_intercept, shortest=False)
+    return infer(summary, solution, names, fit_intercept=has_intercept), as_fitted, None
 
 
 def _examined(comparison: Comparison) -> tuple[Inference, Rows, Leverage] | None:
     if not (found := _least_squares(comparison)):
         return None
-    dataset, (inference, preparation, levels) = comparison.dataset, found
+    dataset, (inference, as_fitted, levels) = comparison.dataset, found
     if inference.df_residual < 3 or inference.residual_squares <= 1e-18 * inference.y_squares:
         return None
     limit = samples.LEVERAGE.rows((len(inference.names) + 1) ** 2)
@@ -167,7 +193,7 @@ def _examined(comparison: Comparison) -> tuple[Inference, Rows, Leverage] | None
     if (suspects := comparison.suspects) is not None:
         rows = joined([rows, suspects.take(~np.isin(suspects.positions, rows.positions))])
     count = comparison.entries[comparison.best].predictor.card.rows
-    given = FittedRows(preparation.apply(rows.x), rows.y, rows.weights)
+    given = as_fitted(rows)
     given = partialled(levels, given) if levels else given
     rows = replace(rows, x=given.x, y=given.y)
     table = inference.rows(rows.x, rows.y, rows.weights, given.absorbed_leverage)[0]

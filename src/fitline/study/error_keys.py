@@ -11,7 +11,9 @@ from fitline.errors import FitlineError
 from fitline.linear.covariance.choice import HC3, ErrorChoice
 from fitline.linear.covariance.totals import number_keys, order_keys
 from fitline.study.splitting import Splitting
+from fitline.study.timelines import find_timeline
 from fitline.tables.table import Batch, Table
+from fitline.wording import listed
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ def error_keys(table: Table, asked: ErrorChoice | None, splitting: Splitting) ->
         )
     if choice.kind != "hac":
         return ErrorKeys(choice)
+    # Rows that are not split by time may still say when they were.
+    if not timeline and (found := find_timeline(table, [c for c in table.columns if c.present])):
+        timeline, groups = found.timeline, groups or found.timeline.series
 
     def series_and_time(batch: Batch) -> Ints:
         times: Array = (
@@ -45,7 +50,8 @@ def error_keys(table: Table, asked: ErrorChoice | None, splitting: Splitting) ->
         )
         return np.array([_series_keys(batch.frame, groups), order_keys(times)]).T
 
-    return ErrorKeys(replace(choice, clusters=groups, time=splitting.time), series_and_time)
+    time = listed(timeline.columns) if timeline else None
+    return ErrorKeys(replace(choice, clusters=groups, time=time), series_and_time)
 
 
 def _series_keys(frame: pl.DataFrame, names: Sequence[str]) -> Ints:

@@ -61,8 +61,9 @@ def test_clustered_errors_count_collinear_effects_as_fixest_does(cluster):
     assert_agrees(fit(formula, errors=f"cluster:{cluster}").best, peer)
 
 
-def test_newey_west_runs_within_the_series_of_a_panel():
-    model = fit("y ~ x + z | firm", time="year", errors="hac:2").best
+@pytest.mark.parametrize("split", [{"time": "year"}, {"group": "firm"}, {}])
+def test_newey_west_runs_within_the_series_of_a_panel(split):
+    model = fit("y ~ x + z | firm", errors="hac:2", **split).best
     within = {"lag": 2, "time_id": "year", "panel_id": "number"}
     assert_agrees(model, pf.feols("y ~ x + z | firm", TABLE, vcov="NW", vcov_kwargs=within))
 

@@ -15,6 +15,7 @@ from panels import panel
 
 import fitline
 from fitline import FitlineError
+from fitline.diagnostics.influence import leverage
 
 TABLE = panel().assign(
     flag=lambda t: t["w"] > 2, side=lambda t: np.where(t["number"] % 2, "odd", "even")
@@ -199,6 +200,12 @@ def test_a_row_at_which_a_term_is_undefined_gets_no_prediction():
     assert np.isnan(found).tolist() == [[False, True]] * 3
     with pytest.raises(FitlineError, match="undefined"):
         fitline.whatif(model, TABLE, "z-=3")
+
+
+def test_leverages_are_those_of_the_formula():
+    found = leverage(fit("log(y) ~ x * kind").comparison)
+    peer = smf.ols("np.log(y) ~ x * kind", TABLE).fit().get_influence()
+    assert_allclose(found.cooks_distance, peer.cooks_distance[0])
 
 
 def test_awkward_names_work_with_backticks_and_plain_ones_without():

@@ -39,7 +39,7 @@ def fit_formula(training: TrainingSet, parsed: ParsedFormula) -> FittedFormula:
         summaries = dataset.shared("formula summaries", lambda: _summaries(coded, dataset))
         summary = merged(summaries[part] for part in training.parts)
     rows = coded.source(dataset, training.parts)
-    columns = rows.map(lambda _, batch: _fitted_rows(coded, batch))
+    columns = rows.map(lambda _, batch: fitted_rows(coded, batch))
     fit_line = _absorbing if isinstance(summary, CodedSummary) else _plain
     fitted = fit_line(coded, summary, columns, training)
     sentences = formula_sentences(coded, fitted, training.count) if training.final else ()
@@ -50,7 +50,8 @@ def fit_formula(training: TrainingSet, parsed: ParsedFormula) -> FittedFormula:
     return replace(fitted, sentences=(*sentences, *fitted.sentences))
 
 
-def _fitted_rows(coded: CodedFormula, rows: Rows) -> FittedRows:
+def fitted_rows(coded: CodedFormula, rows: Rows) -> FittedRows:
+    """Training rows as least squares takes them: the formula's columns, and its left side."""
     if coded.is_design:
         return FittedRows(rows.x, rows.y, rows.weights, rows.keys)
     y = coded.response(rows) - coded.offsets(rows)
@@ -63,7 +64,7 @@ def _summaries(coded: CodedFormula, dataset: Dataset) -> list[Summary]:
 
     def one_pass(exact: bool) -> list[Summary]:
         def step(rows: Rows) -> list[Summary]:
-            x, y, weights, *_ = _fitted_rows(coded, rows)
+            x, y, weights, *_ = fitted_rows(coded, rows)
             summarize = summarize_coded_groups if has_levels else summarize_groups
             return [*summarize(x, y, rows.parts, count, weights, exact=exact)]
 

@@ -52,7 +52,7 @@ def _tables(inference: Inference, terms: TermTable, level: float) -> Document:
             else ""
             for size, step in zip(percents["percent"], steps, strict=True)
         ]
-        sentence += " In percent is the change in the target itself, for one more of the term."
+        sentence += " In percent is the change in what is under the log, for one more of the term."
     if not terms.term:
         return []
     document: Document = [_grid(terms.term, columns), sentence]
