@@ -48,8 +48,10 @@ DEFAULT = (
     "huber",
     *FAMILIES,
     "terms",
+    "smooth",
     "knn",
-    "terms_knn",
+    "kernel",
+    "blend",
 )
 
 
