@@ -28,7 +28,7 @@ from fitline.predicting.model import Predictor, load_predictor, save_predictor
 from fitline.predicting.prediction import Predictions, Score, score_new_rows
 from fitline.predicting.single_row import SingleRows
 from fitline.study.options import check_share
-from fitline.tables.write import check_format, write_table
+from fitline.tables.write import check_format, is_csv, write_table
 from fitline.views.document import Document, printable
 from fitline.views.text import model as view
 from fitline.wording import counted
@@ -399,6 +399,7 @@ def predict(
     check_share("--interval", interval, example=0.95)
     path = None if output == "-" else output
     check_format(path)
+    is_terminal = output == "-" and sys.stdout.isatty()
     predictor = show(model).predictor if interval is None else show(model).with_intervals
     explainer = Explainer(predictor) if explain else None
     near = None if nearest is None else NearestRows(predictor, whole_number("--nearest", nearest))
@@ -412,6 +413,7 @@ def predict(
             with_cells=True,
             explainer=explainer,
             nearest=near,
+            for_csv=output is not None and is_csv(path) and not is_terminal,
         )
         if path is not None:
             models = [] if isinstance(model, Model) else [model]
@@ -419,7 +421,7 @@ def predict(
         rows = pl.concat(predictions.frames()) if output is None else None
         if rows is None:
             frames = predictions.frames()
-            if path is None and sys.stdout.isatty():
+            if is_terminal:
                 frames = map(_for_terminal, frames)
             write_table(frames, path, from_text=predictions.table.is_text)
     warn(predictions.notices)

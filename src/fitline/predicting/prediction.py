@@ -36,12 +36,14 @@ class Predictions:
         with_cells: bool = False,
         explainer: Explainer | None = None,
         nearest: NearestRows | None = None,
+        for_csv: bool = False,
     ) -> None:
-        """`frames` needs `with_cells`."""
+        """`frames` needs `with_cells`. With `for_csv`, they are of use only to `write_table`."""
         if interval is not None:
             predictor.calibrated(interval)  # Refused before a row is read or written.
+        as_lines = for_csv and not nearest  # Its lists of rows need quotes.
         self.table = open_for_design(
-            data, predictor.design, reading, engine=engine, with_cells=with_cells
+            data, predictor.design, reading, engine=engine, with_cells=with_cells, as_lines=as_lines
         )
         self._predictor, self._interval, self._explainer = predictor, interval, explainer
         self._nearest, self._surprises = nearest, Surprises()

@@ -19,6 +19,8 @@ from fitline.tables.values.numbers import spell_number
 
 FEW_CELLS = 200
 """Python is done with this many before a call of Polars has begun."""
+WHOLE_LINE = "\0line"
+"""No column of a table has this name."""
 
 
 @dataclass(frozen=True)
@@ -88,16 +90,23 @@ class Original:
 
     cells: pl.DataFrame | Array
     unpack: Callable[[bytes], pl.DataFrame] = pl.DataFrame.deserialize
+    verbatim: tuple[str, ...] = ()
+    """The columns, if `cells` is text that is already just what writing them as CSV would give."""
 
     def frame(self) -> pl.DataFrame:
         if isinstance(self.cells, pl.DataFrame):
             return self.cells
         return self.unpack(self.cells.tobytes())
 
+    def lines(self) -> pl.DataFrame:
+        """Of `verbatim` text, which has no tabs: each row whole, in the one column `WHOLE_LINE`."""
+        text, schema = np.asarray(self.cells).tobytes(), {WHOLE_LINE: pl.String}
+        return pl.read_csv(text, has_header=False, separator="\t", schema=schema)
+
     def __reduce__(self) -> tuple[object, ...]:
         if isinstance(self.cells, pl.DataFrame):
             return Original, (np.frombuffer(self.cells.serialize(), np.uint8),)
-        return Original, (self.cells, self.unpack)
+        return Original, (self.cells, self.unpack, self.verbatim)
 
 
 @dataclass(frozen=True)

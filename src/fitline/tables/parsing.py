@@ -51,6 +51,8 @@ class Kept:
     is_large: bool
     original: pl.DataFrame | None
     """For prediction: no rows, but the columns and types that suit the cells of every batch."""
+    as_lines: bool = False
+    """The cells are only to be written as CSV, so lines that are so already need not be split."""
 
 
 def parse(

@@ -257,7 +257,7 @@ def typed_table(
 ) -> Table:
     """The table of rows that are `converted`. Labels without `levels` stay text."""
     chunks, marks, readings = kept.chunks, Marks.of(na), {c.name: c.reading for c in columns}
-    starts, outline = [0, *accumulate(kept.sizes)], kept.original
+    starts, outline, as_lines = [0, *accumulate(kept.sizes)], kept.original, kept.as_lines
 
     def typed(index: int, chunk: Chunk) -> Batch:
         series = []
@@ -268,7 +268,9 @@ def typed_table(
             elif reading.missing_codes:
                 column = without_marks(np.asarray(column), Marks(numbers=reading.missing_codes))
             series.append(typed_series(name, column, levels.get(name), marks, reading))
-        return Batch(starts[index], pl.DataFrame(series), _conformed(chunk.original, outline))
+        # The first batch gives the names.
+        original = _conformed(chunk.original, outline, as_lines and index > 0)
+        return Batch(starts[index], pl.DataFrame(series), original)
 
     batches = chunks.map(typed)
     if len(kept.sizes) == 1 or (isinstance(chunks.engine, Threads) and not kept.is_large):
@@ -281,10 +283,14 @@ def typed_table(
     )
 
 
-def _conformed(original: Original | None, outline: pl.DataFrame | None) -> pl.DataFrame | None:
+def _conformed(
+    original: Original | None, outline: pl.DataFrame | None, as_lines: bool
+) -> pl.DataFrame | None:
     """The cells with the columns and types that all batches share."""
     if original is None or outline is None:
         return None
+    if as_lines and list(original.verbatim) == outline.columns:
+        return original.lines()
     cells = original.frame()
     if cells.schema == outline.schema:
         return cells

@@ -16,7 +16,7 @@ from fitline.execution.files import PathLike, atomic_write
 from fitline.execution.spill import Spill
 from fitline.execution.temporary import scratch_folder
 from fitline.execution.threads import parallel_stream
-from fitline.tables.chunks import as_strings
+from fitline.tables.chunks import WHOLE_LINE, as_strings
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
 _PARQUET = (".parquet", ".pq")
@@ -34,12 +34,18 @@ def check_format(path: PathLike | None) -> None:
         raise FitlineError(f"Cannot write {path}: end its name in .csv, .tsv, .parquet or .xlsx.")
 
 
+def is_csv(path: PathLike | None) -> bool:
+    return path is None or _SEPARATORS.get(Path(path).suffix.lower()) == ","
+
+
 def write_table(
     frames: Iterable[pl.DataFrame], path: PathLike | None, *, from_text: bool = False
 ) -> None:
     """Write one or more frames of the same columns, as CSV to standard output if `path` is None.
 
     With `from_text`, columns of plain numbers are stored as numbers in formats that have types.
+    In CSV, any frame but the first may have `WHOLE_LINE` in place of its first columns, if the
+    rest are numbers.
     """
     check_format(path)
     if path is None:
@@ -89,6 +95,11 @@ def _defused(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(risky, cells).alias(cells.name) if risky.any() else cells
 
 
+def has_no_formula(cells: pl.Series) -> bool:
+    """Whether the cells are written as they were read. A number may have been read from -inf."""
+    return math.isfinite(cells.sum()) if cells.dtype.is_numeric() else _defused(cells) is cells
+
+
 def _delimited(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
     def with_names() -> Iterator[pl.DataFrame]:
         for index, frame in enumerate(frames):
@@ -97,9 +108,12 @@ def _delimited(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes
             yield frame
 
     def written(frame: pl.DataFrame) -> bytes:
-        safe = pl.DataFrame([_defused(_plain(series)) for series in frame.get_columns()])
         data = io.BytesIO()
-        safe.write_csv(data, separator=separator, include_header=False)
+        if WHOLE_LINE in frame.columns:
+            frame.write_csv(data, include_header=False, quote_style="never")
+        else:
+            safe = pl.DataFrame([_defused(_plain(series)) for series in frame.get_columns()])
+            safe.write_csv(data, separator=separator, include_header=False)
         return data.getvalue()
 
     return parallel_stream(written, with_names())

@@ -45,11 +45,12 @@ def open_for_design(
     numbers: Sequence[str] = (),
     engine: Engine | None = None,
     with_cells: bool = False,
+    as_lines: bool = False,
 ) -> Table:
     """Read new rows as the design's were read, with the `numbers` columns as well.
 
     Every row is kept, and the frames' columns have the names that they had in training.
-    `with_cells` gives each batch its `original`.
+    `with_cells` gives each batch its `original`, which `as_lines` lets be whole lines of CSV.
     """
     na = (*design.na, *options.na)
     marks, trained = Marks.of(na), dict.fromkeys(numbers, _NUMBERS) | dict(design.readings)
@@ -57,7 +58,7 @@ def open_for_design(
     extra = [name for name in dict.fromkeys(numbers) if name not in design.sources]
     optional = [design.subject] if design.subject else []
     kept = parse(data, ReadRequest(options, design.sources, labels), marks, engine, extra, optional)
-    kept = kept if with_cells else replace(kept, original=None)
+    kept = replace(kept, as_lines=as_lines) if with_cells else replace(kept, original=None)
     for name in match_names(options.roles, list(trained)).values():
         trained[name] = replace(trained[name], finds_codes=False)
     blocks = {block.source: block for block in design.blocks if block.kind == "number"}

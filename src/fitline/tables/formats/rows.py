@@ -1,5 +1,6 @@
 """Whole lines of delimited text to a frame: by Polars when they are regular, else one by one."""
 
+import codecs
 import csv
 import io
 import re
@@ -21,6 +22,7 @@ from fitline.tables.formats.layout.kinds import Row, cell_kinds, is_blank_row, t
 from fitline.tables.formats.layout.sifting import sift
 from fitline.tables.values.cells import Marks
 from fitline.tables.values.numbers import decimals_shown
+from fitline.tables.write import has_no_formula
 
 _NEWLINE = ord("\n")
 _POLARS_REFUSALS = (pl.exceptions.PolarsError, OSError)
@@ -65,8 +67,9 @@ class RowParser:
         if frame is None or self._has_odd_rows(frame):
             parsed = self._irregular(data)
         else:  # Parsing the text again at the end is quicker than keeping its cells.
-            original = Original(np.frombuffer(data, np.uint8), partial(self._cells, lines))
-            parsed = Parsed(frame, original)
+            names = self.names if self.keeps_cells and self._is_verbatim(data, lines, frame) else ()
+            cells = partial(self._cells, lines)
+            parsed = Parsed(frame, Original(np.frombuffer(data, np.uint8), cells, names))
         return replace(
             parsed,
             frame=self._with_numbers(parsed.frame),
@@ -79,6 +82,19 @@ class RowParser:
         frame = self._regular(data, lines, numbers=False)
         assert frame is not None
         return frame
+
+    def _is_verbatim(self, data: bytes, line_ends: int, frame: pl.DataFrame) -> bool:
+        """Whether these regular rows, written as CSV, would be the very same lines."""
+        marks = pl.Series(list(self.numeric.values()), dtype=pl.String)
+        return (
+            self.dialect.separator == ","
+            and not (self.spare or data.startswith(codecs.BOM_UTF8))
+            and frame.width > 1
+            and frame.height == line_ends + (not data.endswith(b"\n"))
+            and not any(sign in data for sign in (b'"', b"\t", self.dialect.quote.encode()))
+            and (b"\r" not in data or _count(data, "\r") == data.count(b"\r\n"))
+            and all(map(has_no_formula, [marks, *frame.get_columns()]))
+        )
 
     def _regular(self, data: bytes, line_ends: int, numbers: bool) -> pl.DataFrame | None:
         """The rows, unless one of them needs a closer look."""
