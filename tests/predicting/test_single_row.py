@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
@@ -70,6 +71,12 @@ def test_columns_with_conventions_after_loading(na):
     )
     model = pickle.loads(pickle.dumps(fitline.fit(table, "y", models="ridge", na=na).best))
     assert_on_odd_rows(model, [{"share": 58, "day": dates[0], "depth": 3.5, "is_new": True}])
+
+
+def test_a_known_subjects_effect_is_added_to_a_prediction_that_is_at_its_floor():
+    model = fitline.Model(replace(case("subjects")[0].predictor, bounds=(0.0, np.inf)))
+    for number in range(12):
+        assert_as_in_a_table(model, {"patient_id": f"p{number}", "x": -1.0})
 
 
 def test_keys_are_matched_as_names_are():

@@ -17,7 +17,8 @@ HEADER = "x,kind,prediction,note"
 USUAL = [f"{row / 4 - 9:.2f},{'ab'[row % 2]},00{row},café {row}" for row in range(150)]
 ODD_LINES = [
     *("1,a,1,=1+1", "1,a,1, @x", "1,a,1,-2+3", "1,a,1,＝1", "-inf,a,1,n", "1,a,-inf,n"),
-    *("\t1,a,1,n", '1,a,1,"n, o"', '"1",a,1,n', '1,a,1,5" nail', "1,a,1,n\r2,b,1,o", "\ufeff1,a,1,n"),
+    *("\t1,a,1,n", '1,a,1,"n, o"', '"1",a,1,n', '1,a,1,5" nail', "1,a,1,n\r2,b,1,o"),
+    *("\ufeff1,a,1,n", "1,a,1,+cmd"),
     *("-nan,a,1,n", "", ",,,", "NA,a,1,", " 1 , a ,+1,-", "1e3,a,1,#n", "# a comment", HEADER),
 ]  # fmt: skip
 

@@ -92,12 +92,11 @@ class Predictor:
                 Summand(f"{block.source}={label}", effects[place], IsLevel(block, place, 0.0))
                 for place, label in enumerate(block.levels)
             )
-            found = call("add", found, Sum(0.0, tuple(own)))
-        return (
-            found
-            if found is None or self.bounds == UNBOUNDED
-            else call("bound", found, *self.bounds)
-        )
+            found = call("add", self._bounded(found), Sum(0.0, tuple(own)))
+        return None if found is None else self._bounded(found)
+
+    def _bounded(self, value: Expression) -> Expression:
+        return value if self.bounds == UNBOUNDED else call("bound", value, *self.bounds)
 
     @cached_property
     def equation(self) -> Equation | None:

@@ -41,7 +41,7 @@ class Text:
                 -1 if c is None else places.setdefault(c, len(places)) for c in cells.to_list()
             ]
             return cls(pl.Series(list(places), dtype=pl.String), np.array(found, np.int32))
-        values = cells.drop_nulls().unique(maintain_order=True)
+        values = (cells.drop_nulls() if cells.has_nulls() else cells).unique(maintain_order=True)
         if len(values) == len(cells):
             return cls(values, np.arange(len(cells), dtype=np.int32))
         codes = cells.cast(pl.Enum(values)).to_physical().to_numpy()

@@ -112,7 +112,8 @@ class Tally:
 
 
 def _histogram(codes: pl.Series, size: int) -> Ints:
-    return np.bincount(codes.drop_nulls().to_numpy(), minlength=size)
+    present = codes.drop_nulls() if codes.has_nulls() else codes
+    return np.bincount(present.to_numpy(), minlength=size)
 
 
 def tally(series: pl.Series, may_be_id: bool) -> Tally:

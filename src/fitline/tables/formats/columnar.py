@@ -63,6 +63,7 @@ def open_columnar(content: Content, format: str) -> Input:
         header = [flat.name for cells in schema.to_frame() for flat in flat_columns(cells)]
     limits.check_columns(len(names := column_names(header)))
     step = reading.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
+    step *= reading.PARQUET_BATCHES if format == "Parquet" else 1
     at_once = width // 5 + 1 if content.size > reading.WHOLE_ROW_GROUP_BYTES else width or 1
     load = partial(replace(reader, width=width, at_once=at_once).load, names)
     parts = [partial(load, start, step) for start in range(0, max(rows, 1), step)]

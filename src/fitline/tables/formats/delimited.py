@@ -206,9 +206,8 @@ def _without_unfinished(content: Content, start: int, head: Head) -> tuple[Conte
     short of the decimal places that all the rows above have.
     """
     parser = head.parser
-    *above, last = content.read(max(start, content.size - reading.TAIL_BYTES), content.size).split(
-        b"\n"
-    )
+    tail = content.read(max(start, content.size - reading.TAIL_BYTES), content.size)
+    *above, last = re.split(rb"\r\n?|\n", tail)
     if len(above) <= reading.SEEN_ROWS or not last.strip():
         return content, []
     lines = [line.decode(errors="replace") for line in (*above[1:], last)]
