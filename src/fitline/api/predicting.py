@@ -233,8 +233,8 @@ class Model(Shown):
         inference = self.predictor.fitted.statistics()
         if inference is None:
             raise FitlineError(
-                f"The model {self.name} has no standard errors: the usual ones hold only for ols, "
-                "with more rows than terms."
+                f"The model {self.name} has no standard errors: the usual ones hold only for ols "
+                "and the unpenalised generalised linear models, with more rows than terms."
             )
         return Statistics(inference, level)
 
