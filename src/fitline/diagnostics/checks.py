@@ -34,6 +34,8 @@ _BENT_COLUMNS = 24
 _LEAST_GAIN = 0.03
 _LEAST_RATIO = 2.0
 _LEAST_OUTLYING_SHARE = 0.1
+_DOMINANT = 0.2
+"""One row's share of the squared error, past which no all-clear is given."""
 _MANY_OUTLIERS = 0.02
 _TAIL, _LONG_TAIL = 0.05, 0.5
 """The worst rows, and their share of the squared error. With normal errors it is 28%."""
@@ -203,8 +205,10 @@ def _horizon(comparison: Comparison, seen: HeldOut) -> Check | None:
         return None
     ahead = steps_ahead(comparison, seen.rows).round()
     soon, late = np.quantile(ahead, [0.2, 0.8], method="nearest")
-    near, far = (np.abs(seen.residuals[own]).mean() for own in (ahead <= soon, ahead >= late))
-    if soon >= late or (ratio := _ratio(far, near)) < _LEAST_RATIO:
+    sizes = [np.abs(seen.residuals[own]) for own in (ahead <= soon, ahead >= late)]
+    near, far = (float(own.mean()) for own in sizes)
+    doubt = 2 * math.sqrt(sum(own.var() / len(own) for own in sizes))
+    if soon >= late or far - near < doubt or (ratio := _ratio(far, near)) < _LEAST_RATIO:
         return None
     finding = (
         f"Errors grow with the distance ahead: {number(near, 3)} on average up to "
@@ -262,8 +266,10 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
     rows, predictions = comparison.held_out_sample(model, limit)
     residuals = rows.y - predictions
     far = far_out(evened(residuals, rows.weights) / spread.at(rows.x, predictions), _CHANCE)
-    far = far[np.argsort(-np.abs(residuals[far]), kind="stable")]
     squares = rows.each_weight * residuals**2
+    if squares.max() > _DOMINANT * squares.sum():  # Even where large errors are usual.
+        far = np.union1d(far, np.intersect1d(far_out(residuals, _CHANCE), [squares.argmax()]))
+    far = far[np.argsort(-np.abs(residuals[far]), kind="stable")]
     found, share = rows.positions[far], float(squares[far].sum() / (squares.sum() or 1))
     is_sample = len(rows) < _rows_held_out(comparison)
     where = f" in a sample of {len(rows):,}" * is_sample
@@ -277,7 +283,7 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
             f"No far-off rows dominate the error{where}: the worst row causes "
             f"{f'{worst:.0%}' if worst >= 0.01 else 'under 1%'} of the squared error."
         )
-        if worst >= 2 * _LEAST_OUTLYING_SHARE:
+        if worst >= _DOMINANT:
             finding = f"One row causes {worst:.0%} of the squared error, but it may be by chance."
         return Check("outliers", model, False, share, finding)
     named = _numbered(found)

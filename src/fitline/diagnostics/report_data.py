@@ -25,6 +25,7 @@ _MOST_EFFECTS = 3
 _LARGEST_GROUP = 12
 """One column cannot stand for more, such as a whole spectrum."""
 _MATERIAL_SHARE = 0.01
+_ROUNDING = 1e-14
 _MINOR_PART = 0.2
 """A part of a date whose effect is below this share of its largest part's goes unmentioned."""
 _MOST_DESCRIBED_COLUMNS = 500
@@ -54,7 +55,7 @@ class ReportData:
     predicted: pairs.Pairs | None
     """Unless the predictions hardly vary."""
     residuals: pairs.Pairs | None
-    """Against the column that a check flagged, or else the predictions."""
+    """Against the column that a check flagged, or else the predictions. Rounding is not drawn."""
     leverage: Leverage | None
     """Where a row sways the equation's line."""
     tunings: list[Tuning]
@@ -62,10 +63,11 @@ class ReportData:
     columns: list[ColumnFacts]
     """The target, then the predictors from the most important."""
 
-    @property
-    def is_line(self) -> bool:
-        """Whether the equation is a straight line in the columns."""
-        return bool(self.equation and _is_line(self.equation))
+    def checks_of(self, entry: Entry) -> list[Check]:
+        """Its own and, for a line, what sways or tangles least squares, as that does any line."""
+        shared = ("influence", "collinearity") if _is_line(entry) else ()
+        name = entry.predictor.card.name
+        return [check for check in self.checks if check.model == name or check.kind in shared]
 
     @property
     def best(self) -> Entry:
@@ -96,6 +98,7 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
     is_swayed = any(check.kind == "influence" and check.material for check in checks)
     names = [comparison.target, *(name for each in ranked for name in each.columns)]
     names = list(dict.fromkeys([*names, *comparison.features]))[:_MOST_DESCRIBED_COLUMNS]
+    is_exact = (best.held_out.r2 or 0) > 1 - _ROUNDING
     misses = abs(scored.y - best.predictions)
     return ReportData(
         comparison=comparison,
@@ -111,10 +114,12 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
         equation=shown,
         slopes=equation_slopes(comparison, shown) if shown else None,
         predicted=predicted,
-        residuals=_residuals(comparison, checks, predicted) if predicted else None,
+        residuals=_residuals(comparison, checks, predicted) if predicted and not is_exact else None,
         leverage=leverage(comparison) if is_swayed and shown and _is_line(shown) else None,
         tunings=_tunings(comparison, shown) if has_learned or comparison.options.models else [],
-        bias_variance=_bias_variance(comparison) if has_learned and not is_timeline else None,
+        bias_variance=_bias_variance(comparison)
+        if has_learned and not (is_timeline or is_exact)
+        else None,
         columns=[column_facts(comparison.profiles[name]) for name in names],
     )
 

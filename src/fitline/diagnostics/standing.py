@@ -35,6 +35,8 @@ class Standing:
     """The models that score all but the same."""
     close: tuple[str, ...]
     """Those, and any whose gap is both small and within its uncertainty."""
+    ahead: tuple[str, ...]
+    """The models that score materially better, though not beyond doubt. The best is first."""
     useful: tuple[str, ...]
     """The models that are ahead of the mean and of every baseline, best first."""
     is_unbeaten_baseline: bool
@@ -65,12 +67,13 @@ def standing(comparison: Comparison) -> Standing:
         for name, own in others.items()
         if name in tied or (not own.clear and own.rmse < _CLOSE_SHARE * rmse)
     )
+    ahead = tuple(n for n, own in others.items() if own.rmse < 0 and own.material and not own.clear)
     baselines = [e.held_out.rmse for n, e in entries.items() if registry.method(n).is_baseline]
     bar = min([rmse + gap.rmse, *baselines]) * (1 - _LEAST_SKILL)
     useful = tuple(name for name, entry in entries.items() if entry.held_out.rmse < bar)
     is_behind = any(own.rmse < 0 and own.clear for own in others.values())
     is_unbeaten = registry.method(best).is_baseline and bool(others) and not is_behind
-    return Standing(skill, rmse + gap.rmse, beaten, tied, tuple(close), useful, is_unbeaten)
+    return Standing(skill, rmse + gap.rmse, beaten, tied, tuple(close), ahead, useful, is_unbeaten)
 
 
 def equation_entry(comparison: Comparison) -> Entry | None:

@@ -27,7 +27,7 @@ def answer(report: ReportData) -> SectionContent:
     if report.standing.is_unbeaten_baseline:
         return [
             f"No model tried here forecasts {target} clearly better than {best.predictor.title}, "
-            f"which{_reach(report)} is {miss}.",
+            f"which{_reach(report)} is {miss}.{_ahead(report)}",
             *_picture(report),
         ]
     if report.standing.skill == "none":
@@ -89,7 +89,8 @@ def _winner(report: ReportData) -> str:
     title = predictor.title + f" ({best})" * (best not in predictor.title.lower().split())
     among = f", chosen from {len(entries)} models and" if len(entries) > 1 else ","
     sentence = f"They come from {title}{among} tested on rows that it had not seen."
-    if close := report.standing.close:
+    sentence += _ahead(report)
+    if close := [name for name in report.standing.close if name not in report.standing.ahead]:
         sentence += f" On this data, {listed(close)} may be just as good."
     if (known := predictor.card.known_subjects) and predictor.subjects:
         sentence += (
@@ -97,6 +98,16 @@ def _winner(report: ReportData) -> str:
             f"by {number(known.mae, 3)}."
         )
     return sentence
+
+
+def _ahead(report: ReportData) -> str:
+    if not (ahead := report.standing.ahead):
+        return ""
+    lowest, own = report.comparison.entries[ahead[0]].held_out, report.best.held_out
+    return (
+        f" {listed(ahead)} scored better (RMSE {'down to ' * (len(ahead) > 1)}"
+        f"{number(lowest.rmse, 3)}, against {number(own.rmse, 3)}), but that could be luck."
+    )
 
 
 def _share(share: float) -> str:
@@ -142,7 +153,7 @@ def _cautions(report: ReportData) -> str:
         sentences.append(
             f"With only {counted(comparison.rows_scored, 'row')} to test on, every figure is rough."
         )
-    own = [check for check in report.checks if check.model == comparison.best]
+    own = report.checks_of(report.best)
     if flagged := dict.fromkeys(CHECK_NAMES[check.kind].lower() for check in own if check.material):
         sentences.append(f"Before relying on the model, see the checks on {listed(list(flagged))}.")
     elif own:

@@ -18,9 +18,9 @@ CHECK_NAMES = {
 _MEANINGS = {
     "curvature": "In some ranges its predictions are steadily too high, and in others too low.",
     "spread": "So the average miss flatters some predictions, and undersells others.",
-    "outliers": "So most misses are smaller than the RMSE, and a few far larger.",
+    "outliers": "Such rows may be mistakes, or cases that no column marks.",
     "influence": "If such a row is a mistake, so is the slope.",
-    "collinearity": "That does the predictions no harm, but no one of those slopes can be quoted.",
+    "collinearity": "That does the predictions no harm, but makes each slope hard to read alone.",
 }
 
 
@@ -63,19 +63,12 @@ def _errors(report: ReportData) -> SectionContent:
 
 def _verdicts(report: ReportData) -> list[Verdict]:
     """Of the pick and of the equation shown. A fault of another model is no reason for doubt."""
-    best = report.comparison.best
-    shown = report.equation.predictor.card.name if report.equation else best
-    verdicts = []
-    for check in report.checks:
-        name = CHECK_NAMES[check.kind]
-        # What sways or tangles least squares does so to any line.
-        is_shared = check.kind in ("influence", "collinearity") and report.is_line
-        if check.model not in (best, shown) and not is_shared:
-            continue
-        text = f"{check.finding} {_MEANINGS[check.kind]}"
+    own, verdicts = report.checks_of(report.best), []
+    for check in dict.fromkeys([*own, *report.checks_of(report.equation or report.best)]):
+        name, text = CHECK_NAMES[check.kind], f"{check.finding} {_MEANINGS[check.kind]}"
         if not check.material:
             verdicts.append(Verdict("fine", f"{name}: nothing to act on.", check.finding))
-        elif check.model == best:
+        elif check in own:
             verdicts.append(Verdict("flagged", f"{name}: take care.", text))
         else:
             verdicts.append(Verdict("aside", f"{name}: concerns the equation.", text))
