@@ -213,7 +213,7 @@ def test_a_large_inflation_factor_is_never_cleared():
     data["c"] = data["a"] + 0.05 * np.random.default_rng(1).standard_normal(100_000)
     found = checks_of(data)["collinearity"]
     assert not found.material and f"(VIF {found.size:.0f})" in found.finding and found.size > 20
-    assert "No number moves closely" in checks_of(clean(200))["collinearity"].finding
+    assert "blur no number" in checks_of(clean(200))["collinearity"].finding
 
 
 @pytest.mark.parametrize("options", [{"holdout": 0.5}, {"time": "t"}])

@@ -122,6 +122,22 @@ def test_every_coefficient_has_an_interval_like_that_of_least_squares(model, tmp
     assert np.mean(upper - lower) == pytest.approx(4 * NOISE.std() / 20, rel=0.6)
 
 
+def test_a_term_that_every_refit_leaves_out_is_not_called_certain(tmp_path):
+    page = report_of(data_file("wild/peach_spectra_brix.csv"), "Brix", tmp_path, models="lasso")
+    ends = np.array([cells[-2:] for cells in table_rows(page, "What drives it").values()], float)
+    assert (np.diff(ends) > 1).all()
+    assert "All 600 predictors move together" in words(page, "The answer")
+
+
+def test_a_model_that_scored_better_than_the_pick_is_named(tmp_path):
+    path, models = data_file("traps/new_rows/airline.csv"), ["last_value", "ols", "forecast"]
+    result = fitline.fit(path, "passengers", models=models, report=tmp_path / "report.html")
+    is_behind = result.best.held_out.rmse > 1.01 * result.models["ols"].held_out.rmse
+    answer = words((tmp_path / "report.html").read_text("utf-8"), "The answer")
+    assert ("ols scored better" in answer) == is_behind
+    assert "last_value" not in answer, "far behind is not just as good"
+
+
 def test_a_series_is_drawn_with_its_forecasts_and_says_how_it_was_split(tmp_path):
     path, models = data_file("traps/new_rows/airline.csv"), ["mean", "last_season", "forecast"]
     page = report_of(path, "passengers", tmp_path, models=models)

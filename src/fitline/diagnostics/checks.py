@@ -361,7 +361,7 @@ def _collinearity(comparison: Comparison, model: str) -> Iterator[Check]:
     if not len(tangled):
         if inflation.any() and not found.solution.redundant.any():
             size = float(inflation.max())
-            finding = f"No number moves closely with the others (VIF up to {number(size, 2)})."
+            finding = f"Other columns blur no number's slope much (VIF up to {number(size, 2)})."
             yield Check("collinearity", model, False, size, finding)
         return
     size = float(inflation[tangled].max())

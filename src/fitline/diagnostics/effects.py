@@ -212,6 +212,9 @@ def _number_effect(
     rows, seen = rows.take(order), seen[order]
     points = int(np.clip(len(rows) // _ROWS_PER_POINT, 4, _STRETCHES))
     values = _grid(seen, points if along else _CURVE_POINTS, evenly=not along)
+    if len(values) <= _FEW_VALUES and len(predictor.design.blocks) == 1 and (seen % 1).any():
+        # A calibration is also read between its standards.
+        values = np.union1d(values, np.linspace(values[0], values[-1], _CURVE_POINTS))
     edges = np.unique(np.linspace(0, len(values) - 1, _STRETCHES + 1).round().astype(np.int64))
     count = min(each if along else each // 2, max(len(rows) // 4, 10), len(rows))
     # Neighbouring stretches share a point, so each point is listed with its stretch.

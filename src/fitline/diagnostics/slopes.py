@@ -15,6 +15,7 @@ from fitline.linear.ols.sandwich import FittedRows, with_errors
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.moments import summarize
 from fitline.predicting.model import Predictor
+from fitline.wording import counted
 
 _FEW_TERMS = 40
 _SCALES = {"log({})": np.log, "sqrt({})": np.sqrt}
@@ -87,17 +88,19 @@ def equation_slopes(comparison: Comparison, entry: Entry) -> Slopes | None:
     names = tuple(name for name, value in equation.coefficients.items() if value)
     estimates = np.array([equation.intercept, *(equation.coefficients[name] for name in names)])
     if fitted.as_linear():
-        margins, meaning = _jackknife_margins(comparison, entry, names)
+        margins, meaning = _jackknife_margins(comparison, entry, names, estimates)
     elif found := _margins_given_terms(comparison, entry):
         margins, meaning = found
     else:
         return None
+    if zeros := len(equation.coefficients) - len(names):
+        meaning += f" It leaves {counted(zeros, 'other term')} at 0."
     bounds = None if margins is None else np.array([estimates - margins, estimates + margins])
     return Slopes(comparison.target, (INTERCEPT, *names), estimates, bounds, meaning)
 
 
 def _jackknife_margins(
-    comparison: Comparison, entry: Entry, names: tuple[str, ...]
+    comparison: Comparison, entry: Entry, names: tuple[str, ...], estimates: Floats
 ) -> tuple[Floats | None, str]:
     if not (refits := jackknife(comparison, entry)):
         return None, "There are too few rows to give these coefficients intervals."
@@ -105,7 +108,8 @@ def _jackknife_margins(
     columns = [places[name] for name in names]
     lines = [line for fit in refits.fits if (line := fit.as_linear())]
     each = np.array([[line.intercept, *line.coefficients[columns]] for line in lines])
-    return refits.margin(each, 0.95), (
+    # Measured about the estimate itself: the refits may agree in leaving a term out.
+    return refits.margin(np.vstack([each, 2 * estimates - each]), 0.95), (
         f"The intervals come from {len(lines)} refits that each leave out part of the rows. They "
         "show how much a coefficient depends on the rows, but not what a penalty takes from it."
     )

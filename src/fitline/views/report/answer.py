@@ -89,14 +89,14 @@ def _winner(report: ReportData) -> str:
     title = predictor.title + f" ({best})" * (best not in predictor.title.lower().split())
     among = f", chosen from {len(entries)} models and" if len(entries) > 1 else ","
     sentence = f"They come from {title}{among} tested on rows that it had not seen."
-    sentence += _ahead(report)
-    if close := [name for name in report.standing.close if name not in report.standing.ahead]:
-        sentence += f" On this data, {listed(close)} may be just as good."
     if (known := predictor.card.known_subjects) and predictor.subjects:
         sentence += (
             f" For a {predictor.subjects.block.source} that is already in the data, they are off "
             f"by {number(known.mae, 3)}."
         )
+    sentence += _ahead(report)
+    if close := [name for name in report.standing.close if name not in report.standing.ahead]:
+        sentence += f" On this data, {listed(close)} may be just as good."
     return sentence
 
 

@@ -36,7 +36,7 @@ def drivers(report: ReportData) -> SectionContent:
     if len(ranked) > 1:
         opening = f"What the {report.comparison.best} model makes of each column."
         if any(each.columns[1:] for each in ranked):
-            opening += " Columns that move together count as one, as the data cannot part them."
+            opening += " Columns that move together count as one, since they seldom change apart."
         if not report.drivers:
             opening += " No column's own part is beyond doubt."
         content.append(opening)

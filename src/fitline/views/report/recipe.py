@@ -21,7 +21,7 @@ def recipe(comparison: Comparison) -> SectionContent:
     options, files = comparison.options, comparison.files
     changed = dict(_changed(options, FitOptions(options.target)))
     flags = _FLAGS | {option.keyword: option.flag for option in options.settings.values}
-    same = f"A fixed seed ({options.seed}) deals the rows, so the same data gives the same numbers."
+    same = f"With its fixed seed ({options.seed}), the same data gives the same numbers."
     if not files:
         keywords = "".join(f", {k}={_literal(v)}" for k, v in changed.items())
         return [

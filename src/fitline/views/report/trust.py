@@ -40,7 +40,7 @@ def _split(report: ReportData) -> str:
     elif not plan.is_shuffled:
         why = "Related rows were held out together, so none could give another away."
     return (
-        "Every error in this report is on rows that the model had not learned from: "
+        "The errors quoted are on rows that the model had not learned from: "
         f"{comparison.validation}. {comparison.split_reason or why}"
     )
 
