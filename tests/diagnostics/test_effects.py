@@ -97,3 +97,20 @@ def test_time_is_no_driver_of_a_forecast():
     found = report(data_file("traps/new_rows/daily.csv"), models=["mean", "forecast"])
     assert [each.column for each in found.importances] == ["promo"]
     assert effect_sentence(found.courses[0]).endswith(("by 19.4.", "by 19.5.", "by 19.3."))
+
+
+def test_a_formulas_own_columns_are_described_and_its_absorbed_effects_are_not():
+    path, formula = (
+        data_file("traps/new_rows/wage_panel.csv"),
+        "lwage ~ union + married | nr + year",
+    )
+    found = report(path, "lwage", formula=formula)
+    assert [course.effect.column for course in found.courses] == ["union", "married"]
+    assert np.ptp(found.courses[0].effect.mean) == pytest.approx(0.083370, rel=1e-4)
+
+
+def test_curves_that_can_offset_each_other_are_flagged():
+    data = {"a": A, "near": A + 0.2 * C, "b": B, "y": A**2 + (A + 0.2 * C) + B + 0.1 * NOISE}
+    text = " ".join(str(fitline.fit(data, "y", models="smooth")).split())
+    assert re.search("(a and near|near and a) move together", text)
+    assert "move together" not in str(fitline.fit(data | {"near": C}, "y", models="smooth"))

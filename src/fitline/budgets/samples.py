@@ -71,6 +71,8 @@ REFIT_ROUNDS_VALUES, SLOW_CURVE_VALUES = 200_000, 100_000
 """Below these, refits are quick enough to repeat for a steadier answer."""
 REFIT_SCORED_ROWS = 2_000
 """Scored by each refit, which gives a squared error to about 3%."""
+REPORT_SLOW_TUNING_ROWS = 500
+"""Up to here the report also tunes a named model whose refits are slow."""
 REPORT_REFITS = RowBudget(1_000_000, 0, 3_000)
 """The largest table, by its columns squared, that the report can afford to refit many times."""
 

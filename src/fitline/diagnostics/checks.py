@@ -323,8 +323,8 @@ def _influence(model: str, pulled: Influence) -> Check:
         if distances.max() >= LARGE_COOKS_DISTANCE:
             finding = (
                 f"Row {table.positions[distances.argmax()] + 1} has much say in the least-squares "
-                f"line (Cook's distance {number(distances.max(), 2)}), but changes no number's "
-                "slope by more than chance allows."
+                f"line (Cook's distance {number(distances.max(), 2)}), but it does not clearly "
+                "distort the slope of any number."
             )
         return Check("influence", model, False, 0.0, finding)
     worst, named = found[0], _numbered(np.array([pull.position for pull in found]))

@@ -4,14 +4,14 @@ Columns that move together are shuffled together and moved together, and a numbe
 a little from where each row has it. So no answer rests on rows that cannot exist.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
-from fitline.comparing.comparison import Comparison
+from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics.groups import column_groups
 from fitline.linear.categories.matrix import (
     Matrix,
@@ -84,20 +84,36 @@ def companions(columns: Sequence[str]) -> str:
     return listed(columns, most=3)
 
 
-def _groups(comparison: Comparison) -> list[tuple[str, ...]]:
+def groups_of(comparison: Comparison, apart: Collection[str] = ()) -> list[tuple[str, ...]]:
+    """The predictors, with those that move together in one group."""
     dataset = comparison.dataset
     rows = dataset.thinned(dataset.sample, samples.GROUPING.rows(dataset.design.width))
-    return column_groups(dataset.design, rows)
+    return column_groups(dataset.design, rows, {*apart, *dataset.design.time_sources})
+
+
+def tangled_parts(comparison: Comparison, entry: Entry) -> list[tuple[str, ...]]:
+    """The parts of a sum of curves that can offset each other, as their columns move together."""
+    equation = entry.predictor.equation
+    names = {part.name for part in equation.parts} if equation else set()
+    groups = (
+        (tuple(n for n in group if n in names) for group in groups_of(comparison)) if names else ()
+    )
+    return [group for group in groups if len(group) > 1]
 
 
 def _columns_of(design: Design, sources: Sequence[str]) -> Ints:
     return np.concatenate([design.columns_of(source) for source in sources])
 
 
-def importances(comparison: Comparison, model: str | None = None) -> list[Importance]:
-    """Largest first. A category's levels, a number's powers and a date's parts move together."""
+def importances(
+    comparison: Comparison, model: str | None = None, apart: Collection[str] = ()
+) -> list[Importance]:
+    """Largest first. A category's levels, a number's powers and a date's parts move together.
+
+    The columns `apart` join no others.
+    """
     entry, dataset = comparison.entries[model or comparison.best], comparison.dataset
-    groups = _groups(comparison)
+    groups = groups_of(comparison, apart)
     columns = [_columns_of(dataset.design, group) for group in groups]
     is_line = entry.predictor.fitted.as_linear() is not None
     limit = samples.IMPORTANCE.rows(1 if is_line else len(groups) * dataset.design.width)
@@ -162,7 +178,7 @@ def effects(
     predictor, dataset = comparison.entries[model or comparison.best].predictor, comparison.dataset
     rows = dataset.thinned(dataset.sample, samples.IMPORTANCE.most)
     each = samples.EFFECT_CURVES.rows(dataset.design.width)
-    mates = {name: group for group in groups or _groups(comparison) for name in group}
+    mates = {name: group for group in groups or groups_of(comparison) for name in group}
 
     def effect(block: Block) -> Effect | None:
         along = tuple(name for name in mates[block.source] if name != block.source)

@@ -1,5 +1,6 @@
 """Columns that move together. Changing one of them alone would make rows that cannot exist."""
 
+from collections.abc import Collection
 from itertools import combinations
 
 import numpy as np
@@ -19,26 +20,25 @@ _MOST_CATEGORIES = 60
 _COLUMNS_AT_ONCE = 500
 
 
-def column_groups(design: Design, rows: Rows) -> list[tuple[str, ...]]:
-    """Every source, in one group. The number that follows the target most closely leads it."""
+def column_groups(design: Design, rows: Rows, apart: Collection[str]) -> list[tuple[str, ...]]:
+    """Every source, in one group. The number that follows the target most closely leads it.
+
+    The sources `apart` join only each other: all that trends moves with time, and all that is
+    fixed for a subject goes with the subject, which is no reason to rank it with them.
+    """
     places = {source: place for place, source in enumerate(design.sources)}
     labels = np.arange(len(places))
 
-    def link(*blocks: Block) -> None:
-        # All that trends moves with time, which is no reason to rank it with time.
-        if len({block.source in design.time_sources for block in blocks}) == 1:
-            own = labels[[places[block.source] for block in blocks]]
-            labels[np.isin(labels, own)] = own.min()
+    def link(first: Block, *others: Block) -> None:
+        alike = [b for b in others if (b.source in apart) == (first.source in apart)]
+        own = labels[[places[block.source] for block in (first, *alike)]]
+        labels[np.isin(labels, own)] = own.min()
 
     numbers = [block for block in design.blocks if block.kind != "levels"]
     values = np.asarray(rows.x[:, [block.start for block in numbers]])
     ranks = _unit(np.apply_along_axis(_ranks, 0, values)) if numbers else values
     for first, others in _correlated(_unit(values), ranks):
-        for is_time in {numbers[other].source in design.time_sources for other in others}:
-            alike = (numbers[j] for j in others)
-            link(
-                numbers[first], *(b for b in alike if (b.source in design.time_sources) == is_time)
-            )
+        link(numbers[first], *(numbers[other] for other in others))
     categories = design.categories[:_MOST_CATEGORIES]
     codes = [np.unique(block.observed(rows.x), return_inverse=True)[1] for block in categories]
     for category, own in zip(categories, codes, strict=True):

@@ -9,7 +9,7 @@ from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics import pairs
 from fitline.diagnostics.checks import Check
 from fitline.diagnostics.courses import Course, course
-from fitline.diagnostics.effects import Effect, Importance, effects, importances
+from fitline.diagnostics.effects import Effect, Importance, effects, importances, tangled_parts
 from fitline.diagnostics.influence import Leverage, leverage
 from fitline.diagnostics.series import SeriesForecasts, series_forecasts
 from fitline.diagnostics.slopes import Slopes, equation_slopes
@@ -40,7 +40,7 @@ class ReportData:
     """Nine in ten held-out predictions are within this of the truth."""
     series: SeriesForecasts | None
     importances: list[Importance]
-    """Empty where the pick has learned nothing. A timeline's own columns are not among them."""
+    """Empty where the pick has learned nothing. Time and subjects are not among them."""
     drivers: list[Importance]
     """Those whose importance is both beyond doubt and large enough to matter."""
     idle: list[str]
@@ -50,6 +50,7 @@ class ReportData:
     main_pairs: pairs.Pairs | None
     """The target against the first of those."""
     equation: Entry | None
+    tangled_parts: list[tuple[str, ...]]
     slopes: Slopes | None
     """The equation's coefficients, unless it has its own table of tests."""
     predicted: pairs.Pairs | None
@@ -87,7 +88,11 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
     drivers = [each for each in ranked if each.increase > max(each.uncertainty, least)]
     if len(comparison.features) == 1:  # It has skill, and nothing else to owe it to.
         drivers = ranked
-    traceable = [each for each in drivers if len(each.columns) <= _LARGEST_GROUP]
+    # A formula's columns are what its author asked about, however little they add.
+    has_formula = bool(best.predictor.card.formula)
+    traceable = [
+        each for each in (ranked if has_formula else drivers) if len(each.columns) <= _LARGEST_GROUP
+    ]
     found = _effects(comparison, traceable[:_MOST_EFFECTS], ranked)
     # With one predictor, a curve's heights are the very predictions.
     lowest = -np.inf if len(comparison.features) == 1 else float(comparison.dataset.sample.y.min())
@@ -108,10 +113,16 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
         series=series_forecasts(comparison),
         importances=ranked,
         drivers=drivers,
-        idle=[name for each in ranked if each.increase <= least for name in each.columns],
+        idle=[
+            name
+            for each in ranked
+            if each.increase <= least and not has_formula
+            for name in each.columns
+        ],
         courses=[course(effect, lowest, has_heights=not is_timeline) for effect in found],
         main_pairs=paired if paired and not paired.x.levels else None,
         equation=shown,
+        tangled_parts=tangled_parts(comparison, shown) if shown else [],
         slopes=equation_slopes(comparison, shown) if shown else None,
         predicted=predicted,
         residuals=_residuals(comparison, checks, predicted) if predicted and not is_exact else None,
@@ -130,12 +141,22 @@ def _is_line(entry: Entry) -> bool:
 
 
 def _importances(comparison: Comparison) -> list[Importance]:
-    """Time and the series are what a forecast is of, and no drivers of it."""
-    timeline = comparison.dataset.design.timeline
+    """Time, series and subjects are what is predicted for, and absorbed effects are controls."""
+    predictor, timeline = (
+        comparison.entries[comparison.best].predictor,
+        comparison.dataset.design.timeline,
+    )
     given = {*timeline.columns, *timeline.series} if timeline else set()
+    given |= (
+        {predictor.subjects.block.source}
+        if predictor.subjects
+        else {comparison.options.group or ""}
+    )
+    if predictor.card.formula and (inference := predictor.fitted.statistics()):
+        given |= set(inference.layout.absorbed)
     if given >= set(comparison.features):
         return []
-    return [each for each in importances(comparison) if given.isdisjoint(each.columns)]
+    return [each for each in importances(comparison, apart=given) if given.isdisjoint(each.columns)]
 
 
 def _effects(
@@ -164,7 +185,7 @@ def _residuals(
 def _tunings(comparison: Comparison, shown: Entry | None) -> list[Tuning]:
     """Of the pick, the equation's model and those that the user named: one for each parameter."""
     named = comparison.entries if comparison.options.models else ()
-    is_small = comparison.rows_used <= samples.REPORT_REFITS.most
+    is_small = comparison.rows_used <= samples.REPORT_SLOW_TUNING_ROWS
     names: dict[Parameter, str] = {}
     for name in comparison.best, *([shown.predictor.card.name] if shown else ()), *named:
         method = registry.method(name)

@@ -52,8 +52,9 @@ def answer(report: ReportData) -> SectionContent:
     if score.r2 > 0:
         content.append(Headline(_share(score.r2), "of the variation explained (R²)"))
     if report.drivers:
-        sentences = [effect_sentence(course) for course in report.courses[:_MOST_DESCRIBED]]
-        content += [ranking_sentence(report), *[Bullets(sentences)] * bool(sentences)]
+        content.append(ranking_sentence(report))
+    if report.courses:
+        content.append(Bullets([effect_sentence(c) for c in report.courses[:_MOST_DESCRIBED]]))
     return [*content, *_picture(report), _cautions(report)]
 
 
@@ -143,7 +144,7 @@ def _picture(report: ReportData) -> list[Picture]:
 def _cautions(report: ReportData) -> str:
     comparison = report.comparison
     sentences = ["These are associations in past data, not proof of cause."]
-    if report.series and not report.drivers:
+    if report.series and not report.courses:
         sentences = ["Forecasts assume that the series goes on as it has."]
     if report.standing.skill == "unsure":
         sentences.append("The lead over guessing the average is too uneven to rule out luck.")

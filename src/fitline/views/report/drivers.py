@@ -14,12 +14,18 @@ from fitline.diagnostics.courses import Course
 from fitline.diagnostics.effects import Effect, companions
 from fitline.diagnostics.report_data import ReportData
 from fitline.diagnostics.slopes import Slopes
+from fitline.models.part_records import PartEffect
 from fitline.views.document import Bullets, Document, Grid, Heading, Lines
 from fitline.views.figures import drivers as figures
 from fitline.views.figures import parts, points
 from fitline.views.figures.canvas import MOST_ROWS
 from fitline.views.report.parts import Folded, Picture, SectionContent, without_commands
-from fitline.views.text.comparison import equation_heading, main_terms, own_findings
+from fitline.views.text.comparison import (
+    equation_heading,
+    main_terms,
+    own_findings,
+    tangled_sentence,
+)
 from fitline.views.text.inference import brief_document, coefficients_document
 from fitline.views.text.model import parts_document
 from fitline.views.text.parts import shape
@@ -63,8 +69,7 @@ def _effect_pictures(report: ReportData) -> list[Picture]:
     target, shown, pictures = report.comparison.target, report.main_pairs, []
     if len(report.comparison.features) == 1 and shown and not shown.x.is_date:
         return []  # The answer has it.
-    equation = report.best.predictor.equation
-    own = {part.name for part in equation.parts[:_PLOTTED_PARTS]} if equation else set()
+    own = {part.name for part in _drawn_parts(report) if report.equation is report.best}
     for course in report.courses:
         effect = course.effect
         if effect.label in own and not effect.along:  # Its own curve follows the equation.
@@ -113,11 +118,19 @@ def _equation(report: ReportData, entry: Entry) -> SectionContent:
         )
     else:
         content += table
-    return [*content, *[_bullets(card.findings)] * bool(card.findings), *_parts(entry)]
+    content += map(tangled_sentence, report.tangled_parts)
+    return [*content, *[_bullets(card.findings)] * bool(card.findings), *_parts(report, entry)]
 
 
-def _parts(entry: Entry) -> list[Picture]:
-    """The largest curves of a model that is a sum of them, each with its band."""
+def _drawn_parts(report: ReportData) -> list[PartEffect]:
+    """The largest that can be read alone."""
+    equation = report.equation.predictor.equation if report.equation else None
+    tangled = {name for group in report.tangled_parts for name in group}
+    return [p for p in equation.parts if p.name not in tangled][:_PLOTTED_PARTS] if equation else []
+
+
+def _parts(report: ReportData, entry: Entry) -> list[Picture]:
+    """The curves of a model that is a sum of them, each with its band."""
     card, equation = entry.predictor.card, entry.predictor.equation
     assert equation
     response = equation.response.replace("{}", card.target)
@@ -133,7 +146,7 @@ def _parts(entry: Entry) -> list[Picture]:
             partial(parts.part, found=part, response=response),
             parts.rows_of(part),
         )
-        for part in equation.parts[:_PLOTTED_PARTS]
+        for part in _drawn_parts(report)
     ]
 
 

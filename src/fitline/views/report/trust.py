@@ -67,7 +67,8 @@ def _verdicts(report: ReportData) -> list[Verdict]:
     for check in dict.fromkeys([*own, *report.checks_of(report.equation or report.best)]):
         name, text = CHECK_NAMES[check.kind], f"{check.finding} {_MEANINGS[check.kind]}"
         if not check.material:
-            verdicts.append(Verdict("fine", f"{name}: nothing to act on.", check.finding))
+            text = f"{check.finding} {check.remedy}".rstrip()
+            verdicts.append(Verdict("fine", f"{name}: nothing to act on.", text))
         elif check in own:
             verdicts.append(Verdict("flagged", f"{name}: take care.", text))
         else:

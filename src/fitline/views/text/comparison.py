@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics.checks import Check
+from fitline.diagnostics.effects import tangled_parts
 from fitline.diagnostics.standing import LARGE_SHARE, Standing, equation_entry, standing
 from fitline.models import registry
 from fitline.views.document import WIDEST_CELL, Bullets, Document, Grid, Heading, Lines
@@ -43,9 +44,9 @@ def comparison_document(comparison: Comparison, checks: Sequence[Check]) -> Docu
 
 
 def problems(comparison: Comparison, checks: Sequence[Check]) -> Document:
-    """Those of the best model come first."""
+    """Those of the best model come first and, among them, a row that may be a mistake."""
     found = [check for check in checks if check.material]
-    found.sort(key=lambda check: check.model != comparison.best)
+    found.sort(key=lambda check: (check.model != comparison.best, check.kind != "influence"))
     items = [f"{check.finding} {check.remedy}" for check in found[:_MOST_CHECKS]]
     if rest := [check.kind for check in found[_MOST_CHECKS:]]:
         items.append(f"Also found: {listed(rest)}. See --report or --json.")
@@ -188,12 +189,20 @@ def explanation(comparison: Comparison) -> Document:
             Heading(equation_heading(shown, best)),
             main_terms(comparison, shown),
             *parts_document(equation, comparison.target, _MOST_TERMS),
+            *map(tangled_sentence, tangled_parts(comparison, shown)),
         ]
         if (inference := shown.predictor.fitted.statistics()) and not inference.layout.is_written:
             document += brief_document(inference, _MOST_TESTED)
         if findings := shown.predictor.card.findings:
             document.append(Bullets(findings))
     return document
+
+
+def tangled_sentence(names: Sequence[str]) -> str:
+    return (
+        f"{listed(names)} move together, so their parts can offset each other: only their sum can "
+        "be read."
+    )
 
 
 def own_findings(best: Entry, shown: Entry | None) -> tuple[str, ...]:
