@@ -145,6 +145,12 @@ def test_strong_effects_are_not_giveaways():
     assert not notices({"a": data["a"], "y": 2 * data["a"]})
 
 
+def test_the_doses_of_a_precise_assay_are_no_giveaway():
+    dose, noise = np.tile(2.0 ** np.arange(-4, 4), 20), np.random.default_rng(0).normal(size=160)
+    y = dose / (4 + dose) + 0.003 * noise
+    assert not notices({"dose": dose, "run": np.arange(160) // 16, "y": y})
+
+
 def test_a_code_for_a_category_is_redundant():
     data = clean(300)
     twin = {"code": np.char.upper(np.char.add(data["shop"], "!"))}

@@ -55,6 +55,12 @@ def test_a_tie_is_not_a_lead():
     assert "lead" not in verdict(data_file("traps/new_rows/claims.csv"), models=LINES)
 
 
+def test_rounding_is_no_lead():
+    found = verdict(line(50, noise=0), models=LINES)
+    assert "exact, but for rounding" in found and "lead" not in found
+    assert "exact" not in verdict(line(50, noise=1e-4), models=LINES)
+
+
 def test_a_random_walk_gets_no_equation_from_a_model_that_loses():
     models = ["mean", "last_value", "ols", "lasso"]
     text = str(fitline.fit(data_file("traps/new_rows/walk.csv"), "level", models=models))

@@ -172,7 +172,7 @@ def _follows_order(block: Block, rows: Rows) -> bool:
         return bool((rises[steps == 0] == 0).all())
     # A category with a strong effect leaves a gap between its levels; ranges of the target do not.
     gaps = rises[(steps == 0) & (rises > 0)]
-    return not len(gaps) or bool(rises[changes].min() <= np.quantile(gaps, 0.95))
+    return not len(gaps) or bool(np.median(rises[changes]) <= np.quantile(gaps, 0.95))
 
 
 def _summands(found: Relations | None) -> list[str]:

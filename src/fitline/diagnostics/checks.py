@@ -242,6 +242,8 @@ def _spread(comparison: Comparison, spread: Spread, seen: HeldOut, residuals: Fl
     elif block.kind == "boolean" and trend.column == block.start:
         where, other = f"where {block.source} is {'yes' if worst == 'high' else 'no'}", "elsewhere"
     elif design.is_number[trend.column]:
+        if len(distinct := np.unique(seen.rows.x[:, trend.column])) == 2 and not block.part:
+            worst, least = (f"{distinct[int(place == 'high')]:g}" for place in (worst, least))
         where, other = f"where {block.source} is {worst}", f"where it is {least}"
     else:
         where = f"{'with' if worst == 'high' else 'without'} {design.names[trend.column]}"
@@ -281,15 +283,17 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
         worst = squares.max() / (squares.sum() or 1)
         finding = (
             f"No far-off rows dominate the error{where}: the worst row causes "
-            f"{f'{worst:.0%}' if worst >= 0.01 else 'under 1%'} of the squared error."
+            f"{_percent(worst)} of the squared error."
         )
         if worst >= _DOMINANT:
-            finding = f"One row causes {worst:.0%} of the squared error, but it may be by chance."
+            finding = (
+                f"One row causes {_percent(worst)} of the squared error, but it may be by chance."
+            )
         return Check("outliers", model, False, share, finding)
     named = _numbered(found)
     finding = (
         f"{counted(len(found), 'far-off row')}{where} ({_listed(named, len(found))}) "
-        f"{'causes' if len(found) == 1 else 'cause'} {share:.0%} of the squared error."
+        f"{'causes' if len(found) == 1 else 'cause'} {_percent(share)} of the squared error."
     )
     remedy = f"Check {'it' if len(found) < 2 else 'them'} for mistakes"
     if registry.method(model).loss == HUBER_LOSS:
@@ -306,7 +310,7 @@ def _long_tail(model: str, squares: Floats, positions: Ints, where: str) -> Chec
     share = float(squares[worst].sum() / squares.sum())
     finding = (
         f"The errors have a long tail: the worst {len(worst) / len(squares):.0%} of the "
-        f"rows{where} cause {share:.0%} of the squared error."
+        f"rows{where} cause {_percent(share)} of the squared error."
     )
     if share < _LONG_TAIL:
         return Check("outliers", model, False, share, finding)
@@ -376,6 +380,10 @@ def _collinearity(comparison: Comparison, model: str) -> Iterator[Check]:
     if not is_material:
         remedy = "The rows still pin them down, but each is an effect with the others held fixed."
     yield Check("collinearity", model, is_material, size, finding, remedy, names)
+
+
+def _percent(share: float) -> str:
+    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
 
 
 def _numbered(positions: Ints) -> tuple[int, ...]:

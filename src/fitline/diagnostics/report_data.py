@@ -25,7 +25,6 @@ _MOST_EFFECTS = 3
 _LARGEST_GROUP = 12
 """One column cannot stand for more, such as a whole spectrum."""
 _MATERIAL_SHARE = 0.01
-_ROUNDING = 1e-14
 _MINOR_PART = 0.2
 """A part of a date whose effect is below this share of its largest part's goes unmentioned."""
 _MOST_DESCRIBED_COLUMNS = 500
@@ -103,7 +102,7 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
     is_swayed = any(check.kind == "influence" and check.material for check in checks)
     names = [comparison.target, *(name for each in ranked for name in each.columns)]
     names = list(dict.fromkeys([*names, *comparison.features]))[:_MOST_DESCRIBED_COLUMNS]
-    is_exact = (best.held_out.r2 or 0) > 1 - _ROUNDING
+    is_exact = rank.is_exact
     misses = abs(scored.y - best.predictions)
     return ReportData(
         comparison=comparison,

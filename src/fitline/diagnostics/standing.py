@@ -21,7 +21,8 @@ _LEAST_SKILL = 0.01
 _TIED_SHARE = 1e-3
 """Of the RMSE. A smaller gap barely shows in the four digits on screen."""
 _CLOSE_SHARE = 0.05
-_ROUNDING = 1e-9
+_ROUNDING = 1e-7
+"""Of the mean's RMSE."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Standing:
     """The models that are ahead of the mean and of every baseline, best first."""
     is_unbeaten_baseline: bool
     """The pick only repeats the series, and no other model is clearly ahead of that."""
+    is_exact: bool
+    """Its errors are those of rounding."""
 
 
 def standing(comparison: Comparison) -> Standing:
@@ -60,7 +63,8 @@ def standing(comparison: Comparison) -> Standing:
         skill = "unsure"
     others = {name: entry.gap for name, entry in entries.items() if name != best}
     beaten = tuple(name for name, own in others.items() if leads(own, entries[name].predictions))
-    tie = max(_TIED_SHARE * rmse, _ROUNDING * (rmse + gap.rmse))
+    rounding = _ROUNDING * (rmse + gap.rmse)
+    tie = max(_TIED_SHARE * rmse, rounding)
     tied = tuple(name for name, own in others.items() if abs(own.rmse) <= tie)
     close = (
         name
@@ -73,7 +77,17 @@ def standing(comparison: Comparison) -> Standing:
     useful = tuple(name for name, entry in entries.items() if entry.held_out.rmse < bar)
     is_behind = any(own.rmse < 0 and own.clear for own in others.values())
     is_unbeaten = registry.method(best).is_baseline and bool(others) and not is_behind
-    return Standing(skill, rmse + gap.rmse, beaten, tied, tuple(close), ahead, useful, is_unbeaten)
+    return Standing(
+        skill,
+        rmse + gap.rmse,
+        beaten,
+        tied,
+        tuple(close),
+        ahead,
+        useful,
+        is_unbeaten,
+        rmse < rounding,
+    )
 
 
 def equation_entry(comparison: Comparison) -> Entry | None:

@@ -174,7 +174,8 @@ def ranking_sentence(report: ReportData) -> str:
     if len(report.comparison.features) == 1:
         return f"The only predictor is {first.name}."
     if len(first.columns) == len(report.comparison.features):
-        return f"All {len(first.columns):,} predictors move together, so none can be ranked alone."
+        every = f"All {len(first.columns):,}" if len(first.columns) > 2 else "The two"
+        return f"{every} predictors move together, so none can be ranked alone."
     sentence = "Apart from time, the" if report.series else "The"
     sentence += f" column that matters most is {first.name}"
     sentence += f", followed by {listed([each.name for each in others[:3]])}." if others else "."

@@ -104,7 +104,9 @@ def verdict(comparison: Comparison) -> str:
     if pick.held_out.r2 is None:
         return f"{sentences[0]} {comparison.target} is constant, so there is nothing to predict."
     found = standing(comparison)
-    if best != "mean":
+    if found.is_exact:
+        sentences.append("That is exact, but for rounding.")
+    elif best != "mean":
         sentences += [*_lead(comparison, found), *_skill(comparison, found)]
     elif len(entries) > 1:
         sentences.append(_NO_SKILL)
