@@ -34,8 +34,9 @@ def answer(report: ReportData) -> SectionContent:
         return [
             f"No model tried here predicts {target} clearly better than always guessing its "
             f"average. On rows that it had not seen, the best was {miss}.",
-            "Do not base decisions on any pattern below: it may be chance. Other columns or more "
-            "rows could change that.",
+            "Other columns or more rows could change that."
+            + " Trust a coefficient below only as far as its own interval allows."
+            * (report.equation is not None and comparison.best != "mean"),
             *_picture(report),
         ]
     content: SectionContent = [
