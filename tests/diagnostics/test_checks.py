@@ -238,6 +238,14 @@ def test_many_far_rows_are_a_tail_and_the_mean_has_no_low_predictions():
     assert f"worst 5% of the rows cause {squares[-100:].sum() / squares.sum():.0%}" in found.finding
 
 
+def test_a_dominant_row_is_named_even_where_errors_are_large():
+    data, noise = clean(1000), np.random.default_rng(1).standard_normal(1000)
+    data["y"] = 5 * data["b"] + np.exp(3 * data["a"]) * noise
+    row = int(data["a"].argmax())
+    data["y"][row] = 95
+    assert problems(data)["outliers"].rows[0] == row + 1
+
+
 def test_the_sizes_quoted_are_those_of_the_errors():
     data = clean(1000)
     data["y"] = 5 * data["b"] + (0.1 + data["a"]) * np.random.default_rng(1).standard_normal(1000)

@@ -269,8 +269,9 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
     residuals = rows.y - predictions
     far = far_out(evened(residuals, rows.weights) / spread.at(rows.x, predictions), _CHANCE)
     squares = rows.each_weight * residuals**2
-    if squares.max() > _DOMINANT * squares.sum():  # Even where large errors are usual.
-        far = np.union1d(far, np.intersect1d(far_out(residuals, _CHANCE), [squares.argmax()]))
+    # A row with much of the error counts even where large errors are usual.
+    heavy = np.flatnonzero(squares > _LEAST_OUTLYING_SHARE / 2 * squares.sum())
+    far = np.union1d(far, np.intersect1d(far_out(evened(residuals, rows.weights), _CHANCE), heavy))
     far = far[np.argsort(-np.abs(residuals[far]), kind="stable")]
     found, share = rows.positions[far], float(squares[far].sum() / (squares.sum() or 1))
     is_sample = len(rows) < _rows_held_out(comparison)

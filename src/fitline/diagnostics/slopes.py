@@ -94,7 +94,7 @@ def equation_slopes(comparison: Comparison, entry: Entry) -> Slopes | None:
     else:
         return None
     if zeros := len(equation.coefficients) - len(names):
-        meaning += f" It leaves {counted(zeros, 'other term')} at 0."
+        meaning += f" The model leaves {counted(zeros, 'other term')} at 0."
     bounds = None if margins is None else np.array([estimates - margins, estimates + margins])
     return Slopes(comparison.target, (INTERCEPT, *names), estimates, bounds, meaning)
 

@@ -180,7 +180,7 @@ def ranking_sentence(report: ReportData) -> str:
     sentence += f" column that matters most is {first.name}"
     sentence += f", followed by {listed([each.name for each in others[:3]])}." if others else "."
     if idle := report.idle:
-        names = listed(idle) if len(idle) <= 3 else f"{len(idle):,} of the columns"
+        names = listed(idle, "or") if len(idle) <= 3 else f"any one of {len(idle):,} columns"
         sentence += f" Given the rest, the model gains little from {names}."
     return sentence
 
