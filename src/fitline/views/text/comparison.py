@@ -181,9 +181,6 @@ def explanation(comparison: Comparison) -> Document:
     if card.formula and (inference := best.predictor.fitted.statistics()):
         notes = [Bullets(card.findings)] if card.findings else []
         return [Heading(card.formula), *coefficients_document(inference), *notes]
-    for name, entry in comparison.entries.items():
-        if (inference := entry.predictor.fitted.statistics()) and inference.layout.is_written:
-            document += [Heading(f"Your own terms ({name})"), *coefficients_document(inference)]
     if shown is not best and (findings := own_findings(best, shown)):
         document += [Heading(f"What {comparison.best} found"), Bullets(findings)]
     if shown and (equation := shown.predictor.equation):
@@ -197,6 +194,9 @@ def explanation(comparison: Comparison) -> Document:
             document += brief_document(inference, _MOST_TESTED)
         if findings := shown.predictor.card.findings:
             document.append(Bullets(findings))
+    for name, entry in comparison.entries.items():
+        if (inference := entry.predictor.fitted.statistics()) and inference.layout.is_written:
+            document += [Heading(f"Your own terms ({name})"), *coefficients_document(inference)]
     return document
 
 
