@@ -93,5 +93,5 @@ def test_keys_are_matched_as_names_are():
 def test_usual_rows_with_gaps_need_no_table(name, monkeypatch):
     model, rows = case(name)[0], shop(0, 300).head(40)
     expected = model.predict(rows)
-    monkeypatch.delattr(Predictor, "columns")
+    monkeypatch.delattr(Predictor, "predicted")
     np.testing.assert_allclose([model.predict(row)[0] for row in rows.to_dicts()], expected)

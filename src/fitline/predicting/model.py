@@ -7,7 +7,7 @@ from io import BytesIO
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
 from fitline.evaluation.intervals import Calibration
 from fitline.evaluation.metrics import Metrics
@@ -117,28 +117,35 @@ class Predictor:
         ).predict(x)[0]
         return prediction
 
-    def columns(
-        self, frame: pl.DataFrame, interval: float | None = None
-    ) -> tuple[dict[str, Floats], Surprises]:
-        """`prediction` and, given a level, `lower` and `upper`; and what was new in the rows."""
-        x, surprises = self.design.encode(frame), self.design.surprises(frame)
-        prediction, known = self.predict(x), np.zeros(len(x), bool)
+    def predicted(
+        self, x: Floats, subjects: Ints | None, surprises: Surprises
+    ) -> tuple[Floats, Surprises]:
+        """With the effects of the subjects at these places, and with what the model held back."""
+        prediction = self.predict(x)
         if not self.fitted.as_linear():
             surprises = replace(
                 surprises,
                 held=int(self.fitted.held(self.preparation.apply(x)).sum()),
                 undefined=int(np.isnan(prediction).sum()),
             )
-        if self.subjects:
-            places = self.subjects.places(frame)
-            known = places >= 0
-            prediction = np.clip(
-                prediction + known * self.subjects.effects[places * known], *self.bounds
-            )
+        if self.subjects and subjects is not None:
+            effects = np.where(subjects >= 0, self.subjects.effects[subjects.clip(0)], 0)
+            prediction = np.clip(prediction + effects, *self.bounds)
+        return prediction, surprises
+
+    def columns(
+        self, frame: pl.DataFrame, interval: float | None = None
+    ) -> tuple[dict[str, Floats], Surprises]:
+        """`prediction` and, given a level, `lower` and `upper`; and what was new in the rows."""
+        x, places = (
+            self.design.encode(frame),
+            self.subjects.places(frame) if self.subjects else None,
+        )
+        prediction, surprises = self.predicted(x, places, self.design.surprises(frame))
         if interval is None:
             return {"prediction": prediction}, surprises
         ends = self._interval(self.calibrated(interval), frame, x, prediction, interval)
-        if self.subjects and known.any():
+        if self.subjects and places is not None and (known := places >= 0).any():
             ends = np.where(
                 known,
                 self._interval(self.subjects.calibration, frame, x, prediction, interval),

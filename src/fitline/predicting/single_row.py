@@ -57,13 +57,13 @@ class SingleRows:
             cells = self._rows.cells(row)
         except NotPlain:
             return None
-        if self._steps:
-            values, surprises = self._rows.measured(cells)
-            values += [measure(block, cells[block.source]) for block in self._subjects]
-            if math.isfinite(prediction := self._follow(values)):
-                return np.array([prediction]), surprises.notices()
-        columns, surprises = self._predictor.columns(self._rows.frame(cells))
-        return columns["prediction"], surprises.notices()
+        values, surprises = self._rows.measured(cells)
+        places = [measure(block, cells[block.source]) for block in self._subjects]
+        if self._steps and math.isfinite(prediction := self._follow([*values, *places])):
+            return np.array([prediction]), surprises.notices()
+        x = self._predictor.design.encode_row(values)
+        predictions, surprises = self._predictor.predicted(x, np.array(places), surprises)
+        return predictions, surprises.notices()
 
     def _follow(self, values: list[float]) -> float:
         """NaN where a term is undefined or held, which only the model itself can account for."""

@@ -145,6 +145,9 @@ class CodedMatrix:
                 self, numbers=rows_of(self.numbers, rows), codes=rows_of(self.codes, rows)
             )
         if isinstance(columns, int | np.integer):
+            if self.layout.owners[columns] < 0:
+                place = self.layout.number_columns.searchsorted(columns % self.layout.columns)
+                return np.array(self.numbers[rows, place])
             return self[rows]._columns(np.array([columns]) % self.layout.columns)[:, 0]
         return self[rows]._columns(np.arange(self.layout.columns)[columns])
 

@@ -1,7 +1,7 @@
 """The map from a table's columns to the numbers that models see, in fitting and in prediction."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Bools, Floats, Ints
+from fitline.arrays import Array, Bools, Floats, Ints
 from fitline.budgets.solvers import DENSE_LEVELS
 from fitline.linear.categories.matrix import (
     NO_LEVEL,
@@ -150,20 +150,19 @@ class Block:
     def _last_places(self) -> dict[str, tuple[pl.Series, Ints]]:
         return {}
 
-    def encode(self, series: pl.Series, defaults: Floats, out: Floats) -> None:
-        """Fill its `columns`, which are in Fortran order and, for levels, start at 0."""
+    def encode(self, values: Array, has_gaps: bool, defaults: Floats, out: Floats) -> None:
+        """Fill its `columns`, in Fortran order, from its `values`, or from `places` onto zeros."""
         if self.kind == "levels":
-            places = self.places(series)
-            rows = np.flatnonzero(places >= 0)
-            out.T.reshape(-1)[places[rows] * len(out) + rows] = 1
+            rows = np.flatnonzero(values >= 0)
+            out.T.reshape(-1)[values[rows] * len(out) + rows] = 1
             if len(rows) < len(out):
-                out[places < 0] = defaults
+                out[values < 0] = defaults
             return
         powers = out[:, : len(self.names)]
-        values = powers[:, 0] = self.values(series)
+        powers[:, 0] = values
         if len(self.names) > 1:
             raise_to_powers(values, powers)
-        gaps = np.isnan(values) if series.has_nulls() else None
+        gaps = np.isnan(values) if has_gaps else None
         if gaps is not None:
             powers[gaps] = defaults
         if self.indicator is not None:
@@ -368,17 +367,29 @@ class Design:
 
     def encode(self, frame: pl.DataFrame) -> Matrix:
         """A finite matrix in Fortran order, from a frame typed as a table's batches are."""
-        layout, start = self.layout, 0
-        codes = np.empty((frame.height, len(layout.categories) if layout else 0), np.int32, "F")
-        shape, unfilled = (frame.height, self.width - codes.shape[1]), iter(codes.T)
-        x = (np.zeros if self.categories else np.empty)(shape, order="F")
-        for block in self.blocks:
+
+        def measure(block: Block) -> tuple[Array, bool]:
             series = frame.get_column(block.source)
+            values = block.places(series) if block.kind == "levels" else block.values(series)
+            return values, series.has_nulls()
+
+        return self._encoded(frame.height, map(measure, self.blocks))
+
+    def encode_row(self, values: Sequence[float]) -> Matrix:
+        """The same for one row, from each block's value or place."""
+        return self._encoded(1, ((np.array([value]), value != value) for value in values))
+
+    def _encoded(self, rows: int, measured: Iterable[tuple[Array, bool]]) -> Matrix:
+        layout, start = self.layout, 0
+        codes = np.empty((rows, len(layout.categories) if layout else 0), np.int32, "F")
+        shape, unfilled = (rows, self.width - codes.shape[1]), iter(codes.T)
+        x = (np.zeros if self.categories else np.empty)(shape, order="F")
+        for block, (values, has_gaps) in zip(self.blocks, measured, strict=True):
             if block.coded:
-                next(unfilled)[:] = np.maximum(block.places(series), NO_LEVEL)
+                next(unfilled)[:] = np.maximum(values, NO_LEVEL)
             else:
                 stop = start + len(block.columns)
-                block.encode(series, self.defaults[block.span], x[:, start:stop])
+                block.encode(values, has_gaps, self.defaults[block.span], x[:, start:stop])
                 start = stop
         return CodedMatrix(x, codes, layout) if layout else x
 

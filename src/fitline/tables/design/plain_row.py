@@ -27,7 +27,6 @@ Cells: TypeAlias = dict[str, Any]
 
 _NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})
 _SCALARS = _NUMBERS | {str, bool, date, datetime, type(None)}
-_TYPES = {"label": pl.String(), "date": pl.Datetime("us"), "time": pl.Time()}
 _EXACT = 2**53
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d(?::\d\d)?)?", re.ASCII)
 _USUAL_YEARS = range(1901, 2200)
@@ -56,12 +55,6 @@ class PlainRows:
             if (cell := row[key]) is not None and cell == cell:
                 cells[name] = self._readers[name](cell)
         return cells
-
-    def frame(self, cells: Cells) -> pl.DataFrame:
-        readings = self._design.readings
-        return pl.DataFrame(
-            [pl.Series(n, [c], _TYPES.get(readings[n].kind, pl.Float64)) for n, c in cells.items()]
-        )
 
     def measured(self, cells: Cells) -> tuple[list[float], Surprises]:
         """For each block its `measure`, and what `Design.surprises` says of the row."""
