@@ -51,7 +51,7 @@ def assert_on_odd_rows(model, rows):
 @pytest.mark.parametrize("name", [name for name in CASES if name not in SLOW_OR_ALIKE])
 def test_every_kind_of_model_on_every_kind_of_cell(name):
     model, new, _ = case(name)
-    assert_on_odd_rows(model, new.drop("y").to_dicts())
+    assert_on_odd_rows(model, new.drop("y", strict=False).to_dicts())
 
 
 @pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
