@@ -37,6 +37,8 @@ class Plan:
     final: FoldParts
     """What the final model learns from."""
     in_time_order: bool = False
+    has_copies: bool = False
+    """Rows repeat beyond chance, so that a copy is no further evidence."""
     is_shuffled: bool = False
     """Each row was dealt on its own, so the rows may be dealt again."""
 

@@ -134,4 +134,4 @@ def _error_of_mean(values: Floats, weights: Floats) -> float:
         return 0.0
     shares = weights / weights.sum()
     deviations = shares * (values - shares @ values)
-    return float(np.linalg.norm(deviations)) * math.sqrt(len(values) / (len(values) - 1))
+    return float(np.hypot.reduce(deviations)) * math.sqrt(len(values) / (len(values) - 1))

@@ -68,7 +68,10 @@ def split_table(found: Structure, options: FitOptions, *, partitioned: bool) -> 
             "they cannot give each other away."
         )
         splitting = _by_group(table, keys, "distinct rows", kind, count, options)
-        return replace(splitting, reason=reason, copy_keys=keys if repeats.are_copies else None)
+        plan = replace(splitting.plan, has_copies=repeats.are_copies)
+        return replace(
+            splitting, plan=plan, reason=reason, copy_keys=keys if plan.has_copies else None
+        )
     splitting = split_rows(
         table.rows, count, options.holdout, options.seed, partitioned=partitioned
     )

@@ -99,6 +99,10 @@ class TrainingSet:
         whole = self.shared("sample", lambda: self._preparer()(0, self.dataset.sample))
         return self.dataset.thinned(whole, limit)
 
+    def without_copies(self, rows: Rows) -> Rows:
+        """For a method that weighs evidence by counting rows, and not on the inner splits."""
+        return rows.take(rows.first_copies()) if self.dataset.plan.has_copies else rows
+
     def source(self) -> Source[Rows]:
         """Every prepared row of positive weight, in batches, some of which may be empty.
 

@@ -178,3 +178,17 @@ def test_tune_varies_the_smoothing():
     tuned = fitline.tune(curved(0, 300)[0], "y", "smooth", smoothing=[1e-4, 1, 1e4], folds=2)
     assert (tuned.parameter, tuned.best) == ("smoothing", 1)
     assert np.all(np.diff(tuned.training_mse) > 0)
+
+
+def test_a_new_level_gets_the_average_of_the_training_rows():
+    table, _ = curved(0)
+    table = table.with_columns(kind=pl.when(pl.col("idle") > 0).then(pl.lit("q")).otherwise("kind"))
+    model, rows = smooth(table), table[:50]
+    shares = table["kind"].value_counts(normalize=True).iter_rows()
+    average = sum(share * model.predict(rows.with_columns(kind=pl.lit(k))) for k, share in shares)
+    assert model.predict(rows.with_columns(kind=pl.lit("new"))) == pytest.approx(average)
+
+
+def test_copies_of_noise_make_no_curves():
+    noise = pl.DataFrame(np.random.default_rng(0).normal(size=(150, 4)), ["a", "b", "c", "y"])
+    assert smooth(pl.concat([noise] * 4), folds=5).held_out.r2 > -0.15

@@ -161,7 +161,7 @@ def _solve(training: TrainingSet, most_pairs: int) -> Estimate | None:
     is_whole = len(rows) == training.count
     ends: Floats = training.source().reduce(_ends, np.maximum)
     targets = possible_targets(rows.y, -float(ends[0]), float(ends[1]))
-    estimate = Search(rows, training.design, targets).run(most_pairs)
+    estimate = Search(training.without_copies(rows), training.design, targets).run(most_pairs)
     if estimate and (estimate.plan.offsets or not is_whole):
         return fit_to_source(estimate, training.source(), training.count)
     return estimate
@@ -172,6 +172,8 @@ def _fitted(training: TrainingSet, estimate: Estimate | None, smoothing: float) 
     if estimate is None:
         return FittedSmooth(float(training.summary.y_mean[0]), (), Response.of("own", rows.y))
     intercept, parts = estimate.exact(smoothing).parts(with_errors=training.final)
+    located = Located(rows.x)
+    parts = tuple(part.averaging_new_levels(located) for part in parts)
     target = estimate.plan.targets[estimate.target]
     response = target.response
     if response.scale != "own":

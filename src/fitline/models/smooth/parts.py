@@ -1,7 +1,7 @@
 """One fitted part of the model: a curve, a category's effects, or a surface."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,6 +69,17 @@ class FittedPart:
         if first.covariate.has_levels:
             return np.asarray(self.heights[rows.position(first).places])
         return np.interp(rows.values(first.covariate), first.knots, self.heights)
+
+    def averaging_new_levels(self, rows: Located) -> "FittedPart":
+        """With the average over these training rows in the place that only new levels take."""
+        heights = self.heights.copy()
+        for along, axis in enumerate(self.axes):
+            if axis.covariate.block.kind == "levels":
+                counts = np.bincount(rows.position(axis).places, minlength=axis.size)
+                if not counts[-1]:
+                    own = np.moveaxis(heights, along, 0)
+                    own[-1] = counts @ own / counts.sum()
+        return replace(self, heights=heights)
 
     def onward(self, rows: Located, *, regardless: bool = False) -> Floats | float:
         """What going on past the ends adds: where that is supported, or everywhere."""

@@ -115,7 +115,7 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
         raise FitlineError("--only-terms needs at least one --term.")
     rows = _searched_rows(training, list(named))
     usable = names.plain[:0] if settings[ONLY_TERMS] else names.plain
-    seen = rows if training.dataset.plan.is_shuffled else rows.take(rows.first_copies())
+    seen = training.without_copies(rows)
     found, scale = find_terms(seen.x, seen.y, seen.weights, usable, evaluate(list(named), seen.x))
     expansion = Expansion.within([*named, *found], rows.x, scale)
     response = Response.of(scale, rows.y)
