@@ -87,16 +87,16 @@ def test_an_effect_comes_from_where_the_rows_lie():
 )
 def test_the_sentence_has_the_curves_shape(y, terms, pattern):
     options = {"models": "terms", "terms": terms, "only_terms": True}
-    (course,) = report({"x": X, "y": y + 0.001 * NOISE}, **options).courses
-    assert re.search(pattern, effect_sentence(course))
-    if course.jumps:  # A staircase is drawn upright.
-        assert np.diff(course.effect.values)[list(course.jumps)].max() < 0.11
+    (traced,) = report({"x": X, "y": y + 0.001 * NOISE}, **options).shapes
+    assert re.search(pattern, effect_sentence(traced))
+    if traced.jumps:  # A staircase is drawn upright.
+        assert np.diff(traced.effect.values)[list(traced.jumps)].max() < 0.11
 
 
 def test_time_is_no_driver_of_a_forecast():
     found = report(data_file("traps/new_rows/daily.csv"), models=["mean", "forecast"])
     assert [each.column for each in found.importances] == ["promo"]
-    assert effect_sentence(found.courses[0]).endswith(("by 19.4.", "by 19.5.", "by 19.3."))
+    assert effect_sentence(found.shapes[0]).endswith(("by 19.4.", "by 19.5.", "by 19.3."))
 
 
 def test_a_formulas_own_columns_are_described_and_its_absorbed_effects_are_not():
@@ -105,8 +105,8 @@ def test_a_formulas_own_columns_are_described_and_its_absorbed_effects_are_not()
         "lwage ~ union + married | nr + year",
     )
     found = report(path, "lwage", formula=formula)
-    assert [course.effect.column for course in found.courses] == ["union", "married"]
-    assert np.ptp(found.courses[0].effect.mean) == pytest.approx(0.083370, rel=1e-4)
+    assert [traced.effect.column for traced in found.shapes] == ["union", "married"]
+    assert np.ptp(found.shapes[0].effect.mean) == pytest.approx(0.083370, rel=1e-4)
 
 
 def test_curves_that_can_offset_each_other_are_flagged():

@@ -69,6 +69,11 @@ def test_every_plot_draws_on_the_axes_given_and_changes_no_setting(result):
         assert plot(*given, ax=ax) is ax
         assert ax.has_data() and ax.get_xlabel() and ax.figure.axes == [ax]
         cases.append(plot.__name__)
+    curves = fitline.fit(TABLE, "y", models="smooth")
+    for plot in plots.parts, plots.part:
+        ax = Figure().add_subplot()
+        assert plot(curves, ax=ax) is ax and ax.has_data() and ax.get_xlabel()
+        cases.append(plot.__name__)
     assert set(cases) == set(plots.__all__) - {"save"}
     assert dict(dict.items(matplotlib.rcParams)) == before
 

@@ -122,6 +122,17 @@ def test_every_coefficient_has_an_interval_like_that_of_least_squares(model, tmp
     assert np.mean(upper - lower) == pytest.approx(4 * NOISE.std() / 20, rel=0.6)
 
 
+def test_a_penalised_generalised_linear_model_has_intervals_too(tmp_path):
+    import statsmodels.api as sm
+
+    counts = np.random.default_rng(4).poisson(np.exp(0.3 * X))
+    page = report_of({"x": X, "y": counts}, "y", tmp_path, models="poisson", lambda_=1e-4)
+    lower, upper = map(float, table_rows(page, "What drives it")["x"][-2:])
+    plain = sm.GLM(counts, sm.add_constant(X), sm.families.Poisson()).fit()
+    assert (lower + upper) / 2 == pytest.approx(plain.params[1], rel=0.01)
+    assert 0.5 < (upper - lower) / np.ptp(plain.conf_int()[1]) < 2.5
+
+
 def test_a_term_that_every_refit_leaves_out_is_not_called_certain(tmp_path):
     page = report_of(data_file("wild/peach_spectra_brix.csv"), "Brix", tmp_path, models="lasso")
     ends = np.array([cells[-2:] for cells in table_rows(page, "What drives it").values()], float)

@@ -8,10 +8,10 @@ from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics import pairs
 from fitline.diagnostics.checks import Check
-from fitline.diagnostics.courses import Course, course
 from fitline.diagnostics.effects import Effect, Importance, effects, importances, tangled_parts
 from fitline.diagnostics.influence import Leverage, leverage
 from fitline.diagnostics.series import SeriesForecasts, series_forecasts
+from fitline.diagnostics.shapes import EffectShape, shape_of
 from fitline.diagnostics.slopes import Slopes, equation_slopes
 from fitline.diagnostics.standing import Standing, equation_entry, standing
 from fitline.errors import FitlineError
@@ -44,7 +44,7 @@ class ReportData:
     """Those whose importance is both beyond doubt and large enough to matter."""
     idle: list[str]
     """The columns that add too little to matter."""
-    courses: list[Course]
+    shapes: list[EffectShape]
     """The effects of the main drivers."""
     main_pairs: pairs.Pairs | None
     """The target against the first of those."""
@@ -118,7 +118,7 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
             if each.increase <= least and not has_formula
             for name in each.columns
         ],
-        courses=[course(effect, lowest, has_heights=not is_timeline) for effect in found],
+        shapes=[shape_of(effect, lowest, has_heights=not is_timeline) for effect in found],
         main_pairs=paired if paired and not paired.x.levels else None,
         equation=shown,
         tangled_parts=tangled_parts(comparison, shown) if shown else [],

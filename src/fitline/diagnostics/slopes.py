@@ -14,6 +14,8 @@ from fitline.linear.ols.inference import INTERCEPT, Inference, infer
 from fitline.linear.ols.sandwich import FittedRows, with_errors
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.moments import summarize
+from fitline.models import registry
+from fitline.models.method import SQUARED_ERROR
 from fitline.predicting.model import Predictor
 from fitline.wording import counted
 
@@ -87,12 +89,8 @@ def equation_slopes(comparison: Comparison, entry: Entry) -> Slopes | None:
         return None
     names = tuple(name for name, value in equation.coefficients.items() if value)
     estimates = np.array([equation.intercept, *(equation.coefficients[name] for name in names)])
-    if fitted.as_linear():
-        margins, meaning = _jackknife_margins(comparison, entry, names, estimates)
-    elif found := _margins_given_terms(comparison, entry):
-        margins, meaning = found
-    else:
-        return None
+    found = _margins_given_terms(comparison, entry)
+    margins, meaning = found or _jackknife_margins(comparison, entry, names, estimates)
     if zeros := len(equation.coefficients) - len(names):
         meaning += f" The model leaves {counted(zeros, 'other term')} at 0."
     bounds = None if margins is None else np.array([estimates - margins, estimates + margins])
@@ -104,10 +102,12 @@ def _jackknife_margins(
 ) -> tuple[Floats | None, str]:
     if not (refits := jackknife(comparison, entry)):
         return None, "There are too few rows to give these coefficients intervals."
-    places = {name: place for place, name in enumerate(comparison.dataset.design.names)}
-    columns = [places[name] for name in names]
-    lines = [line for fit in refits.fits if (line := fit.as_linear())]
-    each = np.array([[line.intercept, *line.coefficients[columns]] for line in lines])
+    lines = [
+        equation
+        for preparation, fit in zip(refits.preparations, refits.fits, strict=True)
+        if (equation := replace(entry.predictor, preparation=preparation, fitted=fit).equation)
+    ]
+    each = np.array([[e.intercept, *(e.coefficients.get(n, 0.0) for n in names)] for e in lines])
     # Measured about the estimate itself: the refits may agree in leaving a term out.
     return refits.margin(np.vstack([each, 2 * estimates - each]), 0.95), (
         f"The intervals come from {len(lines)} refits that each leave out part of the rows. They "
@@ -115,26 +115,27 @@ def _jackknife_margins(
     )
 
 
-def _margins_given_terms(comparison: Comparison, entry: Entry) -> tuple[Floats, str] | None:
+def _margins_given_terms(comparison: Comparison, entry: Entry) -> tuple[Floats | None, str] | None:
     """Those of least squares, for a model that is least squares on terms that it chose."""
     dataset, predictor, equation = comparison.dataset, entry.predictor, entry.predictor.equation
     rows = dataset.thinned(dataset.rows_in(dataset.plan.final), samples.SAMPLE.most)
     prepared = predictor.preparation.apply(rows.x)
     x = predictor.fitted.line_rows(prepared)
-    if x is prepared or not equation or not 0 < x.shape[1] < len(rows) - 1:
+    if x is prepared or not equation or registry.method(predictor.card.name).loss != SQUARED_ERROR:
         return None
+    if not (0 < x.shape[1] < len(rows) - 1 and np.isfinite(x).all()):
+        return None, "These rows cannot give the coefficients intervals."
     y = rows.y
     if scale := _SCALES.get(equation.response):
         y = scale(np.maximum(y, y[y > 0].min(initial=1)))
-    if not np.isfinite(x).all() or not all(equation.coefficients.values()):
-        return None
     summary = summarize(x, y, rows.weights)
     inference = infer(summary, solve(summary, shortest=False), list(equation.coefficients))
     given: Source[FittedRows] = Source([FittedRows(x, y, rows.weights, rows.keys)])
     terms = with_errors(inference, given, dataset.errors).terms()
     # From a sample, independent rows' intervals shrink with the root of their number.
     share = 1.0 if dataset.errors.is_dependent else len(rows) / predictor.card.rows
-    return (terms.robust_upper - terms.estimate) * np.sqrt(share), (
+    shown = np.array([True, *map(bool, equation.coefficients.values())])
+    return (terms.robust_upper - terms.estimate)[shown] * np.sqrt(share), (
         f"The intervals ({dataset.errors.name}) take the terms as given. Since the same rows chose "
         "the terms, the real doubt is somewhat larger."
     )

@@ -54,8 +54,8 @@ def answer(report: ReportData) -> SectionContent:
         content.append(Headline(_share(score.r2), "of the variation explained (R²)"))
     if report.drivers:
         content.append(ranking_sentence(report))
-    if report.courses:
-        content.append(Bullets([effect_sentence(c) for c in report.courses[:_MOST_DESCRIBED]]))
+    if report.shapes:
+        content.append(Bullets([effect_sentence(c) for c in report.shapes[:_MOST_DESCRIBED]]))
     return [*content, *_picture(report), _cautions(report)]
 
 
@@ -133,19 +133,19 @@ def _picture(report: ReportData) -> list[Picture]:
             )
         ]
     if (shown := report.main_pairs) and len(report.comparison.features) == 1:
-        course = report.courses[0]
-        if course.effect.label == shown.x.name and not course.effect.is_date:
+        traced = report.shapes[0]
+        if traced.effect.label == shown.x.name and not traced.effect.is_date:
             reading = "The dots are the rows, and the line is what the model predicts."
-            draw = partial(fits.fitted_curve, pairs=shown, found=course.effect)
+            draw = partial(fits.fitted_curve, pairs=shown, found=traced.effect)
             title = f"{target} by {shown.x.name}"
-            return [Picture(title, reading, effect_sentence(course), draw, is_wide=True)]
+            return [Picture(title, reading, effect_sentence(traced), draw, is_wide=True)]
     return []
 
 
 def _cautions(report: ReportData) -> str:
     comparison = report.comparison
     sentences = ["These are associations in past data, not proof of cause."]
-    if report.series and not report.courses:
+    if report.series and not report.shapes:
         sentences = ["Forecasts assume that the series goes on as it has."]
     if report.standing.skill == "unsure":
         sentences.append("The lead over guessing the average is too uneven to rule out luck.")

@@ -10,9 +10,9 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.comparing.comparison import Entry
-from fitline.diagnostics.courses import Course
 from fitline.diagnostics.effects import Effect, companions
 from fitline.diagnostics.report_data import ReportData
+from fitline.diagnostics.shapes import EffectShape
 from fitline.diagnostics.slopes import Slopes
 from fitline.models.part_records import PartEffect
 from fitline.views.document import Bullets, Document, Grid, Heading, Lines
@@ -70,23 +70,23 @@ def _effect_pictures(report: ReportData) -> list[Picture]:
     if len(report.comparison.features) == 1 and shown and not shown.x.is_date:
         return []  # The answer has it.
     own = {part.name for part in _drawn_parts(report) if report.equation is report.best}
-    for course in report.courses:
-        effect = course.effect
+    for traced in report.shapes:
+        effect = traced.effect
         if effect.label in own and not effect.along:  # Its own curve follows the equation.
             continue
-        if len(effect.values) > 2 and (effect.levels or not course.is_straight):
+        if len(effect.values) > 2 and (effect.levels or not traced.is_straight):
             how = "each level in turn" if effect.levels else "the rows that lie near each value"
             pictures.append(
                 Picture(
                     f"Effect of {effect.label}",
                     f"The average prediction for {how}{_along(effect).rstrip(',')}, and all else "
                     "as it is.",
-                    effect_sentence(course),
+                    effect_sentence(traced),
                     partial(figures.effect, found=effect, target=target),
                     len(effect.levels or ()),
                 )
             )
-        elif shown and course is report.courses[0]:
+        elif shown and traced is report.shapes[0]:
             pictures.append(
                 Picture(
                     f"{target} by {shown.x.name}",
@@ -189,33 +189,33 @@ def _along(effect: Effect) -> str:
     return f", with {companions(effect.along)} moving along," if effect.along else ""
 
 
-def effect_sentence(course: Course) -> str:
-    effect, top, bottom = course.effect, course.highest, course.lowest
+def effect_sentence(traced: EffectShape) -> str:
+    effect, top, bottom = traced.effect, traced.highest, traced.lowest
     heights, size = _rounded(effect.mean), number(float(np.ptp(effect.mean)), 3)
     if effect.levels:
         high, low = effect.levels[top], effect.levels[bottom]
         lead = "Among the common levels, the" if effect.is_partial else "The"
-        if not course.has_heights:
+        if not traced.has_heights:
             return f"{lead} prediction is {size} higher where {effect.label} is {high} than {low}."
         return (
             f"{lead} prediction is highest where {effect.label} is {high} ({heights[top]}), and "
             f"lowest where it is {low} ({heights[bottom]})."
         )
-    places, stops = _places(effect), [0, *course.turns, len(effect.values) - 1]
+    places, stops = _places(effect), [0, *traced.turns, len(effect.values) - 1]
     legs = []
     for start, end in pairwise(stops):
         change = float(effect.mean[end] - effect.mean[start])
         verb, near = "rises" if change > 0 else "falls", f" near {places[end]}" * (end < stops[-1])
         origin = f" from {heights[start]}" * (start == 0)
         size = (
-            f"{origin} to {heights[end]}" if course.has_heights else f" by {number(abs(change), 3)}"
+            f"{origin} to {heights[end]}" if traced.has_heights else f" by {number(abs(change), 3)}"
         )
         legs.append(f"{verb}{size}{near}")
     sentence = (
         f"As {effect.label} goes from {places[0]} to {places[-1]}{_along(effect) or ','} the "
         f"prediction {', then '.join(legs)}"
     )
-    if jumps := course.jumps:
+    if jumps := traced.jumps:
         where = listed([places[place] for place in jumps], most=_MOST_JUMPS)
         sentence += f", mostly in {'steps' if len(jumps) > 1 else 'one step'} near {where}"
     return f"{sentence}."

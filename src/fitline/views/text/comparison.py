@@ -121,6 +121,8 @@ def readable_sentence(comparison: Comparison) -> str:
     name, rmse = pick.predictor.card.readable
     gap, own = comparison.entries[name].gap, pick.held_out.rmse
     both = f"RMSE {number(rmse)} against {number(own)}"
+    if gap.rmse < -_NO_COST * own:
+        return f"Best readable model: {name}, which also scored better here ({both})."
     if gap.rmse <= _NO_COST * own:
         return f"Best readable model: {name}. Choosing it would cost nothing that shows ({both})."
     times = rmse / own if own else math.inf

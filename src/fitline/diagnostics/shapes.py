@@ -15,7 +15,7 @@ _STEEPER = 4.0
 
 
 @dataclass(frozen=True)
-class Course:
+class EffectShape:
     effect: Effect
     highest: int
     lowest: int
@@ -29,7 +29,7 @@ class Course:
     """Whether the heights are predictions that could occur. If not, only changes mean anything."""
 
 
-def course(effect: Effect, least_target: float, *, has_heights: bool = True) -> Course:
+def shape_of(effect: Effect, least_target: float, *, has_heights: bool = True) -> EffectShape:
     mean, values = effect.mean, effect.values
     top, bottom, height = int(mean.argmax()), int(mean.argmin()), np.ptp(mean)
     ends = mean[[0, -1]]
@@ -41,7 +41,7 @@ def course(effect: Effect, least_target: float, *, has_heights: bool = True) -> 
     is_jump &= slopes[1:-1] > _STEEPER * np.maximum(slopes[:-2], slopes[2:])
     is_stepped = rises[is_jump].sum() > _MOSTLY * rises.sum()
     line = np.interp(values, values[[0, -1]], ends)
-    return Course(
+    return EffectShape(
         effect,
         top,
         bottom,
