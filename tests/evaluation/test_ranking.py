@@ -25,14 +25,15 @@ def test_a_lead_that_rests_on_two_rows_does_not_win():
     ranking = ranked(lucky, steady)
     assert ranking.order([0, 1]) == [0, 1]
     assert ranking.pick([0, 1]) == 1
+    assert ranked(steady, lucky).pick([0, 1]) == 1  # A simpler form that fails is not excused.
 
 
 def test_a_model_far_behind_is_not_picked_however_few_rows_put_it_there():
     wild, tame = noise(120), 1.15 * noise(120)
     wild[0] = 30
-    ranking = ranked(wild, tame)
+    ranking = ranked(tame, wild)
     assert not ranking.gap(0, 1).clear
-    assert ranking.pick([0, 1]) == 1
+    assert ranking.pick([0, 1]) == 0
 
 
 @pytest.mark.parametrize(("rows", "expected"), [(12, 0), (100, 1)])

@@ -16,7 +16,7 @@ IMMATERIAL_SHARE = 0.01
 _LEVEL_SHARE = 0.2
 """A model that is further behind is not picked, however uncertain the gap."""
 _WINSORISED_SHARE, _MOST_WINSORISED = 0.05, 12
-"""On 24 small tables, capping so many errors cut the pick's excess RMSE from 7% to under 5%."""
+"""On 24 small tables, capping so many errors cut the pick's excess RMSE from 7% to 5%."""
 _STEADIER_SHARE = 0.02
 """Capping moves a gap by this much even where no row stands out."""
 _TINY_TABLE_SLACK, _MOST_SLACK = 30.0, 0.25
@@ -57,35 +57,33 @@ class Ranking:
         return sorted(models, key=lambda model: self.rmse[model])
 
     def pick(self, models: Sequence[int]) -> int:
-        """Of the models that are level with the lowest error, the simplest of the steadiest.
+        """The simplest model that ties with the lowest error, unless a few rows made that lowest.
 
-        A few rows can decide the RMSE of a small table, and another sample would have other such
-        rows. So where the RMSE cannot part two models, their winsorised RMSE does.
+        Another sample would have other such rows. So a model that the RMSE cannot tell from the
+        leader takes over if its winsorised RMSE is lower. A simpler one does not: its few large
+        errors are its form failing, as when a log link overshoots.
         """
         lowest = self.order(models)[0]
         gaps = {model: self.gap(model, lowest) for model in models}
-        farthest = _LEVEL_SHARE * self.rmse[lowest]
-        level = [
+        steady, farthest = self._winsorised_rmse(lowest), _LEVEL_SHARE * self.rmse[lowest]
+        steadier = [
             model
             for model, gap in gaps.items()
-            if not gap.clear and (not gap.material or gap.rmse <= farthest)
+            if model > lowest
+            and not gap.clear
+            and gap.rmse <= farthest
+            and steady[model] + self._rounding < (1 - _STEADIER_SHARE) * steady[lowest]
         ]
-        steady = self._winsorised_rmse(lowest)
-        steadiest = min(level, key=lambda model: (steady[model], self.rmse[model]))
-        if steady[steadiest] > (1 - _STEADIER_SHARE) * steady[lowest]:
-            steadiest = lowest
+        if steadier:
+            return min(steadier, key=lambda model: steady[model])
         slack = min(_TINY_TABLE_SLACK / self.total.count**2, _MOST_SLACK)
 
-        def does_as_well(model: int) -> bool:
-            gap = self.gap(model, steadiest)
-            is_level = model in level and not (gap.clear and gap.rmse > 0)
-            bar = 1 + max(slack, IMMATERIAL_SHARE * is_level)
-            return all(
-                errors[model] <= bar * errors[steadiest] + self._rounding
-                for errors in (self.rmse, steady)
-            )
+        def ties(model: int) -> bool:
+            bar = 1 + max(slack, 0 if gaps[model].clear else IMMATERIAL_SHARE)
+            both = self.rmse, steady
+            return all(errors[model] <= bar * errors[lowest] + self._rounding for errors in both)
 
-        return min(filter(does_as_well, models))
+        return min(filter(ties, models))
 
     def _winsorised_rmse(self, lowest: int) -> Floats:
         """With no row counting for more than the worst but a few do for the model `lowest`."""

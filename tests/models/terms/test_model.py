@@ -196,3 +196,12 @@ def test_a_rich_table_gets_twelve_terms_and_the_same_ones_for_any_seed(monkeypat
     first, second = (fitline.fit(table, "y", models="terms", folds=2, seed=s).best for s in (0, 5))
     assert first.settings["terms"] == 12
     assert list(first.coefficients) == list(second.coefficients)
+
+
+def test_a_found_formula_on_a_log_goes_on_but_does_not_explode():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 4, 300)
+    y = np.exp(x + random.normal(0, 0.05, 300))
+    near, far = fitline.fit({"x": x, "y": y}, "y", models="terms").best.predict({"x": [5, 40]})
+    assert near == pytest.approx(np.exp(5), rel=0.05)
+    assert far < 11 * y.max()

@@ -22,6 +22,9 @@ _MARGIN = 0.05
 _NEAREST = 0.5
 """The share of its distance from a pole, such as a log's zero, that a column's limit keeps."""
 _TERM_MARGIN = 0.2
+_ONWARD_REACH = 10.0
+"""Times the largest target, for a found formula on a log or a root. A product that goes on inside
+an exponent could give millions."""
 _INSIDE: tuple[Function, Function] = ">", "<"
 """Of a lower and of an upper end."""
 _ROWS_AT_ONCE = 8192
@@ -169,7 +172,7 @@ class Formula:
     """Bounds on the sum of the held terms, for mixes of values that no training row had."""
     edges: Floats | None = None
     """For each column, the values below and above which its curves go on; infinite where they are
-    held. A row past one of them gets the equation as it is written, with no other limit."""
+    held. A row past one of them gets the equation as it is written, within `_ONWARD_REACH`."""
     is_named: bool = False
     """The user wrote the whole formula, so every row gets it as it is written."""
 
@@ -234,12 +237,17 @@ class Formula:
         assert self.edges is not None
         return np.where(np.isfinite(self.edges), [[-np.inf], [np.inf]], self.expansion.limits)
 
+    @property
+    def _onward_response(self) -> Response:
+        return replace(self.response.unheld, highest=_ONWARD_REACH * self.response.highest)
+
     def written(self, x: Floats, limits: Floats | None = None) -> Floats:
         """The equation itself. A value at which it is undefined is held at that column's limit."""
         own, expansion = np.asarray(x[:, columns_of(self.terms)]), self.expansion
         own = np.where(self._is_undefined(own), own.clip(*expansion.limits), own)
         values = expansion.unheld(own if limits is None else own.clip(*limits))
-        return self.response.unheld.back(self.line.predict(values.clip(-LARGEST, LARGEST)))
+        response = self.response.unheld if limits is None else self._onward_response
+        return response.back(self.line.predict(values.clip(-LARGEST, LARGEST)))
 
     def _is_undefined(self, own: Floats) -> Bools:
         return np.asarray((own <= self.expansion.poles[0]) | (own >= self.expansion.poles[1]))
@@ -291,7 +299,8 @@ class Formula:
         terms = tuple(
             term._replace(value=value) for term, value in zip(terms, products, strict=True)
         )
-        written = self.response.unheld.expression(Sum(float(self.line.intercept), terms))
+        response = self.response.unheld if self.is_named else self._onward_response
+        written = response.expression(Sum(float(self.line.intercept), terms))
         return written if self.is_named else call("choose", written, tame, call("add", *past))
 
 
