@@ -159,6 +159,13 @@ def test_a_series_is_drawn_with_its_forecasts_and_says_how_it_was_split(tmp_path
     assert "Bias and variance" not in page and "Which columns matter" not in page
 
 
+def test_a_forecast_says_that_it_needs_its_drivers_in_advance(tmp_path):
+    page = report_of(data_file("traps/new_rows/daily.csv"), "y", tmp_path, models="forecast")
+    assert "Apart from date, the column that matters most is promo" in words(page, "The answer")
+    assert "only if the drivers are known" in words(page, "The answer")
+    assert "averaged" not in page
+
+
 def test_a_panel_gives_the_errors_of_new_and_known_subjects(tmp_path):
     path = data_file("traps/new_rows/wage_panel.csv")
     result = fitline.fit(path, "lwage", models="ols", report=tmp_path / "report.html")

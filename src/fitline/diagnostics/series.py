@@ -27,6 +27,10 @@ class SeriesForecasts:
     reach: int
     """The most steps ahead that any held-out row lay."""
     step: str
+    given: tuple[str, ...]
+    """The columns that place a row: those of its time and of its series."""
+    is_averaged: bool
+    is_sample: bool
 
 
 def series_forecasts(comparison: Comparison) -> SeriesForecasts | None:
@@ -39,6 +43,7 @@ def series_forecasts(comparison: Comparison) -> SeriesForecasts | None:
     rows = rows.take(is_shown & ~np.isnan(reader.steps(rows.x)))
     if not len(rows):
         return None
+    is_sample = len(rows) > samples.DRAWN_SERIES_ROWS or dataset.count < comparison.rows_used
     rows = dataset.thinned(rows, samples.DRAWN_SERIES_ROWS)
     is_date = len(timeline.columns) > 1 or timeline.units[0] == "date"
     times = reader.steps(rows.x) * timeline.step
@@ -63,6 +68,9 @@ def series_forecasts(comparison: Comparison) -> SeriesForecasts | None:
         len(keys),
         max(round(steps_ahead(comparison, comparison.scored).max(initial=1)), 1),
         timeline.step_name,
+        (*timeline.columns, *timeline.series),
+        is_averaged=len(distinct) < len(rows),
+        is_sample=is_sample,
     )
 
 

@@ -121,10 +121,12 @@ def _picture(report: ReportData) -> list[Picture]:
     target = report.comparison.target
     if series := report.series:
         which = f" It is the largest of {series.count:,} series." * (series.count > 1)
+        which += " It is drawn from a sample of the rows." * series.is_sample
+        which += " Rows that share a time are averaged." * series.is_averaged
         return [
             Picture(
                 f"{target} in time{f' ({series.which})' if series.which else ''}",
-                "Each forecast starts at a dashed line, and was made only from the rows before "
+                "Each forecast starts at a dashed line, and learned only from the rows before "
                 f"it.{which}",
                 f"Line chart of {target} by {series.times.name}, with held-out forecasts of "
                 f"{counted(len(series.forecasts), 'period')}.",
@@ -147,6 +149,8 @@ def _cautions(report: ReportData) -> str:
     sentences = ["These are associations in past data, not proof of cause."]
     if report.series and not report.shapes:
         sentences = ["Forecasts assume that the series goes on as it has."]
+    if report.series and report.drivers:
+        sentences.append("The errors hold only if the drivers are known for the time forecast.")
     if report.standing.skill == "unsure":
         sentences.append("The lead over guessing the average is too uneven to rule out luck.")
     elif report.standing.skill == "slight":

@@ -123,10 +123,11 @@ def _equation(report: ReportData, entry: Entry) -> SectionContent:
 
 
 def _drawn_parts(report: ReportData) -> list[PartEffect]:
-    """The largest that can be read alone."""
+    """The largest that can be read alone, and say more than their line in the table."""
     equation = report.equation.predictor.equation if report.equation else None
     tangled = {name for group in report.tangled_parts for name in group}
-    return [p for p in equation.parts if p.name not in tangled][:_PLOTTED_PARTS] if equation else []
+    found = equation.parts if equation else ()
+    return [p for p in found if p.name not in tangled and p.effect.size > 2][:_PLOTTED_PARTS]
 
 
 def _parts(report: ReportData, entry: Entry) -> list[Picture]:
@@ -176,7 +177,7 @@ def ranking_sentence(report: ReportData) -> str:
     if len(first.columns) == len(report.comparison.features):
         every = f"All {len(first.columns):,}" if len(first.columns) > 2 else "The two"
         return f"{every} predictors move together, so none can be ranked alone."
-    sentence = "Apart from time, the" if report.series else "The"
+    sentence = f"Apart from {listed(report.series.given)}, the" if report.series else "The"
     sentence += f" column that matters most is {first.name}"
     sentence += f", followed by {listed([each.name for each in others[:3]])}." if others else "."
     if idle := report.idle:
@@ -196,7 +197,10 @@ def effect_sentence(traced: EffectShape) -> str:
         high, low = effect.levels[top], effect.levels[bottom]
         lead = "Among the common levels, the" if effect.is_partial else "The"
         if not traced.has_heights:
-            return f"{lead} prediction is {size} higher where {effect.label} is {high} than {low}."
+            return (
+                f"{lead} prediction is {size} higher where {effect.label} is {high} than where it "
+                f"is {low}."
+            )
         return (
             f"{lead} prediction is highest where {effect.label} is {high} ({heights[top]}), and "
             f"lowest where it is {low} ({heights[bottom]})."
