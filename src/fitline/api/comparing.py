@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Unpack
 
+from fitline.api.diabetes import diabetes_table
 from fitline.api.docstrings import documented
 from fitline.api.options import FitKeywords, Names, fit_options
 from fitline.api.predicting import Model
@@ -181,8 +182,6 @@ def demo(*, save: PathLike | None = None, report: PathLike | None = None) -> Res
     >>> fitline.demo().best.target
     'progression'
     """
-    from fitline.api.estimators.diabetes import diabetes_table
-
     check_outputs_differ([path for path in (save, report) if path is not None])
     comparison = fit(diabetes_table(), "progression").comparison
     origin = "The diabetes study of Efron, Hastie, Johnstone and Tibshirani (2004)"

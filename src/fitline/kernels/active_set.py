@@ -7,7 +7,7 @@ their block of G + l2 I. Indices are unsigned in inner loops, or Numba would not
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.llvm.compiler import vector_kernel
+from fitline.kernels.llvm.compiler import helper, vector_kernel
 
 _ROUNDING = 5e-14
 """A gradient below this share of the terms that it sums cannot be told from zero."""
@@ -15,7 +15,7 @@ _SMALLEST_PIVOT = 1e-14
 _DOUBTFUL_PIVOT = 1e-10
 
 
-@vector_kernel
+@helper
 def _solve_lower(factor: Floats, size: int, values: Floats) -> None:
     """Two rows at a time, which halves the traffic on `values`."""
     for i in range(0, size, 2):
@@ -27,7 +27,7 @@ def _solve_lower(factor: Floats, size: int, values: Floats) -> None:
                 values[j] -= first * factor[i, j] + second * factor[i + 1, j]
 
 
-@vector_kernel
+@helper
 def _append(
     gram: Floats, l2: float, new: int, factor: Floats, order: Ints, size: int, column: Floats
 ) -> float:
@@ -45,7 +45,7 @@ def _append(
     return share
 
 
-@vector_kernel
+@helper
 def _remove(factor: Floats, order: Ints, size: int, place: int, solved: Floats) -> None:
     """Delete a column, and rotate the factor and `solved` back to a triangle of `size` - 1."""
     one = np.uint64(1)
@@ -65,13 +65,13 @@ def _remove(factor: Floats, order: Ints, size: int, place: int, solved: Floats) 
         solved[i], solved[i + 1] = cos * above + sin * below, cos * below - sin * above
 
 
-@vector_kernel
+@helper
 def _step(
     w: Floats, signs: Floats, factor: Floats, order: Ints, size: int, solved: Floats, move: Floats
 ) -> int:
     """Go to the minimum for these signs, dropping each coefficient that reaches zero on the way."""
     while True:
-        reach, blocked = 1.0, -1
+        reach, blocked = 1.0, size
         for i in range(size - 1, -1, -1):
             total = solved[i]
             for j in range(np.uint64(i + 1), np.uint64(size)):
@@ -83,7 +83,7 @@ def _step(
         for i in range(size):
             w[order[i]] += reach * move[i]
             solved[i] *= 1 - reach
-        if blocked < 0:
+        if blocked == size:
             return size
         w[order[blocked]] = signs[order[blocked]] = 0.0
         _remove(factor, order, size, blocked, solved)

@@ -7,13 +7,18 @@
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.llvm.compiler import kernel, vector_kernel
+from fitline.kernels.llvm.compiler import (
+    allocating_kernel,
+    allocating_vector_kernel,
+    kernel,
+    vector_kernel,
+)
 
 TALLIES = 2
 """A level's totals start with its rows and its weight."""
 
 
-@vector_kernel
+@allocating_vector_kernel
 def add_level_totals(
     codes: Array, offsets: Ints, numbers: Floats, targets: Floats, weights: Floats, groups: Ints,
     origins: Floats, totals: Floats,
@@ -35,7 +40,7 @@ def add_level_totals(
                 totals[group, level, j] += values[j]
 
 
-@kernel
+@allocating_kernel
 def count_pairs(
     codes: Array, offsets: Ints, order: Ints, weights: Floats, groups: Ints, group: int,
     counts: Ints, starts: Ints, partners: Array, shared: Floats,
@@ -96,7 +101,7 @@ def subtract_outer_products(
                 into[np.uint32(indices[b])] -= pull * data[b]
 
 
-@kernel
+@allocating_kernel
 def partialled_lengths(
     starts: Array, indices: Array, shares: Floats, inverse: Floats, lines: Array, places: Ints,
     out: Floats,

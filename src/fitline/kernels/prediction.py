@@ -3,7 +3,7 @@
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.llvm.compiler import kernel, strict_helper
+from fitline.kernels.llvm.compiler import allocating_kernel, strict_helper
 from fitline.kernels.llvm.reading import gather, prefetch, read_run
 from fitline.kernels.llvm.simd import load, multiply_add, splat, store, total
 from fitline.kernels.llvm.stacks import LANES
@@ -46,7 +46,7 @@ def _add_block(
             store(sums, r, running)
 
 
-@kernel
+@allocating_kernel
 def predict_blocks(blocks: Ints, coefficients: Floats, intercept: float, out: Floats) -> bool:
     """Fill `out` from a `block_table`, and say whether all of it is finite."""
     rows, sums, tail = np.empty(_HEIGHT, np.int64), np.empty(_HEIGHT), np.empty(LANES)

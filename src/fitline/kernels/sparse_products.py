@@ -4,7 +4,7 @@ import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.doubled import add_product, two_sum
-from fitline.kernels.llvm.compiler import kernel, strict_helper, vector_kernel
+from fitline.kernels.llvm.compiler import allocating_kernel, kernel, strict_helper, vector_kernel
 from fitline.kernels.products import EXTRA, NOISE, exact_root, next_seed, place_of_square
 
 
@@ -22,7 +22,7 @@ def _add_pair(sums: Floats, i: int, j: int, values: Floats, a: int, b: int) -> N
         )
 
 
-@kernel
+@allocating_kernel
 def add_sparse(
     matrix: tuple[Array, Array, Floats],
     y: Floats,

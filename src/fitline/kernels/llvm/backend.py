@@ -7,7 +7,7 @@ import pickle
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from fitline.kernels.llvm.pipeline import HelperCompiler, KernelCompiler
 from fitline.kernels.llvm.processor import REGISTER_BYTES
 
 __all__ = ["LANE", "WORD", "Vector", "cgutils", "dispatcher", "intrinsic", "ir", "type_of", "types"]
@@ -29,7 +30,12 @@ LANE = ir.IntType(32)
 
 def dispatcher(function: Callable[..., Any], options: Mapping[str, Any]) -> Any:
     """The function, compiled or loaded from the cache for each kind of arguments that it meets."""
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    jit = partial(
+        numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
+    if options.get("no_cpython_wrapper"):
+        return jit(pipeline_class=HelperCompiler)
+    compiled = jit() if options["_nrt"] else jit(pipeline_class=KernelCompiler)
     try:
         compiled._cache = _QuickCache(function)
     except RuntimeError:

@@ -43,11 +43,8 @@ class _Deferred:
         return str(vars(self)["__qualname__"])
 
 
-def _compiler(**options: Any) -> Callable[[F], F]:
-    def compile_on_first_call(function: F) -> F:
-        return cast(F, _Deferred(lambda own: llvm.dispatcher(own, options), function))
-
-    return compile_on_first_call
+def _compiled(function: F, **options: Any) -> F:
+    return cast(F, _Deferred(lambda own: llvm.dispatcher(own, {"_nrt": False} | options), function))
 
 
 def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -55,37 +52,48 @@ def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], _Deferred(lambda own: llvm.intrinsic(own), define))
 
 
+_REORDER = {"reassoc", "contract"}
+
+
 def kernel(function: F) -> F:
-    """Compile with strict IEEE arithmetic, as compensated sums need."""
-    return _compiler(no_cfunc_wrapper=True)(function)
+    """Compile with strict IEEE arithmetic, as compensated sums need.
+
+    It cannot allocate, and so counts no references to the arrays that it uses.
+    """
+    return _compiled(function)
 
 
 def vector_kernel(function: F) -> F:
-    """Compile with leave to reorder and fuse sums. Tests for NaN still work."""
-    return _compiler(no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})(function)
+    """A `kernel` with leave to reorder and fuse sums. Tests for NaN still work."""
+    return _compiled(function, fastmath=_REORDER)
 
 
-_BARE = {"no_cfunc_wrapper": True, "fastmath": {"reassoc", "contract"}, "_nrt": False}
+bare_kernel = vector_kernel
 
 
-def bare_kernel(function: F) -> F:
-    """A `vector_kernel` that cannot allocate, and so counts no references to the arrays it uses."""
-    return _compiler(**_BARE)(function)
+def allocating_kernel(function: F) -> F:
+    """A `kernel` that may make arrays, which is slower to compile."""
+    return _compiled(function, _nrt=True)
+
+
+def allocating_vector_kernel(function: F) -> F:
+    """A `vector_kernel` that may make arrays."""
+    return _compiled(function, _nrt=True, fastmath=_REORDER)
 
 
 def helper(function: F) -> F:
-    """A `bare_kernel` that only kernels may call, which is quicker to compile."""
-    return _compiler(**_BARE, no_cpython_wrapper=True, forceinline=False)(function)
+    """A `vector_kernel` that only kernels may call, which is quicker to compile."""
+    return _compiled(function, fastmath=_REORDER, no_cpython_wrapper=True, forceinline=False)
 
 
 def inlined(function: F) -> F:
     """A `helper` that is copied into each caller."""
-    return _compiler(**_BARE, no_cpython_wrapper=True, forceinline=True)(function)
+    return _compiled(function, fastmath=_REORDER, no_cpython_wrapper=True, forceinline=True)
 
 
 def strict_helper(function: F) -> F:
     """A `helper` with the arithmetic of a `kernel`."""
-    return _compiler(no_cfunc_wrapper=True, no_cpython_wrapper=True, _nrt=False)(function)
+    return _compiled(function, no_cpython_wrapper=True)
 
 
 def read_only(array: A) -> A:

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.llvm.compiler import kernel, vector_kernel
+from fitline.kernels.llvm.compiler import allocating_kernel, kernel, vector_kernel
 
 (
     MEMORY,  # Rows over which the past fades by a factor of e.
@@ -27,7 +27,7 @@ FIRST = 2
 _TILE = 8
 
 
-@kernel
+@allocating_kernel
 def learn_rows(
     state: Floats, table: Floats, products: Floats,
     numbers: Floats, flags: Array, y: Floats, predictions: Floats,
@@ -87,7 +87,7 @@ def _add_tile(products: Floats, tile: Floats, weighted: Floats) -> None:
             )
 
 
-@kernel
+@allocating_kernel
 def refit(state: Floats, table: Floats, products: Floats, dense: int) -> float:
     """Solve for the weights, and plan the next solve. Returns the ridge's λ."""
     size, fade = int(state[SIZE]), 1 / state[ROW_WEIGHT]
@@ -129,7 +129,7 @@ def refit(state: Floats, table: Floats, products: Floats, dense: int) -> float:
     return float(ridge / rows / 2)
 
 
-@kernel
+@allocating_kernel
 def _ridge_solution(
     table: Floats, products: Floats, size: int, dense: int, ridge: float
 ) -> tuple[Floats, float]:

@@ -1,6 +1,8 @@
 """The table for the demo, which scikit-learn ships."""
 
-from sklearn.datasets import load_diabetes
+from importlib.metadata import distribution
+
+import numpy as np
 
 from fitline.arrays import Floats
 
@@ -13,5 +15,7 @@ _NAMES = (
 
 def diabetes_table() -> dict[str, Floats]:
     """Ten measurements of 442 patients, and how far the disease had gone a year later."""
-    x, y = load_diabetes(return_X_y=True, scaled=False)
+    # These are the files of `load_diabetes`, whose import would take as long as the whole demo.
+    folder = distribution("scikit-learn").locate_file("sklearn/datasets/data")
+    x, y = (np.loadtxt(f"{folder}/diabetes_{part}.csv.gz") for part in ("data_raw", "target"))
     return {**dict(zip(_NAMES, x.T, strict=True)), "progression": y}
