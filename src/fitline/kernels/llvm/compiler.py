@@ -68,9 +68,6 @@ def vector_kernel(function: F) -> F:
     return _compiled(function, fastmath=_REORDER)
 
 
-bare_kernel = vector_kernel
-
-
 def allocating_kernel(function: F) -> F:
     """A `kernel` that may make arrays, which is slower to compile."""
     return _compiled(function, _nrt=True)

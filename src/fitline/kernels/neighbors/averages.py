@@ -3,12 +3,12 @@
 import math
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 from fitline.kernels.neighbors.candidates import SIZE, Lists
 from fitline.kernels.neighbors.distances import fetch_row, raised
 
 
-@bare_kernel
+@vector_kernel
 def average_targets(
     lists: Lists,
     weights: Floats,
@@ -58,7 +58,7 @@ def average_targets(
                 weight = weighted = 0.0
 
 
-@bare_kernel
+@vector_kernel
 def list_members(
     lists: Lists,
     starts: Ints,

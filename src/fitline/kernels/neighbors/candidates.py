@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
+from fitline.kernels.llvm.compiler import helper, inlined, vector_kernel
 from fitline.kernels.llvm.norms import Metric, add_term
 from fitline.kernels.llvm.simd import (
     count_bits,
@@ -134,7 +134,7 @@ def tighten(lists: Lists, query: int, metric: Metric) -> None:
     lists.bounds[query, LIMIT] = limit
 
 
-@bare_kernel
+@vector_kernel
 def scan_rows(lists: Lists, metric: Metric, points: Array, queries: Floats) -> None:
     """Measure every pair. The points are read from memory once."""
     for start in range(0, len(points), BURST):
@@ -153,7 +153,7 @@ def close(lists: Lists, query: int, metric: Metric) -> None:
         tighten(lists, query, metric)
 
 
-@bare_kernel
+@vector_kernel
 def scan_distances(lists: Lists, metric: Metric, distances: Floats) -> None:
     """Choose from distances that are already known."""
     for query in range(len(distances)):
@@ -162,7 +162,7 @@ def scan_distances(lists: Lists, metric: Metric, distances: Floats) -> None:
             review(lists, query, metric)
 
 
-@bare_kernel
+@vector_kernel
 def sort_lists(lists: Lists, metric: Metric, spare: Floats, slots: Places) -> None:
     """Turn reduced distances into true ones, and sort each short list by counting ranks."""
     for query in range(len(lists.counts)):

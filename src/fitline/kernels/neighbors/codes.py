@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.llvm.compiler import bare_kernel, inlined
+from fitline.kernels.llvm.compiler import inlined, vector_kernel
 from fitline.kernels.llvm.norms import Metric
 from fitline.kernels.neighbors.candidates import CROWDED, LIMIT, SIZE, Lists, append, close, review
 
@@ -22,7 +22,7 @@ def _first_shared(points: Array, point: int, queries: Array, query: int) -> int:
     return -1
 
 
-@bare_kernel
+@vector_kernel
 def list_sharers(
     lists: Lists, metric: Metric, points: CodedPoints, queries: CodedPoints, costs: Floats,
     starts: Ints, members: Ints,
@@ -43,7 +43,7 @@ def list_sharers(
         close(lists, query, metric)
 
 
-@bare_kernel
+@vector_kernel
 def list_strangers(
     lists: Lists, metric: Metric, points: Array, queries: Array, cost: float, rows: Ints,
     nearest: Lists,

@@ -3,12 +3,12 @@
 import numpy as np
 
 from fitline.arrays import Array, Ints
-from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-@bare_kernel
+@vector_kernel
 def label_rows(bits: Array, table: Array, labels: Ints, firsts: Ints) -> int:
     """Number the distinct rows of unsigned integers as they first appear, and count them.
 

@@ -1,10 +1,10 @@
 """What each group of columns adds to the squared distance between rows and their neighbours."""
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 
 
-@bare_kernel
+@vector_kernel
 def squared_gaps(
     x: Floats, rows: Ints, neighbors: Ints, groups: Ints, largest: Floats, gaps: Array
 ) -> None:

@@ -3,11 +3,11 @@
 import math
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 from fitline.kernels.neighbors.candidates import BLUR, CROWDED, LIMIT, SIZE, Lists, Places
 
 
-@bare_kernel
+@vector_kernel
 def search_line(lists: Lists, values: Floats, order: Places, queries: Floats, places: Ints) -> None:
     """List true distances in rising order. `values` has an infinity at each end."""
     room = lists.distances.shape[1]

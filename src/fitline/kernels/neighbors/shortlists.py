@@ -3,13 +3,13 @@
 import math
 
 from fitline.arrays import Floats
-from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 from fitline.kernels.llvm.simd import larger
 
 DISTANCE, SLACK, WEIGHT, SUMS = 0, 1, 2, 3
 
 
-@bare_kernel
+@vector_kernel
 def merge_entries(
     a: Floats, b: Floats, blur: Floats, margin: float, k: float, merged: Floats
 ) -> int:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fitline.arrays import Bools, Floats, Ints
-from fitline.kernels.llvm.compiler import bare_kernel, helper
+from fitline.kernels.llvm.compiler import helper, vector_kernel
 from fitline.kernels.llvm.norms import Metric, add_term
 from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, append, close, review
 from fitline.kernels.neighbors.distances import reduced_distance, root
@@ -36,7 +36,7 @@ def _measure(
     return reduced_distance(metric, pair[0], pair[1], length)
 
 
-@bare_kernel
+@vector_kernel
 def search_sparse(
     lists: Lists,
     metric: Metric,
@@ -69,7 +69,7 @@ def search_sparse(
         close(lists, query, metric)
 
 
-@bare_kernel
+@vector_kernel
 def measure_sparse_slacks(
     lists: Lists,
     metric: Metric,

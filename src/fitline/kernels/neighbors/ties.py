@@ -1,14 +1,14 @@
 """Makes distances that differ only by the rounding of coordinates exactly equal."""
 
 from fitline.arrays import Array, Bools, Floats
-from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 from fitline.kernels.llvm.norms import Metric, add_term
 from fitline.kernels.llvm.simd import larger
 from fitline.kernels.neighbors.candidates import BLUR, SIZE, Lists
 from fitline.kernels.neighbors.distances import root
 
 
-@bare_kernel
+@vector_kernel
 def mark_close_calls(lists: Lists, rounding: float, marks: Bools) -> int:
     """Mark the sorted lists in which two unequal distances may be tied, and count them."""
     marked = 0
@@ -23,7 +23,7 @@ def mark_close_calls(lists: Lists, rounding: float, marks: Bools) -> int:
     return marked
 
 
-@bare_kernel
+@vector_kernel
 def measure_slacks(
     lists: Lists,
     metric: Metric,
@@ -43,7 +43,7 @@ def measure_slacks(
             slacks[query, i] = root(metric, slack)
 
 
-@bare_kernel
+@vector_kernel
 def join_ties(lists: Lists, slacks: Floats, rounding: float, marks: Bools) -> None:
     """From the nearest on, a distance within the slack of a tie's first distance joins that tie."""
     for query in range(len(marks)):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
+from fitline.kernels.llvm.compiler import helper, inlined, vector_kernel
 from fitline.kernels.llvm.norms import Metric, add_column, add_term
 from fitline.kernels.llvm.processor import REGISTER_BYTES
 from fitline.kernels.llvm.simd import (
@@ -55,7 +55,7 @@ class Group(NamedTuple):
     sums: Array
 
 
-@bare_kernel
+@vector_kernel
 def pack_cell(metric: Metric, nodes: Nodes, cells: TreeCells, points: Array, node: int) -> None:
     """Fill in a leaf's box, centre, scale and panels."""
     members = cells.order[nodes.links[node, START] : nodes.links[node, STOP]]
@@ -196,7 +196,7 @@ def _visit(
                 )
 
 
-@bare_kernel
+@vector_kernel
 def search_cells(
     lists: Lists,
     metric: Metric,

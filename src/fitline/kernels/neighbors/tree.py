@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined
+from fitline.kernels.llvm.compiler import helper, inlined, vector_kernel
 from fitline.kernels.llvm.norms import Metric, add_term
 from fitline.kernels.llvm.simd import (
     larger,
@@ -94,7 +94,7 @@ def _partition(
     return start + middle
 
 
-@bare_kernel
+@vector_kernel
 def grow(
     columns: Floats, links: Places, cuts: Floats, leaf: int, stack: Places, wrong: Places
 ) -> int:
@@ -125,7 +125,7 @@ def grow(
     return count
 
 
-@bare_kernel
+@vector_kernel
 def enclose_points(nodes: Nodes, columns: Floats, leaves: Ints) -> None:
     for leaf in leaves:
         start, stop = nodes.links[leaf, START], nodes.links[leaf, STOP]
@@ -140,7 +140,7 @@ def enclose_points(nodes: Nodes, columns: Floats, leaves: Ints) -> None:
             nodes.boxes[leaf, 0, j], nodes.boxes[leaf, 1, j] = low, high
 
 
-@bare_kernel
+@vector_kernel
 def enclose_children(nodes: Nodes, heights: Ints) -> int:
     """Fill in the boxes above the leaves, and give the tree's depth. Children follow parents."""
     boxes = nodes.boxes
@@ -158,7 +158,7 @@ def enclose_children(nodes: Nodes, heights: Ints) -> int:
     return depth
 
 
-@bare_kernel
+@vector_kernel
 def find_homes(nodes: Nodes, queries: Floats, homes: Places) -> None:
     """Each query's own leaf. Queries descend together, so that their waits overlap."""
     for first in range(0, len(queries), 16):
@@ -218,7 +218,7 @@ def _scan_run(
         review(lists, query, metric)
 
 
-@bare_kernel
+@vector_kernel
 def search_tree(
     lists: Lists,
     metric: Metric,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined, kernel
+from fitline.kernels.llvm.compiler import helper, inlined, kernel, vector_kernel
 from fitline.kernels.online import layout as at
 
 _FAR = 4.0
@@ -25,7 +25,7 @@ def predict_row(state: Floats, table: Floats, packed: bytes) -> float:
     return predict_entries(state, table, np.frombuffer(packed, np.float64)[:-2], None)
 
 
-@bare_kernel
+@vector_kernel
 def predict_entries(state: Floats, table: Floats, row: Floats, columns: Array | None) -> float:
     """The row must hold every centred column. Nothing is written, so threads may share a model."""
     prediction = state[at.INTERCEPT] - state[at.INTERCEPT_LAG] * lag_share(state)
@@ -35,7 +35,7 @@ def predict_entries(state: Floats, table: Floats, row: Floats, columns: Array | 
     return float(prediction)
 
 
-@bare_kernel
+@vector_kernel
 def read_model(state: Floats, table: Floats, coefficients: Floats) -> float:
     """Fill in the coefficients, and return the intercept."""
     intercept = state[at.INTERCEPT] - state[at.INTERCEPT_LAG] * lag_share(state)
@@ -64,7 +64,7 @@ def lag_share(state: Floats) -> float:
     return float(state[at.USE_AVERAGE] / max(state[at.AVERAGED], 1.0))
 
 
-@bare_kernel
+@vector_kernel
 def settle(state: Floats, table: Floats) -> None:
     """Apply the L2 shrinkage that columns missed while sparse rows left them out."""
     if state[at.L2_KEPT] != 1:

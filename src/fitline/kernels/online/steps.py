@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.llvm.compiler import bare_kernel, helper, inlined, kernel
+from fitline.kernels.llvm.compiler import helper, inlined, kernel, vector_kernel
 from fitline.kernels.llvm.reading import prefetch
 from fitline.kernels.online import layout as at
 from fitline.kernels.online import running_stats as stats
@@ -18,7 +18,7 @@ from fitline.kernels.online.running_stats import column_of
 _BYTES_AHEAD = 4096  # Rows are asked of memory this far ahead, as the processor stops at a page.
 
 
-@bare_kernel
+@vector_kernel
 def learn_rows(
     state: Floats, table: Floats, moments: Floats, values: Floats, starts: Ints | None,
     indices: Array | None, y: Floats, weights: Floats, predictions: Floats, first: int | np.int64,
@@ -235,7 +235,7 @@ def learn_row(state: Floats, table: Floats, moments: Floats, packed: bytes) -> b
     return done == 1 and state[at.SAMPLED] < state[at.NEXT_REVIEW] and not has_diverged(state, 1)
 
 
-@bare_kernel
+@vector_kernel
 def has_diverged(state: Floats, rows: int) -> bool:
     """Whether overshooting in the last `rows` made errors far larger than the targets."""
     limit = 10 * max(rows, 10) * state[at.TARGET_SQUARES] / max(state[at.STEPS], 1.0)
@@ -255,7 +255,7 @@ def loss_and_slope(state: Floats, error: float) -> tuple[float, float]:
     return excess * excess, math.copysign(2 * excess, error)
 
 
-@bare_kernel
+@vector_kernel
 def mean_loss(state: Floats, errors: Floats, weights: Floats) -> float:
     loss = weight_sum = 0.0
     for i in range(len(errors)):

@@ -14,7 +14,7 @@ from fitline.arrays import Floats, Ints
 from fitline.budgets.solvers import QUICKLY_FACTORED_SIDE
 from fitline.errors import FitlineError
 from fitline.execution.threads import serial_blas
-from fitline.kernels.levels import partialled_lengths, subtract_outer_products
+from fitline.kernels.summary.levels import partialled_lengths, subtract_outer_products
 from fitline.linear.categories.matrix import CodedMatrix
 from fitline.linear.categories.summary import CodedSummary
 

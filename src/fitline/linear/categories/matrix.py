@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.levels import add_effects
 from fitline.kernels.llvm.compiler import read_only
+from fitline.kernels.summary.levels import add_effects
 
 Matrix: TypeAlias = Any
 """An array of floats or a `CodedMatrix`, which can be read in the same ways."""

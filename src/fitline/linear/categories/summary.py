@@ -9,8 +9,8 @@ import numpy as np
 
 from fitline.arrays import Array, Bools, Floats, Ints
 from fitline.errors import FitlineError
-from fitline.kernels.levels import TALLIES, add_level_totals, count_pairs
 from fitline.kernels.llvm.compiler import read_only
+from fitline.kernels.summary.levels import TALLIES, add_level_totals, count_pairs
 from fitline.linear.categories.matrix import NO_LEVEL, CodedLayout, CodedMatrix
 from fitline.linear.summary.accumulation import Moments, check_paired
 from fitline.linear.summary.maps import LinearMap

@@ -12,8 +12,8 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.budgets.solvers import DIRECT_CURVATURE_WORK
-from fitline.kernels.huber import weigh_rows
 from fitline.kernels.llvm.compiler import read_only
+from fitline.kernels.solvers.huber import weigh_rows
 from fitline.linear.categories.matrix import CodedMatrix
 from fitline.linear.summary.centring import centred_where_filled
 from fitline.linear.summary.columns import is_sparse

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.kernels.huber import solve_within
+from fitline.kernels.solvers.huber import solve_within
 from fitline.linear.huber.loss import Local
 
 _LEAST_DAMPING = 1e-8

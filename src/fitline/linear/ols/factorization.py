@@ -15,7 +15,7 @@ from fitline.budgets.threads import CHOLESKY_SIDE_FOR_BLAS_THREADS, ELIMINATION_
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map, serial_blas, thread_count
 from fitline.kernels.doubled import add_outer, add_scaled
-from fitline.kernels.elimination import eliminate
+from fitline.kernels.solvers.elimination import eliminate
 from fitline.linear.summary.accumulation import Moments
 
 _EPSILON = 2.0**-52

@@ -7,7 +7,7 @@ from fitline.budgets.solvers import LARGEST_FACTORED_SIDE, QUICKLY_FACTORED_SIDE
 from fitline.budgets.threads import VALUES_FOR_A_THREAD
 from fitline.execution.threads import even_slices, parallel_map, serial_blas, thread_count
 from fitline.kernels.llvm.compiler import read_only
-from fitline.kernels.sparse_products import add_normal_product, conjugate_step
+from fitline.kernels.summary.sparse_products import add_normal_product, conjugate_step
 from fitline.linear.summary.centring import centred_where_full
 from fitline.linear.summary.moments import Summary
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.execution.threads import serial_blas
-from fitline.kernels.active_set import follow_path
+from fitline.kernels.solvers.active_set import follow_path
 
 _SAME = 1e-12
 

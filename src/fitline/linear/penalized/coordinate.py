@@ -3,7 +3,7 @@
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.coordinate import sweep
+from fitline.kernels.solvers.coordinate import sweep
 from fitline.linear.penalized.centred import CentredColumns
 
 _MEMORY = 6

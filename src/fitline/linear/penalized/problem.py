@@ -15,8 +15,8 @@ from fitline.budgets.memory import CENTRED_BLOCK_VALUES
 from fitline.budgets.threads import GATHERED_VALUES_FOR_A_THREAD
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map
-from fitline.kernels.coordinate import centred_columns
 from fitline.kernels.llvm.compiler import read_only
+from fitline.kernels.solvers.coordinate import centred_columns
 from fitline.linear.fits import LinearFit
 from fitline.linear.penalized.centred import CentredColumns, vectors_times
 from fitline.linear.summary.centring import centred_where_full

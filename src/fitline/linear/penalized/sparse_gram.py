@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline.arrays import Bools, Floats
 from fitline.execution.threads import serial_blas
-from fitline.kernels.sparse_lasso import descend_sparse
+from fitline.kernels.solvers.sparse_lasso import descend_sparse
 from fitline.linear.categories.summary import CodedSummary
 from fitline.linear.penalized.lasso import Penalty
 from fitline.linear.penalized.problem import Path, PenalizedProblem, standard_scale

@@ -13,13 +13,13 @@ from fitline.budgets.memory import BLOCK_VALUES, TILE_ROWS
 from fitline.budgets.threads import SUMMARY_WORK_FOR_A_THREAD
 from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map, thread_count
-from fitline.kernels.centring import centre
 from fitline.kernels.doubled import Pair
 from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.llvm.reading import block_table
 from fitline.kernels.llvm.stacks import LANES
-from fitline.kernels.products import EXTRA, NOISE, add_dense
-from fitline.kernels.sparse_products import add_sparse
+from fitline.kernels.summary.centring import centre
+from fitline.kernels.summary.products import EXTRA, NOISE, add_dense
+from fitline.kernels.summary.sparse_products import add_sparse
 from fitline.linear.summary.columns import (
     blocks_of,
     check_finite,

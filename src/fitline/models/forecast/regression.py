@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.smoothing import earlier_levels
+from fitline.kernels.models.smoothing import earlier_levels
 from fitline.models.forecast.history import SeriesRows
 
 _GAINS = 1.0, 0.6, 0.3, 0.12, 0.04, 0.01

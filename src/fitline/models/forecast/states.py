@@ -10,7 +10,7 @@ from itertools import product, starmap
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.smoothing import follow_season, follow_trends
+from fitline.kernels.models.smoothing import follow_season, follow_trends
 from fitline.models.forecast.history import SeriesRows, with_average
 
 _ALPHAS = 1.0, 0.7, 0.4, 0.2, 0.08, 0.02

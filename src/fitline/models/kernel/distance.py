@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.similarity import fill_squared_distances, turn_into_similarities
+from fitline.kernels.models.similarity import fill_squared_distances, turn_into_similarities
 
 _GOLDEN = (5**0.5 - 1) / 2
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from fitline.arrays import Array, Bools, Floats, Ints
 from fitline.budgets import kernel as budget
-from fitline.kernels.similarity import chain_to_distances, sum_where_codes_differ
+from fitline.kernels.models.similarity import chain_to_distances, sum_where_codes_differ
 from fitline.models.kernel.distance import Distance
 from fitline.models.kernel.system import LEAST_PENALTY, RidgeSystem
 from fitline.models.terms.formula import Response

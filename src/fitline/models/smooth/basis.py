@@ -23,7 +23,7 @@ curve's lets single knots stand out, which on fewer rows would mostly be chance.
 
 
 class Segments(NamedTuple):
-    """Rows on a grid of knots, as `kernels.segments` takes them.
+    """Rows on a grid of knots, as `kernels.models.segments` takes them.
 
     The last level has no next point, so whatever is indexed by `places + 1` needs one to spare.
     """

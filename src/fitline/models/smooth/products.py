@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Bools, Floats
-from fitline.kernels.segments import add_cross_products, add_dense_products, add_heights
+from fitline.kernels.models.segments import add_cross_products, add_dense_products, add_heights
 from fitline.models.smooth.basis import Component, Segments
 from fitline.models.smooth.covariates import Axis, Covariate, Position
 

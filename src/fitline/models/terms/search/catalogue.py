@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from fitline.arrays import Floats, Ints
-from fitline.kernels.terms import add_by_bin
+from fitline.kernels.models.terms import add_by_bin
 from fitline.models.terms.factors import HINGES, STEPS, Factor
 from fitline.models.terms.search import prices
 

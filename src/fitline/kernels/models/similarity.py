@@ -8,14 +8,14 @@ so positive definite (Gneiting and Schlather, 2004). The first has a cusp, and t
 import numpy as np
 
 from fitline.arrays import Array
-from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 
 _ONE = np.float32(1)
 _CUSP = np.float32(1e-3)
 """Keeps the slope finite between equal rows."""
 
 
-@bare_kernel
+@vector_kernel
 def fill_squared_distances(rows: Array, others: Array, caps: Array, out: Array) -> None:
     """`others` has a row for each coordinate, whose squared gap counts for at most its cap.
 
@@ -32,14 +32,14 @@ def fill_squared_distances(rows: Array, others: Array, caps: Array, out: Array) 
                 totals[other] += square if square < cap else cap
 
 
-@bare_kernel
+@vector_kernel
 def turn_into_similarities(squares: Array, roughness: np.float32) -> None:
     for pair in range(len(squares)):
         square = squares[pair]
         squares[pair] = roughness / (_ONE + np.sqrt(square)) + (_ONE - roughness) / (_ONE + square)
 
 
-@bare_kernel
+@vector_kernel
 def chain_to_distances(slopes: Array, squares: Array, roughness: np.float32) -> np.float32:
     """Turn slopes in the similarities into slopes in the squared distances.
 
@@ -55,7 +55,7 @@ def chain_to_distances(slopes: Array, squares: Array, roughness: np.float32) -> 
     return total
 
 
-@bare_kernel
+@vector_kernel
 def sum_where_codes_differ(values: Array, codes: Array) -> np.float32:
     """Of a value for each pair of rows."""
     total = np.float32(0)

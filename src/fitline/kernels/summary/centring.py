@@ -5,7 +5,7 @@ import math
 from fitline.arrays import Floats
 from fitline.kernels.doubled import add_outer, add_product, divide
 from fitline.kernels.llvm.compiler import kernel
-from fitline.kernels.products import EXTRA, place_of_square
+from fitline.kernels.summary.products import EXTRA, place_of_square
 
 _BLOCK = 32
 

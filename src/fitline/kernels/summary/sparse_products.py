@@ -5,7 +5,7 @@ import numpy as np
 from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.doubled import add_product, two_sum
 from fitline.kernels.llvm.compiler import allocating_kernel, kernel, strict_helper, vector_kernel
-from fitline.kernels.products import EXTRA, NOISE, exact_root, next_seed, place_of_square
+from fitline.kernels.summary.products import EXTRA, NOISE, exact_root, next_seed, place_of_square
 
 
 @strict_helper

@@ -7,10 +7,10 @@ column `places`, and `upper` in the next.
 import numpy as np
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.llvm.compiler import bare_kernel
+from fitline.kernels.llvm.compiler import vector_kernel
 
 
-@bare_kernel
+@vector_kernel
 def add_cross_products(
     places: Array, lower: Floats, upper: Floats,
     own_places: Array, own_lower: Floats, own_upper: Floats, out: Floats,
@@ -29,7 +29,7 @@ def add_cross_products(
                 out[i + one, j + one] += b * d
 
 
-@bare_kernel
+@vector_kernel
 def add_dense_products(
     places: Array, lower: Floats, upper: Floats, dense: Floats, out: Floats
 ) -> None:
@@ -44,7 +44,7 @@ def add_dense_products(
                     out[i + np.uint64(1), j] += b * dense[row, j]
 
 
-@bare_kernel
+@vector_kernel
 def add_heights(places: Array, lower: Floats, upper: Floats, heights: Floats, out: Floats) -> None:
     """Add `Z heights` to `out`."""
     for line in range(len(places)):

@@ -1,0 +1,1 @@
+"""The inner loops of the terms, smooth, kernel and forecast models."""

@@ -1,0 +1,1 @@
+"""The inner loops of least squares, the lasso and Huber regression."""

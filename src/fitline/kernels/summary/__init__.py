@@ -1,0 +1,1 @@
+"""Sums of products of columns, in one pass over the rows."""
