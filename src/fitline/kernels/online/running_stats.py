@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.llvm.compiler import helper, inlined, kernel, vector_kernel
+from fitline.kernels.llvm.compiler import allocating_kernel, helper, inlined, vector_kernel
 from fitline.kernels.online import layout as at
 
 _FAR = 4.0
@@ -19,7 +19,7 @@ def column_of(columns: Array | None, k: int) -> Any:
     return np.uint64(k) if columns is None else np.uint64(columns[k])
 
 
-@kernel
+@allocating_kernel
 def predict_row(state: Floats, table: Floats, packed: bytes) -> float:
     """For a dense row that is followed by two other values."""
     return predict_entries(state, table, np.frombuffer(packed, np.float64)[:-2], None)

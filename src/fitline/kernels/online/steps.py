@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.llvm.compiler import helper, inlined, kernel, vector_kernel
+from fitline.kernels.llvm.compiler import allocating_kernel, helper, inlined, vector_kernel
 from fitline.kernels.llvm.reading import prefetch
 from fitline.kernels.online import layout as at
 from fitline.kernels.online import running_stats as stats
@@ -222,7 +222,7 @@ def _owe_l2(state: Floats, table: Floats, row: Floats, columns: Array | None, ke
         stats.settle(state, table)
 
 
-@kernel
+@allocating_kernel
 def learn_row(state: Floats, table: Floats, moments: Floats, packed: bytes) -> bool:
     """Learn a dense row that is followed by its target and its weight.
 
