@@ -61,3 +61,16 @@ def test_the_screen_says_what_the_best_readable_model_would_cost():
     cost = f"would cost {rmse['ols'] / rmse['knn'] - 1:.0%} more error"
     assert f"Best readable model: ols. Choosing it {cost}" in " ".join(str(result).split())
     assert "readable" not in str(fitline.fit(table, "y", models=["mean", "ols"]))
+
+
+def test_a_long_comparison_shows_ten_models_and_names_the_rest():
+    months = np.arange("2010-01", "2016-01", dtype="datetime64[M]").astype("datetime64[D]")
+    y = 50 + np.arange(72) + 9 * np.sin(np.arange(72) * np.pi / 6) + noise(72)
+    result = fitline.fit({"month": months, "y": y}, "y")
+    lines = [line.replace("*", " ").split() for line in str(result).splitlines()]
+    rows = [line[0] for line in lines if len(line) > 4 and line[0] in result.models]
+    shown = [name for name in result.models if name in rows[:10]]
+    assert len(result.models) > 11
+    assert len(shown) == 10
+    named = next(line for line in lines if "worse" in line)
+    assert set(result.models) - set(shown) <= {word.strip(",") for word in named}

@@ -140,3 +140,18 @@ def test_it_says_when_it_learned_from_a_sample(monkeypatch):
     compared = fitline.fit(table, "y", models=["mean", "kernel"], holdout=0.2).comparison
     assert any("sample of 100 of the 240 rows" in notice for notice in compared.notices)
     assert entry(table, holdout=0.2).predictor.fitted.stored_rows() == 240
+
+
+@pytest.mark.parametrize("model", ["kernel", "blend"])
+def test_a_table_too_large_to_hold_gives_the_same_model_streamed_and_on_dask(model, monkeypatch):
+    dask = pytest.importorskip("dask.dataframe")
+    monkeypatch.setattr(samples, "LEARNING_SAMPLE", samples.RowBudget(0, 200, 200))
+    monkeypatch.setattr(samples, "PIECE_VALUES", 600)
+    table, new = curved(900, 2), curved(100, 2, seed=1)
+    streamed, spread = (
+        fitline.fit(data, "y", models=model, folds=2, split="shuffled").best
+        for data in (table, dask.from_pandas(table.to_pandas(), npartitions=3))
+    )
+    assert streamed.predictor.fitted.stored_rows() < 300
+    assert np.std(streamed.predict(new) - new["y"].to_numpy()) < 0.3
+    assert_allclose(spread.predict(new), streamed.predict(new), atol=0.01)

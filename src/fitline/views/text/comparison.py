@@ -23,6 +23,7 @@ from fitline.wording import counted, listed, number
 _MOST_TERMS = 10
 _MOST_TESTED = 8
 _MOST_CHECKS = 3
+_MOST_MODELS = 10
 _NO_COST = 1e-3
 _NO_SKILL = "No model does clearly better than predicting the mean."
 
@@ -34,7 +35,7 @@ def comparison_document(comparison: Comparison, checks: Sequence[Check]) -> Docu
         *(explanation(comparison) if has_formula else ()),
         *filter(None, [split_sentence(comparison)]),
         Heading(f"Error on rows that each model had not seen ({comparison.validation})"),
-        ranking_grid(comparison),
+        *_short_ranking(comparison),
         verdict(comparison),
         *filter(None, [readable_sentence(comparison)]),
         *filter(None, [subject_sentence(comparison)]),
@@ -81,7 +82,19 @@ def subject_sentence(comparison: Comparison) -> str:
     )
 
 
-def ranking_grid(comparison: Comparison) -> Grid:
+def _short_ranking(comparison: Comparison) -> Document:
+    """Of a long default comparison, the models furthest behind are only named."""
+    names = list(comparison.entries)
+    if comparison.options.models or len(names) <= _MOST_MODELS + 1:
+        return [ranking_grid(comparison)]
+    kept = comparison.best, "mean", "ols"
+    spare = [name for name in names if name not in kept and not registry.method(name).is_baseline]
+    hidden = spare[_MOST_MODELS - len(names) :]
+    behind = f"{listed(hidden, most=len(hidden))} did worse than {spare[-len(hidden) - 1]}."
+    return [ranking_grid(comparison, hidden), f"{behind} --json has every model."]
+
+
+def ranking_grid(comparison: Comparison, hidden: Sequence[str] = ()) -> Grid:
     rows = [
         [
             f"{'*' if name == comparison.best else ' '} {name}",
@@ -89,6 +102,7 @@ def ranking_grid(comparison: Comparison) -> Grid:
             settings_text(entry.predictor.settings, WIDEST_CELL),
         ]
         for name, entry in comparison.entries.items()
+        if name not in hidden
     ]
     return Grid(["  Model", *METRIC_NAMES, "Settings"], rows, left=(0, 5))
 
