@@ -25,7 +25,7 @@ def test_a_lead_that_rests_on_two_rows_does_not_win():
     ranking = ranked(lucky, steady)
     assert ranking.order([0, 1]) == [0, 1]
     assert ranking.pick([0, 1]) == 1
-    assert ranked(steady, lucky).pick([0, 1]) == 1  # A simpler form that fails is not excused.
+    assert ranking.pick([0, 1], unbounded=[1]) == 0
 
 
 def test_a_model_far_behind_is_not_picked_however_few_rows_put_it_there():

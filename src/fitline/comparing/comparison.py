@@ -18,7 +18,7 @@ from fitline.evaluation.metrics import Errors, Metrics
 from fitline.evaluation.ranking import Gap, Ranking
 from fitline.execution.threads import parallel_map
 from fitline.models import registry
-from fitline.models.method import Method
+from fitline.models.method import DEVIANCE, Method
 from fitline.models.scoring import UNBOUNDED, FoldModels, score_source
 from fitline.predicting.model import Card, Predictor
 from fitline.study.options import FitOptions
@@ -120,8 +120,11 @@ def compare(study: SplitTable) -> Comparison:
     shown = _shown(methods, ranking) if not options.models else list(range(len(names)))
     baselines = [model for model in shown if methods[model].is_baseline]
     forecasts = [m for m in shown if methods[m].needs_timeline and m not in baselines]
+    linked = [model for model in shown if methods[model].loss == DEVIANCE]
     best = (
-        ranking.pick_forward(shown, forecasts[0], baselines) if forecasts else ranking.pick(shown)
+        ranking.pick_forward(shown, forecasts[0], baselines)
+        if forecasts
+        else ranking.pick(shown, linked)
     )
     design = with_training_defaults(dataset.design, dataset.summary(training.parts).x_mean)
 

@@ -56,12 +56,12 @@ class Ranking:
     def order(self, models: Sequence[int]) -> list[int]:
         return sorted(models, key=lambda model: self.rmse[model])
 
-    def pick(self, models: Sequence[int]) -> int:
+    def pick(self, models: Sequence[int], unbounded: Sequence[int] = ()) -> int:
         """The simplest model that ties with the lowest error, unless a few rows made that lowest.
 
         Another sample would have other such rows. So a model that the RMSE cannot tell from the
-        leader takes over if its winsorised RMSE is lower. A simpler one does not: its few large
-        errors are its form failing, as when a log link overshoots.
+        leader takes over if its winsorised RMSE is lower. The `unbounded` do not: when a link
+        overshoots, a few large errors are the model's own fault.
         """
         lowest = self.order(models)[0]
         gaps = {model: self.gap(model, lowest) for model in models}
@@ -69,7 +69,7 @@ class Ranking:
         steadier = [
             model
             for model, gap in gaps.items()
-            if model > lowest
+            if model not in unbounded
             and not gap.clear
             and gap.rmse <= farthest
             and steady[model] + self._rounding < (1 - _STEADIER_SHARE) * steady[lowest]
