@@ -79,6 +79,7 @@ def test_other_tables_are_shuffled_without_a_word(columns):
         {"patient": [f"p{n}" for n in PEOPLE]},
         {"q": PEOPLE},
         {"country": [f"c{n}" for n in PEOPLE], "year": 2000 + np.arange(240) % 6},
+        {"name": [f"n{n}" for n in PEOPLE], "visit": np.arange(240) % 6},
     ],
     ids=" and ".join,
 )
@@ -92,6 +93,15 @@ def test_subjects_have_one_error_when_new_and_one_when_known(columns, tmp_path):
     assert found["models"][model.name]["known_subjects"]["rmse"] == pytest.approx(0.57, rel=0.25)
     assert fitline.evaluate(model, table).metrics.rmse < 0.7
     assert fitline.evaluate(model, table.drop(subject)).metrics.rmse > 1.5
+
+
+def test_subjects_are_found_despite_growth_and_numbering_by_arm():
+    number, week = np.divmod(np.arange(240), 6)
+    columns = {"week": week, "diet": number // 14}
+    shared = 30 * week + 25 * (number // 14) + Y / 2
+    chicks = pl.DataFrame(columns | {"chick": number, "y": shared + OWN})
+    assert validation(chicks) == "5 folds, keeping each chick together"
+    assert validation(pl.DataFrame(columns | {"dose": number, "y": shared + number})) == SHUFFLED
 
 
 @pytest.mark.parametrize("times", [2, 3])

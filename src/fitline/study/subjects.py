@@ -19,7 +19,10 @@ from fitline.tables.values.readings import Reading
 FEWEST_SUBJECTS = 10
 """Fewer are the levels of a category, which new rows will share."""
 _FEWEST_ROWS_EACH = 1.25
-_BEINGS = "subject|subj|patient|person|individual|participant|respondent|customer|client|user"
+_BEINGS = (
+    "subject|subj|patient|person|individual|participant|respondent|customer|client|user"
+    "|proband|teilnehmer|kunde|sujet|sujeto|paciente|participante|cliente|usuario"
+)
 _PLACES = "firm|store|shop|site|station|batch|machine"
 _COUNTABLE = (
     "student|employee|worker|member|player|household|family|animal|child|driver|company|school"
@@ -27,6 +30,14 @@ _COUNTABLE = (
 )
 """Alone, these also name amounts: years of school, stays in hospital."""
 _NUMBER_WORDS = "nr|no|num|number|code|key|#"
+_OCCASION = re.compile(
+    r"(visit|wave|session|round|trial|occasion|season|age|(year|month|week|day|hour|minute)s?"
+    r"|time ?point|follow ?up|besuch|welle|woche|zeit|visite|visita|semana)"
+    rf"( ?({_NUMBER_WORDS}))?"
+)
+"""What a subject is measured at, if not at times of a timeline."""
+_SUBJECTS_IN_ARM = 5
+"""On average, and for three arms at least. With fewer, what is left of a smooth curve would look unordered."""
 _STRONG_EVIDENCE = 4.0
 """Standard errors by which subjects must differ. Every whole-number column is tried."""
 _UNRELATED = 0.3
@@ -46,7 +57,7 @@ class Label:
 
 def find_labels(table: Table, columns: Sequence[ColumnProfile], target: str) -> list[Label]:
     """Among `columns`, those whose values repeat and name something. The finest comes first."""
-    times = [c.name for c in table.columns if c.name != target and time_unit(c)]
+    times = [c.name for c in table.columns if c.name != target and _is_occasion(c)]
     candidates = [column for column in columns if _may_label(column, bool(times))]
     candidates.sort(key=lambda column: (not _is_named(column), column.is_numeric))
     if not candidates:
@@ -70,8 +81,12 @@ def find_labels(table: Table, columns: Sequence[ColumnProfile], target: str) -> 
     return sorted(labels, key=lambda label: -label.count)
 
 
+def _is_occasion(column: ColumnProfile) -> bool:
+    return bool(time_unit(column) or _OCCASION.fullmatch(_words(column)))
+
+
 def _may_label(column: ColumnProfile, has_times: bool) -> bool:
-    if column.is_declared or column.is_unnamed or time_unit(column):
+    if column.is_declared or column.is_unnamed or _is_occasion(column):
         return False
     if column.reading.kind == "label":
         return column.role != "text" and (has_times or _is_named(column))
@@ -96,34 +111,60 @@ def _acts_as_subject(
 ) -> bool:
     """Each value is seen once at each time or equally often, and a number's size says nothing."""
     frame = frame.filter(row_keys(frame, [column.name, target, *times]).is_first_distinct())
-    groups = frame[column.name].rank("dense").to_numpy().astype(np.int64) - 1
+    groups = _codes(frame[column.name])
     sizes = np.bincount(groups)
-    is_panel = sizes.mean() >= 2 and any(
-        row_keys(frame, [column.name, time]).n_unique() == len(frame)
-        and 4 * sizes.mean() >= frame[time].n_unique()
+    if sizes.mean() < 2:
+        return False
+    crossed = [
+        time
         for time in times
-    )
-    if not column.is_numeric or sizes.mean() < 2:
-        return bool(is_panel)
+        if row_keys(frame, [column.name, time]).n_unique() == len(frame)
+        and 4 * sizes.mean() >= frame[time].n_unique()
+    ]
+    if not column.is_numeric:
+        return bool(crossed)
     # If nothing else varies within a value, its rows are replicates.
     others = [name for name in frame.columns if name != target]
     varies = row_keys(frame, others).n_unique() > len(sizes)
     is_balanced = np.mean(sizes == np.median(sizes)) >= 0.7 and np.median(sizes) >= 3 and varies
-    is_likely = is_panel or is_balanced or re.fullmatch(_COUNTABLE, _words(column))
-    return bool(is_likely) and _differ_in_no_order(groups, frame[target].to_numpy())
-
-
-def _differ_in_no_order(groups: Ints, y: Floats) -> bool:
-    """Whether the groups' means differ, but those of neighbours are no more alike than others."""
+    if not (crossed or is_balanced or re.fullmatch(_COUNTABLE, _words(column))):
+        return False
+    y = frame[target].to_numpy()
     y = np.argsort(np.argsort(y, kind="stable")).astype(float) if len(np.unique(y)) > 20 else y
-    sizes = np.bincount(groups)
-    means = np.bincount(groups, y) / sizes - y.mean()
+    one_arm = np.zeros_like(groups)
+    if not crossed:
+        return _differ_in_no_order(groups, y, one_arm)
+    # Growth over time hides how subjects differ, and they are often numbered arm by arm.
+    y = _less_means(y, _codes(frame[crossed[0]]))
+    arms = (
+        _codes(frame[name])
+        for name in others
+        if _SUBJECTS_IN_ARM * max(frame[name].n_unique(), 3) <= len(sizes)
+        and row_keys(frame, [column.name, name]).n_unique() == len(sizes)
+    )
+    return any(_differ_in_no_order(groups, y, arm) for arm in (one_arm, *arms))
+
+
+def _codes(values: pl.Series) -> Ints:
+    """From 0, in the order of the values, with gaps last."""
+    return (values.rank("dense").fill_null(values.n_unique()) - 1).to_numpy().astype(np.int64)
+
+
+def _less_means(y: Floats, groups: Ints) -> Floats:
+    return np.asarray(y - (np.bincount(groups, y) / np.bincount(groups))[groups])
+
+
+def _differ_in_no_order(groups: Ints, y: Floats, arms: Ints) -> bool:
+    """Whether an arm's groups differ in mean, but neighbours are no more alike than others."""
+    y, sizes = _less_means(y, arms), np.bincount(groups)
+    means = np.bincount(groups, y) / sizes
     between, count = sizes @ means**2 / (len(sizes) - 1), len(sizes)
-    within = np.sum((y - y.mean() - means[groups]) ** 2) / (len(y) - count)
+    within = np.sum((y - means[groups]) ** 2) / (len(y) - count)
     doubt = np.sqrt(2 / (count - 1) + 2 / (len(y) - count))
     differ = between > within * (1 + _STRONG_EVIDENCE * doubt)
+    alike = (means[1:] * means[:-1])[np.diff(np.bincount(groups, arms) / sizes) == 0]
     return bool(
-        differ and means[1:] @ means[:-1] < _UNRELATED * (1 - within / between) * (means @ means)
+        differ and alike.sum() <= _UNRELATED * (1 - within / between) * len(alike) * means.var()
     )
 
 
