@@ -76,3 +76,12 @@ def test_a_pandas_categorical_keeps_its_order(ordered, fit):
     model = fit(pd.DataFrame({"size": sizes, "y": [3, 1, 2, 9] * 5})).best
     assert model.predictor.design.blocks[0].levels == ("low", "mid", "high")
     assert model.predict(pd.DataFrame({"size": sizes[:4]})) == pytest.approx([3, 1, 2, 9])
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+@pytest.mark.parametrize("write", ["to_parquet", "to_feather"])
+def test_a_pandas_categorical_keeps_its_order_in_a_file(ordered, write, fit, tmp_path):
+    sizes = pd.Categorical(["high", "low", "mid", None] * 5, ["low", "mid", "high"], ordered)
+    getattr(pd.DataFrame({"size": sizes, "y": [3, 1, 2, 9] * 5}), write)(tmp_path / "sizes")
+    model = fit(tmp_path / "sizes").best
+    assert model.predictor.design.blocks[0].levels == ("low", "mid", "high")

@@ -1,8 +1,10 @@
 """Parquet and Arrow files, read a run of rows at a time."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +29,7 @@ class _Reader:
     width: int = 0
     at_once: int = 1
     """The columns that are read together."""
+    orders: Mapping[str, list[str]] = field(default_factory=dict)
 
     def scan(self) -> pl.LazyFrame:
         scan = pl.scan_parquet if self.is_parquet else pl.scan_ipc
@@ -37,7 +40,8 @@ class _Reader:
         groups = (range(at, min(at + self.at_once, self.width)) for at in firsts)
         with blaming(self.name), native_reading:
             frames = (self.scan().select(pl.nth(g)).slice(start, rows).collect() for g in groups)
-            return [flat for frame in frames for cells in frame for flat in flat_columns(cells)]
+            columns = (cells for frame in frames for cells in _ordered(frame, self.orders))
+            return [flat for cells in columns for flat in flat_columns(cells)]
 
     def load(self, names: tuple[str, ...], start: int, rows: int) -> Parsed:
         columns = zip(names, self.columns(start, rows), strict=True)
@@ -48,9 +52,9 @@ def open_columnar(content: Content, format: str) -> Input:
     """`format` is Parquet, Arrow or Arrow stream."""
     with native_reading:
         if format == "Arrow stream":
-            return frame_input(
-                *to_frame(pl.read_ipc_stream(content.whole())), content.name, "Arrow"
-            )
+            frame = pl.read_ipc_stream(content.whole())
+            frame = _ordered(frame, _level_orders(content, format, frame.schema))
+            return frame_input(*to_frame(frame), content.name, "Arrow")
         reader = _Reader(content.name, content.whole(), format == "Parquet")
         schema = reader.scan().collect_schema()
         limits.check_columns(width := len(schema))
@@ -58,17 +62,55 @@ def open_columnar(content: Content, format: str) -> Input:
         # A constant column takes no room in these formats, so even a real table may pack very well.
         limits.check_expansion(content.name, 2 * content.size, rows * width)
         digits = re.findall(r"Decimal\(precision=(\d+)", str(schema.dtypes()))
-        if max(map(int, digits), default=0) > _POLARS_DIGITS:
-            return frame_input(*to_frame(_with_pyarrow(content, format)), content.name, format)
+        orders = _level_orders(content, format, schema)
+        # In an Arrow file pandas marks a categorical's gaps with a code that Polars refuses.
+        if max(map(int, digits), default=0) > _POLARS_DIGITS or (orders and format == "Arrow"):
+            header, frame = to_frame(_with_pyarrow(content, format))
+            return frame_input(header, _ordered(frame, orders), content.name, format)
         header = [flat.name for cells in schema.to_frame() for flat in flat_columns(cells)]
     limits.check_columns(len(names := column_names(header)))
     step = reading.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
     step *= reading.PARQUET_BATCHES if format == "Parquet" else 1
     at_once = width // 5 + 1 if content.size > reading.WHOLE_ROW_GROUP_BYTES else width or 1
-    load = partial(replace(reader, width=width, at_once=at_once).load, names)
+    load = partial(replace(reader, width=width, at_once=at_once, orders=orders).load, names)
     parts = [partial(load, start, step) for start in range(0, max(rows, 1), step)]
     size = max(content.size, 8 * rows * len(names))
     return Input(content.name, format, names, parts, size, unnamed(header, names))
+
+
+def _level_orders(content: Content, format: str, schema: pl.Schema) -> dict[str, list[str]]:
+    """The levels of ordered dictionaries and pandas categoricals, whose order Polars drops."""
+    names = [name for name, kind in schema.items() if kind == pl.Categorical]
+    if not names or not find_spec("pyarrow"):
+        return {}
+    from pyarrow import ipc, parquet
+
+    with blaming(content.name), content.open() as file:
+        if format == "Parquet":
+            whole = parquet.ParquetFile(file)
+            batches, fields = whole.iter_batches(1, columns=names), whole.schema_arrow
+        elif format == "Arrow":
+            whole = ipc.open_file(file)
+            batches, fields = map(whole.get_batch, range(whole.num_record_batches)), whole.schema
+        else:
+            batches = ipc.open_stream(file)
+            fields = batches.schema
+        first = next(iter(batches), None)
+    is_pandas = b"pandas" in (fields.metadata or ())
+    columns = {} if first is None else {name: first[name] for name in names}
+    return {
+        name: cells.dictionary.drop_null().to_pylist()
+        for name, cells in columns.items()
+        if hasattr(cells, "dictionary") and (is_pandas or cells.type.ordered)
+    }
+
+
+def _ordered(frame: pl.DataFrame, orders: Mapping[str, list[str]]) -> pl.DataFrame:
+    """Later parts of a file may bring further levels."""
+    for name in orders.keys() & frame.columns:
+        levels = dict.fromkeys([*orders[name], *sorted(frame[name].drop_nulls().unique())])
+        frame = frame.with_columns(frame[name].cast(pl.Enum(list(levels))))
+    return frame
 
 
 def _with_pyarrow(content: Content, format: str) -> object:
