@@ -94,6 +94,7 @@ FAMILIES = {
     "seasonal growth": (seasonal_growth, ALONG_TIME, 60, 0.95),
     "an unseen level": (unseen_level, {"models": ["ols"]}, 40, 0.95),
     "a new subject": (new_subject, {}, 16, 0.95),
+    "a new absorbed subject": (new_subject, {"formula": "y ~ x | patient"}, 30, 0.95),
     "a known subject": (known_subject, {}, 10, 0.95),
     "a line past the range": (past_the_range(lambda x: 3 * x), {"models": ["ols"]}, 40, 0.95),
     "a curve past the range": (past_the_range(np.square), {"models": ["terms"]}, 30, 0.95),

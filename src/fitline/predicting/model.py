@@ -164,7 +164,8 @@ class Predictor:
     ) -> Floats:
         design, doubt, scale = self.design, np.zeros(len(x)), np.ones(len(x))
         if calibration.widens:
-            doubt = widening.unseen_margin(design, frame, self.predict, level)
+            subject = self.subjects.block.source if self.subjects else None
+            doubt = widening.unseen_margin(design, frame, self.predict, level, subject)
         if calibration.is_classical and (inference := self.fitted.statistics()):
             prepared = self.preparation.apply(x)
             table = inference.intervals(self.fitted.line_rows(prepared), level=level)

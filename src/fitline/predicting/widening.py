@@ -24,13 +24,20 @@ def outside(design: Design, x: Floats, by: float, but: Collection[str] = ()) -> 
 
 
 def unseen_margin(
-    design: Design, frame: pl.DataFrame, predict: Callable[[Floats], Floats], level: float
+    design: Design,
+    frame: pl.DataFrame,
+    predict: Callable[[Floats], Floats],
+    level: float,
+    but: str | None = None,
 ) -> Floats:
-    """A new level differs from the average one as the known levels differ from each other."""
+    """A new level differs from the average one as the known levels differ from each other.
+
+    The column `but` kept its levels in separate folds, so held-out errors include that already.
+    """
     squares = np.zeros(len(frame))
     for block in (b for b in design.categories if not b.part and len(b.levels) > 1):
         new = block.places(frame[block.source]) == UNSEEN
-        if new.any():
+        if new.any() and block.source != but:
             rows, count = frame.filter(new), min(len(block.levels), _MOST_LEVELS)
             labels = (block.levels[place * len(block.levels) // count] for place in range(count))
             others = (rows.with_columns(pl.lit(label).alias(block.source)) for label in labels)

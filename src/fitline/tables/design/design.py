@@ -22,7 +22,7 @@ from fitline.linear.categories.matrix import (
 from fitline.tables import limits
 from fitline.tables.chunks import Text
 from fitline.tables.design.timeline import Timeline
-from fitline.tables.design.valued_levels import ValuedLevels
+from fitline.tables.design.valued_levels import ValuedLevels, value_labels
 from fitline.tables.profiles import calendar_part, measure
 from fitline.tables.remarks import with_counts
 from fitline.tables.values.cells import level_key, truth
@@ -410,7 +410,9 @@ class Design:
                 rows = np.flatnonzero(block.places(series) == UNSEEN)
                 if rows.size:
                     unseen[block.source] = len(rows)
-                    example = example or str(series[int(rows[0])])
+                    first = series.slice(int(rows[0]), 1)
+                    is_valued = first.dtype.is_numeric() or first.dtype.is_temporal()
+                    example = example or (value_labels(first) if is_valued else first)[0]
         return Surprises(unseen, filled, far, example)
 
 
