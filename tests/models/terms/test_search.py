@@ -169,3 +169,10 @@ def test_two_odd_rows_that_share_two_levels_get_no_term_of_their_own():
     y[:2] -= 40
     terms, _ = find(x, y)
     assert not curves(terms)
+
+
+def test_a_level_with_filled_gaps_gets_no_curve():
+    level = np.tile([0.0, 1.0, 0.0, 0.3], 30)
+    y = 5.0 * (level == 1) + np.random.default_rng(0).normal(0, 0.1, 120)
+    terms, _ = find_terms(level[:, None], y, None, np.arange(1), np.empty((120, 0)), levels=[0])
+    assert terms == [(Factor(0),)]

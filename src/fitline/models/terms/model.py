@@ -116,7 +116,8 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
     rows = _searched_rows(training, list(named))
     usable = names.plain[:0] if settings[ONLY_TERMS] else names.plain
     seen = training.without_copies(rows)
-    found, scale = find_terms(seen.x, seen.y, seen.weights, usable, evaluate(list(named), seen.x))
+    given, levels = evaluate(list(named), seen.x), np.flatnonzero(names.is_level).tolist()
+    found, scale = find_terms(seen.x, seen.y, seen.weights, usable, given, levels)
     expansion = Expansion.within([*named, *found], rows.x, scale)
     response = Response.of(scale, rows.y)
     line, inference = LinearFit(float(training.summary.y_mean[0]), np.empty(0)), None

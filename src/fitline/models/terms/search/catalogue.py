@@ -4,6 +4,7 @@ Each column is cut into a few bins, within which every factor is a straight line
 exactly, logs and powers nearly). Sums by bin then give the inner products of all its factors.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -22,7 +23,7 @@ NEAR_KNOTS = 10
 
 
 class _BinnedColumn:
-    def __init__(self, index: int, values: Floats) -> None:
+    def __init__(self, index: int, values: Floats, is_level: bool) -> None:
         self.index, self.ordered = index, np.sort(values)
         self.end = min(_END_ROWS, max(len(values) // 4, 1))
         """The fewest rows on either side of a knot."""
@@ -35,7 +36,8 @@ class _BinnedColumn:
         widths = np.where(self.highs > self.lows, self.highs - self.lows, 1.0)
         self.places = (values - self.lows[self.bins]) / widths[self.bins]
         """How far across its bin each value lies, from 0 to 1."""
-        self.two_valued = len(distinct) == 2
+        self.two_valued = is_level or len(distinct) == 2
+        """A level has a third value where a gap was filled, but no curve."""
         low, high = float(distinct[0]), float(distinct[-1])
         # Zero is a natural origin unless the values lie far from it, as years and timestamps do.
         near_zero = max(low, -high) < 2 * (high - low) and not self.two_valued
@@ -119,9 +121,9 @@ class _PaddedColumns:
 class Catalogue:
     """The factors of the columns of `x`, none of which is constant."""
 
-    def __init__(self, x: Floats) -> None:
+    def __init__(self, x: Floats, levels: Collection[int] = ()) -> None:
         self.x = x
-        self._columns = [_BinnedColumn(index, x[:, index]) for index in range(x.shape[1])]
+        self._columns = [_BinnedColumn(at, x[:, at], at in levels) for at in range(x.shape[1])]
         self.two_valued = [column.two_valued for column in self._columns]
         self.fewest_rows = min(_FEWEST_ROWS, len(x) // 8)
         """That a product must rest on."""

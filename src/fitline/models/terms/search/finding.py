@@ -1,5 +1,6 @@
 """Finds the terms of a formula, and the scale of the target on which they do best."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,11 +40,17 @@ class _Contender:
 
 
 def find_terms(
-    x: Floats, y: Floats, weights: Floats | None, usable: Ints, given: Floats
+    x: Floats,
+    y: Floats,
+    weights: Floats | None,
+    usable: Ints,
+    given: Floats,
+    levels: Sequence[int] = (),
 ) -> tuple[list[Term], Scale]:
     """Terms in the `usable` columns of `x` that add to the columns `given`.
 
-    With given columns the target stays in its own units, in which the user chose them.
+    With given columns the target stays in its own units, in which the user chose them. The columns
+    `levels` say yes or no.
     """
     if isinstance(x, CodedMatrix) and len(x.layout.level_columns) > DENSE_LEVELS:
         usable = np.setdiff1d(usable, weak_levels(x, y, weights))
@@ -57,7 +64,9 @@ def find_terms(
     with serial_blas(), np.errstate(all="ignore"):
         kept, count = shortlist(x[:, usable], y, shares, _SEARCHED_LINES, _SEARCHED_SPARES)
         columns = usable[kept]
-        catalogue = Catalogue(np.asfortranarray(x[:, columns]))
+        catalogue = Catalogue(
+            np.asfortranarray(x[:, columns]), np.flatnonzero(np.isin(columns, levels)).tolist()
+        )
 
         def straight(scale: Scale) -> _Contender:
             response = Response.of(scale, y)
