@@ -37,7 +37,7 @@ _OCCASION = re.compile(
 )
 """What a subject is measured at, if not at times of a timeline."""
 _SUBJECTS_IN_ARM = 5
-"""On average, and for three arms at least. With fewer, what is left of a smooth curve would look unordered."""
+"""On average, and for three arms at least. With fewer, what is left of a curve looks unordered."""
 _STRONG_EVIDENCE = 4.0
 """Standard errors by which subjects must differ. Every whole-number column is tried."""
 _UNRELATED = 0.3
