@@ -71,3 +71,8 @@ def test_an_interrupted_write_changes_nothing(tmp_path):
 def test_a_folder_is_not_replaced(tmp_path):
     with pytest.raises(FitlineError, match="is a folder"), atomic_write(tmp_path):
         pass
+
+
+def test_joined_batches_keep_their_order_and_their_numbers():
+    numbered = Source("abcde").map(lambda index, part: f"{index}{part}")
+    assert list(numbered.joined(2, "".join).stream(str)) == ["0a1b", "2c3d", "4e"]

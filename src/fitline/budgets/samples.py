@@ -21,6 +21,8 @@ LEARNING_SAMPLE = RowBudget(12_000_000, 2_000, 200_000)
 """The same, when a model learns from the sample."""
 PIECE_VALUES = 4_000_000
 """Encoded at once by a thread, so that many levels do not make a batch large."""
+ROWS_FOR_A_LEVEL = 10
+"""In a batch, if it can hold them. The totals of five folds then cost less than the rows do."""
 NEIGHBOR_SAMPLE = RowBudget(2_000_000, 10_000, 50_000)
 """What kNN learns from in a comparison. More would make it the slowest model by far."""
 NEIGHBOR_SCORING_NANOSECONDS, FEWEST_SCORED_ROWS = 5e9, 10_000
@@ -39,6 +41,8 @@ DEFAULT_GLM_COLUMNS = 400
 # Splitting.
 BALANCED_ROWS, BALANCED_GROUPS = 100_000, 20_000
 """Past these, folds that are drawn at random are within about 1% of even, with no list to keep."""
+ONE_FOLD_ROWS = 500_000
+"""From here a formula is scored on one fold, whose 100,000 rows give an RMSE to about 0.2%."""
 SHUFFLED_HOLDOUT_ROWS = 10_000_000
 """Up to here a holdout is scikit-learn's own permutation, which takes 40 MB."""
 TIME_SAMPLE = 200_000

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets import samples
 from fitline.evaluation.folds import RowParts, Split, fold_plan
 from fitline.evaluation.intervals import calibrate
 from fitline.evaluation.metrics import errors
@@ -57,7 +58,11 @@ def with_known_subjects(study: SplitTable, dataset: Dataset, predictor: Predicto
         is_scored = ~seen & (counts[subjects] > 0) & (subjects > 0)
         return np.where(is_scored, predictions.clip(*predictor.bounds), np.nan)
 
-    predictions = np.fmax.reduce(over(held_out, plan.splits, shuffled))
+    # Of a large table this is only a sample, and folds past a known error would add little.
+    needed = len(plan.splits)
+    if len(sample.frame) < study.table.rows:
+        needed = max(round(needed * samples.FEWEST_SCORED_ROWS / len(rows)), 1)
+    predictions = np.fmax.reduce(over(held_out, plan.splits[:needed], shuffled))
     if not (scored := ~np.isnan(predictions)).any():
         return predictor
     rows, predictions = rows.take(scored), predictions[scored]

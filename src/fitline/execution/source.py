@@ -88,6 +88,17 @@ class Source(Generic[T]):
             self.engine,
         )
 
+    def joined(self, count: int, join: Callable[[list[T]], T]) -> "Source[T]":
+        """A source with `join(batches)` for each run of `count` batches.
+
+        On a cluster they stay apart, since they may lie on different workers.
+        """
+        if count < 2 or not isinstance(self.engine, Threads):
+            return self
+        load, numbered = self.load, list(enumerate(self.parts))
+        runs = [numbered[start : start + count] for start in range(0, len(numbered), count)]
+        return Source(runs, lambda _, run: join([load(*each) for each in run]), self.engine)
+
     def reduce(self, step: Callable[[T], R], merge: Merge[R], label: str = "") -> R:
         """One pass: `step` on every batch, and the results merged in order."""
         return self.engine.reduce(self.parts, self._task(step), merge, label)

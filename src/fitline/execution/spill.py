@@ -14,6 +14,8 @@ import numpy as np
 from fitline.errors import FitlineError
 
 _ALIGNMENT = 64
+_READ_AROUND = 2**16
+"""Linux maps up to this much before a page that is read, and that would otherwise stay."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,9 @@ class Spill:
             whole = self._map
         window = np.frombuffer(whole, np.uint8, length, place.offset)
         if hasattr(mmap, "MADV_DONTNEED"):  # Pages leave memory with the last array on them.
-            weakref.finalize(window, whole.madvise, mmap.MADV_DONTNEED, place.offset, length)
+            before = min(_READ_AROUND, place.offset)
+            span = place.offset - before, before + length
+            weakref.finalize(window, whole.madvise, mmap.MADV_DONTNEED, *span)
         header, *buffers = (window.data[start : start + size] for start, size in place.pieces)
         return pickle.loads(header, buffers=buffers)
 
@@ -67,7 +71,7 @@ class Spill:
                 piece = piece[self._file.write(piece) :]
         except OSError as error:
             raise FitlineError(
-                f"Cannot hold the parsed table in {tempfile.gettempdir()}: {error.strerror}. "
+                f"Cannot hold the rows in {tempfile.gettempdir()}: {error.strerror}. "
                 "Free some space there, or set TMPDIR to a folder that has room."
             ) from error
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import polars as pl
-
 from fitline.errors import FitlineError
 from fitline.models.formula.parsing import ParsedFormula, parse_formula
 from fitline.models.formula.variables import Category
 from fitline.models.settings import FORMULA
 from fitline.study.options import FitOptions
+from fitline.study.value_counts import value_counts
 from fitline.tables import limits
 from fitline.tables.design.design import CALENDAR_LABELS, Design
 from fitline.tables.design.planning import (
@@ -18,7 +17,6 @@ from fitline.tables.design.planning import (
     level_block,
     number_block,
 )
-from fitline.tables.design.valued_levels import value_labels
 from fitline.tables.table import Table
 from fitline.tables.values.names import quoted
 
@@ -66,32 +64,11 @@ def _level_rows(table: Table, category: Category) -> list[tuple[str, int]]:
         raise FitlineError(
             f"{quoted(column.name)} holds times. For levels, use hour({column.name})."
         )
-    counts = column.levels if column.reading.kind == "label" else _value_rows(table, column.name)
+    is_label = column.reading.kind == "label"
+    counts = column.levels if is_label else value_counts(table, column.name, limits.MAX_LEVELS)
     if counts is None:
         raise FitlineError(
             f"{quoted(column.name)} has over {limits.MAX_LEVELS:,} levels, which is the limit. "
             "Leave it out, or group its values first."
         )
     return list(counts.items())
-
-
-def _value_rows(table: Table, name: str) -> dict[str, int] | None:
-    """The rows at each distinct number or date, in rising order. `None` past the limit."""
-
-    def if_few(counts: pl.DataFrame) -> pl.DataFrame | None:
-        return counts if len(counts) <= limits.MAX_LEVELS else None
-
-    def merge(one: pl.DataFrame | None, other: pl.DataFrame | None) -> pl.DataFrame | None:
-        if one is None or other is None:
-            return None
-        return if_few(pl.concat([one, other]).group_by("value").sum())
-
-    counts = table.batches.reduce(
-        lambda batch: if_few(batch.frame[name].alias("value").value_counts()),
-        merge,
-        "Finding levels",
-    )
-    if counts is None:
-        return None
-    values, rows = counts.sort("value")
-    return dict(zip(value_labels(values), rows.to_list(), strict=True))

@@ -26,7 +26,7 @@ from fitline.tables.read import open_table
 from fitline.tables.remarks import require_settled
 from fitline.tables.table import Batch, Table
 from fitline.training.dataset import Dataset, summarized
-from fitline.training.rows import Rows
+from fitline.training.rows import Rows, joined
 from fitline.wording import counted, listed
 
 
@@ -69,6 +69,7 @@ class SplitTable:
         size = budget.rows(design.width)
         plan, seed = self.splitting.plan, self.options.seed
         rows = in_pieces(self.table, design).map(self.encoder(design))
+        rows = rows.joined(_batches_at_once(self.table, design), joined)
         if settings.formula and self.table.rows * design.width <= FORMULA_KEPT_VALUES:
             rows = rows.keep(lambda batch: (batch, None), spill=False)[0]
         dataset = summarized(rows, self.table.rows, design, plan, seed, size)
@@ -102,6 +103,13 @@ def in_pieces(table: Table, design: Design) -> Source[Batch]:
     most_rows = max(samples.PIECE_VALUES // columns, 4 * columns)
     pieces = math.ceil(table.rows / len(table.batches.parts) / most_rows)
     return table.batches.divided(pieces, _piece) if pieces > 1 else table.batches
+
+
+def _batches_at_once(table: Table, design: Design) -> int:
+    """A batch's summary has totals for every coded level, which few rows would not repay."""
+    levels = len(design.names) - design.width
+    wanted = min(samples.ROWS_FOR_A_LEVEL * levels, samples.PIECE_VALUES // max(design.width, 1))
+    return round(wanted * len(table.batches.parts) / table.rows)
 
 
 def _piece(batch: Batch, piece: int, pieces: int) -> Batch:

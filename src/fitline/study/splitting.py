@@ -75,7 +75,17 @@ def split_table(found: Structure, options: FitOptions, *, partitioned: bool) -> 
     splitting = split_rows(
         table.rows, count, options.holdout, options.seed, partitioned=partitioned
     )
-    return replace(splitting, plan=replace(splitting.plan, is_shuffled=True))
+    plan = replace(splitting.plan, is_shuffled=True)
+    return _with_folds_needed(replace(splitting, plan=plan), table.rows, options)
+
+
+def _with_folds_needed(splitting: Splitting, rows: int, options: FitOptions) -> Splitting:
+    """A formula is compared with nothing, so one fold of very many rows or groups can score it."""
+    is_asked = options.folds or options.holdout
+    if is_asked or not options.settings.formula or rows < samples.ONE_FOLD_ROWS:
+        return splitting
+    plan = replace(splitting.plan, splits=splitting.plan.splits[:1])
+    return replace(splitting, plan=plan, description=f"the first of {splitting.description}")
 
 
 def split_rows(
@@ -136,9 +146,7 @@ def _by_group(
     options: FitOptions,
 ) -> Splitting:
     holdout, seed = options.holdout, options.seed
-    sizes = table.batches.reduce(
-        lambda batch: _if_few(keys(batch).value_counts(name="rows")), _add_sizes, "Counting groups"
-    )
+    sizes = table.batches.reduce(lambda batch: _sizes(keys(batch)), _add_sizes, "Counting groups")
     plan = _plan(table.rows if sizes is None else len(sizes), units, count, holdout)
     if sizes is not None:
         names, parts = sizes["group"], np.empty(len(sizes), np.int64)
@@ -153,7 +161,14 @@ def _by_group(
         return found
 
     held_out = f"about {_percent(holdout)} held out" if holdout else f"{count} folds"
-    return Splitting(plan, parts_of, f"{held_out}, keeping {kept} together")
+    splitting = Splitting(plan, parts_of, f"{held_out}, keeping {kept} together")
+    return _with_folds_needed(splitting, table.rows, options) if sizes is None else splitting
+
+
+def _sizes(keys: pl.Series) -> pl.DataFrame | None:
+    """An estimate, which is good to a few percent, spares counting far too many groups."""
+    is_hopeless = int(keys.hash().approx_n_unique()) > 1.5 * samples.BALANCED_GROUPS
+    return None if is_hopeless else _if_few(keys.value_counts(name="rows"))
 
 
 def _if_few(sizes: pl.DataFrame) -> pl.DataFrame | None:

@@ -6,6 +6,7 @@ of freedom, where `g` counts the clusters (of two ways, the fewer) or the period
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -14,7 +15,7 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.errors import FitlineError
 from fitline.linear.covariance.choice import ErrorChoice
-from fitline.linear.covariance.totals import KeyedScores
+from fitline.linear.covariance.totals import KeyedScores, Runs
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,17 @@ class Meat:
 
 
 def dependent_meat(
-    choice: ErrorChoice, runs: Iterable[KeyedScores], rows: int, parameters: int
+    choice: ErrorChoice, runs: Runs, rows: int, parameters: int
 ) -> tuple[Meat, ErrorChoice]:
     """The meat from `KeyTotals.runs`, and the choice with its lags settled.
 
     The keys are the one or two clusters, or for Newey-West the series and then the time.
     """
     if choice.kind == "cluster":
-        meat = _clustered(runs)
+        meat = _clustered(runs())
     else:
-        meat, lags = _newey_west(runs, choice.lags, is_panel=bool(choice.clusters))
+        lags = _chosen_lags(runs()) if choice.lags is None else choice.lags
+        meat = _newey_west(runs(), lags, is_panel=bool(choice.clusters))
         choice = replace(choice, lags=lags)
     if meat.df < 1:
         name = choice.time if choice.kind == "hac" else choice.clusters[np.argmin(meat.counts)]
@@ -72,7 +74,7 @@ def _clustered(runs: Iterable[KeyedScores]) -> Meat:
     return Meat(first + second - cells, tuple(map(len, ways)))
 
 
-def _newey_west(runs: Iterable[KeyedScores], lags: int | None, is_panel: bool) -> tuple[Meat, int]:
+def _newey_west(runs: Iterable[KeyedScores], lags: int, is_panel: bool) -> Meat:
     """`Σ (1 − |t − u| / (lags + 1)) × s_t × s_u'` over the periods t and u of each series that are
     at most `lags` apart (Newey and West, 1987).
 
@@ -83,7 +85,6 @@ def _newey_west(runs: Iterable[KeyedScores], lags: int | None, is_panel: bool) -
     tail: KeyedScores | None = None
     periods, count = np.empty(0, np.int64), 0
     for run in runs:
-        lags = _chosen_lags(run) if lags is None else lags
         # Earlier periods come along only to be paired with these.
         both = run if tail is None else tail.joined(run)
         past = _weighted_past(both, lags)[len(both) - len(run) :]
@@ -92,7 +93,7 @@ def _newey_west(runs: Iterable[KeyedScores], lags: int | None, is_panel: bool) -
         tail, count = both.take(slice(max(len(both) - lags, 0), None)), count + len(run)
         if is_panel:
             periods = np.union1d(periods, run.keys[:, 1])
-    return Meat(matrix, (len(periods) or count,)), lags or 0
+    return Meat(matrix, (len(periods) or count,))
 
 
 def _weighted_past(scores: KeyedScores, lags: int) -> Floats:
@@ -118,20 +119,28 @@ def _series_starts(series: Ints) -> Ints:
     return np.maximum.accumulate(np.where(changes, np.arange(len(series)), 0))
 
 
-def _chosen_lags(scores: KeyedScores) -> int:
+def _chosen_lags(runs: Iterable[KeyedScores]) -> int:
     """Andrews's (1991) bandwidth for the most persistent score, taken as AR(1).
 
     It is at least the usual rule of thumb, which ignores the data, and at most a quarter of a
     lone series, past which the estimate shrinks towards 0.
     """
-    series, values = scores.keys[:, 0], scores.values
-    follows = series[1:] == series[:-1]
-    longest = int((np.arange(len(series)) - _series_starts(series)).max()) + 1
-    squares = np.einsum("nk,nk->k", values, values)
-    products = np.einsum("nk,nk,n->k", values[1:], values[:-1], follows)
-    products *= len(series) / max(int(follows.sum()), 1)
+    squares = products = np.zeros(())
+    lengths, last = Counter[int](), None
+    for run in runs:
+        series, values = run.keys[:, 0], run.values
+        follows = series[1:] == series[:-1]
+        squares = squares + np.einsum("nk,nk->k", values, values)
+        products = products + np.einsum("nk,nk,n->k", values[1:], values[:-1], follows)
+        if last is not None and last.keys[0, 0] == series[0]:
+            products += last.values[0] * values[0]
+        names, counts = np.unique(series, return_counts=True)
+        lengths.update(dict(zip(names.tolist(), counts.tolist(), strict=True)))
+        last = run.take(np.array([-1]))
+    count, longest = lengths.total(), max(lengths.values())
+    products = products * count / max(count - len(lengths), 1)
     rho = min(float(np.max(products / np.where(squares > 0, squares, np.inf), initial=0)), 0.97)
-    wanted = int(1.1447 * (len(series) * (2 * rho / (1 - rho**2)) ** 2) ** (1 / 3))
-    if follows.all():
+    wanted = int(1.1447 * (count * (2 * rho / (1 - rho**2)) ** 2) ** (1 / 3))
+    if len(lengths) == 1:
         return max(min(wanted, longest // 4), int(4 * (longest / 100) ** (2 / 9)))
     return min(max(wanted, int(longest**0.25)), longest - 1)

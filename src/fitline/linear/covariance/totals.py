@@ -1,17 +1,22 @@
 """Scores summed over the rows that share their keys, in key order and in bounded memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 from fitline.budgets import inference as budgets
+from fitline.execution.source import Source
+from fitline.execution.spill import Spill
 
 _FLOAT_SIZE = np.int64(2**63 - 1)
 """The bits of a float but for its sign."""
+_MARKS_IN_A_RUN = 1000
+"""Each batch may add a mark's worth to a run, so hundreds of batches leave it near its size."""
 
 
 class KeyedScores(NamedTuple):
@@ -30,9 +35,12 @@ class KeyedScores(NamedTuple):
         parts = [part for part in (self, *others) if len(part)] or [self]
         if len(parts) == 1:
             return parts[0]
-        return KeyedScores(
-            np.concatenate([p.values for p in parts]), np.concatenate([p.keys for p in parts])
-        )
+        values = np.concatenate([part.values.T for part in parts], axis=1).T
+        return KeyedScores(values, np.concatenate([part.keys for part in parts]))
+
+    def packed(self) -> "KeyedScores":
+        """In arrays of its own, which are written to a file as they are."""
+        return KeyedScores(np.array(self.values, order="F"), np.array(self.keys))
 
     def by(self, way: int) -> "KeyedScores":
         """With only one of the keys."""
@@ -46,10 +54,10 @@ class KeyedScores(NamedTuple):
         example = np.full(int(codes.max()) + 1, -1)
         example[codes] = np.arange(len(codes))
         used = np.flatnonzero(example >= 0)
-        totals = np.empty((self.values.shape[1], len(used)))
+        rows, totals = example[used], np.empty((self.values.shape[1], len(used)))
         for total, column in zip(totals, self.values.T, strict=True):
-            total[:] = np.bincount(codes, column)[used]
-        return KeyedScores(totals.T, self.keys[example[used]])
+            total[:] = column[rows] if len(used) == len(codes) else np.bincount(codes, column)[used]
+        return KeyedScores(totals.T, self.keys[rows])
 
 
 def _dense(keys: Ints) -> Ints:
@@ -78,45 +86,65 @@ def order_keys(times: Array) -> Ints:
     return np.where(bits < 0, -(bits & _FLOAT_SIZE), bits)
 
 
-After: TypeAlias = tuple[int, ...] | None
-"""The last key that an earlier pass dealt with."""
+Runs: TypeAlias = Callable[[], Iterator[KeyedScores]]
+"""Gives the totals of every key, in rising order and in runs, as often as it is called."""
 
 
 @dataclass(frozen=True)
 class KeyTotals:
-    """The totals of the lowest keys, as many as the budget holds. Those of batches merge.
-
-    A key that is among the lowest of all is so in every batch, so its total is whole.
-    """
+    """The totals of the keys, for as long as the budget holds them. Those of batches merge."""
 
     pieces: tuple[KeyedScores, ...]
-    is_cut: bool = False
+    """Empty once they are too many."""
+    marks: tuple[Ints, ...]
+    """Evenly spaced keys of each batch, which show how to cut all of them into runs."""
 
     @classmethod
-    def of(cls, scores: KeyedScores, after: After = None) -> "KeyTotals":
-        if after is not None:
-            first, last = scores.keys[:, 0], scores.keys[:, -1]
-            scores = scores.take((first > after[0]) | ((first == after[0]) & (last > after[-1])))
+    def of(cls, scores: KeyedScores) -> "KeyTotals":
         totals = scores.summed()
-        most = max(budgets.KEY_TOTAL_VALUES // (totals.values.shape[1] + 2), 1)
-        return cls((totals,)) if len(totals) <= most else cls((totals.take(np.arange(most)),), True)
+        gap = max(_most_keys(totals) // _MARKS_IN_A_RUN, 1)
+        return cls((totals,), (totals.keys[::gap].copy(),))
 
     def merge(self, other: "KeyTotals") -> "KeyTotals":
-        both = KeyTotals(self.pieces + other.pieces, self.is_cut or other.is_cut)
+        pieces = self.pieces + other.pieces if self.pieces and other.pieces else ()
         # Summing only when the pieces have doubled keeps the work in step with the rows.
-        sizes = list(map(len, both.pieces))
-        return both.settled() if sum(sizes) > 2 * sizes[0] else both
+        if pieces and sum(map(len, pieces)) > 2 * len(pieces[0]):
+            whole = _summed(pieces)
+            pieces = (whole,) if len(whole) <= _most_keys(whole) else ()
+        return KeyTotals(pieces, self.marks + other.marks)
 
-    def settled(self) -> "KeyTotals":
-        if len(self.pieces) == 1:
-            return self
-        whole = KeyTotals.of(KeyedScores.joined(*self.pieces))
-        return KeyTotals(whole.pieces, whole.is_cut or self.is_cut)
+    def runs(self, batches: Source[KeyedScores]) -> Runs:
+        """If the totals did not fit, one more pass sorts them into a temporary file."""
+        if self.pieces:
+            whole = _summed(self.pieces)
+            return lambda: iter([whole])
+        marks = np.sort(_comparable(np.concatenate(self.marks)))
+        edges, spill = np.unique(marks[_MARKS_IN_A_RUN::_MARKS_IN_A_RUN]), Spill()
 
-    def runs(self, next_pass: Callable[[After], "KeyTotals"]) -> Iterator[KeyedScores]:
-        """The totals of every key. Those that did not fit come from further passes."""
-        found = self.settled()
-        while found.is_cut:
-            yield found.pieces[0]
-            found = next_pass(tuple(found.pieces[0].keys[-1].tolist())).settled()
-        yield found.pieces[0]
+        def cut(scores: KeyedScores) -> list[KeyedScores]:
+            totals = scores.summed()
+            ends = [0, *np.searchsorted(_comparable(totals.keys), edges), len(totals)]
+            return [totals.take(slice(*pair)).packed() for pair in pairwise(ends)]
+
+        places = [list(map(spill.put, own)) for own in batches.stream(cut, "Sorting scores")]
+
+        def read() -> Iterator[KeyedScores]:
+            runs = (_summed(list(map(spill.get, own))) for own in zip(*places, strict=True))
+            return filter(len, runs)
+
+        return read
+
+
+def _most_keys(scores: KeyedScores) -> int:
+    return budgets.KEY_TOTAL_VALUES // (scores.values.shape[1] + 2)
+
+
+def _summed(pieces: Sequence[KeyedScores]) -> KeyedScores:
+    """Of pieces that are each summed already."""
+    return pieces[0] if len(pieces) == 1 else KeyedScores.joined(*pieces).summed()
+
+
+def _comparable(keys: Ints) -> Array:
+    """Each row of keys as one value, which sorts as they do."""
+    rows = np.ascontiguousarray(keys)
+    return rows.view([("", rows.dtype)] * rows.shape[1])[:, 0]

@@ -7,10 +7,11 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.execution.source import Source
+from fitline.execution.threads import serial_blas
 from fitline.linear.categories.matrix import Matrix
 from fitline.linear.covariance.choice import ErrorChoice
 from fitline.linear.covariance.meat import dependent_meat
-from fitline.linear.covariance.totals import After, KeyedScores, KeyTotals
+from fitline.linear.covariance.totals import KeyedScores, KeyTotals
 from fitline.linear.ols.inference import Inference, Sandwich
 
 
@@ -37,7 +38,7 @@ def with_errors(
     `nested` absorbed effects lie within clusters, and so cost those errors no degrees of freedom.
     """
 
-    def step(rows: FittedRows, after: After = None) -> tuple[Sandwich, KeyTotals]:
+    def scored(index: int, rows: FittedRows) -> tuple[Sandwich, KeyedScores]:
         count = len(rows.y) * choice.is_dependent
         values = np.empty((count, len(inference.whitening) + inference.has_intercept), order="F")
         sandwich = inference.sandwich_of(
@@ -48,19 +49,21 @@ def with_errors(
         )
         if count and rows.weights is not None and not rows.weights.all():
             scores = scores.take(rows.weights > 0)
-        return sandwich, KeyTotals.of(scores, after)
+        return sandwich, scores
 
-    def next_pass(after: After) -> KeyTotals:
-        return source.reduce(lambda rows: step(rows, after)[1], KeyTotals.merge, "Standard errors")
-
-    sandwich, totals = source.reduce(
-        step, lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])), "Standard errors"
+    batches = source.map(scored)
+    sandwich, totals = batches.reduce(
+        lambda found: (found[0], KeyTotals.of(found[1])),
+        lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])),
+        "Standard errors",
     )
     inference = replace(inference, sandwich=sandwich, errors=choice)
     if not choice.is_dependent:
         return inference
     parameters = inference.count - inference.df_residual - nested
-    meat, choice = dependent_meat(choice, totals.runs(next_pass), inference.count, parameters)
+    runs = totals.runs(batches.map(lambda _, found: found[1]))
+    with serial_blas():
+        meat, choice = dependent_meat(choice, runs, inference.count, parameters)
     inference = replace(inference, errors=choice, meat=meat)
     if len(meat.counts) == 2 and (inference.covariance(robust=True).diagonal() < 0).any():
         return replace(inference, meat=meat.positive())

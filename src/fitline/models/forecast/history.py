@@ -147,7 +147,7 @@ def history_of(training: TrainingSet) -> SeriesRows:
 
 def _with_latest(training: TrainingSet, reader: TimeReader) -> Rows:
     """Every row or, of very many, a sample for the seasons and the latest for the level."""
-    most = samples.FORECAST.rows(len(training.design.names))
+    most = samples.FORECAST.rows(training.design.width)
     sample = training.sample(most)
     if len(sample) == training.count:
         return sample

@@ -55,7 +55,8 @@ class FittedFormula(Fitted):
         matrix, spread = coded.matrix, None
         if level_effects is not None:
             spread = np.zeros(len(coded.design.names))
-            spread[np.concatenate([span.columns for span in matrix.absorbed])] = level_effects
+            runs = [np.arange(span.start, span.start + span.size) for span in matrix.absorbed]
+            spread[np.concatenate(runs)] = level_effects
         return cls(
             matrix,
             line,

@@ -301,15 +301,17 @@ class Design:
     @cached_property
     def is_number(self) -> Bools:
         """For each column, whether it is a number or a power of one. The rest say yes or no."""
-        return np.array(
-            [b.kind == "number" and c < b.stop for c, b in enumerate(self.owners)], bool
-        )
+        found = np.zeros(len(self.names), bool)
+        for block in self.numbers:
+            found[block.span] = True
+        return found
 
     @cached_property
     def plain_columns(self) -> Ints:
         """Every column but the higher powers."""
-        starts = np.array([block.start for block in self.owners])
-        return np.flatnonzero(~self.is_number | (starts == np.arange(len(starts))))
+        is_plain = ~self.is_number
+        is_plain[[block.start for block in self.numbers]] = True
+        return np.flatnonzero(is_plain)
 
     @cached_property
     def common_columns(self) -> Ints:
