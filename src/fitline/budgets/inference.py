@@ -6,7 +6,5 @@ FORMULA_CHARACTERS = 100_000
 """Room to name every one of `FORMULA_COLUMNS`."""
 FORMULA_COLUMNS = 5000
 """Their products are a square matrix for each fold, of 200 MB at this size."""
-FORMULA_KEPT_VALUES = 12_000_000
-"""A formula takes several passes, so up to 96 MB of rows are encoded only once."""
 FORMULA_BLOCK_VALUES = 2**23
 """A formula's columns are made for this many values at a time, however many levels it has."""

@@ -21,6 +21,10 @@ LEARNING_SAMPLE = RowBudget(12_000_000, 2_000, 200_000)
 """The same, when a model learns from the sample."""
 PIECE_VALUES = 4_000_000
 """Encoded at once by a thread, so that many levels do not make a batch large."""
+KEPT_VALUES = 12_000_000
+"""A formula takes several passes, so up to 96 MB of its encoded rows stay in memory."""
+KEPT_WIDTH_FOR_A_COLUMN = 8
+"""Encoded rows may wait on disk, unless dummies make them this many times as wide as the table."""
 ROWS_FOR_A_LEVEL = 10
 """In a batch, if it can hold them. The totals of five folds then cost less than the rows do."""
 NEIGHBOR_SAMPLE = RowBudget(2_000_000, 10_000, 50_000)

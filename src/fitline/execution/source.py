@@ -74,6 +74,10 @@ class Source(Generic[T]):
     load: Task[T] = _as_is
     engine: Engine = field(default_factory=Threads)
 
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.engine, Threads)
+
     def map(self, change: Callable[[int, T], U]) -> "Source[U]":
         """A source whose batches are `change(number, batch)`, computed anew on every pass."""
         load = self.load
@@ -93,7 +97,7 @@ class Source(Generic[T]):
 
         On a cluster they stay apart, since they may lie on different workers.
         """
-        if count < 2 or not isinstance(self.engine, Threads):
+        if count < 2 or not self.is_local:
             return self
         load, numbered = self.load, list(enumerate(self.parts))
         runs = [numbered[start : start + count] for start in range(0, len(numbered), count)]

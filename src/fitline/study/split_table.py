@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fitline.budgets import samples
-from fitline.budgets.inference import FORMULA_KEPT_VALUES
 from fitline.errors import FitlineError
 from fitline.execution.cluster import engine_for, is_dask
 from fitline.execution.source import Source
@@ -68,10 +67,7 @@ class SplitTable:
         )
         size = budget.rows(design.width)
         plan, seed = self.splitting.plan, self.options.seed
-        rows = in_pieces(self.table, design).map(self.encoder(design))
-        rows = rows.joined(_batches_at_once(self.table, design), joined)
-        if settings.formula and self.table.rows * design.width <= FORMULA_KEPT_VALUES:
-            rows = rows.keep(lambda batch: (batch, None), spill=False)[0]
+        rows = self._rows(design, is_streamed=size < self.table.rows)
         dataset = summarized(rows, self.table.rows, design, plan, seed, size)
         for split in plan.splits:
             if not (dataset.count_in(split.train) > 1 and dataset.count_in(split.test)):
@@ -80,6 +76,19 @@ class SplitTable:
                     "one part has next to nothing in it. Bring more data, or use fewer --folds."
                 )
         return replace(dataset, errors=self.errors.choice, bases=bases), notices
+
+    def _rows(self, design: Design, is_streamed: bool) -> Source[Rows]:
+        """Finding levels, groups or periods costs more than most passes, so it is done once."""
+        table = self.table
+        rows = in_pieces(table, design).map(self.encoder(design))
+        rows = rows.joined(_batches_at_once(table, design), joined)
+        if table.rows * design.width <= samples.KEPT_VALUES and self.options.settings.formula:
+            return rows.keep(lambda batch: (batch, None), spill=False)[0]
+        is_costly = design.categories or not self.splitting.plan.is_shuffled
+        is_compact = design.width <= samples.KEPT_WIDTH_FOR_A_COLUMN * len(table.columns)
+        if is_streamed and is_costly and is_compact and rows.is_local:
+            return rows.keep(lambda batch: (batch, None), spill=True, label="Encoding")[0]
+        return rows
 
     def encoder(self, design: Design) -> Callable[[int, Batch], Rows]:
         target, weights, parts_of = self.target, self.weights, self.splitting.parts_of

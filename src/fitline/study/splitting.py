@@ -167,7 +167,8 @@ def _by_group(
 
 def _sizes(keys: pl.Series) -> pl.DataFrame | None:
     """An estimate, which is good to a few percent, spares counting far too many groups."""
-    is_hopeless = int(keys.hash().approx_n_unique()) > 1.5 * samples.BALANCED_GROUPS
+    estimate = keys.hash().to_frame().select(pl.all().approx_n_unique()).item()
+    is_hopeless = estimate > 1.5 * samples.BALANCED_GROUPS
     return None if is_hopeless else _if_few(keys.value_counts(name="rows"))
 
 

@@ -136,7 +136,7 @@ class KeyTotals:
 
 
 def _most_keys(scores: KeyedScores) -> int:
-    return budgets.KEY_TOTAL_VALUES // (scores.values.shape[1] + 2)
+    return budgets.KEY_TOTAL_VALUES // (len(scores.values.T) + 2)
 
 
 def _summed(pieces: Sequence[KeyedScores]) -> KeyedScores:
