@@ -1,6 +1,7 @@
 """Whole commands that have no peer, against the time that a user should have to wait."""
 
 import os
+import sys
 import tempfile
 from functools import partial
 from unittest.mock import patch
@@ -8,7 +9,15 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 
-from benchmarks.job import Contest, Job, fitline_command, linear_data, reference_file, scratch
+from benchmarks.job import (
+    Contest,
+    Job,
+    fitline_command,
+    linear_data,
+    process,
+    reference_file,
+    scratch,
+)
 
 _BASIC = [f"--model={name}" for name in ("mean", "ols", "ridge", "lasso", "knn")]
 _LINEAR = _BASIC[:-1]
@@ -26,7 +35,8 @@ def first_run():
         with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
             return fitline_command("demo")
 
-    return Contest(compiling, {})
+    imports = partial(process, sys.executable, "-c", "import pandas, sklearn.linear_model")
+    return Contest(compiling, {"importing pandas and scikit-learn": imports}, lambda *_: None)
 
 
 def public(file, target, *options):
@@ -69,7 +79,7 @@ def categories(*shape):
 
 JOBS = [
     Job("--help", partial(command, "--help"), budget=0.3),
-    Job("demo, first run", first_run, budget=15),
+    Job("demo, first run", first_run, target=1 / 4),
     Job("default fit, Advertising", partial(public, *_ADVERTISING), budget=2),
     Job("default fit, Ames", partial(public, *_AMES), budget=10),
     Job("five basic models, Ames", partial(public, *_AMES, *_BASIC), budget=5),

@@ -6,7 +6,9 @@ import os
 
 import numba
 import pytest
+from numba.core import caching
 
+from fitline.kernels.llvm import backend
 from fitline.kernels.llvm.compiler import kernel
 
 
@@ -62,3 +64,25 @@ def test_a_cache_that_cannot_be_written_is_done_without(monkeypatch, module, nam
 
     monkeypatch.setattr(module, name, refuse)
     assert compiles() and compiles()
+
+
+def notices(value, caplog, monkeypatch):
+    """What a new process says when it has to compile a kernel of fitline's."""
+    caplog.clear()
+    monkeypatch.setattr(backend._notice, "said", False)
+    monkeypatch.setattr(twice, "__module__", "fitline.kernels")
+    assert compiles(value)
+    return caplog.messages
+
+
+def test_one_notice_serves_later_jobs_too(caplog, monkeypatch):
+    (notice,) = notices(1.5, caplog, monkeypatch)
+    assert notice.endswith("Later runs reuse them.")
+    assert notices(3, caplog, monkeypatch) == []
+
+
+def test_each_run_says_so_when_no_folder_is_writable(caplog, monkeypatch):
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+    for _ in range(2):
+        (notice,) = notices(1.5, caplog, monkeypatch)
+        assert "NUMBA_CACHE_DIR" in notice

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from fitline.api.diabetes import diabetes_table
 from fitline.api.docstrings import documented
+from fitline.api.first_run import compiling_ahead
 from fitline.api.options import FitKeywords, Names, fit_options
 from fitline.api.predicting import Model
 from fitline.api.shown import Shown
@@ -158,7 +159,7 @@ def fit(
     outputs = [path for path in (save, report) if path is not None]
     check_outputs_differ(outputs)
     _check_report(report)
-    with open_study(data, asked, cluster) as study:
+    with compiling_ahead({**options, "models": models}), open_study(data, asked, cluster) as study:
         for path in outputs:
             check_output(path, study.table.files)
         comparison = compare(study)

@@ -44,8 +44,9 @@ GLM_KEPT_VALUES = 12_000_000
 GLM_FREE_STEP_VALUES = 1_000_000
 """Up to here a step takes a millisecond or two, so a fit goes past its tolerance to every digit."""
 
-KNN_SCANNED_WORK = 4_000_000
-"""A table this small is scanned, which spares its user the wait for more kernels to compile."""
+KNN_SCANNED_WORK = 32_000_000
+"""Up to about 1,500 rows of 10 columns are scanned. That costs a fit at most 0.1 s, and spares the
+first one 2.5 s of compiling."""
 KNN_TREE_COLUMNS = 5
 """With more, a k-d tree rules out too few points to beat tiles."""
 KNN_SCANS_PER_BUILD = 12

@@ -2,6 +2,9 @@
 
 import re
 import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 import click
@@ -46,9 +49,7 @@ def fit(arguments: list[str], /, json: bool, **options: Any) -> None:
       fitline fit ads.csv --target sales --feature TV --model ols --holdout 0.2 --seed 310
       fitline fit wages.csv --formula 'log(wage) ~ educ + union | year' --errors cluster:person
     """
-    from fitline.api import comparing
-
-    with console.progress():
+    with _fitting(options) as comparing:
         result = comparing.fit(**options)
     stem = re.sub(r"\W+", "-", result.best.target).strip("-")[:30] or "model"
     again = shlex.join(["fitline", *arguments, "--save", f"{stem}.fitline"])
@@ -64,11 +65,21 @@ def demo(save: str | None, report: str | None, json: bool) -> None:
     Example:
       fitline demo --report diabetes.html
     """
-    from fitline.api import comparing
-
-    with console.progress():
+    with _fitting({}) as comparing:
         result = comparing.demo(save=save, report=report)
     _finish(result, json, save, report, "fitline fit YOUR_FILE.csv --target COLUMN")
+
+
+@contextmanager
+def _fitting(options: Mapping[str, Any]) -> Iterator[ModuleType]:
+    """On a first run, the other cores begin to compile while this one is still importing."""
+    from fitline.api.first_run import compiling_ahead
+
+    with compiling_ahead(options):
+        from fitline.api import comparing
+
+        with console.progress():
+            yield comparing
 
 
 def _finish(result: Any, json: bool, save: str | None, report: str | None, unsaved: str) -> None:

@@ -1,7 +1,9 @@
 from .backend import LANE as LANE
 from .backend import WORD as WORD
 from .backend import Vector as Vector
+from .backend import awaits_caching as awaits_caching
 from .backend import cgutils as cgutils
+from .backend import compile_quietly as compile_quietly
 from .backend import dispatcher as dispatcher
 from .backend import intrinsic as intrinsic
 from .backend import ir as ir

@@ -5,7 +5,7 @@ import logging
 import operator
 import pickle
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -36,11 +36,21 @@ def dispatcher(function: Callable[..., Any], options: Mapping[str, Any]) -> Any:
     if options.get("no_cpython_wrapper"):
         return jit(pipeline_class=HelperCompiler)
     compiled = jit() if options["_nrt"] else jit(pipeline_class=KernelCompiler)
-    try:
+    with suppress(RuntimeError):  # No folder is writable.
         compiled._cache = _QuickCache(function)
-    except RuntimeError:
-        _notice.cached = False  # No folder is writable.
     return compiled
+
+
+def awaits_caching(compiled: Any) -> bool:
+    """Whether a dispatcher has a cache, and no code either there or in memory."""
+    store = compiled._cache
+    return not compiled.overloads and isinstance(store, _QuickCache) and store.is_empty()
+
+
+def compile_quietly(compiled: Any, arguments: Sequence[Any]) -> None:
+    """Compile for arguments like these, without running, and leave the notice to others."""
+    _notice.said = True
+    compiled.compile(tuple(map(numba.typeof, arguments)))
 
 
 def intrinsic(define: Callable[..., Any]) -> Any:
@@ -124,6 +134,9 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
         stamp = _source_of_all_kernels()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
+    def is_empty(self) -> bool:
+        return not self._cache_file._load_index()
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
         return self._load_overload(signature, context)
@@ -134,17 +147,25 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Says once why the first run is slow."""
+    """Says why the first run is slow. What later jobs add to its kernels is short, and unsaid."""
 
     said = False
-    cached = True
 
     def on_start(self, started: Any) -> None:
         if self.said or not started.data["dispatcher"].py_func.__module__.startswith("fitline."):
             return
         self.said = True
-        when = "once" if self.cached else "on every run; set NUMBA_CACHE_DIR to a writable folder"
-        logging.getLogger("fitline").warning("Compiling fitline's kernels (%s)...", when)
+        try:
+            mark = Path(_QuickCache(dispatcher).cache_path, "announced")
+            if mark.exists() and mark.read_bytes() == _source_of_all_kernels().encode():
+                return
+            mark.write_bytes(_source_of_all_kernels().encode())
+            after = "Later runs reuse them."
+        except (RuntimeError, OSError):
+            after = "To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder."
+        logging.getLogger("fitline").warning(
+            "Compiling fitline's kernels, which takes about 3 to 7 seconds. %s", after
+        )
 
     def on_end(self, ended: Any) -> None:
         pass

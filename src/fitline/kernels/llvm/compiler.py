@@ -93,6 +93,11 @@ def strict_helper(function: F) -> F:
     return _compiled(function, no_cpython_wrapper=True)
 
 
+def built(kernel: Callable[..., Any]) -> Any:
+    """Numba's dispatcher for a kernel."""
+    return cast(_Deferred, kernel).built
+
+
 def read_only(array: A) -> A:
     """A read-only view, so that writable and read-only input share one compilation."""
     view = array.view()
