@@ -130,6 +130,6 @@ def test_alone_it_uses_every_row_of_a_table_too_large_to_hold(monkeypatch, tmp_p
     monkeypatch.setattr(samples, "LEARNING_SAMPLE", samples.RowBudget(0, 200, 200))
     monkeypatch.setattr(samples, "PIECE_VALUES", 300)
     model = fitline.fit(table, "y", models=["knn"], k=7).best
-    assert_allclose(model.predict(new), expected)
+    assert_allclose(model.predict(new), expected, atol=1e-15)  # One mean is 0, but for rounding.
     model.save(tmp_path / "m.fitline")
     assert_allclose(fitline.load(tmp_path / "m.fitline").predict(new), expected)
