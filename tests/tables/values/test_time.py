@@ -187,3 +187,21 @@ def test_one_impossible_date_does_not_put_the_year_first(column, cells):
 def test_a_series_may_have_the_year_first(column, cells):
     days = pd.date_range("2021-01-20", periods=90)
     assert cells(column(days.strftime("%y-%m-%d")))["v"] == days.to_pydatetime().tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "days"),
+    [
+        ("v", ["2020 Q2", "2021 Q1"], [(2020, 4, 1), (2021, 1, 1)]),
+        ("v", ["2020 APR", "2021 JAN"], [(2020, 4, 1), (2021, 1, 1)]),
+        ("v", ["2020-W01", "2020-W53", "2021W01"], [(2019, 12, 30), (2020, 12, 28), (2021, 1, 4)]),
+        ("year_month", ["202004", "202101"], [(2020, 4, 1), (2021, 1, 1)]),
+    ],
+)
+def test_periods_are_dates(name, texts, days, column, cells):
+    assert cells(column(texts, name))[name] == [datetime(*day) for day in days]
+
+
+@pytest.mark.parametrize(("name", "first"), [("sales", 202004), ("month", 202013)])
+def test_amounts_that_look_like_months_are_numbers(name, first, column, cells):
+    assert cells(column([f"{first:.0f}", f"{first + 1:.0f}"], name))[name] == [first, first + 1]

@@ -13,6 +13,7 @@ from fitline.tables.values.names import name_words
 _BIRTHS = {"born", "birth", "birthday", "birthdate", "dob", "geburtsdatum", "naissance"}
 _FUTURES = {"maturity", "matures", "expiry", "expires", "expiration", "due", "forecast"}
 _STAMPS = {"time", "timestamp", "datetime", "stamp", "yyyymmdd", "yyyymmddhh"}
+_MONTHS = {"month", "yearmonth", "yyyymm", "ym", "period", "monat", "mois", "mes"}
 _DURATIONS = {"duration", "length", "elapsed", "pace", "lap", "split", "runtime", "wait", "spent"}
 _DURATIONS |= {"minutes", "mins", "seconds", "secs", "delay", "uptime", "dauer", "sleep", "worked"}
 _CLOCKS = {"start", "end", "begin", "departure", "arrival", "clock", "hour", "at", "sunrise"}
@@ -24,7 +25,7 @@ _LEAST_DAYS = 5
 def may_hold_dates(name: str) -> bool:
     """Whether numbers under this name may be dates."""
     words = name_words(name) or [""]
-    return _name_a_day(words) or not _STAMPS.isdisjoint(words)
+    return _name_a_day(words) or not (_STAMPS | _MONTHS).isdisjoint(words)
 
 
 def _name_a_day(words: list[str]) -> bool:
@@ -32,10 +33,13 @@ def _name_a_day(words: list[str]) -> bool:
 
 
 def are_day_numbers(name: str, evidence: Evidence) -> bool:
-    """Whether every number is yyyymmdd, perhaps with a time, or a spreadsheet's day."""
-    counts = evidence.counts
-    dated = counts["packed"] + counts["day number"] * _name_a_day(name_words(name) or [""])
-    return dated == counts["present"] and may_hold_dates(name)
+    """Whether every number is a date, in a form that the column's name leads one to expect."""
+    counts, words = evidence.counts, name_words(name) or [""]
+    is_day = _name_a_day(words)
+    return counts["present"] in (
+        (counts["packed"] + counts["day number"] * is_day) * may_hold_dates(name),
+        counts["packed month"] * (is_day or not _MONTHS.isdisjoint(words)),
+    )
 
 
 def are_durations(name: str, evidence: Evidence) -> bool:

@@ -62,6 +62,7 @@ _DAYS = (
     r"(?P<month>99?)[-/](?P<year>9999)",
     r"(?P<year>9999)[- ]?q(?P<quarter>9)",
     r"q(?P<quarter>9)[-/ ](?P<year>9999)",
+    r"(?P<year>9999)[- ]?w(?P<week>99)",
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
 _LONGEST = 64
@@ -187,10 +188,27 @@ class Fields:
         years = self.number(year)
         if len(self.text[year]) <= 2:
             years = last_year - (last_year - years) % 100
+        if "week" in self.text:
+            weeks = self.number("week")
+            mondays = week_starts(years, weeks).astype("datetime64[D]").astype(DATE)
+            is_valid = (years >= 1000) & (weeks >= 1) & (weeks <= 53)
+            return np.where(is_valid, mondays, np.datetime64("NaT", "us"))
         months = self.number(month, _MONTHS.get(self.text.get("name", ""), 0))
         if "quarter" in self.text:
             months = 3 * self.number("quarter") - 2
         return from_calendar(years, months, self.number(day, 1))
+
+
+def week_starts(year: Ints, week: Ints) -> Ints:
+    """The Mondays, in days since 1970. By ISO 8601, the first week is the one with 4 January."""
+    fourth = (year - 1970).astype("datetime64[Y]").astype("datetime64[D]").astype(np.int64) + 3
+    return fourth - (fourth + 3) % 7 + 7 * (week - 1)
+
+
+def number_in_year(label: str) -> float:
+    """That of a month or a quarter, such as 3 for March and 2 for Q2; or NaN."""
+    key = label.strip(" .").lower()
+    return float(key[1]) if re.fullmatch("q[1-4]", key) else _MONTHS.get(key, np.nan)
 
 
 def from_calendar(year: Ints, month: Ints, day: Ints) -> Array:
@@ -240,10 +258,10 @@ def packed_moments(values: Floats) -> Array:
 
 
 def dates_from_numbers(values: Floats) -> Array:
-    """By its size, each is a year, a spreadsheet's day, yyyymmdd, or Unix (milli)seconds."""
+    """By its size, each is a year, a spreadsheet's day, yyyymm(dd), or Unix (milli)seconds."""
     size = np.abs(values)
     whole = np.where(size < 1e8, values, 0).astype(np.int64)
-    packed = np.where(size < 3000, whole * 10_000 + 101, whole)
+    packed = np.select([size < 3000, size < 1e6], [whole * 10_000 + 101, whole * 100 + 1], whole)
     calendar = from_calendar(packed // 10_000, packed // 100 % 100, packed % 100)
     usable = np.where(size < 1e14, values, 0)
     seconds = np.select(

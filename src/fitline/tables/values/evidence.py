@@ -20,6 +20,7 @@ BARE = Affixes()
 _ENOUGH_WORDS = 2000
 _SAMPLE = 200
 """The distinct cells of a batch that are looked at one by one."""
+_NUMBERED_DATES = "day number", "packed", "packed month"
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Evidence:
     - like 850 ("hundreds"), 1234 ("ungrouped"), 12,345 ("few thousands"), 1,200 ("round") or 1,2
       ("ascending");
     - like 43924 ("day number"), 202004031800 ("packed") or 20200403 ("packed day" too);
+    - like 202004 ("packed month");
     - a duration like 5:35 ("pair", and "unpadded" for its lone 5) or 1:05:35 ("with seconds"), or a
       "typed duration";
     - like 03/04/2020 18:00 ("stamps").
@@ -138,7 +140,9 @@ def _gather_floats(values: Floats, found: Evidence) -> None:
     for sample in first, values:
         found.counts["day number"] = int(((sample > 2e4) & (sample < 6e4)).sum())
         found.counts["packed"] = int((~np.isnat(dates.packed_moments(sample))).sum())
-        if found.counts["day number"] + found.counts["packed"] < len(sample):
+        months = dates.packed_moments(np.where(sample < 1e6, sample * 100 + 1, 0))
+        found.counts["packed month"] = int((~np.isnat(months) & (sample % 1 == 0)).sum())
+        if sum(found.counts[form] for form in _NUMBERED_DATES) < len(sample):
             break
     found.counts["packed day"] = found.counts["packed"] and int((values < 1e8).sum())
 
@@ -149,7 +153,8 @@ def _gather_text(cells: list[str], counts: Ints, marks: Marks) -> Evidence:
         rows, first = counts[places], alike[0]
         count, form = int(rows.sum()), number_form(shape, codes=True)
         is_timed = (not form or form.is_word) and _gather_timed(shape, alike, rows, found)
-        if form and not form.affixes.is_code:
+        is_date = is_timed and dates.date_fields(shape)  # 2020 Q1 is no number with a unit.
+        if form and not form.affixes.is_code and not is_date:
             _gather_number(shape, form, alike, count, found)
         elif is_timed:
             continue
