@@ -1,5 +1,7 @@
 """The split follows the table."""
 
+import calendar
+
 import numpy as np
 import polars as pl
 import pytest
@@ -34,6 +36,11 @@ def validation(table, **options):
         {"yyyy": 2000 + np.arange(240) // 12, "mm": 1 + np.arange(240) % 12},
         {"week": np.arange(240) % 60, "store": np.arange(240) // 60},
         {"born": BIRTHS, "date": days(240)},
+        {"when": [f"{1960 + n // 4} Q{n % 4 + 1}" for n in range(240)]},
+        {"fiscal_year": 2000 + np.arange(240) // 12, "name": list(calendar.month_abbr)[1:] * 20},
+        {"year": 1960 + np.arange(240) // 4, "part": ["Q1", "Q2", "Q3", "Q4"] * 60},
+        {"year": 2000 + np.arange(240) // 52, "week_no": np.arange(240) % 52 + 1},
+        {"timestamp": 1_600_000_000 + 3600 * np.arange(240)},
     ],
     ids=" and ".join,
 )
@@ -115,6 +122,11 @@ def test_copies_cannot_give_each_other_away(times):
     assert leaky.best.held_out.r2 > 0.4
     assert any("are copies of another" in notice for notice in leaky.notices)
     assert fitline.tune(table, "y", "knn").best > 10
+
+
+def test_copies_are_found_whatever_their_identifier_is_called():
+    table = pl.concat([pl.DataFrame({"a": X, "b": OWN, "y": Y})] * 2).with_row_index("Zeile")
+    assert validation(table) == "5 folds, keeping copies together"
 
 
 def test_uneven_replicates_stay_together():

@@ -36,16 +36,28 @@ class Repeats:
 
 def find_repeats(table: Table, predictors: Sequence[str], target: str) -> Repeats | None:
     (sample,) = whole_groups(table, [predictors])
-    whole, rows = [*predictors, target], max(len(sample.frame), 1)
-    repeated = 1 - row_keys(sample.frame, predictors).n_unique() / rows
-    if repeated < _LEAST_COPIES or not len(sample.frame):
+    if not len(sample.frame):
         return None
+    whole, rows = [*predictors, target], len(sample.frame)
+    repeated = 1 - row_keys(sample.frame, predictors).n_unique() / rows
+    if repeated < _LEAST_COPIES:
+        # A number that no name gives away as an identifier may be all that tells copies apart.
+        rest = [name for name in predictors if not _is_serial(sample.frame[name])]
+        found = find_repeats(table, rest, target) if 0 < len(rest) < len(predictors) else None
+        return found if found and found.are_copies else None
     copied = 1 - row_keys(sample.frame, whole).n_unique() / rows
     if repeated - copied >= _LEAST_REPLICATES and _are_replicates(table, sample.frame, predictors):
         return Repeats(tuple(predictors), repeated, False)
     if copied >= _LEAST_COPIES and _are_copies(table, sample.frame, whole, copied):
         return Repeats(tuple(whole), copied, True)
     return None
+
+
+def _is_serial(column: pl.Series) -> bool:
+    """Whether it has a different whole number in every row."""
+    if not column.dtype.is_numeric() or (column.head(_MANY_GROUPS).to_numpy() % 1).any():
+        return False
+    return column.n_unique() == len(column)
 
 
 def _are_replicates(table: Table, frame: pl.DataFrame, predictors: Sequence[str]) -> bool:

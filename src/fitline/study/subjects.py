@@ -31,8 +31,8 @@ _COUNTABLE = (
 """Alone, these also name amounts: years of school, stays in hospital."""
 _NUMBER_WORDS = "nr|no|num|number|code|key|#"
 _OCCASION = re.compile(
-    r"(visit|wave|session|round|trial|occasion|season|age|(year|month|week|day|hour|minute)s?"
-    r"|time ?point|follow ?up|besuch|welle|woche|zeit|visite|visita|semana)"
+    r"(visit|wave|session|round|trial|occasion|season|age|years|hours?|minutes?"
+    r"|time ?point|follow ?up|besuch|welle|visite|visita)"
     rf"( ?({_NUMBER_WORDS}))?"
 )
 """What a subject is measured at, if not at times of a timeline."""

@@ -1,5 +1,6 @@
 """Tells a timeline from a date that is only an attribute, and finds the series along it."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from fitline.study.sampling import row_keys
 from fitline.tables.design.timeline import DAYS_IN, Timeline
 from fitline.tables.profiles import ColumnProfile
 from fitline.tables.table import Batch, Table
+from fitline.tables.values.dates import number_in_year
 from fitline.tables.values.names import name_words
 
 _ATTRIBUTE = re.compile(
@@ -22,13 +24,14 @@ _ATTRIBUTE = re.compile(
     r"|\bdue\b|matur|renew|licen[cs]|graduat|marri|manufact|install|\blast\b|\bfirst\b"
 )
 _UNITS = {
-    "year": "year|yr|yyyy|jahr|anno|año|ano|année|annee|fiscal year",
-    "quarter": "quarter|qtr",
-    "month": "month|mon|mo|mm|monat|mes|mois",
-    "week": "week|wk",
-    "day": "day|dd",
-    "step": "time|t|period|date|time step|timestep",
+    "year": "year|yr|yyyy|jahr|anno|año|ano|année|annee|jaar|år|rok|vuosi|год|年",
+    "quarter": "quarter|qtr|quartal|trimestre",
+    "month": "months?|mon|mo|mm|monat|mes|mois|mese|maand|月",
+    "week": "weeks?|wk|woche|semaine|semana",
+    "day": "days?|dd|jour|día|日",
+    "step": "time|t|period|date|time ?step|time ?stamp|unix ?time|zeit",
 }
+_ABOUT_UNIT = re.compile(r"^(calendar|fiscal|financial|iso) | (number|num|no|nr|index|of year)$")
 _PLAIN_DATE = re.compile(
     r"(date|time|datetime|timestamp|day|week|month|quarter|year|period|ds|datum|fecha| )+"
 )
@@ -62,7 +65,7 @@ def time_unit(column: ColumnProfile) -> str | None:
     """What a column would count if it were time, by its kind or its name."""
     if column.reading.kind != "number":
         return "date" if column.reading.kind == "date" else None
-    name = " ".join(name_words(column.name))
+    name = _ABOUT_UNIT.sub("", " ".join(name_words(column.name)))
     unit = next((unit for unit, words in _UNITS.items() if re.fullmatch(words, name)), None)
     are_years = _YEARS[0] < (column.min or 0) and (column.max or 0) < _YEARS[1]
     return "year" if unit == "step" and are_years else unit
@@ -87,20 +90,32 @@ def find_timeline(table: Table, columns: Sequence[ColumnProfile]) -> TimeSurvey 
 def _candidates(columns: Sequence[ColumnProfile], rows: int) -> Iterator[Timeline]:
     """Dates before numbers, and plain names before others."""
     named: dict[str, list[str]] = {}
+    spelled: dict[str, list[str]] = {}
     for column in columns:
         if (unit := time_unit(column)) and column.missing <= _MOST_GAPS * rows:
             named.setdefault(unit, []).append(column.name)
+        elif unit := _named_periods(column):
+            spelled.setdefault(unit, []).append(column.name)
     words = {name: " ".join(name_words(name)) for name in named.pop("date", ())}
     for name in sorted(words, key=lambda name: not _PLAIN_DATE.fullmatch(words[name])):
         if not _ATTRIBUTE.search(words[name]):
             yield Timeline((name,), ("date",))
-    for units in ("year", "month", "day"), ("year", "month"), ("year", "quarter"):
-        if all(unit in named for unit in units):
-            yield Timeline(tuple(named[unit][0] for unit in units), units)
+    parts = spelled | named
+    for finer in ("month", "day"), ("week",), ("month",), ("quarter",):
+        if all(unit in parts for unit in ("year", *finer)):
+            yield Timeline(tuple(parts[unit][0] for unit in ("year", *finer)), ("year", *finer))
     # A finer unit only counts within the coarsest.
     coarsest = [unit for unit in reversed(DAYS_IN) if unit in named][:1]
     for unit in (unit for unit in ("step", *coarsest) if unit in named):
         yield Timeline((named[unit][0],), (unit,))
+
+
+def _named_periods(column: ColumnProfile) -> str | None:
+    """The unit of a category whose levels are months, such as Jan, or quarters, such as Q1."""
+    levels = list(column.levels or ()) if column.role == "category" else []
+    if not levels or any(math.isnan(number_in_year(level)) for level in levels):
+        return None
+    return "quarter" if levels[0][0] in "Qq" else "month"
 
 
 def examine(table: Table, timeline: Timeline, columns: Sequence[ColumnProfile]) -> TimeSurvey:

@@ -9,7 +9,7 @@ from fitline.arrays import Array, Floats, Ints
 from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.tables.design.design import Block, Design
-from fitline.tables.design.timeline import DAYS_IN, Timeline
+from fitline.tables.design.timeline import DAYS_IN, Timeline, named_periods
 from fitline.training.rows import Rows, joined
 from fitline.training.training_set import TrainingSet
 
@@ -41,7 +41,12 @@ class TimeReader:
 
     def steps(self, x: Floats) -> Floats:
         """Time in the timeline's steps, or NaN where a row has none."""
-        values = [block.observed(x) + block.origin for block in self.time_blocks]
+        values = [
+            named_periods(block.level_labels, block.observed(x))
+            if block.kind == "levels"
+            else block.observed(x) + block.origin
+            for block in self.time_blocks
+        ]
         return self.timeline.times(values) / self.timeline.step
 
     def keys(self, x: Floats) -> Array:

@@ -1,6 +1,6 @@
 """Which columns give each row its place in time, and its series."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 
 from fitline.arrays import Floats
 from fitline.tables.profiles import measure
+from fitline.tables.values.dates import number_in_year, week_starts
 
 DAYS_IN = {
     "hour": 1 / 24,
@@ -22,7 +23,7 @@ DAYS_IN = {
 @dataclass(frozen=True)
 class Timeline:
     columns: tuple[str, ...]
-    """A date; a number; or a year with its quarter, its month, or its month and day."""
+    """A date; a number; or a year with its quarter, its month, its week, or its month and day."""
     units: tuple[str, ...]
     """For each column "date", a key of `DAYS_IN`, or "step" for a number of unknown unit."""
     step: float = 1.0
@@ -46,6 +47,9 @@ class Timeline:
         """From the values of `columns`: in days, unless the unit is unknown. NaN where missing."""
         if len(values) == 1:
             return values[0] * DAYS_IN.get(self.units[0], 1.0)
+        if self.units[1] == "week":
+            year, week = (np.nan_to_num(own).clip(-1e5, 1e5).astype(np.int64) for own in values)
+            return week_starts(year, week) + 0 * (values[0] + values[1])
         months = (values[0] - 1970) * 12 + (values[1] - 1) * (
             3 if self.units[1] == "quarter" else 1
         )
@@ -54,4 +58,17 @@ class Timeline:
         return days + values[2] - 1 if len(values) == 3 else days
 
     def times_in(self, frame: pl.DataFrame) -> Floats:
-        return self.times([measure(frame[column]).to_numpy() for column in self.columns])
+        return self.times([_values(frame[column]) for column in self.columns])
+
+
+def named_periods(labels: Iterable[str], places: Floats) -> Floats:
+    """The number of the month or quarter at each place among `labels`. A place may be NaN."""
+    numbers = np.array([*map(number_in_year, labels), np.nan])
+    return numbers[np.nan_to_num(places, nan=-1).astype(np.int64)]
+
+
+def _values(column: pl.Series) -> Floats:
+    if isinstance(column.dtype, pl.Enum):
+        return named_periods(column.dtype.categories, column.to_physical().to_numpy())
+    values: Floats = measure(column).to_numpy()
+    return values
