@@ -144,13 +144,20 @@ def _in_zone(utc: pl.Series, zone: str) -> pl.Series:
         return utc
 
 
+def categoricals(schema: Any) -> list[str]:
+    """The columns of a PyArrow schema whose dictionary is in an order that somebody chose."""
+    is_pandas = b"pandas" in (schema.metadata or ())
+    coded = (field for field in schema if hasattr(field.type, "ordered"))
+    return [field.name for field in coded if is_pandas or field.type.ordered]
+
+
 def _from_arrow(table: Any) -> pl.DataFrame:
     """A PyArrow table first loses the types that Polars would fail on."""
     if not hasattr(table, "flatten") or not hasattr(table, "column_names"):
         return pl.DataFrame(table)
     while any(str(kind).startswith("struct") for kind in table.schema.types):
         table = table.flatten()
-    columns = []
+    columns, ordered = [], column_names(categoricals(table.schema))
     for name, cells in zip(column_names(table.column_names), table.columns, strict=True):
         if zone := getattr(cells.type, "tz", None):
             utc = pl.Series(name, cells.cast("int64")).cast(pl.Int64)
@@ -159,9 +166,7 @@ def _from_arrow(table: Any) -> pl.DataFrame:
                 (utc * 1000).cast(pl.Datetime("ms")) if unit == "s" else utc.cast(pl.Datetime(unit))
             )
             columns.append(_in_zone(utc, zone))
-        elif getattr(cells.type, "ordered", False) and str(cells.type.value_type).endswith(
-            "string"
-        ):
+        elif name in ordered and str(getattr(cells.type, "value_type", "")).endswith("string"):
             levels = (level for chunk in cells.chunks for level in chunk.dictionary.to_pylist())
             order = [level for level in dict.fromkeys(levels) if level is not None]
             columns.append(pl.Series(name, cells).cast(pl.String).cast(pl.Enum(order)))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from fitline.tables.remarks import column_notices
@@ -85,3 +86,12 @@ def test_a_pandas_categorical_keeps_its_order_in_a_file(ordered, write, fit, tmp
     getattr(pd.DataFrame({"size": sizes, "y": [3, 1, 2, 9] * 5}), write)(tmp_path / "sizes")
     model = fit(tmp_path / "sizes").best
     assert model.predictor.design.blocks[0].levels == ("low", "mid", "high")
+
+
+@pytest.mark.parametrize("kind", ["new_file", "new_stream"])
+def test_categoricals_with_gaps_are_no_damage(kind, fit, tmp_path):
+    codes = pd.Categorical([1, 2, 4, None] * 5)
+    table = pa.table(pd.DataFrame({"code": codes, "y": [1, 2, 4, 9] * 5}))
+    with getattr(pa.ipc, kind)(tmp_path / "codes", table.schema) as writer:
+        writer.write_table(table)
+    assert fit(tmp_path / "codes").best.training.rmse == pytest.approx(0, abs=1e-9)

@@ -15,7 +15,7 @@ from fitline.tables import limits
 from fitline.tables.chunks import Input, Parsed
 from fitline.tables.formats.content import Content
 from fitline.tables.formats.guard import blaming, native_reading
-from fitline.tables.frames import flat_columns, frame_input, to_frame, unnamed
+from fitline.tables.frames import categoricals, flat_columns, frame_input, to_frame, unnamed
 from fitline.tables.values.names import column_names
 
 _POLARS_DIGITS = 38
@@ -52,57 +52,55 @@ def open_columnar(content: Content, format: str) -> Input:
     """`format` is Parquet, Arrow or Arrow stream."""
     with native_reading:
         if format == "Arrow stream":
-            frame = pl.read_ipc_stream(content.whole())
-            frame = _ordered(frame, _level_orders(content, format, frame.schema))
-            return frame_input(*to_frame(frame), content.name, "Arrow")
+            table = _with_categoricals(content, format)
+            table = pl.read_ipc_stream(content.whole()) if table is None else table
+            return frame_input(*to_frame(table), content.name, "Arrow")
         reader = _Reader(content.name, content.whole(), format == "Parquet")
         schema = reader.scan().collect_schema()
         limits.check_columns(width := len(schema))
         rows = reader.scan().select(pl.len()).collect().item()
         # A constant column takes no room in these formats, so even a real table may pack very well.
         limits.check_expansion(content.name, 2 * content.size, rows * width)
+        if format == "Arrow" and (table := _with_categoricals(content, format)) is not None:
+            return frame_input(*to_frame(table), content.name, format)
         digits = re.findall(r"Decimal\(precision=(\d+)", str(schema.dtypes()))
-        orders = _level_orders(content, format, schema)
-        # In an Arrow file pandas marks a categorical's gaps with a code that Polars refuses.
-        if max(map(int, digits), default=0) > _POLARS_DIGITS or (orders and format == "Arrow"):
-            header, frame = to_frame(_with_pyarrow(content, format))
-            return frame_input(header, _ordered(frame, orders), content.name, format)
+        if max(map(int, digits), default=0) > _POLARS_DIGITS:
+            return frame_input(*to_frame(_with_pyarrow(content, format)), content.name, format)
         header = [flat.name for cells in schema.to_frame() for flat in flat_columns(cells)]
     limits.check_columns(len(names := column_names(header)))
     step = reading.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
     step *= reading.PARQUET_BATCHES if format == "Parquet" else 1
     at_once = width // 5 + 1 if content.size > reading.WHOLE_ROW_GROUP_BYTES else width or 1
+    orders = _level_orders(content, schema) if format == "Parquet" else {}
     load = partial(replace(reader, width=width, at_once=at_once, orders=orders).load, names)
     parts = [partial(load, start, step) for start in range(0, max(rows, 1), step)]
     size = max(content.size, 8 * rows * len(names))
     return Input(content.name, format, names, parts, size, unnamed(header, names))
 
 
-def _level_orders(content: Content, format: str, schema: pl.Schema) -> dict[str, list[str]]:
-    """The levels of ordered dictionaries and pandas categoricals, whose order Polars drops."""
+def _with_categoricals(content: Content, format: str) -> object:
+    """The whole Arrow table, if it has any. Polars drops their order and refuses pandas' gaps."""
+    if not find_spec("pyarrow"):
+        return None
+    from pyarrow import ipc
+
+    with content.open() as file:
+        whole = (ipc.open_file if format == "Arrow" else ipc.open_stream)(file)
+        return whole.read_all() if categoricals(whole.schema) else None
+
+
+def _level_orders(content: Content, schema: pl.Schema) -> dict[str, list[str]]:
+    """The levels of a Parquet file's categoricals, whose order Polars drops."""
     names = [name for name, kind in schema.items() if kind == pl.Categorical]
     if not names or not find_spec("pyarrow"):
         return {}
-    from pyarrow import ipc, parquet
+    from pyarrow import parquet
 
-    with blaming(content.name), content.open() as file:
-        if format == "Parquet":
-            whole = parquet.ParquetFile(file)
-            batches, fields = whole.iter_batches(1, columns=names), whole.schema_arrow
-        elif format == "Arrow":
-            whole = ipc.open_file(file)
-            batches, fields = map(whole.get_batch, range(whole.num_record_batches)), whole.schema
-        else:
-            batches = ipc.open_stream(file)
-            fields = batches.schema
-        first = next(iter(batches), None)
-    is_pandas = b"pandas" in (fields.metadata or ())
-    columns = {} if first is None else {name: first[name] for name in names}
-    return {
-        name: cells.dictionary.drop_null().to_pylist()
-        for name, cells in columns.items()
-        if hasattr(cells, "dictionary") and (is_pandas or cells.type.ordered)
-    }
+    with content.open() as file:
+        whole = parquet.ParquetFile(file)
+        names = [name for name in categoricals(whole.schema_arrow) if name in names]
+        first = next(whole.iter_batches(1, columns=names), None) if names else None
+    return {name: first[name].dictionary.to_pylist() for name in names if first is not None}
 
 
 def _ordered(frame: pl.DataFrame, orders: Mapping[str, list[str]]) -> pl.DataFrame:
