@@ -40,6 +40,7 @@ def validation(table, **options):
         {"fiscal_year": 2000 + np.arange(240) // 12, "name": list(calendar.month_abbr)[1:] * 20},
         {"year": 1960 + np.arange(240) // 4, "part": ["Q1", "Q2", "Q3", "Q4"] * 60},
         {"year": 2000 + np.arange(240) // 52, "week_no": np.arange(240) % 52 + 1},
+        {"clock": [f"{8 + n // 60:02}:{n % 60:02}" for n in range(240)]},
         {"timestamp": 1_600_000_000 + 3600 * np.arange(240)},
     ],
     ids=" and ".join,
@@ -64,6 +65,10 @@ def test_timelines_are_validated_forward_in_any_order(columns):
         {"d": BIRTHS, "x": X},
         {"year": RANDOM.integers(1970, 2020, 240), "x": X},
         {"x": np.arange(240.0)},
+        {
+            "clock": [f"{8 + n % 60 // 6:02}:{n % 6}0" for n in range(240)],
+            "k": np.arange(240) // 60,
+        },
         {"a": RANDOM.integers(0, 4, 240), "b": RANDOM.choice([*"abc"], 240), "y": Y.round()},
         {"age": RANDOM.integers(20, 60, 240)},
         {"length": X.round(1), "y": (X + Y).round(1)},

@@ -40,6 +40,8 @@ _FEWEST_TIMES = 10
 """Fewer leave no period both to learn from and to test on."""
 MANY_TIMES = 20
 """What a number must have, unless it is a year: an experiment's few steps are its settings."""
+_PROFILE_TIMES = 48
+"""Up to a row for each half hour, times of day make a typical day, and not a log."""
 _EVENT_YEARS = 12
 """Events that nothing else marks are a timeline over fewer years. Births and the like span more."""
 _FILLED = 0.6
@@ -80,6 +82,8 @@ def find_timeline(table: Table, columns: Sequence[ColumnProfile]) -> TimeSurvey 
             name = " ".join(name_words(first.name))
             is_short = (first.max or 0) - (first.min or 0) < _EVENT_YEARS * DAYS_IN["year"]
             is_timeline = is_series or is_short or bool(_PLAIN_DATE.fullmatch(name))
+        elif first.reading.kind == "time":  # Times of day that recur are an attribute.
+            is_timeline = is_series and not found.timeline.series and found.times > _PROFILE_TIMES
         else:
             is_timeline = is_series and (timeline.units[0] == "year" or found.times >= MANY_TIMES)
         if is_timeline and found.times >= _FEWEST_TIMES:
@@ -108,6 +112,9 @@ def _candidates(columns: Sequence[ColumnProfile], rows: int) -> Iterator[Timelin
     coarsest = [unit for unit in reversed(DAYS_IN) if unit in named][:1]
     for unit in (unit for unit in ("step", *coarsest) if unit in named):
         yield Timeline((named[unit][0],), (unit,))
+    for column in columns:
+        if column.reading.kind == "time" and not column.missing:
+            yield Timeline((column.name,), ("step",))
 
 
 def _named_periods(column: ColumnProfile) -> str | None:
