@@ -9,9 +9,6 @@ BLOCK_ROWS = 16_384
 DENSE_COLUMNS = 32
 """Sparse rows of up to this many columns are made dense, which is quicker and centres them all."""
 
-WINDOW_ROWS = 1024
-"""Most rows between two updates of the columns' statistics, each of which costs a few rows."""
-
 LEAST_ROWS_IN_A_ROUND, MOST_FIRST_PASSES = 2000, 30
 """A small table is judged after several passes, as one costs less than the judging."""
 
@@ -27,6 +24,12 @@ NEWTON_COLUMNS = 1000
 NEWTON_SPARSE_COLUMNS = 300
 """Past this it covers only the mostly filled columns of a sparse matrix: a sampled row costs the
 square of the columns covered, however few entries it has."""
+
+
+def window_rows(columns: int) -> int:
+    """Most rows between two updates of the columns' statistics. An update costs a few dense rows,
+    but as much as a short sparse row for every few columns."""
+    return max(1024, 4 * columns)
 
 
 def rows_to_judge(columns: int) -> int:

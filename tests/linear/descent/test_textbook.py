@@ -143,3 +143,19 @@ def test_brute_force_in_the_workflow(path):
         assert_allclose(coefficients(path, "brute", **options), exact, rtol=1e-7)
     with pytest.raises(FitlineError, match="one predictor"):
         coefficients(path, "brute")
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("columns", [1, 3, 4, 7, 8, 9, 16, 21])
+def test_averaged_steps_on_rows_of_any_width(columns, dtype):
+    random = np.random.default_rng(columns)
+    stored = np.full((41, columns), np.nan, dtype)  # What follows the last row must not be read.
+    stored[:40] = random.standard_normal((40, columns))
+    x, y = stored[:40], random.standard_normal(40)
+    weights, path = np.zeros(columns + 1), []
+    for row, target in zip(np.column_stack([np.ones(40), x]), y, strict=True):
+        weights = weights - 0.01 * (row @ weights - target) * row
+        path.append(weights)
+    for average, expected in (False, weights), (True, np.mean(path, axis=0)):
+        model = constant_rate(0.01, max_iter=1, penalty=None, average=average).fit(x, y)
+        assert_allclose(weights_of(model), expected, atol=1e-13)

@@ -59,12 +59,56 @@ def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @instruction
+def load_padded(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """`load` from a flat array of floats, as float64, and with zeros for what is past its end."""
+    if not isinstance(lanes, llvm.types.IntegerLiteral):
+        return None
+    count = lanes.literal_value
+    own, doubles = llvm.Vector(array.dtype, count), llvm.Vector(llvm.types.float64, count)
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, own)
+        if count == 1:
+            return builder.fpext(builder.load(address, align=1), context.get_value_type(doubles))
+        left = builder.sub(context.make_array(array)(context, builder, values[0]).nitems, values[1])
+        places = llvm.ir.VectorType(llvm.WORD, count)(list(range(count)))
+        is_within = builder.icmp_signed("<", places, llvm_splat(builder, left, count))
+        zeros = context.get_value_type(own)(None)
+        read = llvm_call(builder, "masked.load", address, llvm.LANE(1), is_within, zeros)
+        return builder.fpext(read, context.get_value_type(doubles))
+
+    return doubles(array, llvm.types.intp, lanes), code
+
+
+@instruction
+def lanes_unless(typing: Any, indices: Any, lanes: Any) -> Any:
+    """The constant `lanes` if `indices` is `None`, and 1 for entries that they scatter."""
+    if not isinstance(lanes, llvm.types.IntegerLiteral):
+        return None
+    count = lanes.literal_value if indices == llvm.types.none else 1
+    return llvm.types.IntegerLiteral(count)(indices, lanes), lambda *_: llvm.WORD(count)
+
+
+@instruction
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     if vector.dtype != array.dtype:
         return None
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
+
+    return llvm.types.none(array, index, vector), code
+
+
+@instruction
+def add_to(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """`array[index] += vector`, for the entries that `store` would write."""
+    if vector.dtype != array.dtype:
+        return None
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, vector)
+        builder.store(builder.fadd(builder.load(address, align=1), values[2]), address, align=1)
 
     return llvm.types.none(array, index, vector), code
 

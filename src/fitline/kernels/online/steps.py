@@ -1,7 +1,8 @@
 """Online descent's loop: for each row, `w ← w - η gain (slope x + l2 w)`, and then the L1 pull.
 
 `slope` is the derivative of the loss at the row's error. A `row` holds the values of its
-`columns`, which are `None` if it is dense.
+`columns`, which are `None` if it is dense. A dense row is taken a few columns at a time; past its
+end both it and the table hold zeros.
 """
 
 import math
@@ -11,6 +12,19 @@ import numpy as np
 from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.llvm.compiler import allocating_kernel, helper, inlined, vector_kernel
 from fitline.kernels.llvm.reading import prefetch
+from fitline.kernels.llvm.simd import (
+    add_to,
+    count_bits,
+    lanes_unless,
+    larger,
+    load,
+    load_padded,
+    multiply_add,
+    not_above,
+    splat,
+    total,
+)
+from fitline.kernels.llvm.stacks import LANES
 from fitline.kernels.online import layout as at
 from fitline.kernels.online import running_stats as stats
 from fitline.kernels.online.running_stats import column_of
@@ -37,7 +51,8 @@ def learn_rows(
         if starts is not None:
             start, width = starts[i], starts[i + 1] - starts[i]
         row, columns = values[start : start + width], _part(indices, start, start + width)
-        for offset in range(0, row.nbytes, 64):
+        prefetch(row.ctypes.data + _BYTES_AHEAD)
+        for offset in range(64, row.nbytes, 64):
             prefetch(row.ctypes.data + offset + _BYTES_AHEAD)
         for k in range(width if l2_is_lazy else 0):
             stats.settle_column(state, table, column_of(columns, k))
@@ -105,21 +120,27 @@ def _measure(
 
     `plain` steps touch nothing in the table but the weights.
     """
-    fitted, lag, length, far = 0.0, 0.0, 0.0, 0
     if plain:
+        value, squares = state[at.INTERCEPT], state[at.HAS_INTERCEPT]
         for k in range(len(row)):
-            fitted += table[at.WEIGHT, column_of(columns, k)] * row[k]
-            length += row[k] * row[k]
-    else:
-        for k in range(len(row)):
-            j = column_of(columns, k)
-            x = row[k] - table[at.CENTRE, j]
-            fitted += table[at.WEIGHT, j] * x
-            lag += table[at.LAG, j] * x
-            length += table[at.GAIN, j] * x * x
-            far += abs(x) > table[at.REACH, j]
-        lag = (lag + state[at.INTERCEPT_LAG]) / max(state[at.AVERAGED], 1.0)
-    return fitted + state[at.INTERCEPT], lag, length + state[at.HAS_INTERCEPT], far > 0
+            value += table[at.WEIGHT, column_of(columns, k)] * row[k]
+            squares += np.float64(row[k]) * row[k]
+        return value, 0.0, squares, False
+    lanes = lanes_unless(columns, LANES)
+    fitted = lag = length = excess = zero = splat(0.0, lanes)
+    for k in range(0, len(row), lanes):
+        j = column_of(columns, k)
+        x = load_padded(row, k, lanes) - load(table, (at.CENTRE, j), lanes)
+        fitted = multiply_add(x, load(table, (at.WEIGHT, j), lanes), fitted)
+        lag = multiply_add(x, load(table, (at.LAG, j), lanes), lag)
+        length = multiply_add(x, x * load(table, (at.GAIN, j), lanes), length)
+        excess = larger(larger(x, zero - x) - load(table, (at.REACH, j), lanes), excess)
+    return (
+        total(fitted) + state[at.INTERCEPT],
+        (total(lag) + state[at.INTERCEPT_LAG]) / max(state[at.AVERAGED], 1.0),
+        total(length) + state[at.HAS_INTERCEPT],
+        count_bits(not_above(excess, 0.0)) < lanes,
+    )
 
 
 @inlined
@@ -182,17 +203,16 @@ def _move(
             j = column_of(columns, k)
             table[at.WEIGHT, j] -= step * row[k] + decay * table[at.WEIGHT, j]
         return
-    for k in range(len(row)):
+    lanes = lanes_unless(columns, LANES)
+    for k in range(0, len(row), lanes):
         j = column_of(columns, k)
-        x = row[k] - table[at.CENTRE, j]
-        change = table[at.GAIN, j] * (step * x + decay * table[at.WEIGHT, j])
-        table[at.WEIGHT, j] -= change
-        table[at.LAG, j] -= averaged * change
-    for k in range(len(row)):  # As one loop, the two would be too tangled for LLVM to vectorise.
-        j = column_of(columns, k)
-        x = row[k] - table[at.CENTRE, j]
-        table[at.SUM, j] += x
-        table[at.SQUARES, j] += x * x
+        x = load_padded(row, k, lanes) - load(table, (at.CENTRE, j), lanes)
+        shrinkage = splat(-decay, lanes) * load(table, (at.WEIGHT, j), lanes)
+        change = multiply_add(splat(-step, lanes), x, shrinkage) * load(table, (at.GAIN, j), lanes)
+        add_to(table, (at.WEIGHT, j), change)
+        add_to(table, (at.LAG, j), splat(averaged, lanes) * change)
+        add_to(table, (at.SUM, j), x)
+        add_to(table, (at.SQUARES, j), x * x)
 
 
 @inlined

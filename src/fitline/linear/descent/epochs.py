@@ -55,7 +55,7 @@ def feed_of(
 
     def order_of(passes: int) -> Ints:
         visits = np.arange(len(y))
-        order = np.tile(visits if times is None else visits.repeat(times), (passes, 1))
+        order = (visits if times is None else visits.repeat(times))[None].repeat(passes, axis=0)
         return (order if random is None else random.permuted(order, axis=1, out=order)).reshape(-1)
 
     def give(passes: int) -> float:

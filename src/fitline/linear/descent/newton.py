@@ -37,10 +37,11 @@ class _SampleLoss(NamedTuple):
     @classmethod
     def of(cls, state: Floats, moments: Floats) -> "_SampleLoss":
         lower = moments[at.PRODUCTS :] / state[at.SAMPLED_WEIGHT]
-        products = lower + np.tril(lower, -1).T
+        products = lower + lower.T
+        products.flat[:: len(lower) + 1] = lower.diagonal()
         if not state[at.HAS_INTERCEPT]:
             products += np.outer(moments[at.MEANS], moments[at.MEANS])
-        l1, l2 = state[[at.L1, at.L2]] * state[at.PACE]
+        l1, l2 = state[at.L1] * state[at.PACE], state[at.L2] * state[at.PACE]
         return cls(products[1:, 1:], products[1:, 0], products[0, 0], l1, l2)
 
     def scales(self) -> Floats:
@@ -49,7 +50,8 @@ class _SampleLoss(NamedTuple):
         return varies / np.sqrt(self.gram.diagonal() + self.l2 + ~varies)
 
     def curvature(self, scales: Floats) -> Floats:
-        return (self.gram + self.l2 * np.eye(len(scales))) * scales * scales[:, None]
+        penalised = self.gram + self.l2 * np.eye(len(scales)) if self.l2 else self.gram
+        return penalised * scales * scales[:, None]
 
     def minimiser(self, start: Floats) -> Floats:
         scales = self.scales()
@@ -65,7 +67,7 @@ class _SampleLoss(NamedTuple):
 
 def review(state: Floats, table: Floats, moments: Floats) -> None:
     """Judge the sample, take Newton's step if descent needs it, and plan the next review."""
-    sampled, steps = np.flatnonzero(table[at.PLACE]), state[at.STEPS]
+    sampled, steps = table[at.PLACE].nonzero()[0], state[at.STEPS]
     columns, remembered = len(sampled), min(steps, state[at.MEMORY])
     enough, is_undecided = budget.rows_to_judge(columns), True
     if state[at.SAMPLED] >= enough:
@@ -82,14 +84,15 @@ def review(state: Floats, table: Floats, moments: Floats) -> None:
             _step(loss, state, table, moments[at.MEANS], is_thin or not state[at.FROM_SCRATCH])
 
     is_collinear = bool(state[at.IS_COLLINEAR])
-    is_exact = state[at.LOSS] == at.SQUARED and _is_whole(table)
+    is_whole = is_collinear and _is_whole(table)
     kept = math.exp((state[at.LAST_REVIEW] - steps) / state[at.MEMORY])
-    if is_collinear and not is_exact:
+    if is_collinear and not (is_whole and state[at.LOSS] == at.SQUARED):
         kept *= max((state[at.LAST_REVIEW] / steps) ** 2, min(1, enough / state[at.SAMPLED]))
     # Between reviews the last weights would chase the latest rows, and the average stays near.
-    state[at.KEEPS_AVERAGE] = is_collinear and _is_whole(table)
-    moments[at.PRODUCTS :] *= kept
-    state[[at.SAMPLED, at.SAMPLED_WEIGHT]] *= kept
+    state[at.KEEPS_AVERAGE] = is_whole
+    if kept < 1:
+        moments[at.PRODUCTS :] *= kept
+        state[[at.SAMPLED, at.SAMPLED_WEIGHT]] *= kept
     takes_all = is_collinear or is_undecided or state[at.SAMPLED] < enough
     state[at.STRIDE] = 1 if takes_all else budget.sampling_stride(columns, remembered)
     state[at.NEXT_REVIEW] = max(state[at.SAMPLED] * budget.review_growth(is_collinear), enough)

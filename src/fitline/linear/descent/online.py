@@ -55,7 +55,7 @@ class Learner:
         self.state, self.table = np.zeros(at.STATE_SIZE), np.empty((at.TABLE_SIZE, 0))
         self.columns, self._given_weight, self.weighted_rows = 0, 0.0, 0
         self.state[[at.L2_KEPT, at.PACE, at.RATE]] = 1
-        self.state[at.WINDOW] = max(budget.WINDOW_ROWS, columns // 4)
+        self.state[at.WINDOW] = budget.window_rows(columns)
         self.state[at.FROM_SCRATCH] = start is None
         self.follow(rule)
         self.add_columns(columns, centred=rule.fit_intercept)
@@ -205,7 +205,7 @@ class Learner:
         by_rows = is_array and x.flags.c_contiguous
         stays_sparse = not is_array and self.columns > budget.DENSE_COLUMNS
         size = 1 + budget.COPIED_BLOCK_VALUES // max(self.columns, 1)
-        if not is_array or (by_rows and order is None and x.dtype == np.float64):
+        if not is_array or (by_rows and order is None):
             size = budget.BLOCK_ROWS
         for first in range(0, len(y) if order is None else len(order), size):
             rows = slice(first, first + size) if order is None else order[first : first + size]
@@ -228,7 +228,7 @@ class Learner:
     ) -> None:  # fmt: skip
         """Learn dense rows, or the three arrays of CSR rows that hold every centred column."""
         rows = (
-            _flat(values),
+            _flat(values, np.float32 if values.dtype == np.float32 else np.float64),
             None if starts is None else _flat(starts, np.int64),
             None if columns is None else _flat(columns, np.int32),
             _flat(y),
@@ -260,7 +260,7 @@ def unusable_value() -> FitlineError:
 
 
 def _table(columns: int) -> Floats:
-    """Zeros whose rows each start on a cache line, as quick stores need."""
+    """Zeros whose rows are whole cache lines, as the steps read and write whole vectors."""
     return cache_aligned((at.TABLE_SIZE, 8 * math.ceil(columns / 8)), np.float64)
 
 
