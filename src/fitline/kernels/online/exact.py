@@ -8,10 +8,9 @@ result does not depend on how they are cut into batches.
 
 import math
 
-import numpy as np
-
 from fitline.arrays import Array, Floats
-from fitline.kernels.llvm.compiler import allocating_kernel, kernel, vector_kernel
+from fitline.kernels.llvm.compiler import helper, kernel, strict_helper
+from fitline.kernels.llvm.simd import multiply_add
 
 (
     MEMORY,  # Rows over which the past fades by a factor of e.
@@ -24,17 +23,20 @@ from fitline.kernels.llvm.compiler import allocating_kernel, kernel, vector_kern
 WEIGHT, CENTRE, LIMIT, TABLE_SIZE = range(4)
 FIRST = 2
 """The place of the first predictor, after the constant and the target."""
-_TILE = 8
+TILE = 8
+"""Rows that are added to the products in one pass over them."""
 
 
-@allocating_kernel
+@kernel
 def learn_rows(
-    state: Floats, table: Floats, products: Floats,
+    state: Floats, table: Floats, products: Floats, space: Floats, tiles: Floats,
     numbers: Floats, flags: Array, y: Floats, predictions: Floats,
 ) -> None:  # fmt: skip
-    """Predict, then learn, each row. Flags are numbered from 0 as they first appear; -1 is none."""
-    dense = FIRST + len(numbers)
-    tile, weighted, held = np.zeros((_TILE, dense)), np.zeros((_TILE, dense)), 0
+    """Predict, then learn, each row. Flags are numbered from 0 as they first appear; -1 is none.
+
+    `space` is as for `refit`. `tiles` are zeros, of shape (2, TILE, FIRST + numbers).
+    """
+    dense, tile, weighted, held = FIRST + len(numbers), tiles[0], tiles[1], 0
     growth = math.exp(1 / state[MEMORY])
     for i in range(len(y)):
         weight = state[ROW_WEIGHT] = state[ROW_WEIGHT] * growth
@@ -63,33 +65,34 @@ def learn_rows(
             state[ERROR_ROWS] += 1
         state[ROWS_TO_GO] -= 1
         held += 1
-        if held == _TILE or state[ROWS_TO_GO] <= 0 or i == len(y) - 1:
-            for row in range(held, _TILE):
+        if held == TILE or state[ROWS_TO_GO] <= 0 or i == len(y) - 1:
+            for row in range(held, TILE):
                 for j in range(dense):
                     weighted[row, j] = 0
             _add_tile(products, tile, weighted)
             held = 0
         if state[ROWS_TO_GO] <= 0:
-            refit(state, table, products, dense)
+            refit(state, table, products, space, dense)
 
 
-@kernel
+@strict_helper
 def _add_tile(products: Floats, tile: Floats, weighted: Floats) -> None:
     for i in range(tile.shape[1]):
         a, b, c, d = weighted[0, i], weighted[1, i], weighted[2, i], weighted[3, i]
         e, f, g, h = weighted[4, i], weighted[5, i], weighted[6, i], weighted[7, i]
         for j in range(i + 1):
-            half = (
-                products[i, j] + a * tile[0, j] + b * tile[1, j] + c * tile[2, j] + d * tile[3, j]
-            )
-            products[i, j] = (
-                half + e * tile[4, j] + f * tile[5, j] + g * tile[6, j] + h * tile[7, j]
-            )
+            total = multiply_add(b, tile[1, j], multiply_add(a, tile[0, j], products[i, j]))
+            total = multiply_add(d, tile[3, j], multiply_add(c, tile[2, j], total))
+            total = multiply_add(f, tile[5, j], multiply_add(e, tile[4, j], total))
+            products[i, j] = multiply_add(h, tile[7, j], multiply_add(g, tile[6, j], total))
 
 
-@allocating_kernel
-def refit(state: Floats, table: Floats, products: Floats, dense: int) -> float:
-    """Solve for the weights, and plan the next solve. Returns the ridge's λ."""
+@kernel
+def refit(state: Floats, table: Floats, products: Floats, space: Floats, dense: int) -> float:
+    """Solve for the weights, and plan the next solve. Returns the ridge's λ.
+
+    `space` is to work in: as large as `products`, and two rows more.
+    """
     size, fade = int(state[SIZE]), 1 / state[ROW_WEIGHT]
     for i in range(size):
         for j in range(i + 1):
@@ -108,11 +111,12 @@ def refit(state: Floats, table: Floats, products: Floats, dense: int) -> float:
     errors = state[ERROR_SQUARES] / max(state[ERROR_ROWS], 1.0)
     unexplained = min(errors * rows / max(products[1, 1], 1e-300), 1.0)
     ridge = unexplained * (size - FIRST) / 2 / (1 + rows / (5 * size)) ** 2
-    weights, explained = _ridge_solution(table, products, size, dense, ridge)
+    weights, free = space[-1, :size], space[-2, :size]
+    explained = _ridge_solution(table, products, space, weights, dense, ridge)
     if rows > 3 * size:
         # The ridge also hides what only nearly equal columns can tell. So it goes when the fit
         # without it is better by far more than chance: an F statistic above 4.
-        free, most = _ridge_solution(table, products, size, dense, 0.0)
+        most = _ridge_solution(table, products, space, free, dense, 0.0)
         if (most - explained) / size > 4 * (products[1, 1] - most) / (rows - size):
             weights, ridge = free, 0.0
     for i in range(size):
@@ -129,12 +133,12 @@ def refit(state: Floats, table: Floats, products: Floats, dense: int) -> float:
     return float(ridge / rows / 2)
 
 
-@allocating_kernel
+@strict_helper
 def _ridge_solution(
-    table: Floats, products: Floats, size: int, dense: int, ridge: float
-) -> tuple[Floats, float]:
-    """The weights, and by how much they lower the target's penalised sum of squares."""
-    lower, weights, rows = np.empty((size, size)), np.empty(size), products[0, 0]
+    table: Floats, products: Floats, lower: Floats, weights: Floats, dense: int, ridge: float
+) -> float:
+    """Fill in the weights, and say by how much they lower the target's penalised sum of squares."""
+    size, rows = len(weights), products[0, 0]
     for i in range(size):
         for j in range(i + 1):
             lower[i, j] = products[i, j]
@@ -143,14 +147,14 @@ def _ridge_solution(
             lower[i, i] += 1e-12 * lower[i, i] + ridge * (lower[i, i] / rows if i < dense else 1.0)
         if i == 1 or products[i, i] <= rows * (1e-14 * table[CENTRE, i]) ** 2 + 1e-280:
             lower[i, i] = 0
-    return weights, _solve(lower, weights)
+    return _solve(lower, weights)
 
 
-@vector_kernel
+@helper
 def _solve(lower: Floats, values: Floats) -> float:
     """Cholesky's method in place, which returns `bᵀ A⁻¹ b`. An unknown with no pivot stays 0."""
     explained = 0.0
-    for i in range(len(lower)):
+    for i in range(len(values)):
         diagonal, value = lower[i, i], values[i]
         left = diagonal
         for j in range(i):
@@ -163,7 +167,7 @@ def _solve(lower: Floats, values: Floats) -> float:
         lower[i, i] = 1 / math.sqrt(left) if left > 1e-13 * diagonal > 0 else 0.0
         values[i] = value * lower[i, i]
         explained += values[i] ** 2
-    for i in range(len(lower) - 1, -1, -1):
+    for i in range(len(values) - 1, -1, -1):
         solved = values[i] = values[i] * lower[i, i]
         for j in range(i):
             values[j] -= lower[i, j] * solved

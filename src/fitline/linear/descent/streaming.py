@@ -42,6 +42,9 @@ class ExactStream:
         EXACT_TABLE.unpack(self.table, table)
         return state, table
 
+    def _space(self) -> Floats:
+        return np.empty((len(self.products) + 2, len(self.products)))
+
     @classmethod
     def start(cls, numbers: int) -> "ExactStream":
         state, size = np.zeros(exact.STATE_SIZE), exact.FIRST + numbers
@@ -60,7 +63,8 @@ class ExactStream:
             )
         (state, table), predictions = self._unpacked(), np.empty(len(y))
         state[exact.MEMORY] = half_life / math.log(2) if half_life else 1e300
-        exact.learn_rows(state, table, self.products, numbers, flags, y, predictions)
+        work = self._space(), np.zeros((2, exact.TILE, exact.FIRST + self.numbers))
+        exact.learn_rows(state, table, self.products, *work, numbers, flags, y, predictions)
         self.state, self.table = EXACT_STATE.packed(state), EXACT_TABLE.packed(table)
         return predictions
 
@@ -69,7 +73,7 @@ class ExactStream:
         (state, table), dense = self._unpacked(), exact.FIRST + self.numbers
         products, unwanted = self.products.copy(), [dense + flag for flag in without]
         products[unwanted] = products[:, unwanted] = 0
-        strength = exact.refit(state, table, products, dense)
+        strength = exact.refit(state, table, products, self._space(), dense)
         weights, centres = table[[exact.WEIGHT, exact.CENTRE], : int(state[exact.SIZE])]
         line = LinearFit(float(centres[1] + weights[0] - weights @ centres), weights[exact.FIRST :])
         return line, centres[exact.FIRST : dense], {"lambda": strength}
