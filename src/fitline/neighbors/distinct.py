@@ -1,6 +1,7 @@
 """Repeated rows are searched for, and searched among, only once."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,18 @@ def distinct_rows(x: Any) -> tuple[Ints, Ints] | None:
     size = x.shape[0]
     if size < KNN_SHORTCUTS_FROM_ROWS:
         return None
-    drawn = np.unique(np.random.default_rng(0).integers(size, size=6 * math.isqrt(size)))
+    drawn = _drawn(size)
     sample = _comparable(x[drawn])
     # When every row has one twin, about 18 pairs are drawn.
     if sample is None or len(drawn) - len(_labelled(sample)[0]) < 10:
         return None
     rows = _comparable(x)
     return None if rows is None else _labelled(rows)
+
+
+@lru_cache(16)  # Folds and batches come in few sizes.
+def _drawn(size: int) -> Ints:
+    return np.unique(np.random.default_rng(0).integers(size, size=6 * math.isqrt(size)))
 
 
 def _comparable(x: Any) -> Array | None:

@@ -175,7 +175,9 @@ def _unit(points: Any) -> float:
 def _varying(points: Any) -> Any:
     if not isinstance(points, np.ndarray):
         return (points.min(axis=0).toarray() < points.max(axis=0).toarray()).ravel()
-    varying = (points[:: 1 + len(points) // 64] != points[0]).any(axis=0)
-    if not varying.all():
-        varying[~varying] = (points[:, ~varying] != points[0, ~varying]).any(axis=0)
+    varying = points[-1] != points[0]
+    for rows in points[:: 1 + len(points) // 64], points:
+        if len(alike := (~varying).nonzero()[0]) == 0:
+            break
+        varying[alike] = (rows[:, alike] != points[0, alike]).any(axis=0)
     return varying

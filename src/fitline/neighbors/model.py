@@ -239,7 +239,10 @@ def _storable(x: Any) -> Any:
 def _copied(x: Any, n_jobs: int | None) -> Any:
     if not isinstance(x, np.ndarray):
         return x.copy()
-    copy = np.empty(x.shape, np.float32 if x.dtype == np.float32 else np.float64)
+    dtype = np.float32 if x.dtype == np.float32 else np.float64
+    if x.size <= VALUES_FOR_A_THREAD:
+        return x.astype(dtype, order="C")
+    copy = np.empty(x.shape, dtype)
     runs = even_slices(len(x), x.size // VALUES_FOR_A_THREAD)
     parallel_map(lambda run: np.copyto(copy[run], x[run]), runs, n_jobs)
     return copy

@@ -34,7 +34,8 @@ def by_column(points: Array, chosen: Ints | slice, n_jobs: int | None) -> Floats
 
 
 def _threads(size: int, n_jobs: int | None) -> int:
-    return max(1, min(thread_count(n_jobs), size // TREE_POINTS_FOR_A_THREAD))
+    shares = size // TREE_POINTS_FOR_A_THREAD
+    return min(thread_count(n_jobs), shares) if shares > 1 else 1
 
 
 def grown(columns: Floats, leaf: int, n_jobs: int | None) -> tuple[Places, Floats]:

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
+from fitline.budgets.threads import VALUES_FOR_A_THREAD
 from fitline.errors import FitlineError
+from fitline.execution.threads import even_slices, parallel_map
 from fitline.kernels.llvm.reading import READABLE
 from fitline.linear.categories.matrix import CodedMatrix
 
@@ -53,9 +55,19 @@ def dense_rows(x: Any, rows: slice, columns: Ints | None = None) -> Floats:
 
 def check_finite(x: Any, name: str) -> None:
     for values in [x.data] if is_sparse(x) else blocks_of(x):
-        # A sum is the quickest pass, and needs no memory; it may also overflow.
-        with np.errstate(over="ignore", invalid="ignore"):
-            if np.isfinite(values.sum()) or np.isfinite(values).all():
-                continue
-        found = "NaN" if np.isnan(values).any() else "infinity"
-        raise FitlineError(f"Input {name} contains {found}. Drop or fill those values.")
+        if not _is_finite(values):
+            found = "NaN" if np.isnan(values).any() else "infinity"
+            raise FitlineError(f"Input {name} contains {found}. Drop or fill those values.")
+
+
+def _is_finite(values: Array) -> bool:
+    """A large array is looked at in runs, on all threads and with little memory."""
+
+    def holds(part: Array) -> bool:
+        return bool(np.count_nonzero(np.isfinite(part)) == part.size)
+
+    if values.size <= VALUES_FOR_A_THREAD:
+        return holds(values)
+    lines = values.ravel("K") if values.flags.forc else values
+    runs = even_slices(len(lines), values.size // VALUES_FOR_A_THREAD)
+    return all(parallel_map(holds, [lines[run] for run in runs]))
