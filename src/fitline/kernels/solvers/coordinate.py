@@ -4,6 +4,7 @@ import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.llvm.compiler import vector_kernel
+from fitline.kernels.llvm.reading import prefetch
 
 
 @vector_kernel
@@ -65,7 +66,10 @@ def centred_columns(
     for start in range(0, rows, 16):
         for j in range(len(columns)):
             column = np.uint64(columns[j])
+            # The processor does not foresee reads that are a long row apart.
+            ahead = x.ctypes.data + 16 * x.strides[0] + columns[j] * x.strides[1]
             for i in range(np.uint64(start), np.uint64(min(start + 16, rows))):
+                prefetch(ahead + np.int64(i) * x.strides[0])
                 out[j, i] = x[i, column] - origins[j]
     for j in range(len(columns)):
         mean = 0.0

@@ -4,7 +4,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.kernels.solvers.coordinate import sweep
-from fitline.linear.penalized.centred import CentredColumns
+from fitline.linear.penalized.centred import CentredColumns, vectors_times
 
 _MEMORY = 6
 
@@ -44,11 +44,12 @@ class CoordinateDescent:
         block, usable = self._block, self._squares > 0
         # Nothing bounds the dual without a penalty, so the gradient is judged against its start.
         slack = tolerance * np.sqrt(self._squares.max() * (self._y @ self._y)) * (l1 + l2 == 0)
-        residuals = self._y - block.x @ w
+        residuals = self._y - vectors_times(w, block.x.T)
         while True:
             centred = residuals + (block.means @ w) * block.roots
             gradient = block.correlations(centred)
-            gap, objective = duality_gap(w, gradient, centred @ centred, l1, l2, self._positive)
+            errors = float(centred @ centred)
+            gap, objective = duality_gap(w, gradient, errors, l1, l2, self._positive)
             pull = np.where((w == 0) & self._positive, gradient, np.abs(gradient))
             if gap <= tolerance * objective or pull.max() <= slack:
                 return True
@@ -76,7 +77,7 @@ class CoordinateDescent:
         leap = w.copy()
         leap[visit] = shares / shares.sum() @ history[1:]
         leap[leap * w <= 0] = 0
-        after: Floats = self._y - block.x @ leap
+        after: Floats = self._y - vectors_times(leap, block.x.T)
 
         def objective(w: Floats, residuals: Floats) -> float:
             errors = residuals @ residuals - (block.means @ w) ** 2
