@@ -215,10 +215,12 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
         inference, table = self._inference(target), None
         usual: Any = "hac" if time is not None else "hc3" if groups is None else "cluster"
         choice = ErrorChoice.parse(errors, "errors") if errors else ErrorChoice(usual)
+        if choice != inference.errors:
+            inference = replace(inference, errors=choice)
         if X is None:
             if choice.kind != "classical" and (errors or choice.is_dependent):
                 raise FitlineError(f"{choice.name} errors need the rows: call summary(X, y, ...).")
-            return Statistics(replace(inference, errors=choice), level)
+            return Statistics(inference, level)
         related = RelatedRows.of(self, X, choice, groups, time)
         data = self._rows_or_source(related.x, y, sample_weight, reset=False)
         sandwich = None
@@ -228,8 +230,6 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
             rows = related.keyed(data, y, sample_weight, target or 0)
             inference = with_errors(inference, rows, related.choice)
             sandwich = inference.sandwich
-        elif choice.kind == "classical":
-            inference = replace(inference, errors=choice)
         assert sandwich
         return Statistics(inference.with_sandwich(sandwich), level, table)
 

@@ -152,8 +152,10 @@ def _by_kernel(moments: Moments, noise: Floats, *, judged: bool) -> _Elimination
 
     def inverse() -> Inverse:
         scales = residuals[0, :columns][kept] ** -0.5
-        unit = np.tril(work[:columns, 0, :columns], -1) + np.eye(columns)
-        return Inverse(unit[kept] * scales[:, None], work[:columns, 0, columns][kept] * scales)
+        lines = work[:columns, 0][kept]
+        own, places = kept.nonzero()[0][:, None], np.arange(columns)
+        unit = np.where(places < own, lines[:, :columns], places == own)
+        return Inverse(unit * scales[:, None], lines[:, columns] * scales)
 
     inflation = 1.0
     if judged:

@@ -7,7 +7,7 @@ training rows are orthonormal. A row's leverage is then its weight times its squ
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -159,10 +159,11 @@ class Inference:
         )
 
     def _robust_tests(self, level: float) -> _Tests:
-        variances = np.full(len(self._to_terms), np.nan)
-        if self.has_robust_errors:
-            squares = np.einsum("ij,ij->i", self._times_meat(self._to_terms, True), self._to_terms)
-            variances = np.where(self._testable(robust=True), abs(squares), np.nan)
+        if not self.has_robust_errors:
+            errors, t, p, lower, upper = np.full((5, len(self._to_terms)), np.nan)
+            return errors, t, p, lower, upper
+        squares = np.vecdot(self._times_meat(self._to_terms, True), self._to_terms)
+        variances = np.where(self._testable(robust=True), abs(squares), np.nan)
         return self._t_tests(self.estimates, np.sqrt(variances), level, robust=True)
 
     @_undefined_is_nan
@@ -238,6 +239,7 @@ class Inference:
                 f = float(np.mean(turned**2 / values))
         return JointTest(f, len(terms), df, float(fdtrc(len(terms), df, f)))
 
+    @_undefined_is_nan
     def intervals(
         self, x: Any, level: float = 0.95, weights: Floats | None = None
     ) -> IntervalTable:
@@ -250,13 +252,13 @@ class Inference:
             values = dense_rows(x, rows, self.columns)
             fitted, whitened = self._whiten(values)
             unit = _squared_lengths(whitened)
-            return np.array([fitted, np.where(self._not_estimable(1, values), np.nan, unit)])
+            unit[self._not_estimable(1, values)] = np.nan
+            return np.array([fitted, unit])
 
-        quantile = self._t_quantile(level, self.df_residual)
+        quantile = _t_quantile(level, self.df_residual)
         fitted, unit = np.concatenate(parallel_map(block, self._blocks(x)), axis=1)
         error = np.sqrt(self.variance * unit)
-        with np.errstate(divide="ignore"):
-            own = self.count / self.weight if weights is None else 1 / weights
+        own = self.count / self.weight if weights is None else 1 / weights
         narrow, wide = quantile * error, quantile * np.sqrt(self.variance * (unit + own))
         return IntervalTable(
             fitted, error, fitted - narrow, fitted + narrow, fitted - wide, fitted + wide
@@ -324,18 +326,20 @@ class Inference:
             fitted, whitened = self._whiten(dense_rows(x, rows, self.columns))
             weight = weights_or_ones(weights_at(weights, rows), len(fitted))
             residual, leverage = y[rows] - fitted, weight * _squared_lengths(whitened)
+            weighted = weight * residual
             if absorbed_leverage is not None:
                 leverage += absorbed_leverage[rows]
             if scores is not None:
-                np.multiply(whitened, (weight * residual)[:, None], out=scores[rows])
+                np.multiply(whitened, weighted[:, None], out=scores[rows])
             if out is not None:
                 out[0, rows], out[1, rows] = fitted, np.minimum(leverage, 1)
-            alone = leverage >= _FULL_LEVERAGE
-            full_leverage = np.zeros(len(self._to_terms))
-            if alone.any():
+            alone, free = (leverage >= _FULL_LEVERAGE).nonzero()[0], 1 - leverage
+            full_leverage = np.zeros(len(self.term_names))
+            if len(alone):
                 full_leverage = _squared_lengths(self._to_terms @ whitened[alone].T)
-            whitened *= (weight * residual / np.where(alone, np.inf, 1 - leverage))[:, None]
-            count, squares = int(np.count_nonzero(weight)), float((weight * residual) @ residual)
+                free[alone] = np.inf
+            whitened *= (weighted / free)[:, None]
+            count, squares = int(np.count_nonzero(weight)), float(weighted @ residual)
             return Sandwich(count, squares, whitened.T @ whitened, full_leverage)
 
         def run(blocks: Sequence[slice]) -> Sandwich:
@@ -392,20 +396,13 @@ class Inference:
     def _df_of_tests(self, *, robust: bool) -> float:
         return self.df_robust if robust else self.df_residual
 
-    def _t_quantile(self, level: float, df: float) -> float:
-        from scipy.special import stdtrit
-
-        if not 0 < level < 1:
-            raise FitlineError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
-        return -float(stdtrit(df, (1 - level) / 2))
-
     def _t_tests(
         self, estimates: Floats, errors: Floats, level: float, *, robust: bool = False
     ) -> _Tests:
         from scipy.special import stdtr
 
         df = self._df_of_tests(robust=robust)
-        t, reach = estimates / errors, self._t_quantile(level, df) * errors
+        t, reach = estimates / errors, _t_quantile(level, df) * errors
         if not self.residual_squares:  # In an exact fit, rounding alone is infinitely significant.
             t = t * np.nan
         return errors, t, 2 * stdtr(df, -abs(t)), estimates - reach, estimates + reach
@@ -445,6 +442,15 @@ def infer(
         redundant=solution.redundant.nonzero()[0],
         dependencies=np.concatenate([-lifts[:, None], directions], axis=1),
     )
+
+
+@lru_cache(64)  # It takes a search, and is the same for every table of a fit.
+def _t_quantile(level: float, df: float) -> float:
+    from scipy.special import stdtrit
+
+    if not 0 < level < 1:
+        raise FitlineError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
+    return -float(stdtrit(df, (1 - level) / 2))
 
 
 def _squared_lengths(rows: Floats) -> Floats:
