@@ -3,10 +3,10 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import fields, is_dataclass
-from functools import reduce
+from functools import cache, reduce
 from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 _FORMAT = "fitline model"
 _RECORD = "model.json"
+_AS_IN_JSON = {str, int, float, bool, type(None)}
+_schema_of: Callable[[type], schema.Type] = cache(schema.type_info)
 
 
 def write_archive(path: PathLike | BytesIO, content: object, **more: object) -> None:
@@ -32,6 +34,8 @@ def write_archive(path: PathLike | BytesIO, content: object, **more: object) -> 
     arrays: dict[str, Array] = {}
 
     def plain(value: Any) -> Any:
+        if type(value) in _AS_IN_JSON:
+            return value
         if is_dataclass(value):
             keys, names = stored_keys(type(value)), [field.name for field in fields(value)]
             return {keys.get(name, name): plain(getattr(value, name)) for name in names}
@@ -84,7 +88,7 @@ class Archive:
                 return self.read(value, concrete[wanted], concrete)
             return self._array(value)
 
-        named = self._by_field(value, schema.type_info(kind))
+        named = self._by_field(value, _schema_of(kind))
         return msgspec.convert(named, kind, dec_hook=custom, str_keys=True)
 
     def _by_field(self, value: object, kind: schema.Type) -> object:
