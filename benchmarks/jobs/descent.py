@@ -56,6 +56,19 @@ def one_pass(rows, columns, form="", **rate):
     )
 
 
+def beside_passes(rows, columns, passes):
+    """One default pass on sparse rows, beside several of the peer's that still fit no better."""
+    from sklearn.linear_model import SGDRegressor
+
+    x, y = data(rows, columns, "sparse")
+    options = {"shuffle": False, "tol": None}
+    return Contest(
+        ours=lambda: fitline.SGDRegressor(max_iter=1, **options).fit(x, y),
+        peers={"scikit-learn": lambda: SGDRegressor(max_iter=passes, **options).fit(x, y)},
+        check=no_worse(x, y),
+    )
+
+
 def to_convergence(kind, rows, columns, form="", correlation=0.0):
     from sklearn.linear_model import SGDRegressor
 
@@ -183,20 +196,22 @@ def wide(name, prepare, *arguments, target=2, **options):
 CONSTANT = {"learning_rate": "constant", "eta0": 1e-3, "penalty": None}
 SGD, GD = "SGDRegressor", "GradientDescentRegressor"
 JOBS = [
-    Job("Online descent, one pass, 2M x 20", partial(one_pass, 2_000_000, 20), 3),
+    Job("Online descent, one pass, 2M x 20", partial(one_pass, 2_000_000, 20)),
     Job(
         "Online descent, one pass at a given rate, 2M x 20",
         partial(one_pass, 2_000_000, 20, **CONSTANT),
-        3,
     ),
     Job("learn_one, 20 columns", partial(single_rows, 20)),
     Job("Huber 200k x 20", partial(huber, 200_000, 20), 5),
     Job("fitline learn, 3M x 20 CSV", partial(learn, 3_000_000, 20, river=False)),
     wide("Online descent, one pass, 4M x 3", one_pass, 4_000_000, 3),
+    wide("Online descent, one pass, 2M x 5", one_pass, 2_000_000, 5),
+    wide("Online descent, one pass, 2M x 12", one_pass, 2_000_000, 12),
     wide("Online descent, one pass, 200k x 200", one_pass, 200_000, 200),
     wide("Online descent, one pass, 1M x 20 float32", one_pass, 1_000_000, 20, "float32"),
     wide("Online descent, one pass, 1M x 20 Fortran", one_pass, 1_000_000, 20, "Fortran"),
     wide("Online descent, one pass, 300k x 10k sparse", one_pass, 300_000, 10_000, "sparse"),
+    wide("Online descent, 300k x 10k sparse, equal accuracy", beside_passes, 300_000, 10_000, 16),
     wide(
         "Online descent, one pass with L1, 1M x 20",
         one_pass,

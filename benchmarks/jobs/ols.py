@@ -87,6 +87,15 @@ def fit(rows: int, columns: int, form: str = "", correlation: float = 0) -> Cont
     return _fits(_FORMS[form](x) if form else x, y)
 
 
+def clustered(rows: int, columns: int) -> Contest:
+    """Correlated columns, in rows that come cluster by cluster and far from the origin."""
+    x, y = linear_data(rows, columns, correlation=0.8)
+    random = np.random.default_rng(1)
+    centres = 20 + 5 * random.standard_normal((50, columns))
+    shifts = centres[np.sort(random.integers(50, size=rows))]
+    return _fits(x + shifts, y + shifts @ random.standard_normal(columns))
+
+
 def weighted(rows: int, columns: int) -> Contest:
     return _fits(*linear_data(rows, columns), np.random.default_rng(1).uniform(0.5, 2, rows))
 
@@ -113,23 +122,36 @@ def nearly_exact(rows: int, columns: int) -> Contest:
     return _fits(x, x.sum(axis=1) + 1e-6 * y)
 
 
-def polynomial(rows: int, degree: int) -> Contest:
-    """Ill-conditioned, so it needs the pass in double-double."""
+def polynomial(rows: int, degree: int, equally_accurate: bool = False) -> Contest:
+    """Ill-conditioned, so it needs the pass in double-double.
+
+    intelex's coefficients have five digits right, so it is no peer at equal accuracy.
+    """
     x, y = linear_data(rows, 1)
     powers = (x / 4 + 2) ** np.arange(1, degree + 1)
 
     def check(ours: Any, theirs: Any) -> None:
         assert ours.score(powers, y) >= theirs.score(powers, y) - 1e-12
 
-    return replace(_fits(powers, y), check=check)
+    contest = _fits(powers, y)
+    if not equally_accurate:
+        return replace(contest, check=check)
+    peers = {"scikit-learn": contest.peers["scikit-learn"]}
+    return replace(contest, peers=peers, check=_same_coefficients)
 
 
-def sparse(rows: int, columns: int, share: float) -> Contest:
+def _same_coefficients(ours: Any, theirs: Any) -> None:
+    close(1e-8)(ours.coef_, theirs.coef_)
+
+
+def sparse(rows: int, columns: int, share: float, tol: float | None = None) -> Contest:
+    """By default fitline iterates to 1e-10 and its peers to 1e-6. `tol` is given to all."""
     from scipy.sparse import random_array
 
     random = np.random.default_rng(0)
     x = random_array((rows, columns), density=share, format="csr", rng=random)
-    return _fits(x, x @ random.standard_normal(columns) + random.standard_normal(rows))
+    y = x @ random.standard_normal(columns) + random.standard_normal(rows)
+    return replace(_fits(x, y, tol=tol), check=_same_coefficients) if tol else _fits(x, y)
 
 
 def one_hot(rows: int, levels: int) -> Contest:
@@ -214,6 +236,7 @@ _BOUND_BY_PRODUCTS = [
 
 JOBS = [
     *(Job(f"ols {_size(*shape)}", partial(fit, *shape), t) for shape, t in _TARGETS.items()),
+    Job("ols 3M x 7, correlated and clustered", partial(clustered, 3_000_000, 7), 2.5),
     Job("predict one row", partial(predict, 1, 20, repeats=200), target=15),
     *(_wide("", fit, *shape) for shape in _SHAPES),
     *(_wide("", fit, *shape, target=1) for shape in _BOUND_BY_PRODUCTS),
@@ -228,9 +251,11 @@ JOBS = [
     _wide("levels, all dummies", dummies, 200_000, 20),
     _wide("nearly exact", nearly_exact, 1_000_000, 20, target=1),
     _wide("powers", polynomial, 1_000_000, 5, target=1),
+    _wide("powers, equal accuracy", polynomial, 1_000_000, 5, True),
     _wide("sparse", sparse, 500_000, 200, 0.02),
     _wide("sparse", sparse, 200_000, 5000, 0.002),
     _wide("sparse", sparse, 5000, 50_000, 0.001),
+    _wide("sparse, equal accuracy", sparse, 5000, 50_000, 0.001, 1e-10),
     _wide("levels, one-hot", one_hot, 200_000, 300),
     _wide("levels, one-hot", one_hot, 200_000, 3000),
     _wide("predict", predict, 1, 20, "pandas", 20),

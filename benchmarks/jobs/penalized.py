@@ -139,6 +139,14 @@ def net(data, alpha, l1_ratio=1.0):
     return Contest(*contenders, _no_worse(x, y, l1_ratio))
 
 
+def converged_lasso(data, alpha):
+    """At this `tol`, scikit-learn's duality gap is about as small as fitline's by default."""
+    x, y = data()
+    ours = _contenders("Lasso", x, y, _line, alpha=alpha)[0]
+    peers = _contenders("Lasso", x, y, _line, alpha=alpha, tol=1e-8)[1]
+    return Contest(ours, peers, _no_worse(x, y, 1))
+
+
 def ridge(data):
     x, y = data()
     no_worse = _no_worse(x, y, 0)
@@ -180,6 +188,12 @@ JOBS = [
     _job("lasso 500k x 50", net, _shape(500_000, 50), 0.01),
     _job("lasso 20k x 2k", net, _shape(20_000, 2000), 0.05),
     _job("lasso 10k x 2k, all in use", net, partial(linear_data, 10_000, 2000), 0.01),
+    _job(
+        "lasso 10k x 2k, all in use, equal accuracy",
+        converged_lasso,
+        partial(linear_data, 10_000, 2000),
+        0.01,
+    ),
     _job("lasso 500 x 10k", net, _shape(500, 10_000), 0.05),
     _job("lasso sparse 100k x 50k", net, _WORDS, 3e-5),
     _job("elastic net 500 x 10k", net, _shape(500, 10_000), 0.1, 0.1),
