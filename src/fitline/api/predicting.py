@@ -26,7 +26,7 @@ from fitline.predicting.explain.explainer import Explainer
 from fitline.predicting.explain.nearest import NearestRows
 from fitline.predicting.model import Predictor, load_predictor, save_predictor
 from fitline.predicting.prediction import Predictions, Score, score_new_rows
-from fitline.predicting.single_row import SingleRows
+from fitline.predicting.single_row import PlainRowPredictor
 from fitline.study.options import check_share
 from fitline.tables.write import check_format, is_csv, write_table
 from fitline.views.document import Document, printable
@@ -108,8 +108,8 @@ class Model(Shown):
         return self._calibrate() if self._calibrate else self.predictor
 
     @cached_property
-    def _single_rows(self) -> SingleRows:
-        return SingleRows(self.predictor)
+    def _single_rows(self) -> PlainRowPredictor:
+        return PlainRowPredictor(self.predictor)
 
     @property
     def name(self) -> str:

@@ -39,7 +39,7 @@ def show(result: Shown, json: bool, after: Document | None = None) -> None:
     print(as_json(result.to_dict()) if json else as_text(result.document() + (after or [])))
 
 
-class _Progress:
+class _ProgressDisplay:
     """A bar on a terminal, or a line now and then in a log. Short work shows nothing."""
 
     def __init__(self) -> None:
@@ -88,7 +88,7 @@ def progress() -> Iterator[None]:
     if sys.platform != "win32":
         # Importing Polars makes a read that waits on a pipe resume after Ctrl-C.
         signal.siginterrupt(signal.SIGINT, True)
-    watcher = _Progress()
+    watcher = _ProgressDisplay()
     try:
         with watched_by(watcher):
             yield

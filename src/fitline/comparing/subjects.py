@@ -70,7 +70,7 @@ def with_known_subjects(study: SplitTable, dataset: Dataset, predictor: Predicto
     block, effects = (
         (Block(column, "levels", 0, (), levels=own[0].levels), np.zeros(len(own[0].levels)))
         if own
-        else _effects(study, column, predictor)
+        else _effects(study, column, predictor if adds_effects else None)
     )
     calibration = calibrate(rows.x, dataset.design.common_columns, predictions, rows.y)
     metrics = errors(rows.y, predictions[None], rows.weights).metrics()
@@ -81,7 +81,7 @@ def with_known_subjects(study: SplitTable, dataset: Dataset, predictor: Predicto
         predictor,
         card=replace(predictor.card, known_subjects=metrics),
         design=design,
-        subjects=KnownSubjects(block, adds_effects * effects, calibration),
+        subjects=KnownSubjects(block, effects, calibration),
     )
 
 
@@ -94,14 +94,15 @@ def _totals(subjects: Ints, residuals: Floats, count: int) -> tuple[Floats, Floa
     )
 
 
-def _effects(study: SplitTable, column: str, predictor: Predictor) -> tuple[Block, Floats]:
-    """Every subject, and its effect, from one pass over the final model's residuals."""
+def _effects(study: SplitTable, column: str, predictor: Predictor | None) -> tuple[Block, Floats]:
+    """Every subject, and its effect, from one pass over the residuals of a final model, if given."""
     target = study.target
 
     def step(batch: Batch) -> list[pl.DataFrame]:
-        residuals = batch.frame[target].to_numpy() - predictor.predict(
-            predictor.design.encode(batch.frame)
-        )
+        residuals = np.zeros(len(batch.frame))
+        if predictor:
+            x = predictor.design.encode(batch.frame)
+            residuals = batch.frame[target].to_numpy() - predictor.predict(x)
         labels = batch.frame[column]
         labels = labels.cast(pl.Int64) if labels.dtype.is_numeric() else labels
         each = {
@@ -112,9 +113,8 @@ def _effects(study: SplitTable, column: str, predictor: Predictor) -> tuple[Bloc
         }
         return [pl.DataFrame(each).drop_nulls().group_by("label").sum()]
 
-    found = in_pieces(study.table, predictor.design).reduce(
-        step, operator.add, "Measuring subjects"
-    )
+    batches = in_pieces(study.table, predictor.design) if predictor else study.table.batches
+    found = batches.reduce(step, operator.add, "Measuring subjects")
     totals = pl.concat(found).group_by("label").sum().sort("label")
     counts, sums, squares = (totals[name].to_numpy() for name in ("count", "sum", "square"))
     block = Block(column, "levels", 0, (), levels=tuple(totals["label"]))

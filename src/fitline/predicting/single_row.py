@@ -38,7 +38,7 @@ _ON_FLOATS: dict[str, Callable[..., float]] = {
 """The common operations, without NumPy's microsecond for each. Any other goes to `Node.of`."""
 
 
-class SingleRows:
+class PlainRowPredictor:
     """Gives for a dict of plain values what `Predictions` gives for a table of that row."""
 
     def __init__(self, predictor: Predictor) -> None:

@@ -52,7 +52,7 @@ class Parameters(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnedDistance:
     distance: Distance
     penalty: float
     response: Response
@@ -60,7 +60,7 @@ class Learned:
     finds_pattern: bool
 
 
-class Learner:
+class DistanceLearner:
     """`values` and `codes` are the rows' inputs, and their `weights` average 1."""
 
     def __init__(self, values: Floats, codes: Array, y: Floats, weights: Floats) -> None:
@@ -93,13 +93,13 @@ class Learner:
     def penalty(self, at: Parameters) -> float:
         return _START_PENALTY * math.exp(at.penalty[0]) + LEAST_PENALTY
 
-    def learn(self, splits: Sequence[tuple[Bools, Bools]], seed: int) -> Learned:
+    def learn(self, splits: Sequence[tuple[Bools, Bools]], seed: int) -> LearnedDistance:
         """`splits` mark the training and the held-out rows. With none, it keeps the start."""
         at, count = self.start(), len(self._y)
         if not splits:
-            return Learned(self.distance(at), self.penalty(at), self._responses[0], True)
+            return LearnedDistance(self.distance(at), self.penalty(at), self._responses[0], True)
         steps = budget.steps(count)
-        batches, descent = _Batches(splits, seed), _Descent(at, steps)
+        batches, descent = _Batches(splits, seed), _Adam(at, steps)
         # For each row and scale: the latest prediction made without it.
         held_out, variance = np.full(self._targets.shape, np.nan), 0.0
         for step in range(steps):
@@ -117,7 +117,7 @@ class Learner:
                 _CAUTION * variance + 1e-12,
             )
             at = descent.step([s / scale + share * p for s, p in zip(slopes, priors, strict=True)])
-        return Learned(self.distance(at), self.penalty(at), *self._judged(held_out))
+        return LearnedDistance(self.distance(at), self.penalty(at), *self._judged(held_out))
 
     def slopes(
         self, at: Parameters, rows: Ints, splits: Sequence[tuple[Bools, Bools]]
@@ -208,7 +208,7 @@ def _prior_slopes(at: Parameters) -> Parameters:
     )
 
 
-class _Descent:
+class _Adam:
     """Adam (Kingma and Ba, 2015) with short memories, whose rate falls to 0 in the second half."""
 
     def __init__(self, start: Parameters, steps: int) -> None:

@@ -10,7 +10,7 @@ from fitline.budgets import kernel as budget
 from fitline.execution.threads import serial_blas
 from fitline.models.kernel.distance import Distance
 from fitline.models.kernel.inputs import Inputs
-from fitline.models.kernel.learning import Learned, Learner
+from fitline.models.kernel.learning import DistanceLearner, LearnedDistance
 from fitline.models.kernel.leaves import Leaves, fit_leaves
 from fitline.models.kernel.system import LEAST_PENALTY
 from fitline.models.method import Chosen, Fitted, Method
@@ -27,7 +27,7 @@ _MAIN_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
-class Surface:
+class KernelSurface:
     """The fit, in units of the target's spread about its mean, on the response's scale."""
 
     inputs: Inputs
@@ -67,7 +67,7 @@ class FittedKernel(Fitted):
     centre: float
     spread: float
     response: Response
-    surface: Surface | None
+    surface: KernelSurface | None
     """`None` when similar rows say nothing about each other, which leaves the mean."""
     penalty: float
     rows: int
@@ -133,7 +133,7 @@ class KernelRidge(Method):
             standardized = (target - centre) / spread
             leaves = fit_leaves(learned.distance, points, standardized, weights, penalty)
         response = replace(response, correction=learned.response.correction)
-        surface = Surface(inputs, learned.distance, leaves)
+        surface = KernelSurface(inputs, learned.distance, leaves)
         return FittedKernel(centre, spread, response, surface, penalty, *counts)
 
     def candidates(self, training: TrainingSet, settings: Settings) -> Floats:
@@ -143,17 +143,17 @@ class KernelRidge(Method):
         return np.unique(np.maximum(10 ** (middle + np.arange(-3, 5) / 2), LEAST_PENALTY))
 
 
-def _learned(training: TrainingSet) -> tuple[Inputs, Learned | None]:
+def _learned(training: TrainingSet) -> tuple[Inputs, LearnedDistance | None]:
     """Nothing is learned when the target or all the inputs are constant."""
 
-    def learn() -> tuple[Inputs, Learned | None]:
+    def learn() -> tuple[Inputs, LearnedDistance | None]:
         rows = training.sample(budget.LEARNING.rows(len(training.design.blocks)))
         weights = _relative_weights(rows)
         inputs = Inputs.of(training.design, rows)
         if not (inputs.labels and np.ptp(rows.y)):
             return inputs, None
         marks = [(rows.among(split.train), rows.among(split.test)) for split in training.splits()]
-        learner = Learner(inputs.values(rows.x), inputs.codes(rows.x), rows.y, weights)
+        learner = DistanceLearner(inputs.values(rows.x), inputs.codes(rows.x), rows.y, weights)
         splits = [(train, test) for train, test in marks if train.any() and test.any()]
         return inputs, learner.learn(splits, training.seed)
 

@@ -60,7 +60,7 @@ class ColumnPlan:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class SmoothEstimate:
     plan: ColumnPlan
     target: int
     sizes: Floats
@@ -75,7 +75,7 @@ class Estimate:
             products.dense[:, 1 + target] - intercept - products.fitted(self.coefficients)
         )
 
-    def exact(self, smoothing: float = 1.0) -> "Estimate":
+    def exact(self, smoothing: float = 1.0) -> "SmoothEstimate":
         """Solved to the end, with every penalty multiplied by `smoothing`."""
         posterior = self.posterior
         if smoothing != 1:
@@ -143,7 +143,7 @@ def runs(count: int) -> list[slice]:
     return [slice(at, at + budgets.ROWS_AT_ONCE) for at in range(0, count, budgets.ROWS_AT_ONCE)]
 
 
-def fit_to_source(estimate: Estimate, source: Source[Rows], count: int) -> Estimate:
+def fit_to_source(estimate: SmoothEstimate, source: Source[Rows], count: int) -> SmoothEstimate:
     """The same components on these rows, for the chosen target alone."""
     plan = replace(estimate.plan, targets=(estimate.plan.targets[estimate.target],))
     if plan.targets[0].is_bounded:
@@ -169,7 +169,7 @@ def fit_to_source(estimate: Estimate, source: Source[Rows], count: int) -> Estim
             estimate.coefficients,
             _STEPS_ON_MORE_ROWS,
         )
-        estimate = Estimate(plan, 0, *learned)
+        estimate = SmoothEstimate(plan, 0, *learned)
     return estimate
 
 

@@ -13,10 +13,10 @@ from fitline.models.expression import Equation, Expression, Sum, Summand, call
 from fitline.models.method import Chosen, Fitted, Method
 from fitline.models.settings import Option, Parameter, Settings, number_that, whole_number
 from fitline.models.smooth.describing import part_effect, special_days_sentence
-from fitline.models.smooth.fitting import Estimate, fit_to_source, runs, total
+from fitline.models.smooth.fitting import SmoothEstimate, fit_to_source, runs, total
 from fitline.models.smooth.parts import FittedPart
 from fitline.models.smooth.products import Located
-from fitline.models.smooth.search import MOST_PAIRS, Search
+from fitline.models.smooth.search import MOST_PAIRS, PartSearch
 from fitline.models.smooth.targets import possible_targets
 from fitline.models.terms.formula import Response
 from fitline.tables.design.design import Design
@@ -156,18 +156,20 @@ def _ends(rows: Rows) -> Floats:
     return np.array([-rows.y.min(initial=np.inf), rows.y.max(initial=-np.inf)])
 
 
-def _solve(training: TrainingSet, most_pairs: int) -> Estimate | None:
+def _solve(training: TrainingSet, most_pairs: int) -> SmoothEstimate | None:
     rows = _sample(training)
     is_whole = len(rows) == training.count
     ends: Floats = training.source().reduce(_ends, np.maximum)
     targets = possible_targets(rows.y, -float(ends[0]), float(ends[1]))
-    estimate = Search(training.without_copies(rows), training.design, targets).run(most_pairs)
+    estimate = PartSearch(training.without_copies(rows), training.design, targets).run(most_pairs)
     if estimate and (estimate.plan.offsets or not is_whole):
         return fit_to_source(estimate, training.source(), training.count)
     return estimate
 
 
-def _fitted(training: TrainingSet, estimate: Estimate | None, smoothing: float) -> FittedSmooth:
+def _fitted(
+    training: TrainingSet, estimate: SmoothEstimate | None, smoothing: float
+) -> FittedSmooth:
     rows = _sample(training)
     if estimate is None:
         return FittedSmooth(float(training.summary.y_mean[0]), (), Response.of("own", rows.y))

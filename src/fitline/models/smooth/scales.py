@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline.models.smooth.fitting import Estimate
+from fitline.models.smooth.fitting import SmoothEstimate
 from fitline.models.smooth.products import CrossProducts
 from fitline.models.smooth.variances import ROUGHLY
 from fitline.training.rows import Rows
@@ -14,7 +14,7 @@ _DOUBT = {"own": 0.0, "sqrt": 0.0, "log": 0.5}
 _MOST_LEVERAGE = 0.95
 
 
-def on_best_scale(estimate: Estimate, products: CrossProducts, rows: Rows) -> Estimate:
+def on_best_scale(estimate: SmoothEstimate, products: CrossProducts, rows: Rows) -> SmoothEstimate:
     """The estimate of least leave-one-out error in the target's units.
 
     The scales share the penalties, and the rows the average leverage. Exact ones choose no better.

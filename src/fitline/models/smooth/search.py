@@ -11,7 +11,7 @@ from fitline.execution.source import Source
 from fitline.models.smooth import basis
 from fitline.models.smooth.basis import Component
 from fitline.models.smooth.covariates import Axis, Covariate
-from fitline.models.smooth.fitting import ColumnPlan, Estimate, fit_to_source
+from fitline.models.smooth.fitting import ColumnPlan, SmoothEstimate, fit_to_source
 from fitline.models.smooth.parts import FittedPart
 from fitline.models.smooth.products import Located, StraightLines
 from fitline.models.smooth.repertoire import Repertoire, may_pair
@@ -37,7 +37,7 @@ _WORTH_SETTLING, _LAST_SETTLINGS = 0.02, 3
 """The share of the rows that must change sides of a bound, for the fit to be made again."""
 
 
-class Search:
+class PartSearch:
     def __init__(self, rows: Rows, design: Design, targets: tuple[Target, ...]) -> None:
         self._rows, self._located = rows, Located(rows.x)
         self._repertoire = repertoire = Repertoire(design, self._located)
@@ -59,7 +59,7 @@ class Search:
         self._plan = ColumnPlan(targets, lines, components, offsets)
         self._products = self._plan.products(rows, self._located)
 
-    def run(self, most_pairs: int) -> Estimate | None:
+    def run(self, most_pairs: int) -> SmoothEstimate | None:
         """`None` if no column varies."""
         if not self._repertoire.coarse:
             return None
@@ -76,7 +76,7 @@ class Search:
             estimate = self._settled(estimate)
         return self._learn(estimate.target, estimate.sizes, estimate.coefficients, _LAST_STEPS)
 
-    def _first(self) -> Estimate:
+    def _first(self) -> SmoothEstimate:
         plan = self._plan
         sizes = np.append(np.ones(len(plan.lines)), _first_sizes(plan.components))
         start = np.zeros(len(self._products.matrix) - self._products.first)
@@ -87,7 +87,7 @@ class Search:
             self._products = estimate.plan.products(self._rows, self._located)
         return estimate
 
-    def _called_for(self, estimate: Estimate, most_pairs: int) -> list[Component]:
+    def _called_for(self, estimate: SmoothEstimate, most_pairs: int) -> list[Component]:
         repertoire = self._repertoire
         residuals = estimate.residuals(self._products) * self._rows.each_weight * self._counts
         residuals /= np.abs(residuals).mean() or 1
@@ -104,7 +104,7 @@ class Search:
         self._tried.update(map(frozenset, pairs))
         return [*repertoire.curves(bent), *(repertoire.surface(*pair) for pair in pairs)]
 
-    def _settled(self, estimate: Estimate) -> Estimate:
+    def _settled(self, estimate: SmoothEstimate) -> SmoothEstimate:
         """Without the rows that the fit has carried past their bound: a step of Newton's method."""
         rows, target = self._rows, self._plan.targets[estimate.target]
         if not target.is_bounded:
@@ -121,12 +121,12 @@ class Search:
             self._learn(estimate.target, estimate.sizes, estimate.coefficients, 1)
         )
 
-    def _with_special_days(self, estimate: Estimate) -> Estimate:
+    def _with_special_days(self, estimate: SmoothEstimate) -> SmoothEstimate:
         for trend in self._repertoire.daily:
             estimate = self._with_days_of(trend, estimate)
         return estimate
 
-    def _with_days_of(self, trend: Covariate, estimate: Estimate) -> Estimate:
+    def _with_days_of(self, trend: Covariate, estimate: SmoothEstimate) -> SmoothEstimate:
         """With the date's special days found afresh, in place of any that it had."""
         repertoire, plan = self._repertoire, self._plan
         axes = (axis for component in plan.components for axis in component.axes)
@@ -148,8 +148,11 @@ class Search:
         return self._changed(estimate, [basis.effects(found[0]), *surfaces], dropped)
 
     def _changed(
-        self, estimate: Estimate, added: Sequence[Component], dropped: Sequence[Component] = ()
-    ) -> Estimate:
+        self,
+        estimate: SmoothEstimate,
+        added: Sequence[Component],
+        dropped: Sequence[Component] = (),
+    ) -> SmoothEstimate:
         """With components added and dropped, and without the columns that go unused."""
         plan, lines = self._plan, np.ones(len(self._plan.lines), bool)
         kept = [
@@ -168,14 +171,14 @@ class Search:
         self._plan = replace(plan, components=tuple(self._products.components))
         return self._learn(estimate.target, sizes, start, _LATER_STEPS)
 
-    def _learn(self, target: int, sizes: Floats, start: Floats, steps: int) -> Estimate:
+    def _learn(self, target: int, sizes: Floats, start: Floats, steps: int) -> SmoothEstimate:
         plan = self._plan
         equations = plan.equations(self._products.matrix, int(self._counts.sum()))
-        return Estimate(
+        return SmoothEstimate(
             plan, target, *learn_sizes(equations, plan.priors(), target, sizes, start, steps)
         )
 
-    def _rescaled(self, estimate: Estimate) -> Estimate:
+    def _rescaled(self, estimate: SmoothEstimate) -> SmoothEstimate:
         if len(self._plan.targets) == 1:
             return estimate
         return on_best_scale(estimate, self._products, self._rows)
