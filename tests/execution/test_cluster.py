@@ -84,7 +84,9 @@ def test_the_commands_take_an_address(client, path, tmp_path, monkeypatch):
 
 def test_a_dask_frame_is_fitted_and_predicted_where_it_lies(client):
     frame = dask.dataframe.from_pandas(TABLE.to_pandas(), npartitions=7)
-    remote, local = (fitline.fit(data, "y", models=LINEAR) for data in (frame, TABLE))
+    remote, local = (
+        fitline.fit(data, "y", models=LINEAR, split="shuffled") for data in (frame, TABLE)
+    )
     assert_same_models(remote, local)
     assert remote.best.predict(frame) == pytest.approx(local.best.predict(TABLE))
 

@@ -95,7 +95,7 @@ def _totals(subjects: Ints, residuals: Floats, count: int) -> tuple[Floats, Floa
 
 
 def _effects(study: SplitTable, column: str, predictor: Predictor | None) -> tuple[Block, Floats]:
-    """Every subject, and its effect, from one pass over the residuals of a final model, if given."""
+    """Every subject, and its effect, from one pass over the residuals of `predictor`, if any."""
     target = study.target
 
     def step(batch: Batch) -> list[pl.DataFrame]:
