@@ -12,6 +12,8 @@ CANDIDATE_LIST_ENTRIES = 2**19
 """The neighbours listed for one batch of queries, which are sorted while still in that cache."""
 CENTRED_BLOCK_VALUES = 2**18
 """Columns that are centred only to be measured and dropped, and so need not leave the cache."""
+PATH_VALUES = 2**18
+"""The coefficients of very many levels that are scored together, with some eight temporaries."""
 WHITENED_BLOCK_VALUES = 2**16
 """Rows whose leverages are found together: their few temporaries fit the second-level cache."""
 TRANSPOSED_BLOCK_VALUES = 2**15

@@ -28,6 +28,8 @@ from fitline.training.rows import Rows, joined
 T = TypeVar("T")
 _SHARING = RLock()
 """Folds are fitted side by side, and all but the first to ask must wait."""
+_INNER_SHARE = 0.6
+"""Of the rows, that tuning learns from inside one of five folds."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Dataset:
         return len(self.sample) == self.count
 
     def summary(self, parts: FoldParts) -> Summary:
-        return merged([self.summaries[part] for part in parts])
+        return _whole([self.summaries[part] for part in parts])
 
     def thinned(self, rows: Rows, limit: int | None) -> Rows:
         """At most `limit` of the rows. A smaller sample lies within a larger one."""
@@ -113,7 +115,8 @@ def summarized(
 ) -> Dataset:
     """One pass over `count` rows, or two if the first shows that float64 is not enough."""
     columns = len(design.names)
-    wide, is_coded = is_wide(count, columns), design.layout is not None
+    # Most fits are to the inner training sets, so their shape decides.
+    wide, is_coded = is_wide(int(_INNER_SHARE * count), columns), design.layout is not None
     share = 1.0 if sample_size is None else sample_size / count
 
     def one_pass(exact: bool) -> tuple[list[Summary], list[Rows]]:
@@ -130,11 +133,18 @@ def summarized(
 
     def falls_short(found: tuple[list[Summary], list[Rows]]) -> bool:
         # With codes, the fit that needs more digits reads the rows again itself.
-        return not is_coded and needs_double_double(merged(found[0]))
+        return not is_coded and needs_double_double(_whole(found[0]))
 
     summaries, sample = with_enough_precision(one_pass, (count, columns), falls_short)
     rows = joined(sample)
     return Dataset(design, plan, seed, summaries, rows, Source([rows]) if share >= 1 else source)
+
+
+def _whole(parts: list[Summary]) -> Summary:
+    """Parts that hold their rows may have enough between them for products to be the better."""
+    whole = merged(parts)
+    is_long = whole.rows and whole.count > whole.columns
+    return Summary(whole.moments, whole.columns) if is_long else whole
 
 
 def _merge(

@@ -10,6 +10,7 @@ from typing import TypeGuard
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets.memory import PATH_VALUES
 from fitline.budgets.solvers import DENSE_LEVELS
 from fitline.evaluation.curve import ErrorCurve
 from fitline.linear.categories.absorption import absorb
@@ -85,7 +86,14 @@ def penalized_curve(
     grid, shares = penalty_grid(summary, l1_ratio), np.array([test.weight for test in tests])
     solvers = search.over_splits(lambda s: _path_solver(s, l1_ratio), trains, summary.columns)
     errors_at = search.held_out_errors(solvers, tests, summary.columns)
-    return search.widened(errors_at, grid, shares, upward=not l1_ratio)
+    # Scoring a path takes several arrays of its size, which many levels make large.
+    at_once = max(PATH_VALUES // summary.columns, 1) if _stays_sparse(summary) else len(grid)
+
+    def in_runs(strengths: Floats) -> Floats:
+        runs = np.split(strengths, range(at_once, len(strengths), at_once))
+        return np.hstack(list(map(errors_at, runs)))
+
+    return search.widened(in_runs, grid, shares, upward=not l1_ratio)
 
 
 def penalty_grid(summary: Summary, l1_ratio: float) -> Floats:
