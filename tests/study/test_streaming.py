@@ -90,3 +90,13 @@ def test_ill_conditioned_tables_stay_accurate_in_batches(name):
     model = fitline.fit(tiled, "y", models=["ols"], degree=certified["degree"]).best
     found = [model.intercept, *model.coefficients.values()]
     assert found == pytest.approx([float(c) for c in certified["coefficients"]], rel=1e-9)
+
+
+def test_a_nearly_square_table_keeps_its_digits_though_its_folds_are_wide():
+    random = np.random.default_rng(0)
+    x = random.integers(-99, 99, (150, 120)).astype(float)
+    x[:, 1] = 2.0**20 * x[:, 0] + random.integers(-2, 3, 150)
+    slopes = random.integers(1, 9, 120)
+    table = pl.DataFrame(x).with_columns(y=x @ slopes)
+    model = fitline.fit(table, "y", models="ols").best
+    np.testing.assert_allclose(list(model.coefficients.values()), slopes, rtol=1e-9)

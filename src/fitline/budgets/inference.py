@@ -1,7 +1,7 @@
 """How much a formula and its standard errors may hold."""
 
-KEY_TOTAL_VALUES = 2**22
-"""The scores of clusters or periods that are held, 32 MB. Summing them takes a few times that."""
+KEY_TOTAL_VALUES = 2**21
+"""The scores of clusters or periods that are held, 16 MB. Summing them takes a few times that."""
 FORMULA_CHARACTERS = 100_000
 """Room to name every one of `FORMULA_COLUMNS`."""
 FORMULA_COLUMNS = 5000

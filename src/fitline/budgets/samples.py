@@ -19,8 +19,12 @@ SAMPLE = RowBudget(12_000_000, 2_000, 20_000)
 """Kept in memory for checks and plots, which gain nothing from more. 12M values are 96 MB."""
 LEARNING_SAMPLE = RowBudget(12_000_000, 2_000, 200_000)
 """The same, when a model learns from the sample."""
+COMPARED_SAMPLE = RowBudget(2_500_000, 40_000, 200_000)
+"""Of a table too large for that, when several models each make copies. They learn from no more."""
 PIECE_VALUES = 4_000_000
 """Encoded at once by a thread, so that many levels do not make a batch large."""
+KEPT_PIECE_VALUES = 1_000_000
+"""The same for rows that are encoded only once, and so cost little to cut finer."""
 KEPT_VALUES = 12_000_000
 """A formula takes several passes, so up to 96 MB of its encoded rows stay in memory."""
 KEPT_WIDTH_FOR_A_COLUMN = 8

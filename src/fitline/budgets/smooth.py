@@ -4,6 +4,8 @@ from fitline.budgets.samples import RowBudget
 
 SEARCH_SAMPLE = RowBudget(2_000_000, 4_000, 20_000)
 """Shows which parts to have. They are then fitted on every row."""
+EARLY_TURN_ROWS, EARLY_TURN_ROWS_FOR_A_LEVEL = 100_000, 50
+"""The more of these suffices while large categories take turns. The last turn has every row."""
 ROWS_AT_ONCE = 2**14
 """A row takes some 40 bytes for each part, and a part's rows should stay in the cache."""
 CURVES_AT_ONCE = 20

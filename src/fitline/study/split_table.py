@@ -59,13 +59,7 @@ class SplitTable:
         if timeline and {*timeline.columns} <= {*design.sources}:
             known = {*timeline.series} <= {*design.sources}
             design = replace(design, timeline=timeline if known else replace(timeline, series=()))
-        methods = map(registry.method, self.options.model_names)
-        budget = (
-            samples.LEARNING_SAMPLE
-            if any(m.learns_from_sample for m in methods)
-            else samples.SAMPLE
-        )
-        size = budget.rows(design.width)
+        size = self._sample_size(design)
         plan, seed = self.splitting.plan, self.options.seed
         rows = self._rows(design, is_streamed=size < self.table.rows)
         dataset = summarized(rows, self.table.rows, design, plan, seed, size)
@@ -77,18 +71,32 @@ class SplitTable:
                 )
         return replace(dataset, errors=self.errors.choice, bases=bases), notices
 
+    def _sample_size(self, design: Design) -> int:
+        methods = list(map(registry.method, self.options.model_names))
+        if not any(method.learns_from_sample for method in methods):
+            return samples.SAMPLE.rows(design.width)
+        size = samples.LEARNING_SAMPLE.rows(design.width)
+        is_shared = size < self.table.rows and len(methods) > 1
+        return min(size, samples.COMPARED_SAMPLE.rows(design.width)) if is_shared else size
+
     def _rows(self, design: Design, is_streamed: bool) -> Source[Rows]:
         """Finding levels, groups or periods costs more than most passes, so it is done once."""
-        table = self.table
-        rows = in_pieces(table, design).map(self.encoder(design))
-        rows = rows.joined(_batches_at_once(table, design), joined)
-        if table.rows * design.width <= samples.KEPT_VALUES and self.options.settings.formula:
-            return rows.keep(lambda batch: (batch, None), spill=False)[0]
+        table, layout, formula = self.table, design.layout, self.options.settings.formula
+        wanted = _rows_wanted(design) if formula else 0  # Other models copy their batches often.
+
+        def encoded(piece_values: int) -> Source[Rows]:
+            rows = in_pieces(table, design, piece_values).map(self.encoder(design))
+            return rows.joined(round(wanted * len(rows.parts) / table.rows), joined)
+
+        if formula and table.rows * design.width <= samples.KEPT_VALUES:
+            return encoded(samples.PIECE_VALUES).keep(_as_it_is, spill=False)[0]
         is_costly = design.categories or not self.splitting.plan.is_shuffled
         is_compact = design.width <= samples.KEPT_WIDTH_FOR_A_COLUMN * len(table.columns)
-        if is_streamed and is_costly and is_compact and rows.is_local:
-            return rows.keep(lambda batch: (batch, None), spill=True, label="Encoding")[0]
-        return rows
+        if not (is_streamed and is_costly and is_compact and table.batches.is_local):
+            return encoded(samples.PIECE_VALUES)
+        rows = encoded(samples.KEPT_PIECE_VALUES).keep(_as_it_is, spill=True, label="Encoding")[0]
+        # Summaries keep their layout, and a batch's own copy would hold the batch in memory.
+        return rows.map(lambda _, r: r.with_x(replace(r.x, layout=layout))) if layout else rows
 
     def encoder(self, design: Design) -> Callable[[int, Batch], Rows]:
         target, weights, parts_of = self.target, self.weights, self.splitting.parts_of
@@ -106,19 +114,22 @@ class SplitTable:
         return encode
 
 
-def in_pieces(table: Table, design: Design) -> Source[Batch]:
+def in_pieces(table: Table, design: Design, values: int | None = None) -> Source[Batch]:
     """The table's batches, cut finer if a column for every level would make them large."""
     columns = max(design.width, 1)
-    most_rows = max(samples.PIECE_VALUES // columns, 4 * columns)
+    most_rows = max((values or samples.PIECE_VALUES) // columns, 4 * columns)
     pieces = math.ceil(table.rows / len(table.batches.parts) / most_rows)
     return table.batches.divided(pieces, _piece) if pieces > 1 else table.batches
 
 
-def _batches_at_once(table: Table, design: Design) -> int:
+def _as_it_is(rows: Rows) -> tuple[Rows, None]:
+    return rows, None
+
+
+def _rows_wanted(design: Design) -> int:
     """A batch's summary has totals for every coded level, which few rows would not repay."""
     levels = len(design.names) - design.width
-    wanted = min(samples.ROWS_FOR_A_LEVEL * levels, samples.PIECE_VALUES // max(design.width, 1))
-    return round(wanted * len(table.batches.parts) / table.rows)
+    return min(samples.ROWS_FOR_A_LEVEL * levels, samples.PIECE_VALUES // max(design.width, 1))
 
 
 def _piece(batch: Batch, piece: int, pieces: int) -> Batch:

@@ -87,7 +87,7 @@ def penalized_curve(
     solvers = search.over_splits(lambda s: _path_solver(s, l1_ratio), trains, summary.columns)
     errors_at = search.held_out_errors(solvers, tests, summary.columns)
     # Scoring a path takes several arrays of its size, which many levels make large.
-    at_once = max(PATH_VALUES // summary.columns, 1) if _stays_sparse(summary) else len(grid)
+    at_once = 1 + PATH_VALUES // summary.columns if _stays_sparse(summary) else len(grid)
 
     def in_runs(strengths: Floats) -> Floats:
         runs = np.split(strengths, range(at_once, len(strengths), at_once))

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets.memory import CENTRED_BLOCK_VALUES
+from fitline.execution.threads import even_slices, serial_blas
 from fitline.kernels.models.smoothing import earlier_levels
 from fitline.models.forecast.history import SeriesRows
 
@@ -64,11 +66,19 @@ def regress(history: SeriesRows, x: Floats, targets: Floats) -> list[Regression]
     count, found = max(int(np.count_nonzero(weights)), 1), list[list[Regression]]()
     for gain in _GAINS:
         earlier_levels(means, history.starts, gain, levels)
-        changes = (columns - levels[history.entries]) * np.sqrt(weights)[:, None]
-        products = changes.T @ changes
+        products = _products_of_changes(columns, levels, history.entries, np.sqrt(weights))
         each = range(len(products) - targets.shape[1], len(products))
         found.append([_RidgeTrials(products, t, count).best(fixed, seasons, gain) for t in each])
     return [min(tried, key=lambda fit: fit.deviance) for tried in zip(*found, strict=True)]
+
+
+def _products_of_changes(columns: Floats, levels: Floats, entries: Ints, roots: Floats) -> Floats:
+    products = np.zeros((columns.shape[1],) * 2)
+    with serial_blas():
+        for run in even_slices(len(columns), 1 + columns.size // CENTRED_BLOCK_VALUES):
+            changes = (columns[run] - levels[entries[run]]) * roots[run, None]
+            products += changes.T @ changes
+    return products
 
 
 def _harmonics(steps: Floats, period: float, count: int) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.budgets import smooth as budgets
+from fitline.evaluation.folds import draws
 from fitline.execution.source import Source
 from fitline.models.smooth.basis import Component
 from fitline.models.smooth.covariates import Axis
@@ -25,6 +26,8 @@ _CLEARLY, _USUAL_END = 3.0, 2.0
 """A slope goes on if it is this many standard errors, at an end this many deviations out."""
 _TURNS = 3
 """Of large categories with the other parts. Each leaves a small share of the last one's error."""
+_OWN_SEED = 2**33
+"""Past any that a user can give, so that a sample is unrelated to the folds."""
 _LEVEL_STEPS, _STEPS_ON_MORE_ROWS = 30, 4
 
 
@@ -149,18 +152,20 @@ def fit_to_source(estimate: SmoothEstimate, source: Source[Rows], count: int) ->
     if plan.targets[0].is_bounded:
         source = _unsettled(source, plan.targets[0], *estimate.parts())
         count = source.reduce(len, operator.add)
-    for _ in range(_TURNS if plan.offsets else 1):
+    levels = sum(part.heights.size for part in plan.offsets)
+    early = [_thinned(source, count, levels)] * (_TURNS - 1) * bool(levels)
+    for rows, rows_count in *early, (source, count):
         for place in range(len(plan.offsets)):
             offsets = list(plan.offsets)
             intercept, parts = estimate.parts()
             others = [part for part in parts if part is not offsets[place]]
             response = plan.targets[0].response
             offsets[place] = _shrunken(
-                offsets[place].axes[0], intercept, others, response, source, count
+                offsets[place].axes[0], intercept, others, response, rows, rows_count
             )
             plan = replace(plan, offsets=tuple(offsets))
             estimate = replace(estimate, plan=replace(estimate.plan, offsets=plan.offsets))
-        equations = plan.equations(_products(plan, source), count)
+        equations = plan.equations(_products(plan, rows), rows_count)
         learned = learn_sizes(
             equations,
             plan.priors(),
@@ -171,6 +176,14 @@ def fit_to_source(estimate: SmoothEstimate, source: Source[Rows], count: int) ->
         )
         estimate = SmoothEstimate(plan, 0, *learned)
     return estimate
+
+
+def _thinned(source: Source[Rows], count: int, levels: int) -> tuple[Source[Rows], int]:
+    """A sample, and about how many rows it has."""
+    wanted = max(budgets.EARLY_TURN_ROWS, budgets.EARLY_TURN_ROWS_FOR_A_LEVEL * levels)
+    share = min(wanted / max(count, 1), 1.0)
+    sample = source.map(lambda _, rows: rows.take(draws(rows.positions, _OWN_SEED) < share))
+    return sample, round(share * count)
 
 
 def _residuals(
