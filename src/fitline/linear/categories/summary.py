@@ -99,16 +99,15 @@ class CodedSummary(Summary):
     def moments(self) -> Moments:
         check_paired(self.columns)
         shares = self.x_mean * (self.layout.owners >= 0)
-        xx = self.sparse_products.toarray() - np.outer(shares, shares * self.weight)
+        xx = self.sparse_products().toarray() - np.outer(shares, shares * self.weight)
         np.fill_diagonal(xx, self.x_squares)
         products = np.vstack([xx, self.xy.T])
         constant = np.flatnonzero(self.x_squares == 0)
         products[constant] = products[:, constant] = 0
         return replace(self.stored, products=products[:, None])
 
-    @cached_property
     def sparse_products(self) -> Any:
-        """`xx` as CSR, but with the levels' own block not centred."""
+        """`xx` as CSR, but with the levels' own block not centred. It is too large to keep."""
         from scipy import sparse
 
         layout, sums = self.layout, self.level_sums[:, : self.numbers.columns]

@@ -1,5 +1,6 @@
 """Ridge, lasso and elastic net on a summary with so many levels that its products stay sparse."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,15 +41,19 @@ class SparseGramProblem(PenalizedProblem):
     def variances(self) -> Floats:
         return self._variances
 
+    @cached_property
+    def _products(self) -> Any:
+        return self._summary.sparse_products()
+
     def sparse_part(self) -> Any:
-        products = self._summary.sparse_products
+        products = self._summary.sparse_products()
         factors = np.repeat(self.scale / self.weight, np.diff(products.indptr))
         data = products.data * factors * self.scale[products.indices]
         return type(products)((data, products.indices, products.indptr), products.shape)
 
     def times(self, w: Floats) -> Floats:
         """The Gram matrix times `w`."""
-        products = self._summary.sparse_products @ (w * self.scale) * self.scale / self.weight
+        products = self._products @ (w * self.scale) * self.scale / self.weight
         return np.asarray(products - self.means * (self.means @ w))
 
     def solve(self, pulls: Floats, l2: float, used: Bools) -> Floats:
