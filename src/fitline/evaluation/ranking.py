@@ -22,6 +22,9 @@ _STEADIER_SHARE = 0.02
 _TINY_TABLE_SLACK, _MOST_SLACK = 30.0, 0.25
 """Over the rows squared: 21% of the RMSE for a dozen, and 1% for 55. So few rows cannot even tell
 a gap's uncertainty, and a flexible model beats a true line by that much by luck."""
+_AMONG_MANY, _FAR_AHEAD = 1.75, 0.3
+"""Over five periods, one of a dozen models leads by its uncertainty by luck. So a lead on a
+timeline must be this many times larger, or this share of the RMSE."""
 _INVISIBLE_SHARE = 1e-4
 _ROUNDING_SHARE = 1e-9
 
@@ -99,7 +102,12 @@ class Ranking:
         """On a timeline a few periods decide, and luck with them. So `favoured` gives way only to
         a model that is clearly ahead, or to a baseline that does as well."""
         gaps = {model: self.gap(favoured, model) for model in models}
-        ahead = [m for m, gap in gaps.items() if gap.rmse > 0 and gap.material and gap.clear]
+        far = _FAR_AHEAD * self.rmse[favoured]
+        ahead = [
+            model
+            for model, gap in gaps.items()
+            if gap.material and gap.clear and gap.rmse > min(_AMONG_MANY * gap.uncertainty, far)
+        ]
         level = [m for m in baselines if gaps[m].rmse > 0 or not gaps[m].material]
         return self.pick([*ahead, *level] or [favoured])
 
