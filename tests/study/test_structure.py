@@ -107,6 +107,18 @@ def test_subjects_have_one_error_when_new_and_one_when_known(columns, tmp_path):
     assert fitline.evaluate(model, table.drop(subject)).metrics.rmse > 1.5
 
 
+@pytest.mark.parametrize(("name", "prefix"), [("store", ""), ("customer_id", ""), ("user_id", "u")])
+def test_subjects_that_recur_along_a_timeline_are_learned(name, prefix):
+    random = np.random.default_rng(1)
+    who, when = random.integers(0, 20, 240), random.choice(days(60), 240)
+    labels = [f"{prefix}{number}" for number in who]
+    table = {"date": when, name: labels, "y": random.normal(0, 5, 20)[who] + Y}
+    result = fitline.fit(table, "y", models=["ridge"])
+    assert FORWARD in result.to_dict()["validation"]
+    assert result.best.held_out.rmse < 1.5
+    assert fitline.evaluate(result.best, table).metrics.rmse < 1.5
+
+
 def test_subjects_are_found_despite_growth_and_numbering_by_arm():
     number, week = np.divmod(np.arange(240), 6)
     columns = {"week": week, "diet": number // 14}

@@ -8,9 +8,13 @@ from fitline.study.options import FitOptions
 from fitline.study.repeats import Repeats, find_repeats
 from fitline.study.subjects import Label, as_category, find_labels
 from fitline.study.timelines import MANY_TIMES, TimeSurvey, examine, find_timeline, time_unit
+from fitline.tables import limits
 from fitline.tables.design.timeline import Timeline
 from fitline.tables.remarks import as_option
 from fitline.tables.table import Table
+
+_RECURRING_ROWS = 4
+"""With fewer for each subject, most later rows are of subjects that no earlier row has."""
 
 
 @dataclass(frozen=True)
@@ -72,16 +76,18 @@ def _unheeded(repeats: Repeats | None) -> tuple[str, ...]:
 
 
 def _with_labels(found: Structure, labels: Sequence[Label], keeps_text: bool) -> Structure:
-    """Subjects are no predictors, unless they name series. Any other number is a category.
+    """Subjects are no predictors, unless later rows share them. Any other number is a category.
 
     With `keeps_text`, a text category stays, as the textbook models have it.
     """
-    table, series = found.table, found.timeline.series if found.timeline else ()
-    offered = list(dict.fromkeys([*found.predictors, *series]))
+    table, shared = found.table, found.timeline.series if found.timeline else ()
+    if found.timeline:
+        shared += tuple(label.column for label in labels if _recurs(table, label))
+    offered = list(dict.fromkeys([*found.predictors, *shared]))
     labels = [label for label in labels if label.column in offered]
     numbers = [label.column for label in labels if table.profile(label.column).is_numeric]
     subjects = {label.column for label in labels if label.is_subject}
-    left_out = subjects & {*numbers, *[found.subject] * (not keeps_text)} - {*series}
+    left_out = subjects & {*numbers, *[found.subject] * (not keeps_text)} - {*shared}
     predictors = [name for name in offered if name not in left_out] or offered
     for name in (name for name in numbers if name in predictors):
         table = as_category(table, name)
@@ -92,6 +98,14 @@ def _with_labels(found: Structure, labels: Sequence[Label], keeps_text: bool) ->
         if name in found.predictors
     )
     return replace(found, table=table, predictors=tuple(predictors), notices=notices)
+
+
+def _recurs(table: Table, label: Label) -> bool:
+    """Whether it is a subject with rows enough to learn each one's effect from."""
+    column = table.profile(label.column)
+    can_be_levels = column.is_numeric or bool(column.levels)
+    enough = max(_RECURRING_ROWS, 2 * table.rows / limits.MAX_LEVELS)
+    return label.is_subject and can_be_levels and label.rows_each >= enough
 
 
 def _is_a_short_panel(record: TimeSurvey, subject: Label) -> bool:

@@ -49,6 +49,7 @@ class Label:
     column: str
     count: int
     """Of its values in a sample of the table."""
+    rows_each: float
 
     @property
     def is_subject(self) -> bool:
@@ -77,7 +78,7 @@ def find_labels(table: Table, columns: Sequence[ColumnProfile], target: str) -> 
         if _is_named(column) or (
             is_new and count >= FEWEST_SUBJECTS and _acts_as_subject(frame, column, target, times)
         ):
-            labels.append(Label(column.name, count))
+            labels.append(Label(column.name, count, len(frame) / count))
     return sorted(labels, key=lambda label: -label.count)
 
 
