@@ -115,6 +115,7 @@ def test_subjects_that_recur_along_a_timeline_are_learned(name, prefix):
     table = {"date": when, name: labels, "y": random.normal(0, 5, 20)[who] + Y}
     result = fitline.fit(table, "y", models=["ridge"])
     assert FORWARD in result.to_dict()["validation"]
+    assert not any("Left out" in notice for notice in result.notices)
     assert result.best.held_out.rmse < 1.5
     assert fitline.evaluate(result.best, table).metrics.rmse < 1.5
 

@@ -174,7 +174,7 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
         reserved,
     )
     require_settled([table.profile(time)] if time is not None else [], on_any_scale=True)
-    notices = [*table.notices, *choices]
+    notices = []
     asked = ErrorChoice.parse(text) if (text := options.settings[ERRORS]) else None
     clusters = map(table.find, asked.clusters if asked else ())
     required = [[name] for name in (target, time, weights, exposure, *clusters) if name is not None]
@@ -201,6 +201,9 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
                 f"{used.rows}. Choose a smaller {parameter.flag}."
             )
     found = find_structure(used, target, predictors, options)
+    if taken_up := [name for name in found.predictors if name not in predictors]:
+        # An identifier that names series or recurring subjects is not left out after all.
+        _, choices = choose_predictors(table, target, None, options.exclude, reserved + taken_up)
     splitting = split_table(found, options, partitioned=partitioned)
     errors = error_keys(found.table, asked, splitting)
     return SplitTable(
@@ -211,7 +214,7 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
         tuple(dict.fromkeys([*found.predictors, *filter(None, [exposure])])),
         weights,
         splitting,
-        (*notices, *found.notices),
+        (*table.notices, *choices, *notices, *found.notices),
         errors,
         exposure,
     )
