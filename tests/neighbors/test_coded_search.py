@@ -14,10 +14,12 @@ LEVELS = 40
 
 @pytest.mark.parametrize("numbers", [0, 1, 3, 8])
 @pytest.mark.parametrize("steps", [[1.5], [0.25, 0.5, 2.0]])
-def test_codes_find_the_neighbours_of_dummies(numbers, steps):
+@pytest.mark.parametrize("skews", [[1, 1, 1], [3, 3, 3], [30, 1, 3]])
+def test_codes_find_the_neighbours_of_dummies(numbers, steps, skews):
+    """A greater skew makes the first levels more common."""
     random, steps = np.random.default_rng(numbers), np.array(steps)
     x = np.round(random.normal(size=(700, numbers)), 1)  # Coarse, so that many rows tie.
-    codes = (random.random((700, len(steps))) ** 3 * (LEVELS - 1)).astype(int)
+    codes = (random.random((700, len(steps))) ** skews[: len(steps)] * (LEVELS - 1)).astype(int)
     codes[-5:, 0], codes[-3:, -1] = -1, LEVELS - 1  # Levels that training lacks.
     y, weights = random.normal(size=600), random.integers(0, 3, 600).astype(float)
     dummies = [

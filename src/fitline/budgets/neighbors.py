@@ -10,3 +10,5 @@ SCALE_CHECKING_ROWS = 1000
 """Held-out rows that judge the learned scales, which need only beat equal ones clearly."""
 K_CHOOSING_ROWS = 3000
 """Held-out rows that choose k. The error is flat near its best, so more would gain little."""
+COMMON_LEVEL_SHARE = 1 / 25
+"""Of the rows. Past it, listing a level's rows costs more than a column for it does."""

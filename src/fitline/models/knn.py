@@ -12,6 +12,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints, weights_or_ones
 from fitline.budgets import samples
+from fitline.budgets.neighbors import COMMON_LEVEL_SHARE
 from fitline.execution.source import Source
 from fitline.linear.categories.matrix import CodedMatrix, Matrix
 from fitline.models.method import Chosen, Fitted, Method, Sweep
@@ -186,7 +187,8 @@ class FittedNeighbors(Fitted):
         columns: int = self.x.shape[1]
         measured = min(self.stored_rows(), 300 << min(columns, 40))
         shares = (np.bincount(codes) / len(codes) for codes in self._codes.T.round().astype(int))
-        sharers = self.stored_rows() * sum(float(own @ own) for own in shares)
+        rare = (own[own <= COMMON_LEVEL_SHARE] for own in shares)
+        sharers = self.stored_rows() * sum(float(own @ own) for own in rare)
         return (
             500 + 100 * min(self.k, 300) + measured * (columns + 8) / 100 + sharers * (columns + 8)
         )

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -85,7 +86,7 @@ class Index:
         if callable(self.distance):
             return Measured(self.points, self.distance)
         if isinstance(self.distance, Mismatches):
-            by_numbers = self._by_coordinates(self.distance.numbers(self.points), 2.0, n_jobs)
+            by_numbers = partial(self._by_coordinates, power=2.0, n_jobs=n_jobs)
             return SharedLevels(self.points, self.distance, by_numbers)
         points = self.points if self.unit == 1 else self.points / self.unit
         return self._by_coordinates(points, self.distance, n_jobs)
