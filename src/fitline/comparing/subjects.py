@@ -1,6 +1,5 @@
 """The picked model on further rows of subjects that it has seen, where folds showed it new ones."""
 
-import operator
 from dataclasses import replace
 
 import numpy as np
@@ -98,7 +97,7 @@ def _effects(study: SplitTable, column: str, predictor: Predictor | None) -> tup
     """Every subject, and its effect, from one pass over the residuals of `predictor`, if any."""
     target = study.target
 
-    def step(batch: Batch) -> list[pl.DataFrame]:
+    def step(batch: Batch) -> pl.DataFrame:
         residuals = np.zeros(len(batch.frame))
         if predictor:
             x = predictor.design.encode(batch.frame)
@@ -111,11 +110,13 @@ def _effects(study: SplitTable, column: str, predictor: Predictor | None) -> tup
             "sum": residuals,
             "square": residuals**2,
         }
-        return [pl.DataFrame(each).drop_nulls().group_by("label").sum()]
+        return pl.DataFrame(each).drop_nulls().group_by("label").sum()
+
+    def merge(earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+        return pl.concat([earlier, later]).group_by("label").sum()
 
     batches = in_pieces(study.table, predictor.design) if predictor else study.table.batches
-    found = batches.reduce(step, operator.add, "Measuring subjects")
-    totals = pl.concat(found).group_by("label").sum().sort("label")
+    totals = batches.reduce(step, merge, "Measuring subjects").sort("label")
     counts, sums, squares = (totals[name].to_numpy() for name in ("count", "sum", "square"))
     block = Block(column, "levels", 0, (), levels=tuple(totals["label"]))
     return block, shrunken_means(counts, sums, float(squares.sum()))

@@ -18,7 +18,7 @@ from fitline.models.smooth.products import CrossProducts, Located, StraightLines
 from fitline.models.smooth.targets import Target
 from fitline.models.smooth.variances import EXACTLY, Equations, Posterior, Priors, learn_sizes
 from fitline.models.terms.formula import Response
-from fitline.training.rows import Rows
+from fitline.training.rows import Rows, joined
 
 _FADED = 0.25
 """A part is dropped if it is smaller than this share of the mean's standard error."""
@@ -183,7 +183,7 @@ def _thinned(source: Source[Rows], count: int, levels: int) -> tuple[Source[Rows
     wanted = max(budgets.EARLY_TURN_ROWS, budgets.EARLY_TURN_ROWS_FOR_A_LEVEL * levels)
     share = min(wanted / max(count, 1), 1.0)
     sample = source.map(lambda _, rows: rows.take(draws(rows.positions, _OWN_SEED) < share))
-    return sample, round(share * count)
+    return sample.joined(int(1 / share), joined), round(share * count)
 
 
 def _residuals(
