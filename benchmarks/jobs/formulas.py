@@ -7,7 +7,7 @@ from benchmarks.job import Contest, Job
 
 
 def two_effects(rows=1_000_000, people=50_000, places=200):
-    """Ours is the whole of `fit`, which also refits five folds to score them."""
+    """Ours is the whole of `fit`, which also scores a fold of new people and known ones."""
     import pandas as pd
 
     random = np.random.default_rng(0)
