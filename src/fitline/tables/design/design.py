@@ -22,7 +22,7 @@ from fitline.linear.categories.matrix import (
 from fitline.tables import limits
 from fitline.tables.chunks import Text
 from fitline.tables.design.timeline import Timeline
-from fitline.tables.design.valued_levels import ValuedLevels, value_labels
+from fitline.tables.design.valued_levels import ValuedLevels
 from fitline.tables.profiles import calendar_part, measure
 from fitline.tables.remarks import with_counts
 from fitline.tables.values.cells import level_key, truth
@@ -412,10 +412,15 @@ class Design:
                 rows = np.flatnonzero(block.places(series) == UNSEEN)
                 if rows.size:
                     unseen[block.source] = len(rows)
-                    first = series.slice(int(rows[0]), 1)
-                    is_valued = first.dtype.is_numeric() or first.dtype.is_temporal()
-                    example = example or (value_labels(first) if is_valued else first)[0]
+                    example = example or as_typed(series[int(rows[0])])
         return Surprises(unseen, filled, far, example)
+
+
+def as_typed(level: object) -> str:
+    """A level for a notice: a whole number without its point, and a day without its midnight."""
+    if isinstance(level, str):
+        return level
+    return str(level).removesuffix(".0").removesuffix(" 00:00:00")
 
 
 def _is_sound(block: Block, reading: Reading | None) -> bool:

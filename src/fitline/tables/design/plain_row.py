@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from fitline.tables import limits
-from fitline.tables.design.design import CALENDAR_LABELS, UNSEEN, Block, Design, Surprises
+from fitline.tables.design.design import CALENDAR_LABELS, UNSEEN, Block, Design, Surprises, as_typed
 from fitline.tables.values.cells import Marks
 from fitline.tables.values.codes import UNMISTAKABLE
 from fitline.tables.values.names import column_names, match_names
@@ -70,7 +70,7 @@ class PlainRows:
                 if not block.low <= value <= block.high and design.is_far(block, value):
                     far[block.source] = 1
             elif block.kind == "levels" and value == UNSEEN and not block.part:
-                unseen[block.source], example = 1, example or str(cell)
+                unseen[block.source], example = 1, example or as_typed(cell)
         return values, Surprises(unseen, filled, far, example)
 
 
