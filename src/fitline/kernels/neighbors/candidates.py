@@ -25,7 +25,7 @@ from fitline.kernels.llvm.simd import (
     splat,
     store,
 )
-from fitline.kernels.neighbors.distances import fetch_row, reduced_distance, root
+from fitline.kernels.neighbors.distances import reduced_distance, root
 
 Places: TypeAlias = NDArray[np.uint32]
 """Unsigned, so that kernels need not allow for indices that count from the end."""
@@ -140,8 +140,6 @@ def scan_rows(lists: Lists, metric: Metric, points: Array, queries: Floats) -> N
     for start in range(0, len(points), BURST):
         stop = start + BURST if start + BURST < len(points) else len(points)
         for query in range(len(queries)):
-            for ahead in range(stop + query, stop + BURST, len(queries)):
-                fetch_row(points, ahead)  # Each query fetches its share of the next points.
             for point in range(start, stop):
                 distance = reduced_distance(metric, points[point], queries[query], points.shape[1])
                 append(lists, query, point, distance)
