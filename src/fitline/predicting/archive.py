@@ -33,12 +33,17 @@ def write_archive(path: PathLike | BytesIO, content: object, **more: object) -> 
     """Write a dataclass of dataclasses, plain values and arrays, and `more` beside its fields."""
     arrays: dict[str, Array] = {}
 
+    @cache  # A wide model has thousands of records of a few kinds.
+    def keyed_fields(kind: Any) -> list[tuple[str, str]]:
+        keys = stored_keys(kind)
+        return [(keys.get(field.name, field.name), field.name) for field in fields(kind)]
+
     def plain(value: Any) -> Any:
-        if type(value) in _AS_IN_JSON:
+        kind: type = type(value)
+        if kind in _AS_IN_JSON:
             return value
         if is_dataclass(value):
-            keys, names = stored_keys(type(value)), [field.name for field in fields(value)]
-            return {keys.get(name, name): plain(getattr(value, name)) for name in names}
+            return {key: plain(getattr(value, name)) for key, name in keyed_fields(kind)}
         if isinstance(value, Mapping):
             return {key: plain(item) for key, item in value.items()}
         if isinstance(value, list | tuple):

@@ -177,8 +177,8 @@ def _by_lapack(
     kept = lengths[:columns] > noise[0, :columns]
 
     def cholesky(ridge: float) -> tuple[Floats, Floats]:
-        scaled = products[:columns].copy() if kept.all() else products[:columns][kept][:, kept]
-        scaled /= lengths[:columns][kept]
+        block = products[:columns] if kept.all() else products[:columns][kept][:, kept]
+        scaled = np.divide(block, lengths[:columns][kept], order="C")
         scaled /= lengths[:columns][kept, None]
         np.fill_diagonal(scaled, 1 + ridge)
         lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True)
