@@ -27,6 +27,7 @@ def validation(table, **options):
     "columns",
     [
         {"when": days(240)},
+        {"signup_date": days(240)},
         {"week ending": days(240, step=7)},
         {"period": months(240)},
         {"traded": np.busday_offset("2020-01-01", np.arange(240))},
@@ -63,6 +64,7 @@ def test_timelines_are_validated_forward_in_any_order(columns):
     [
         {"birth_date": np.datetime64("2001-01-01") + RANDOM.integers(0, 900, 240), "x": X},
         {"d": BIRTHS, "x": X},
+        {"hired": np.datetime64("2020-01-01") + np.arange(240) ** 2 % 900, "x": X},
         {"year": RANDOM.integers(1970, 2020, 240), "x": X},
         {"x": np.arange(240.0)},
         {

@@ -18,8 +18,9 @@ from fitline.tables.table import Batch, Table
 from fitline.tables.values.dates import number_in_year
 from fitline.tables.values.names import name_words
 
+_BIRTH = re.compile(r"birth|\bdob\b|\bbday|\bborn|geburt|naiss|nacim|nascit|nascim|geboor")
 _ATTRIBUTE = re.compile(
-    r"birth|\bdob\b|\bbday|\bborn|geburt|naiss|nacim|nascit|nascim|geboor|death|\bdied|\bhire"
+    r"death|\bdied|\bhire"
     r"|\bjoin|sign ?up|regist|enrol|member|\bsince|\bbuil[dt]|construct|founded|establish|\bexpir"
     r"|\bdue\b|matur|renew|licen[cs]|graduat|marri|manufact|install|\blast\b|\bfirst\b"
 )
@@ -82,6 +83,8 @@ def find_timeline(table: Table, columns: Sequence[ColumnProfile]) -> TimeSurvey 
             name = " ".join(name_words(first.name))
             is_short = (first.max or 0) - (first.min or 0) < _EVENT_YEARS * DAYS_IN["year"]
             is_timeline = is_series or is_short or bool(_PLAIN_DATE.fullmatch(name))
+            if _ATTRIBUTE.search(name):  # Unless it has a row for each day, as a tally of sign-ups.
+                is_timeline = is_series and not found.timeline.series
         elif first.reading.kind == "time":  # Times of day that recur are an attribute.
             is_timeline = is_series and not found.timeline.series and found.times > _PROFILE_TIMES
         else:
@@ -102,7 +105,7 @@ def _candidates(columns: Sequence[ColumnProfile], rows: int) -> Iterator[Timelin
             spelled.setdefault(unit, []).append(column.name)
     words = {name: " ".join(name_words(name)) for name in named.pop("date", ())}
     for name in sorted(words, key=lambda name: not _PLAIN_DATE.fullmatch(words[name])):
-        if not _ATTRIBUTE.search(words[name]):
+        if not _BIRTH.search(words[name]):
             yield Timeline((name,), ("date",))
     parts = spelled | named
     for finer in ("month", "day"), ("week",), ("month",), ("quarter",):
