@@ -107,5 +107,5 @@ DRAWN_SERIES_ROWS = 3_000
 """More points than a figure has pixels across."""
 
 # Below these sizes, handing work to a thread costs more than the work.
-FOLD_VALUES_FOR_THREADS = 10_000
+FOLD_VALUES_FOR_THREADS = 3_000
 REFIT_VALUES_FOR_THREADS = 30_000

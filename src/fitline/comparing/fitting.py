@@ -6,7 +6,7 @@ from dataclasses import replace
 from fitline.budgets import samples
 from fitline.evaluation.folds import FoldParts
 from fitline.execution.progress import tracked
-from fitline.execution.threads import parallel_stream
+from fitline.execution.threads import parallel_map, parallel_stream
 from fitline.models import registry
 from fitline.models.combination import Combination
 from fitline.models.method import Fitted
@@ -45,8 +45,11 @@ def fit_folds(
 
     for name, method in combinations.items():
         places = [plain.index(member) for member in members[name]]
-        folds = (replace(fitted[s.train].only(places), parts=s.test) for s in plan.splits)
-        errors = {fold.parts: fold.held_out_errors(dataset) for fold in folds}
+        folds = [replace(fitted[s.train].only(places), parts=s.test) for s in plan.splits]
+        found = parallel_map(
+            lambda f: f.held_out_errors(dataset), folds, None if side_by_side else 1
+        )
+        errors = {fold.parts: each for fold, each in zip(folds, found, strict=True)}
         for parts, own in fits.items():
             # It may learn only from the errors on its own training rows.
             is_own = set(parts).issuperset
