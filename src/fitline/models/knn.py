@@ -12,7 +12,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints, weights_or_ones
 from fitline.budgets import samples
-from fitline.budgets.neighbors import COMMON_LEVEL_SHARE
+from fitline.budgets.neighbors import COMMON_LEVEL_SHARE, COMPARED_EFFORT
 from fitline.execution.source import Source
 from fitline.linear.categories.matrix import CodedMatrix, Matrix
 from fitline.models.method import Chosen, Fitted, Method, Sweep
@@ -260,7 +260,10 @@ class NearestNeighbors(Method):
             # With all columns in group 0 there are no scales to learn.
             groups = column_groups(training.design)[0] * self._learns_scales
             steps = factors[len(factors) - categories :]
-            choice = choose(x * factors, rows.y, rows.weights, groups, splits, training.seed, steps)
+            effort = 1.0 if settings.every_row else COMPARED_EFFORT
+            choice = choose(
+                x * factors, rows.y, rows.weights, groups, splits, training.seed, steps, effort
+            )
             # With k of all the rows, kNN is the mean. Shards could not send so many candidates.
             most = min(4 * LARGEST_K, largest_k(weight)) if sharded else math.ceil(weight - 1e-6)
             k, falloff = choice.k or max(most, 1), int(choice.falloff)

@@ -6,6 +6,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints, weights_at, weights_or_ones
 from fitline.budgets.neighbors import (
+    FEWEST_TUNING_ROWS,
     K_CHOOSING_ROWS,
     SCALE_CHECKING_ROWS,
     SCALE_LEARNING_POOL_ROWS,
@@ -75,10 +76,11 @@ class _Trial:
     groups: Ints
     steps: Floats
     splits: list[tuple[Ints, Ints]]
+    effort: float
 
-    def limited(self, rows: int) -> "_Trial":
-        """The last splits, with about this many held-out rows in all."""
-        splits = []
+    def limited(self, budget: int) -> "_Trial":
+        """The last splits, with about the effort's share of this many held-out rows in all."""
+        splits, rows = [], max(round(self.effort * budget), FEWEST_TUNING_ROWS)
         for train, test in reversed(self.splits):
             splits.append((train, test[:rows]))
             rows -= len(test)
@@ -104,7 +106,7 @@ class _Trial:
         return scaled(self.x, each), distance_for(self.steps * each[len(each) - len(self.steps) :])
 
     def learned(self, logs: Floats, rounds: int) -> Floats:
-        trial = self.limited(int(np.clip(SCALE_LEARNING_VALUES // len(logs), *SCALE_LEARNING_ROWS)))
+        trial = self.limited(min(SCALE_LEARNING_VALUES // len(logs), SCALE_LEARNING_ROWS))
         listed = min(relevance.LISTED, *(len(train) for train, _ in trial.splits))
         rows = np.concatenate([test for _, test in trial.splits])
         for _ in range(rounds):
@@ -177,16 +179,18 @@ def choose(
     splits: list[tuple[Ints, Ints]],
     seed: int,
     steps: Floats = NO_FLOATS,
+    effort: float = 1.0,
 ) -> Choice:
     """`groups` numbers the columns that share a scale. `splits` are training and held-out rows.
 
-    The last columns may be codes, multiplied by `steps`.
+    The last columns may be codes, multiplied by `steps`. `effort` scales the budgets of rows.
     """
     # Shuffled, so that taking the first rows favours no part of a sorted table.
     shuffled = np.random.default_rng(seed).permutation
     splits = [(shuffled(train), shuffled(test)) for train, test in splits]
     spread = np.abs(y - y[0]).max() or 1
-    trial = _Trial(np.ascontiguousarray(x), (y - y[0]) / spread, weights, groups, steps, splits)
+    x, y = np.ascontiguousarray(x), (y - y[0]) / spread
+    trial = _Trial(x, y, weights, groups, steps, splits, effort)
     pooled = [(train[:SCALE_LEARNING_POOL_ROWS], test) for train, test in splits]
     scales = _validated_scales(replace(trial, splits=pooled))
     trial = trial.limited(K_CHOOSING_ROWS)
