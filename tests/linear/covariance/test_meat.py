@@ -88,14 +88,11 @@ def test_any_batches_and_budget_give_the_sum_over_pairs(seed, kind, lags, tight)
     scores = KeyedScores(rng.normal(size=(90, 2)), keys)
     edges = [0, *np.sort(rng.integers(0, 90, 4)), 90]
     source = Source([scores.take(slice(*ends)) for ends in pairwise(edges)])
-
-    def one_pass(after=None):
-        return source.reduce(lambda batch: KeyTotals.of(batch, after), KeyTotals.merge)
-
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(budgets, "KEY_TOTAL_VALUES", 30 if tight else 10**6)
         choice = ErrorChoice(kind, ("a", "b"), lags=lags)
-        meat, _ = dependent_meat(choice, one_pass().runs(one_pass), 90, 1)
+        runs = source.reduce(KeyTotals.of, KeyTotals.merge).runs(source)
+        meat, _ = dependent_meat(choice, runs, 90, 1)
     same = keys[:, None] == keys[None]
     if kind == "cluster":
         pairs, units = same.any(axis=2), len(set(keys[:, 0]))
