@@ -85,6 +85,8 @@ def open_table(
         if not (codes and codes_left):
             break
         columns = [with_code(c, codes[c.name]) if c.name in codes else c for c in columns]
+    if kept.is_large:  # Later passes need not look for gaps where the profiles show none.
+        table = typed_table(kept, profiles, options.na, levels)
     notices = (*table.notices, *row_notices(profiles))
     return replace(table, columns=profiles, notices=notices)
 
@@ -258,6 +260,7 @@ def typed_table(
     """The table of rows that are `converted`. Labels without `levels` stay text."""
     chunks, marks, readings = kept.chunks, Marks.of(na), {c.name: c.reading for c in columns}
     starts, outline, as_lines = [0, *accumulate(kept.sizes)], kept.original, kept.as_lines
+    full = {column.name for column in columns if column.present == starts[-1]}
 
     def typed(index: int, chunk: Chunk) -> Batch:
         series = []
@@ -267,7 +270,9 @@ def typed_table(
                 column = as_text(column)
             elif reading.missing_codes:
                 column = without_marks(np.asarray(column), Marks(numbers=reading.missing_codes))
-            series.append(typed_series(name, column, levels.get(name), marks, reading))
+            series.append(
+                typed_series(name, column, levels.get(name), marks, reading, name in full)
+            )
         # The first batch gives the names.
         original = _conformed(chunk.original, outline, as_lines and index > 0)
         return Batch(starts[index], pl.DataFrame(series), original)

@@ -58,7 +58,10 @@ def regress(history: SeriesRows, x: Floats, targets: Floats) -> list[Regression]
             first = len(fixed) + sum(block.shape[1] for block in blocks)
             blocks.append(_harmonics(steps, period, min(int(period / 2 + 0.01), _MOST_HARMONICS)))
             seasons[name] = period, np.arange(first, first + blocks[-1].shape[1])
-    columns = np.column_stack([x, steps, *blocks, targets])
+    blocks = [x, steps[:, None], *blocks, targets]
+    columns = np.empty((len(x), sum(block.shape[1] for block in blocks)))
+    np.concatenate(blocks, axis=1, out=columns)
+    del blocks  # As large as the columns, which in this order need no copy for the kernel.
     columns -= columns.mean(axis=0)
     means, levels = history.means(columns), np.empty((len(history.firsts), columns.shape[1]))
     # A series' first entry has no level before it.

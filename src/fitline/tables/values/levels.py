@@ -175,8 +175,9 @@ class Levels:
 
 
 def typed_series(
-    name: str, column: Column, levels: Levels | None, marks: Marks, reading: Reading = _LABELS
-) -> pl.Series:
+    name: str, column: Column, levels: Levels | None, marks: Marks, reading: Reading = _LABELS,
+    is_full: bool = False,
+) -> pl.Series:  # fmt: skip
     """Float64, Datetime, Time, Enum or, past the limit on levels, String; null where missing."""
     if isinstance(column, Text):
         if levels is None:
@@ -187,8 +188,8 @@ def typed_series(
     assert isinstance(column, np.ndarray), "a converted column is text or an array"
     if column.dtype == TIME:
         return (pl.Series(name, column).to_physical() * 1000).cast(pl.Time)
-    has_gaps = column.dtype.kind == "f" and len(column) > 0 and bool(np.isnan(column.min()))
-    return pl.Series(name, column, nan_to_null=has_gaps)
+    is_unknown = column.dtype.kind == "f" and len(column) > 0 and not is_full
+    return pl.Series(name, column, nan_to_null=is_unknown and bool(np.isnan(column.min())))
 
 
 def _strings(text: Text, reading: Reading, marks: Marks) -> pl.Series:
