@@ -104,7 +104,7 @@ def read(name: str) -> pl.DataFrame:
 
 def for_peers(table: pl.DataFrame) -> pl.DataFrame:
     """Peers get a date as its day, its weekday and its day of the year."""
-    dates = cs.date()
+    dates = cs.date() | cs.datetime()
     return table.with_columns(
         dates.to_physical(),
         dates.dt.weekday().name.suffix(" weekday"),
