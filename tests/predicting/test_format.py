@@ -43,7 +43,8 @@ def saved_classes():
         for part in node if isinstance(node, tuple) else ():
             visit(part)
 
-    models = [registry.method(name).fitted for name in registry.NAMES]
+    methods = map(registry.method, registry.NAMES)
+    models = [kind for each in methods for kind in (each.fitted, each.fitted_from_formula) if kind]
     visit(msgspec.inspect.multi_type_info([Predictor, Learning, *models]))
     return found
 

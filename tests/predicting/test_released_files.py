@@ -1,4 +1,4 @@
-"""Files that 0.1.0 wrote from synthetic tables, and its answers. Never write either again.
+"""Files that releases wrote from synthetic tables, and their answers. Never write either again.
 
 `messy/table.csv` has stamps with offsets, two-digit years, times, percents, prices, spellings that
 were merged, gaps and -999. Its models saw the first 240 rows, and a new level comes after those.
@@ -71,3 +71,14 @@ def test_a_checkpoint_resumes_as_it_did(name, tmp_path):
     assert np.flatnonzero(changed).tolist() == [7]
     assert lower[7] < expected["lower"][7] < expected["upper"][7] < upper[7]
     check_whatif(model, rows, expected)
+
+
+FORMAT_2 = RELEASED.with_name("format_2")
+FORMAT_2_ANSWERS = json.loads((FORMAT_2 / "answers.json").read_text())
+
+
+@pytest.mark.parametrize("name", FORMAT_2_ANSWERS)
+def test_a_model_of_format_2_gives_the_same_predictions_and_intervals(name):
+    found = fitline.load(FORMAT_2 / f"{name}.fitline").predict(FORMAT_2 / "new.csv", interval=0.9)
+    # kernel computes in single precision, which another processor may round otherwise.
+    np.testing.assert_allclose(found, FORMAT_2_ANSWERS[name], rtol=1e-3)
