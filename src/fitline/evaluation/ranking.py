@@ -108,7 +108,10 @@ class Ranking:
             for model, gap in gaps.items()
             if gap.material and gap.clear and gap.rmse > min(_AMONG_MANY * gap.uncertainty, far)
         ]
-        level = [m for m in baselines if gaps[m].rmse > 0 or not gaps[m].material]
+        # Where there is no season, repeating one only starts from an older value.
+        leads = {model: self.gap(baselines[0], model) for model in baselines[1:]}
+        apt = [*baselines[:1], *(m for m, lead in leads.items() if lead.rmse > 0 and lead.clear)]
+        level = [m for m in apt if gaps[m].rmse > 0 or not gaps[m].material]
         return self.pick([*ahead, *level] or [favoured])
 
     def gap(self, model: int, other: int) -> Gap:

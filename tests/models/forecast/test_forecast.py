@@ -103,3 +103,10 @@ def test_a_streamed_table_is_forecast_from_its_latest_rows(stores, tmp_path, mon
     monkeypatch.setattr(samples, "FORECAST", samples.RowBudget(0, 700, 700))
     model = fitline.fit(tmp_path / "past.csv", "sales", models=["forecast"]).best
     assert fitline.evaluate(model, later).metrics.rmse < 1.25 * whole
+
+
+def test_a_walk_is_never_forecast_by_its_last_week():
+    names = ["last_value", "last_season", "forecast"]
+    walks = np.random.default_rng(0).normal(size=(25, 150)).cumsum(axis=1)
+    picks = {fitline.fit({"date": days(150), "y": y}, "y", models=names).best.name for y in walks}
+    assert picks == {"last_value", "forecast"}
