@@ -21,10 +21,9 @@ def test_nested_levels_and_collinear_numbers_are_fitted_in_full(l1_ratio):
     y = ((year - 2005) / 9) ** 2 + z + np.cos(town) + np.sin(town % 60) + random.normal(size=4000)
     x = CodedMatrix.of(numbers, [town, town % 60], [400, 60])
     summaries = coded, dummies = summarize_coded(x, y), summarize(np.asarray(x), y, exact=True)
-    # The weakest penalty barely tells nested levels apart, and the steps run out before it has.
-    for strength, tolerance in (1e-2, 1e-6), (1e-4, 1e-6), (1e-5, 1e-6), (1e-6, 1e-4):
+    for strength in 1e-2, 1e-4, 1e-5, 1e-6:
         fits = (fit_penalized(summary, l1_ratio, strength).predict(x) for summary in summaries)
-        np.testing.assert_allclose(*fits, atol=tolerance)
+        np.testing.assert_allclose(*fits, atol=1e-6)
     paths = (
         penalized_path(summary, l1_ratio, penalty_grid(coded, l1_ratio)) for summary in summaries
     )

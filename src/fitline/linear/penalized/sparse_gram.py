@@ -20,9 +20,9 @@ _PATH_RESIDUAL, _FIT_RESIDUAL = 1e-6, 1e-11
 _PATH_MOVES, _FIT_MOVES = 1e-7, 1e-20
 """The same for the lasso, as a sweep's squared moves over the target's variance. glmnet's default
 allows the first to each column."""
-_SWEEPS, _NEWTON_STEPS, _HALVINGS = 100, 200, 40
-_DAMPING = 1e-4
-"""The first. It keeps Newton's step finite where the columns in use are exactly dependent."""
+_SWEEPS, _ROUNDS, _NEWTON_STEPS, _HALVINGS = 100, 200, 200, 40
+_DAMPING = 1e-8
+"""It keeps Newton's step finite where the columns in use are exactly dependent."""
 
 
 class SparseGramProblem(PenalizedProblem):
@@ -110,11 +110,14 @@ class SparseLasso:
 
     def finish(self, strength: float) -> Path:
         """One fit, to the last digits that matter."""
-        damping = _DAMPING
-        for _ in range(_NEWTON_STEPS):
+        for _ in range(_ROUNDS):
             if self._descend(strength, _FIT_MOVES):
                 break
-            damping *= 0.1 if self._take_newtons_step(strength, damping) else 4
+            # A sweep between two steps would bring back the columns that the first had dropped.
+            for _ in range(_NEWTON_STEPS):
+                if self._take_newtons_step(strength):
+                    break
+            self._before[:] = self._now
         return self._problem.path(self._now[:1].copy(), 0)
 
     def _descend(self, strength: float, moves: float) -> bool:
@@ -128,15 +131,18 @@ class SparseLasso:
             l1, l2, moves * float(problem.yy[0]), _SWEEPS, self._now, self._before,
         )  # fmt: skip
 
-    def _take_newtons_step(self, strength: float, damping: float) -> bool:
-        """On the columns in use, as sweeps crawl where they are alike. True for a full step."""
+    def _take_newtons_step(self, strength: float) -> bool:
+        """On the columns in use, as sweeps crawl where they are alike. False if it drops any."""
         problem, w, signs = self._problem, self._now[0], np.sign(self._now[0])
         l1, l2 = self._penalty.l1 * strength, self._penalty.l2 * strength
         pulls = problem.xy[:, 0] - problem.times(w) - l1 * signs - l2 * w
-        step = problem.solve(pulls, l2 + damping, signs != 0)
-        for share in 0.5 ** np.arange(_HALVINGS):
-            move = signs * np.maximum(signs * (w + share * step), 0) - w
-            if move @ (problem.times(move) + l2 * move) < 2 * move @ pulls:
+        step = problem.solve(pulls, l2 + _DAMPING, signs != 0)
+        zero_at = np.divide(-w, step, out=np.full_like(w, np.inf), where=signs * step < 0)
+        # Going as far as the first zero always helps. Going further drops many columns at once.
+        first, shares = min(zero_at.min(), 1), 0.5 ** np.arange(_HALVINGS)
+        for share in *shares[shares > first], first:
+            move = np.where(zero_at <= share, -w, share * step)
+            if share == first or move @ (problem.times(move) + l2 * move) < 2 * move @ pulls:
                 w += move
-                return bool(share == 1)
-        return False
+                break
+        return bool(first == 1)
