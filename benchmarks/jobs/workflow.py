@@ -214,6 +214,9 @@ JOBS = [
     Job("one row as a dict, ols", partial(one_row, "ols"), 20),
     Job("one row as a dict, terms", partial(one_row, "terms"), 20, wide=True),
     Job("one row as a dict, smooth", partial(one_row, "smooth"), 20, wide=True),
+    Job("one row as a dict, knn", partial(one_row, "knn"), 20, wide=True),
+    Job("one row as a dict, kernel", partial(one_row, "kernel"), 20, wide=True),
+    Job("one row as a dict, blend", partial(one_row, "blend"), 20, wide=True),
     Job("save, load and predict, knn 100k x 20", partial(save_and_load, 100_000, 20), wide=True),
     Job("ols on Dask, 8M x 20", partial(on_dask, 8_000_000, 20), 3),
 ]
