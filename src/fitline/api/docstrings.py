@@ -100,6 +100,8 @@ date_order : {"dmy", "mdy", "ymd"}, optional
     How to read a date such as 03/04/2020.
 header : int, optional
     The line that holds the column names, counted from 1, or 0 if none does.
+keep_totals : bool, default False
+    Keep the rows of a text file or sheet that look like totals or means of other rows.
 roles : dict, optional
     How to read some columns, such as ``{"zip": "category"}``. The roles are ``number``,
     ``boolean``, ``category``, ``date``, ``time``, ``identifier`` and ``text``.

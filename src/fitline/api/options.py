@@ -24,6 +24,7 @@ class ReadKeywords(TypedDict, total=False):
     decimal: str | None
     date_order: str | None
     header: int | None
+    keep_totals: bool | None
     roles: Mapping[str, str] | None
 
 

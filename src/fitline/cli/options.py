@@ -47,6 +47,7 @@ READING = taking(
     option("--decimal", "CHAR", "The decimal mark: . or ,"),
     option("--date-order", "dmy|mdy|ymd", "How to read 03/04/2020."),
     option("--header", "LINE", "The line of the column names, or 0 for none.", type=int),
+    option("--keep-totals", None, "Keep the rows that look like totals of others."),
     option(
         "--as roles",
         "COLUMN=ROLE",

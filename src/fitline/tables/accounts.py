@@ -9,11 +9,13 @@ from fitline.tables.values.names import find_name, quoted
 from fitline.wording import counted, listed
 
 SHOWN_LINES = 5
+KEEPING_TOTALS = "If such a row is data, add --keep-totals."
 _LEFT_OUT = ("note", "repeated header", "total", "other table")
 _NOTICES: dict[Aside, str] = {
     "note": "Left out {lines} of comments or notes within {name}, such as {example}.",
     "repeated header": "Left out {lines} in which {name} repeats its header.",
-    "total": "Left out {rows} of totals, which add up other rows of {name}, such as {example}.",
+    "total": "Left out {rows} of totals, which add up other rows of {name}, such as {example}. "
+    + KEEPING_TOTALS,
     "other table": (
         "Left out {lines} of {name}, where another table follows the first. To read that one, "
         "use --header {next_table}."

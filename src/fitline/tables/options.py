@@ -35,6 +35,7 @@ class ReadOptions:
     date_order: str | None = None
     header: int | None = None
     """The line that holds the column names, counted from 1, or 0 if none does."""
+    keep_totals: bool = False
     roles: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -87,7 +87,7 @@ def open_table(
         columns = [with_code(c, codes[c.name]) if c.name in codes else c for c in columns]
     if kept.is_large:  # Later passes need not look for gaps where the profiles show none.
         table = typed_table(kept, profiles, options.na, levels)
-    notices = (*table.notices, *row_notices(profiles))
+    notices = (*table.notices, *(() if options.keep_totals else row_notices(profiles)))
     return replace(table, columns=profiles, notices=notices)
 
 

@@ -79,7 +79,7 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
     given = None if options.header is None else sum(line < options.header for line in starts) - 1
     if options.header and (options.header > len(lines) or is_blank_row(rows[given or 0])):
         raise FitlineError(f"Line {options.header} of {name} has no column names. Check --header.")
-    layout = find_layout(rows, given, request.expected)
+    layout = replace(find_layout(rows, given, request.expected), keeps_totals=options.keep_totals)
     if layout.rivals:
         raise two_tables(name, *(starts[at] + 1 for at in layout.rivals))
     body = rows[layout.body :]

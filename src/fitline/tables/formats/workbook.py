@@ -116,10 +116,10 @@ def open_workbook(content: Content, request: ReadRequest) -> Input:
             break
     if sheet is None:
         raise FitlineError(f"{name} has no table. Check --sheet and --header.")
-    layout = sheet.layout
+    layout = replace(sheet.layout, keeps_totals=request.options.keep_totals)
     if layout.rivals:
         raise two_tables(name, *(at + 1 for at in layout.rivals))
-    rows, account, footnotes = _body(sheet, name)
+    rows, account, footnotes = _body(replace(sheet, layout=layout), name)
     columns = list(zip(*rows, strict=True)) or [()] * layout.width
     frame = pl.DataFrame([_typed(cells).alias(str(at)) for at, cells in enumerate(columns)])
     used = [at for at, cells in enumerate(frame) if sheet.header[at].strip() or cells.count()]

@@ -1,7 +1,8 @@
 """Numbers as people write them: `1.234,5`, `$1,234`, `(12)`, `58.1%`, `<0.5`, `57.3K`, `12 kg*`.
 
 The parts, in order, are a qualifier, a sign, a currency, the digits, a magnitude, a unit, and a
-footnote mark or status flag. Only the digits are required.
+footnote mark or status flag. Only the digits are required. A margin, as in `14.7 ± 0.2`, may come
+before the unit or after it.
 """
 
 import re
@@ -42,15 +43,17 @@ _UNIT = (
     r"(?<=\ )(?:[^\W\d_]|°)[\w/°²³.]{0,11}|(?!st|nd|rd|th|am|pm)[a-zµ][a-z/²³]{0,4}|"
     r"°[CF]?|[KMGT]B|k?Wh?|[kMG]?Hz|[LV]"
 )
+_DIGITS = r"[.,]?[09](?:[09.,]|[ '](?=[09]))*+(?:[eE][-+]?[09]++)?"
 _NUMBER = re.compile(
     rf"""\ *+'?(?P<qualifier>[<>]=?|[≤≥~≈]|(?i:ca?|approx)\.(?=\ ))?\ *+
     (?P<open>\()?(?P<sign>[-+])?\ *+(?P<before>{_CURRENCY})?\ *+(?P<inner>[-+(])?\ *+
-    (?P<body>[.,]?[09](?:[09.,]|[\ '](?=[09]))*+(?:[eE][-+]?[09]++)?)(?P<after>[-)])?\ *+
+    (?P<body>{_DIGITS})(?P<after>[-)])?\ *+
     (?:(?P<magnitude>(?i:{"|".join(_MAGNITUDES)})|[EPR])(?![\w/])\.?\ *+)??(?P<plus>\+\ *+)?
     (?:(?P<symbol>[%‰]|{_CURRENCY})|(?P<word>{_UNIT}))?(?P<close>\))?\ *+
     (?P<footnote>{_FOOTNOTE})?\ *+""",
     re.VERBOSE,
 )
+_MARGIN = re.compile(rf" *+(?:±|\+/?-) *+(?:{_CURRENCY})?{_DIGITS}(?: ?%)?+(?![^09]*[09])")
 _CODE = re.compile(r" *+(?P<body>[09][09.,]*+)[- ]?(?P<word>[^\W\d_][^\d]{0,24}?) *+")
 # How a spreadsheet's accounting format shows zero.
 _ZERO = re.compile(rf" *+(?:(?P<before>{_CURRENCY}) *+-|- *+(?P<after>{_CURRENCY})) *+")
@@ -83,6 +86,7 @@ class Affixes(NamedTuple):
     """There is a qualifier, a footnote mark, or a magnitude that cannot be a unit as well."""
     is_limit: bool = False
     """The true value lies beyond this one, as for `<0.5` and `100+`."""
+    has_margin: bool = False
     is_code: bool = False
     """Such as `4WD` or `12 Main Street`, which is a number only if the user says so."""
 
@@ -132,14 +136,24 @@ def _affixes(found: re.Match[str]) -> Affixes:
     )
 
 
+def _without_margin(shape: str) -> str:
+    """`14.7 kg` for both `14.7 ± 0.2 kg` and `14.7 kg ± 0.2 kg`."""
+    value, *after = _MARGIN.split(shape, maxsplit=1)
+    rest = "".join(after)
+    return value if value.endswith(rest.strip()) else value + rest
+
+
 @lru_cache(maxsize=4096)
 def _any_form(shape: str) -> NumberForm | None:
     if zero := _ZERO.fullmatch(shape):
         unit = (zero["before"] or zero["after"]).lower()
         return NumberForm(slice(0), 0.0, Affixes(unit), ".,", False)
-    if found := _NUMBER.fullmatch(shape):
+    plain = _without_margin(shape)
+    if found := _NUMBER.fullmatch(plain):
         signs = "".join(found[part] or "" for part in ("open", "sign", "inner", "after", "close"))
         affixes = _affixes(found)
+        if plain != shape:  # The brackets of (14.7 ± 0.2) kg are not an accountant's minus.
+            signs, affixes = signs.strip("()"), affixes._replace(is_extended=True, has_margin=True)
     elif found := _CODE.fullmatch(shape):
         signs, affixes = "", Affixes(found["word"].lower(), True, is_extended=True, is_code=True)
     else:

@@ -283,6 +283,8 @@ def _number_notes(evidence: Evidence, reading: Reading, is_trained: bool) -> Ite
         yield f"durations were read as {reading.duration_unit}."
     if any(affixes.is_limit for affixes in read):
         yield "a value such as <0.5 or 100+ counts as its limit."
+    if any(affixes.has_margin for affixes in read):
+        yield "a value such as 14.7 ± 0.2 counts as 14.7, without its margin."
     if any(a.is_flag and a.letters not in reading.units and not reading.power_of(a) for a in read):
         yield "letters after a number were taken for status flags, and dropped."
     if len({unit.removesuffix("s") for unit in reading.units} - {""}) > 1 and not is_trained:

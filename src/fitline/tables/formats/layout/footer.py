@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fitline.budgets.reading import SEEN_COLUMNS
+from fitline.tables.accounts import KEEPING_TOTALS
 from fitline.tables.formats.layout.header import Layout
 from fitline.tables.formats.layout.kinds import Row, cell_kinds, filled, is_blank_row, tell_cells
 from fitline.tables.formats.layout.totals import TOTAL_WORDS
@@ -31,24 +32,28 @@ def find_end(
 
     `rows` are the last rows of data, or with `is_whole` all of them.
     """
-    end, dropped = len(rows), []
+    end, dropped, advice = len(rows), [], ""
     while end > 0:
         row = rows[end - 1]
         if not is_blank_row(row):
             above = rows[max(0, end - _COMPARED_ROWS) : end - 1]
-            if not above or not (
+            may_be_data = len(row) == layout.width and tell_cells(row, layout.kinds)[0] > 0
+            if not above or (may_be_data and layout.keeps_totals):
+                break
+            if not (
                 _is_note(row, above, layout)
                 or _is_labelled_summary(row, above, layout)
                 or (is_whole and _holds_means(row, rows[: end - 1], layout))
             ):
                 break
             dropped.append(next(cell.strip() for cell in row if cell.strip()))
+            advice = f" {KEEPING_TOTALS}" if may_be_data else advice
         end -= 1
     if not dropped:
         return end, []
     count = counted(len(dropped), "row")
     notice = f"Left out {count} of totals or notes at the end of {name}: {quoted(dropped[-1])}."
-    return end, [notice]
+    return end, [notice + advice]
 
 
 def _is_note(row: Row, above: Sequence[Row], layout: Layout) -> bool:

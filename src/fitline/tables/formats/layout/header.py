@@ -53,10 +53,12 @@ class Layout:
     """The `wording` of the titles, by which they are known where they come again."""
     rivals: tuple[int, ...] = ()
     """Two rows that could each be the names, if nothing decides between them."""
+    keeps_totals: bool = False
 
     @property
     def summable(self) -> list[int]:
-        return [at for at, kind in self.kinds.items() if kind == "number"]
+        """The columns in which totals are looked for."""
+        return [at for at, kind in self.kinds.items() if kind == "number" and not self.keeps_totals]
 
     def notices(self, name: str) -> list[str]:
         notices = []
