@@ -11,6 +11,7 @@ from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.linear.ols.inference import Inference
 from fitline.linear.ols.records import Contrast, JointTest, ModelStatistics, RowTable
+from fitline.linear.ols.sandwich import Influence
 from fitline.views.document import Document
 from fitline.views.text.inference import inference_document, inference_record
 from fitline.wording import listed
@@ -31,9 +32,6 @@ class Statistics(Shown):
         after ``robust_``, by the chosen errors.
     errors : str
         The chosen standard errors in words, such as ``"clustered by firm"``.
-    rows : RowTable or None
-        For each training row, if they were given: `fitted`, `residual`, `leverage`,
-        `standardized_residual`, `studentized_residual` and `cooks_distance`.
     level : float
         The level of the intervals.
     redundant : tuple of str
@@ -50,11 +48,20 @@ class Statistics(Shown):
     77
     """
 
-    def __init__(self, inference: Inference, level: float, rows: RowTable | None = None) -> None:
-        self.terms, self.rows, self.level = inference.terms(level), rows, level
+    def __init__(self, inference: Inference, level: float, rows: Influence | None = None) -> None:
+        self.terms, self.level = inference.terms(level), level
         self.redundant = tuple(inference.names[column] for column in inference.redundant)
         self.errors = inference.errors.description if inference.has_robust_errors else "classical"
-        self._inference = inference
+        self._inference, self._rows = inference, rows
+
+    @cached_property
+    def rows(self) -> RowTable | None:
+        """The table of the training rows, if they were given.
+
+        It has `fitted`, `residual`, `leverage`, `standardized_residual`, `studentized_residual` and
+        `cooks_distance`.
+        """
+        return self._rows and self._rows.table(self._inference)
 
     @cached_property
     def model(self) -> ModelStatistics:

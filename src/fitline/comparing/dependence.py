@@ -95,7 +95,7 @@ def _repeats(found: Relations) -> dict[str, list[str]]:
     numbers = {
         found.blocks[p].source for p in redundant if values[p] and _is_plain(found.blocks[p])
     }
-    directions, repeats = dependencies(found.summary, solution.factor)[0], {}
+    directions, repeats = dependencies(found.summary, solution.factor)[:, 1:], {}
     for name in found.sources(redundant):
         own = [
             row for row, p in enumerate(redundant) if found.blocks[p].source == name and values[p]

@@ -8,6 +8,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.budgets import samples
 from fitline.linear.ols.inference import Inference
+from fitline.linear.ols.sandwich import FittedRows, row_table
 from fitline.models import registry
 from fitline.models.method import SQUARED_ERROR
 from fitline.models.scoring import UNBOUNDED
@@ -50,7 +51,7 @@ def suspects(dataset: Dataset, predictors: Iterable[Predictor]) -> Rows | None:
             return dataset.sample.take(np.empty(0, np.int64))
 
     def hardest(rows: Rows) -> Rows:
-        table = inference.rows(preparation.apply(rows.x), rows.y, rows.weights)[0]
+        table = row_table(inference, FittedRows(preparation.apply(rows.x), rows.y, rows.weights))
         reach = _reach(inference, rows.each_weight * table.residual**2, table.leverage)
         return rows.take(np.argsort(-reach)[: min(np.sum(reach >= least), MOST_SUSPECTS)])
 

@@ -20,7 +20,7 @@ from fitline.evaluation.chance import t_limit
 from fitline.linear.categories.absorption import Absorbed, absorb_rows
 from fitline.linear.categories.inference import infer_absorbed, partialled
 from fitline.linear.ols.inference import Inference, infer
-from fitline.linear.ols.sandwich import FittedRows
+from fitline.linear.ols.sandwich import FittedRows, row_table
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.maps import LinearMap
 from fitline.linear.summary.moments import summarize
@@ -196,7 +196,7 @@ def _examined(comparison: Comparison) -> tuple[Inference, Rows, Leverage] | None
     given = as_fitted(rows)
     given = partialled(levels, given) if levels else given
     rows = replace(rows, x=given.x, y=given.y)
-    table = inference.rows(rows.x, rows.y, rows.weights, given.absorbed_leverage)[0]
+    table = row_table(inference, given)
     parameters = inference.count - inference.df_residual
     return (
         inference,

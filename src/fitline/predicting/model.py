@@ -12,6 +12,7 @@ from fitline.errors import FitlineError
 from fitline.evaluation.intervals import Calibration
 from fitline.evaluation.metrics import Metrics
 from fitline.execution.files import PathLike
+from fitline.linear.ols.intervals import classical_intervals
 from fitline.linear.summary.maps import LinearMap
 from fitline.models import registry
 from fitline.models.expression import (
@@ -168,7 +169,7 @@ class Predictor:
             doubt = widening.unseen_margin(design, frame, self.predict, level, subject)
         if calibration.is_classical and (inference := self.fitted.statistics()):
             prepared = self.preparation.apply(x)
-            table = inference.intervals(self.fitted.line_rows(prepared), level=level)
+            table = classical_intervals(inference, self.fitted.line_rows(prepared), level)
             margin = np.hypot((table.prediction_upper - table.prediction_lower) / 2, doubt)
             is_line = (self.fitted.link_slopes(prepared, prediction) == 1).all()
             if is_line and not inference.layout.absorbed and np.isfinite(margin).all():

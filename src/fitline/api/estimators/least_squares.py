@@ -23,8 +23,9 @@ from fitline.linear.covariance.choice import ErrorChoice
 from fitline.linear.fits import LinearFit
 from fitline.linear.ols import sparse
 from fitline.linear.ols.inference import Inference, infer
+from fitline.linear.ols.intervals import classical_intervals
 from fitline.linear.ols.records import IntervalTable
-from fitline.linear.ols.sandwich import with_errors
+from fitline.linear.ols.sandwich import FittedRows, check_same_rows, hc3_pass, with_errors
 from fitline.linear.ols.solution import (
     Solution,
     measured_squares,
@@ -212,7 +213,7 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
         """
         from fitline.api.inference import Statistics
 
-        inference, table = self._inference(target), None
+        inference, influence = self._inference(target), None
         usual: Any = "hac" if time is not None else "hc3" if groups is None else "cluster"
         choice = ErrorChoice.parse(errors, "errors") if errors else ErrorChoice(usual)
         if choice != inference.errors:
@@ -223,15 +224,15 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
             return Statistics(inference, level)
         related = RelatedRows.of(self, X, choice, groups, time)
         data = self._rows_or_source(related.x, y, sample_weight, reset=False)
-        sandwich = None
         if isinstance(data, WeightedRows):
-            table, sandwich = inference.rows(data.x, data.y[:, target or 0], data.weights)
-        if sandwich is None or choice.is_dependent:
-            rows = related.keyed(data, y, sample_weight, target or 0)
-            inference = with_errors(inference, rows, related.choice)
-            sandwich = inference.sandwich
-        assert sandwich
-        return Statistics(inference.with_sandwich(sandwich), level, table)
+            rows = FittedRows(data.x, data.y[:, target or 0], data.weights)
+            sandwich, influence = hc3_pass(inference, rows)
+            inference = replace(inference, sandwich=sandwich)
+        if influence is None or choice.is_dependent:
+            source = related.keyed(data, y, sample_weight, target or 0)
+            inference = with_errors(inference, source, related.choice)
+        check_same_rows(inference)
+        return Statistics(inference, level, influence)
 
     @documented
     def predict_interval(
@@ -265,7 +266,7 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
         inference = self._inference(target)
         x = checked_features(self, X, reset=False, finite=True, in_place=True)
         weights = checked_weights(sample_weight, x.shape[0])
-        return inference.intervals(x.tocsr() if is_sparse(x) else x, level, weights)
+        return classical_intervals(inference, x.tocsr() if is_sparse(x) else x, level, weights)
 
     def _inference(self, target: int | None) -> Inference:
         if "_summary" not in self.__dict__:

@@ -66,24 +66,17 @@ class GlmInference(Inference):
         """With no dispersion to estimate, tests are by the normal distribution."""
         return math.inf if self.has_unit_dispersion else super()._df_of_tests(robust=robust)
 
+    def _log_likelihood(self) -> float:
+        return math.nan if self.log_likelihood is None else self.log_likelihood
+
     def model(self) -> GlmStatistics:
-        likelihood = math.nan if self.log_likelihood is None else self.log_likelihood
-        parameters, sums = self.count - self.df_residual, self.deviances
+        own = super().model().to_dict()
+        own |= dict.fromkeys(["residual_std_error", "r2", "adjusted_r2", "f", "f_p"], math.nan)
+        own["weighted"] = self.weighted
         return GlmStatistics(
-            rows=self.count,
-            df_model=len(self.whitening),
-            df_residual=self.df_residual,
-            residual_std_error=math.nan,
-            r2=math.nan,
-            adjusted_r2=math.nan,
-            f=math.nan,
-            f_p=math.nan,
-            log_likelihood=likelihood,
-            aic=2 * parameters - 2 * likelihood,
-            bic=math.log(self.count) * parameters - 2 * likelihood,
-            weighted=self.weighted,
-            deviance=sums.deviance,
-            null_deviance=sums.null_deviance,
-            deviance_explained=sums.explained,
+            **own,
+            deviance=self.deviances.deviance,
+            null_deviance=self.deviances.null_deviance,
+            deviance_explained=self.deviances.explained,
             dispersion=self.dispersion,
         )

@@ -66,24 +66,21 @@ def solve(
     intercepts, coefficients = factor.intercepts[count:], factor.coefficients[count:]
     if not count:
         return Solution(intercepts, coefficients, columns, redundant, factor.kept, factor)
-    directions, lifts = dependencies(summary, factor)
-    involved = np.count_nonzero(directions, axis=0) > 0
+    moves = dependencies(summary, factor)
+    involved = np.count_nonzero(moves[:, 1:], axis=0) > 0
     if shortest:
-        # Constant columns are at 0 already.
-        tied = np.count_nonzero(directions, axis=1) > 1
-        q, r = np.linalg.qr(directions[tied][:, involved].T)
-        steps = np.linalg.solve(r, q.T @ coefficients[:, involved].T).T
-        coefficients = coefficients - steps @ directions[tied]
-        intercepts = intercepts + steps @ lifts[tied]
-    rank = columns - count
-    return Solution(intercepts, coefficients, rank, redundant, ~involved, factor)
+        moves = moves[np.count_nonzero(moves[:, 1:], axis=1) > 1]  # Constants are at 0 already.
+        q, r = np.linalg.qr(moves[:, 1:][:, involved].T)
+        change = np.linalg.solve(r, q.T @ coefficients[:, involved].T).T @ moves
+        intercepts, coefficients = intercepts - change[:, 0], coefficients - change[:, 1:]
+    return Solution(intercepts, coefficients, columns - count, redundant, ~involved, factor)
 
 
-def dependencies(summary: Summary, factor: Factorization) -> tuple[Floats, Floats]:
-    """A row of `directions` for each redundant column, such that `x @ direction == lift`."""
+def dependencies(summary: Summary, factor: Factorization) -> Floats:
+    """For each redundant column, factors of 1 and the columns whose sum is 0 in every row."""
     redundant = (~factor.kept).nonzero()[0]
     if not len(redundant):
-        return np.empty((0, summary.columns)), np.empty(0)
+        return np.empty((0, 1 + summary.columns))
     lengths = factor.lengths[: summary.columns]
     directions = -factor.coefficients[: len(redundant)]
     # What the mean of a column with an offset lacks in digits shows up in all the others.
@@ -96,7 +93,7 @@ def dependencies(summary: Summary, factor: Factorization) -> tuple[Floats, Float
     directions[negligible] = 0
     directions[np.arange(len(redundant)), redundant] = 1
     sizes = abs(directions) @ (abs(summary.x_mean) * 1e-13 + _NEGLIGIBLE * summary.x_sd)
-    return directions, np.where(abs(lifts) > sizes, lifts, 0.0)
+    return np.column_stack([np.where(abs(lifts) > sizes, -lifts, 0.0), directions])
 
 
 def measured_squares(
