@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Array, Bools, Floats
-from fitline.tables.chunks import Text
+from fitline.tables.chunks import Text, as_series
 from fitline.tables.design.design import CALENDAR_LABELS, Design
 from fitline.tables.design.planning import (
     assemble,
@@ -24,7 +24,6 @@ from fitline.tables.profiles import ColumnProfile, calendar_part, measure
 from fitline.tables.remarks import with_counts
 from fitline.tables.table import Table
 from fitline.tables.values.cells import Marks, level_key, level_order
-from fitline.tables.values.levels import typed_series
 from fitline.tables.values.names import tidy
 from fitline.tables.values.readings import Reading
 from fitline.wording import listed
@@ -141,7 +140,7 @@ class GrowingDesign:
         for place, feature in enumerate(self.features):
             column = cells.columns[feature.source]
             if feature.part:
-                series = typed_series(feature.source, column, None, marks)
+                series = as_series(np.asarray(column))
                 column = (
                     _calendar(series, feature.part)
                     if feature.has_levels

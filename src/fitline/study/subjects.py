@@ -183,7 +183,12 @@ def as_category(table: Table, name: str) -> Table:
         return replace(batch, frame=batch.frame.with_columns(labels))
 
     new = ColumnProfile(
-        name, "category", Reading("label"), present=old.present, missing=old.missing, levels=levels
+        name,
+        Reading("label"),
+        role="category",
+        present=old.present,
+        missing=old.missing,
+        levels=levels,
     )
     columns = tuple(new if column is old else column for column in table.columns)
     return replace(table, columns=columns, batches=table.batches.map(recast))

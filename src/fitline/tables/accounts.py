@@ -65,8 +65,7 @@ class Account:
             later = Account(lines=later.lines, asides={"other table": Sighting(count)})
         asides = dict(self.asides)
         for kind, seen in later.asides.items():
-            first = asides.get(kind, replace(seen, count=0))
-            asides[kind] = replace(first, count=first.count + seen.count)
+            asides[kind] = asides.get(kind, Sighting()).merge(seen)
         ragged = (*self.ragged, *((self.lines + at, cells) for at, cells in later.ragged))
         return Account(
             self.rows + later.rows,

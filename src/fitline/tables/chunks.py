@@ -1,8 +1,9 @@
 """Rows as they are held between passes: parsed, but with the kind of each column still open."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -69,6 +70,14 @@ def duration_seconds(durations: pl.Series) -> Floats:
     return seconds
 
 
+def as_series(values: Array, name: str = "", *, is_full: bool = False) -> pl.Series:
+    """Float64, Datetime or Time, with null where a value is missing. Full floats are not copied."""
+    if values.dtype == TIME:
+        return (pl.Series(name, values).to_physical() * 1000).cast(pl.Time)
+    is_unknown = values.dtype.kind == "f" and len(values) > 0 and not is_full
+    return pl.Series(name, values, nan_to_null=is_unknown and bool(np.isnan(values.min())))
+
+
 def as_text(column: Column) -> Text:
     if isinstance(column, Text):
         return column
@@ -128,8 +137,13 @@ Aside: TypeAlias = Literal[
 
 @dataclass(frozen=True)
 class Sighting:
-    count: int
+    """How many lines or cells were odd in one way, and the first of them. It merges."""
+
+    count: int = 0
     example: str = ""
+
+    def merge(self, later: "Sighting") -> "Sighting":
+        return Sighting(self.count + later.count, self.example or later.example)
 
 
 @dataclass(frozen=True)
@@ -145,6 +159,11 @@ class Parsed:
     asides: Mapping[Aside, Sighting] = field(default_factory=dict)
     next_table: int | None = None
     """The line in this run on which another table has its names. Later runs are then not wanted."""
+
+    def changed(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Parsed":
+        """With the same change to the rows and to their cells as they came."""
+        original = self.original and Original(change(self.original.frame()))
+        return replace(self, frame=change(self.frame), original=original)
 
 
 @dataclass(frozen=True)
@@ -188,12 +207,20 @@ class Input:
 
 @dataclass
 class Findings:
-    """What storing a chunk showed about its columns."""
+    """What storing a chunk showed about its columns. It merges."""
 
-    filled: list[str] = field(default_factory=list)
-    not_numbers: list[str] = field(default_factory=list)
-    categories: list[str] = field(default_factory=list)
-    infinite: dict[str, int] = field(default_factory=dict)
+    filled: set[str] = field(default_factory=set)
+    not_numbers: set[str] = field(default_factory=set)
+    categories: set[str] = field(default_factory=set)
+    infinite: Counter[str] = field(default_factory=Counter)
+
+    def merge(self, later: "Findings") -> "Findings":
+        return Findings(
+            self.filled | later.filled,
+            self.not_numbers | later.not_numbers,
+            self.categories | later.categories,
+            self.infinite + later.infinite,
+        )
 
 
 def store(series: pl.Series, name: str, marks: Marks, findings: Findings) -> Column:
@@ -201,14 +228,14 @@ def store(series: pl.Series, name: str, marks: Marks, findings: Findings) -> Col
     kind = series.dtype
     if series.null_count() == len(series):
         return np.full(len(series), np.nan)
-    findings.filled.append(name)
+    findings.filled.add(name)
     if kind.is_numeric():
         values = (series if kind == pl.Float64 else series.cast(pl.Float64)).to_numpy()
         if not math.isfinite(series.sum()) and (infinite := np.isinf(values)).any():
             findings.infinite[name] = int(infinite.sum())
             values = np.where(infinite, np.nan, values)
-        return without_marks(values, marks)
-    findings.not_numbers.append(name)
+        return without_marks(values, marks.numbers)
+    findings.not_numbers.add(name)
     if kind == pl.Duration or getattr(kind, "time_zone", None):
         return series
     if kind == pl.Time:
@@ -216,25 +243,19 @@ def store(series: pl.Series, name: str, marks: Marks, findings: Findings) -> Col
     if kind in (pl.Date, pl.Datetime):
         return within_calendar(series.to_numpy().astype(DATE, copy=False))
     if kind in (pl.Categorical, pl.Enum):
-        findings.categories.append(name)
+        findings.categories.add(name)
     text = Text.of(as_strings(series))
-    if text.values.estimated_size() > limits.MAX_CELL_BYTES:
-        check_cell_size(text.values, name)
-    if isinstance(kind, pl.Enum):
-        return Text(text.values, text.codes, tuple(kind.categories))
-    return text
-
-
-def check_cell_size(cells: pl.Series, name: str) -> None:
-    if (cells.str.len_bytes() > limits.MAX_CELL_BYTES).any():
+    most = limits.MAX_CELL_BYTES
+    if text.values.estimated_size() > most and (text.values.str.len_bytes() > most).any():
         raise FitlineError(
-            f"A cell of {quoted(name)} is over the limit of {limits.MAX_CELL_BYTES:,} bytes. "
+            f"A cell of {quoted(name)} is over the limit of {most:,} bytes. "
             "Shorten it, or look for a quote that is never closed."
         )
+    return replace(text, order=tuple(kind.categories)) if isinstance(kind, pl.Enum) else text
 
 
-def without_marks(values: Floats, marks: Marks) -> Floats:
-    if marks.numbers and (hidden := np.isin(values, marks.numbers)).any():
+def without_marks(values: Floats, marks: Sequence[float]) -> Floats:
+    if marks and (hidden := np.isin(values, marks)).any():
         return np.where(hidden, np.nan, values)
     return values
 

@@ -1,9 +1,8 @@
 """The one pass that parses the inputs and keeps their rows for every later pass."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,19 @@ from fitline.execution.cluster import Cluster, dask_source, is_dask
 from fitline.execution.source import Engine, Source, Threads
 from fitline.tables import limits
 from fitline.tables.accounts import Account, encoding_advice
-from fitline.tables.chunks import Chunk, Findings, Input, Original, Parsed, ReadRequest, store
+from fitline.tables.chunks import (
+    Chunk,
+    Findings,
+    Input,
+    Original,
+    Parsed,
+    ReadRequest,
+    as_series,
+    store,
+)
 from fitline.tables.formats.detect import is_file_like, open_files
 from fitline.tables.frames import memory_input, named, to_frame
+from fitline.tables.profiles import Tally, merge_tallies, tally
 from fitline.tables.table import without_empty
 from fitline.tables.values.cells import Marks
 from fitline.tables.values.names import match_names, quoted_list, suggestion
@@ -30,11 +39,11 @@ _SHOWN_FILES = 3
 
 @dataclass(frozen=True)
 class _Report:
-    account: Account
-    names: Sequence[str]
-    findings: Findings
-    original: pl.DataFrame | None
-    """No rows, only the types."""
+    account: Account = field(default_factory=Account)
+    names: Sequence[str] = ()
+    findings: Findings = field(default_factory=Findings)
+    tallies: Mapping[str, Tally] = field(default_factory=dict)
+    outline: pl.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -45,20 +54,19 @@ class Kept:
     sizes: list[int]
     names: tuple[str, ...]
     findings: Findings
+    tallies: Mapping[str, Tally]
+    """Of the numbers, taken while each batch was still in the cache. Not for prediction."""
     inputs: Sequence[Input]
     files: tuple[Path, ...]
-    notices: list[str]
+    notices: tuple[str, ...]
     is_large: bool
-    original: pl.DataFrame | None
+    outline: pl.DataFrame | None
     """For prediction: no rows, but the columns and types that suit the cells of every batch."""
-    as_lines: bool = False
-    """The cells are only to be written as CSV, so lines that are so already need not be split."""
 
 
 def parse(
     data: Any,
     request: ReadRequest,
-    marks: Marks,
     engine: Engine | None,
     extra: Sequence[str] = (),
     optional: Sequence[str] = (),
@@ -87,24 +95,25 @@ def parse(
         _require(wanted, inputs[0].names, inputs[0])
 
     is_large = sum(one.size for one in inputs) > reading.MEMORY_BYTES
-    step = partial(_store, wanted=wanted, marks=marks)
+    step = partial(_store, wanted, Marks.of(request.options.na), inputs[0].unnamed)
     chunks, reports = source.keep(step, spill=is_large, label="Reading")
     reports, notices = _settled(inputs, reports, must_keep=bool(wanted))
     names = tuple(dict.fromkeys(name for report in reports for name in report.names))
     limits.check_columns(len(names))
     _require(wanted, names, inputs[0])
     sizes = [report.account.rows for report in reports]
-    originals = [report.original for report in reports if report.original is not None]
+    outlines = [report.outline for report in reports if report.outline is not None]
     return Kept(
         without_empty(chunks, sizes),
         [size for size in sizes if size] or [0],
         wanted or names,
-        _merged([report.findings for report in reports]),
+        reduce(Findings.merge, (report.findings for report in reports)),
+        reduce(merge_tallies, (report.tallies for report in reports)),
         inputs,
         files,
-        notices,
+        tuple(notices),
         is_large,
-        _common_types(originals) if wanted else None,
+        _common_types(outlines) if wanted else None,
     )
 
 
@@ -142,31 +151,23 @@ def _aligned(one: Input, first: Input, request: ReadRequest) -> Sequence[Callabl
 
 
 def _renamed(part: Callable[[], Parsed], renames: dict[str, str]) -> Parsed:
-    parsed = part()
-    names = [renames.get(name, name) for name in parsed.frame.columns]
-    original = parsed.original and Original(named(parsed.original.frame(), names))
-    return replace(parsed, frame=named(parsed.frame, names), original=original)
+    return part().changed(lambda frame: named(frame, [renames.get(n, n) for n in frame.columns]))
 
 
-def _store(parsed: Parsed, wanted: Sequence[str], marks: Marks) -> tuple[Chunk, _Report]:
-    frame, findings, original, outline = parsed.frame, Findings(), None, None
-    names = frame.columns
-    own = match_names(wanted or names, names)
+def _store(
+    wanted: Sequence[str], marks: Marks, unnamed: Collection[str], parsed: Parsed
+) -> tuple[Chunk, _Report]:
+    frame, findings, columns, tallies = parsed.frame, Findings(), {}, {}
+    for name, own in match_names(wanted or frame.columns, frame.columns).items():
+        columns[name] = column = store(frame.get_column(own), name, marks, findings)
+        if not wanted and name not in findings.not_numbers:
+            tallies[name] = tally(as_series(np.asarray(column), name), name in unnamed)
+    original = outline = None
     if wanted:
         original = parsed.original or Original(frame)
         outline = frame.clear().cast(pl.String) if parsed.original else frame.clear()
-    columns = {name: store(frame.get_column(own[name]), name, marks, findings) for name in own}
-    report = _Report(Account.of(parsed), names, findings, outline)
+    report = _Report(Account.of(parsed), frame.columns, findings, tallies, outline)
     return Chunk(frame.height, columns, original), report
-
-
-def _merged(findings: Sequence[Findings]) -> Findings:
-    return Findings(
-        list({name for one in findings for name in one.filled}),
-        list({name for one in findings for name in one.not_numbers}),
-        list({name for one in findings for name in one.categories}),
-        dict(sum((Counter(one.infinite) for one in findings), Counter[str]())),
-    )
 
 
 def _common_types(empty: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -186,7 +187,7 @@ def _settled(
         account = Account()
         for at in islice(places, len(one.parts)):
             if account.next_table is not None:
-                kept[at] = _Report(Account(), (), Findings(), None)
+                kept[at] = _Report()
             account = account.merge(reports[at].account)
         own = [*one.notices, *account.aside_notices(one), *account.ragged_notices(one, must_keep)]
         told += [(one.name, own)] * bool(own)

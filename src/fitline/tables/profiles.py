@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Ints
+from fitline.tables.chunks import Sighting
 from fitline.tables.values.codes import CODES, Suspect, suspect
 from fitline.tables.values.dates import DAY
 from fitline.tables.values.names import id_likeness
 from fitline.tables.values.percents import for_bare_numbers
-from fitline.tables.values.readings import Reading, Strays
-from fitline.tables.values.settling import Doubt
+from fitline.tables.values.readings import Doubt, Reading
 
 Role: TypeAlias = Literal[
     "number", "boolean", "category", "date", "time", "identifier", "text", "constant", "empty"
@@ -28,15 +28,16 @@ class ColumnProfile:
     """Statistics of dates are in days since 1970, and those of times in hours since midnight."""
 
     name: str
-    role: Role = "number"
     reading: Reading = field(default_factory=Reading)
-    is_declared: bool = False
-    """The user gave the role."""
-    is_unnamed: bool = False
-    strays: Strays = field(default_factory=Strays)
     doubt: Doubt | None = None
     notes: tuple[str, ...] = ()
     """What the user should know of the reading. Each goes on from "In COLUMN, "."""
+    role: Role = "number"
+    is_declared: bool = False
+    """The user gave the role."""
+    is_unnamed: bool = False
+    strays: Sighting = field(default_factory=Sighting)
+    """Cells that held something, but not a value of the column's kind."""
     coded: tuple[Suspect, ...] = ()
     """The codes that were found to mean missing."""
     present: int = 0
@@ -83,6 +84,7 @@ def calendar_part(series: pl.Series, part: str) -> pl.Series:
 class Tally:
     """The statistics of one column in some rows. It merges."""
 
+    dtype: pl.DataType
     present: int = 0
     mean: float = 0.0
     squares: float = 0.0
@@ -100,6 +102,7 @@ class Tally:
         present, step = self.present + other.present, other.mean - self.mean
         share = other.present / present
         return Tally(
+            self.dtype,
             present,
             self.mean + step * share,
             self.squares + other.squares + step * step * self.present * share,
@@ -111,24 +114,29 @@ class Tally:
         )
 
 
+def merge_tallies(earlier: Mapping[str, Tally], later: Mapping[str, Tally]) -> dict[str, Tally]:
+    both = {name: earlier[name].merge(later[name]) for name in earlier.keys() & later.keys()}
+    return {**earlier, **later, **both}
+
+
 def _histogram(codes: pl.Series, size: int) -> Ints:
     present = codes.drop_nulls() if codes.has_nulls() else codes
     return np.bincount(present.to_numpy(), minlength=size)
 
 
-def tally(series: pl.Series, may_be_id: bool) -> Tally:
+def tally(series: pl.Series, is_unnamed: bool) -> Tally:
     present, kind = len(series) - series.null_count(), series.dtype
     if not present:
-        return Tally()
+        return Tally(kind)
     if isinstance(kind, pl.Enum):
-        return Tally(
-            present, counts={"levels": _histogram(series.to_physical(), len(kind.categories))}
-        )
+        rows = _histogram(series.to_physical(), len(kind.categories))
+        return Tally(kind, present, counts={"levels": rows})
     if kind == pl.String:
-        return Tally(present, counts={"spaces": series.str.count_matches(" ", literal=True).sum()})
+        spaces = series.str.count_matches(" ", literal=True).sum()
+        return Tally(kind, present, counts={"spaces": spaces})
     values: Any = measure(series)
     low, high = values.min(), values.max()
-    found = Tally(present, values.mean(), values.var(ddof=0) * present, low, high, low, high)
+    found = Tally(kind, present, values.mean(), values.var(ddof=0) * present, low, high, low, high)
     if kind != pl.Float64:
         for part in _CALENDAR[3:] if kind == pl.Time else _CALENDAR[:4]:
             found.counts[part] = _histogram(calendar_part(series, part), 60)
@@ -138,16 +146,18 @@ def tally(series: pl.Series, may_be_id: bool) -> Tally:
         found.counts = {end: int((numbers == end).sum()) for end in ends}
         inner = numbers[~np.isin(numbers, list(ends))]
         found.inner_low, found.inner_high = inner.min(initial=np.inf), inner.max(initial=-np.inf)
-    if may_be_id and kind == pl.Float64:
+    if kind == pl.Float64 and (is_unnamed or id_likeness(series.name)):
         numbers = np.sort(series.drop_nulls().to_numpy())
         found.counts["fractions"] = int((numbers != np.floor(numbers)).sum())
         found.counts["repeats"] = int((numbers[1:] == numbers[:-1]).sum())
     return found
 
 
-def summarise(column: ColumnProfile, found: Tally, rows: int, dtype: pl.DataType) -> ColumnProfile:
+def summarise(column: ColumnProfile, found: Tally, rows: int) -> ColumnProfile:
     """The column with the statistics of these rows, and the role that follows from them."""
-    present, reading, facts = found.present, column.reading, dict[str, Any]()
+    present, reading, dtype = found.present, column.reading, found.dtype
+    facts: dict[str, Any] = dict.fromkeys(("min", "max", "mean", "sd", "levels", "marker"))
+    facts["calendar"] = {p: tuple(found.counts[p].tolist()) for p in _CALENDAR if p in found.counts}
     if present and reading.kind == "number":
         reading = for_bare_numbers(reading, column.name, max(-found.low, found.high))
     if isinstance(dtype, pl.Enum):
@@ -157,29 +167,16 @@ def summarise(column: ColumnProfile, found: Tally, rows: int, dtype: pl.DataType
         sd = math.sqrt(found.squares / (present - 1)) if present > 1 else math.nan
         if found.low == found.high:
             found, sd = replace(found, mean=found.low), 0 * sd
-        facts = {
+        facts |= {
             "min": found.low,
             "max": found.high,
             "mean": found.mean if math.isfinite(found.mean) else found.low / 2 + found.high / 2,
             "sd": sd if math.isfinite(sd) else None,
             "marker": _marker(found) if dtype == pl.Float64 else None,
-            "calendar": {
-                p: tuple(found.counts[p].tolist()) for p in _CALENDAR if p in found.counts
-            },
         }
-    return ColumnProfile(
-        column.name,
-        _role(column, found, rows, facts.get("levels")),
-        reading,
-        column.is_declared,
-        column.is_unnamed,
-        column.strays,
-        column.doubt,
-        column.notes,
-        column.coded,
-        present,
-        rows - present,
-        **facts,
+    role = _role(column, found, rows, facts["levels"])
+    return replace(
+        column, reading=reading, role=role, present=present, missing=rows - present, **facts
     )
 
 

@@ -13,8 +13,7 @@ import polars as pl
 from fitline.arrays import Ints
 from fitline.execution.source import Source
 from fitline.tables.accounts import find_column
-from fitline.tables.profiles import ColumnProfile, Tally, summarise, tally
-from fitline.tables.values.names import id_likeness
+from fitline.tables.profiles import ColumnProfile, Tally, merge_tallies, summarise, tally
 
 T = TypeVar("T")
 
@@ -70,8 +69,8 @@ class Table:
 
     def complete(self, names: Iterable[str]) -> "Table":
         """Only the rows that have a value in each of these columns."""
-        profiles = map(self.profile, names)
-        gappy = [column.name for column in profiles if column.present < self.rows]
+
+        gappy = [column.name for column in map(self.profile, names) if column.present < self.rows]
         if not gappy:
             return self
 
@@ -93,11 +92,12 @@ class Table:
         batches = without_empty(self.batches.map(shorten), sizes)
         if len(batches.parts) == 1:
             batches, _ = batches.keep(lambda batch: (batch, None), spill=False)
-        columns = profile_columns(batches, self.columns, starts[-1])
+        tallies = tally_columns(batches, self.columns)
+        profiles = (summarise(column, tallies[column.name], starts[-1]) for column in self.columns)
         # An identifier is one whichever of its rows are left.
         columns = tuple(
             replace(new, role=old.role) if old.role in ("identifier", "text") else new
-            for old, new in zip(self.columns, columns, strict=True)
+            for old, new in zip(self.columns, profiles, strict=True)
         )
         return replace(self, rows=starts[-1], columns=columns, batches=batches)
 
@@ -114,22 +114,10 @@ def without_empty(source: Source[T], sizes: Sequence[int]) -> Source[T]:
     return Source(parts, lambda index, part: load(places[index], part), source.engine)
 
 
-_Survey = tuple[list[Tally], list[pl.DataType]]
+def tally_columns(batches: Source[Batch], columns: Sequence[ColumnProfile]) -> dict[str, Tally]:
+    """One pass for the statistics of these columns, or no pass if there are none."""
 
+    def step(batch: Batch) -> dict[str, Tally]:
+        return {c.name: tally(batch.frame.get_column(c.name), c.is_unnamed) for c in columns}
 
-def profile_columns(
-    batches: Source[Batch], columns: Sequence[ColumnProfile], rows: int
-) -> tuple[ColumnProfile, ...]:
-    """One pass for the columns' statistics and roles."""
-    may_be_id = [column.is_unnamed or bool(id_likeness(column.name)) for column in columns]
-
-    def survey(batch: Batch) -> _Survey:
-        tallies = list(map(tally, batch.frame.get_columns(), may_be_id))
-        return tallies, batch.frame.dtypes
-
-    def merge(one: _Survey, other: _Survey) -> _Survey:
-        return list(map(Tally.merge, one[0], other[0])), one[1]
-
-    tallies, dtypes = batches.reduce(survey, merge, "Measuring the columns")
-    profiles = zip(columns, tallies, dtypes, strict=True)
-    return tuple(summarise(column, found, rows, dtype) for column, found, dtype in profiles)
+    return batches.reduce(step, merge_tallies, "Measuring the columns") if columns else {}

@@ -26,6 +26,8 @@ VALUES = [14.7, 3.25, 120.0, -0.5, 8.125, 61.0]
         "{}% ± 2%",
         "${} ± $2",
         "{} ± 0.2*",
+        "{} ± 0.2[1]",
+        "{} ± 0.2 m2",
     ],
 )
 def test_a_margin_is_dropped(form, column, cells):
@@ -39,7 +41,7 @@ def test_margins_in_some_cells_and_with_decimal_commas(column, cells):
 
 
 @pytest.mark.parametrize(
-    "form", ["± {}", "{} ± much", "{} ± 1 - 2", "{} ± 2%5", "{} m ± 2 or so, on foot"]
+    "form", ["± {}", "{} ± much", "{} ± 1 - 2", "{} ± 2%5555", "{} m ± 2 or so, on foot"]
 )
 def test_other_uses_of_the_sign_are_labels(form, column):
     assert column([form.format(value) for value in VALUES]).profile("v").reading.kind == "label"

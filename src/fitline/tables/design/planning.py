@@ -11,6 +11,7 @@ import numpy as np
 from fitline.budgets.solvers import CODED_FROM_LEVELS
 from fitline.errors import FitlineError
 from fitline.tables import limits
+from fitline.tables.chunks import Sighting
 from fitline.tables.design.design import CALENDAR_LABELS, LARGEST, Block, Design
 from fitline.tables.profiles import ColumnProfile
 from fitline.tables.remarks import as_option, column_notices, require_settled, with_counts
@@ -18,7 +19,7 @@ from fitline.tables.table import Table
 from fitline.tables.values.cells import level_key, truth
 from fitline.tables.values.names import distinct, id_likeness, quoted, quoted_list, shortened
 from fitline.tables.values.numbers import parse_numbers
-from fitline.tables.values.readings import Reading, Strays
+from fitline.tables.values.readings import Reading
 from fitline.wording import counted, listed
 
 _LEFT_OUT = {
@@ -129,7 +130,7 @@ def with_room_to_change(column: ColumnProfile) -> ColumnProfile:
     It may be constant only at first, and levels that have not yet recurred still may. Stray cells
     and huge values are left to be counted over the whole stream.
     """
-    column = replace(column, strays=Strays(), min=None, max=None)
+    column = replace(column, strays=Sighting(), min=None, max=None)
     if column.role in ("constant", "empty"):
         return replace(column, role="number")
     may_recur = column.present < 50 or len(column.levels or ()) < 0.9 * column.present

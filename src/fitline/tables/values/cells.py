@@ -48,6 +48,11 @@ def truth(key: str) -> float | None:
     return TRUTH.get(key)
 
 
+def as_flag(key: str) -> float | None:
+    """Where a column is known to say yes or no, 1 and 0 do so too."""
+    return float(key) if key in ("0", "1") else truth(key)
+
+
 @dataclass(frozen=True)
 class Marks:
     """The marks for a missing value: the usual ones and the user's."""

@@ -1,4 +1,4 @@
-"""The levels of a column of labels, and the typed series that every kind of column ends as."""
+"""The levels of a column of labels: which spellings are one level, and in what order they come."""
 
 import re
 from collections import Counter
@@ -12,11 +12,9 @@ from fitline.arrays import Floats
 from fitline.tables import limits
 from fitline.tables.chunks import FEW_CELLS, Column, Text, as_text
 from fitline.tables.values.cells import Marks, level_key, level_order, truth
-from fitline.tables.values.dates import TIME
 from fitline.tables.values.names import quoted, tidy
 from fitline.tables.values.readings import Reading
 
-_LABELS = Reading("label")
 _REGIONS = {"EU", "AF", "OC", "EMEA", "APAC", "LATAM", "ZA"}
 """Codes beside which NA is North America or Namibia."""
 _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1 ?)+")
@@ -139,7 +137,8 @@ def case_matters(variants: Sequence[Sequence[str]], moments: Floats) -> bool:
 class Levels:
     """Each level under its commonest spelling, in an order that the rows do not affect."""
 
-    dtype: pl.Enum
+    labels: pl.Series
+    """As an Enum, with a null last."""
     places: Mapping[str, int]
     """The level of every spelling but those that mean missing."""
     merged: tuple[str, str] | None
@@ -159,8 +158,15 @@ class Levels:
         given = [keys[cell] for cell in order if cell in keys]
         rest = sorted(labels, key=lambda key: (level_order(key.lower()), key))
         places = {key: place for place, key in enumerate(dict.fromkeys([*given, *rest]))}
-        dtype = pl.Enum([tidy(labels[key]) for key in places])
-        return cls(dtype, {cell: places[key] for cell, key in keys.items()}, merged)
+        shown = [tidy(labels[key]) for key in places]
+        series = pl.Series([*shown, None], dtype=pl.Enum(shown))
+        return cls(series, {cell: places[key] for cell, key in keys.items()}, merged)
+
+    def series(self, text: Text) -> pl.Series:
+        """Each row's level."""
+        gap = len(self.labels) - 1
+        places = [self.places.get(cell, gap) for cell in text.values.to_list()]
+        return self.labels[text.spread(np.array(places, np.uint32), gap)]
 
     def notes(self, reading: Reading) -> tuple[str, ...]:
         notes = []
@@ -174,25 +180,8 @@ class Levels:
         return tuple(notes)
 
 
-def typed_series(
-    name: str, column: Column, levels: Levels | None, marks: Marks, reading: Reading = _LABELS,
-    is_full: bool = False,
-) -> pl.Series:  # fmt: skip
-    """Float64, Datetime, Time, Enum or, past the limit on levels, String; null where missing."""
-    if isinstance(column, Text):
-        if levels is None:
-            return _strings(column, reading, marks).alias(name)
-        places = [levels.places.get(cell, np.nan) for cell in column.values.to_list()]
-        codes = pl.Series(name, column.spread(np.array(places, float), np.nan), nan_to_null=True)
-        return codes.cast(pl.UInt32).cat.to(levels.dtype)
-    assert isinstance(column, np.ndarray), "a converted column is text or an array"
-    if column.dtype == TIME:
-        return (pl.Series(name, column).to_physical() * 1000).cast(pl.Time)
-    is_unknown = column.dtype.kind == "f" and len(column) > 0 and not is_full
-    return pl.Series(name, column, nan_to_null=is_unknown and bool(np.isnan(column.min())))
-
-
-def _strings(text: Text, reading: Reading, marks: Marks) -> pl.Series:
+def label_strings(text: Text, reading: Reading, marks: Marks) -> pl.Series:
+    """Each row's cell, or null if it is missing, for a column that has no `Levels`."""
     cells = text.values
     if len(cells) <= FEW_CELLS:
         kept = [None if reading.level(cell, marks) is None else cell for cell in cells.to_list()]

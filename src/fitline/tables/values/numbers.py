@@ -53,7 +53,7 @@ _NUMBER = re.compile(
     (?P<footnote>{_FOOTNOTE})?\ *+""",
     re.VERBOSE,
 )
-_MARGIN = re.compile(rf" *+(?:±|\+/?-) *+(?:{_CURRENCY})?{_DIGITS}(?: ?%)?+(?![^09]*[09])")
+_MARGIN = re.compile(rf" *+(?:±|\+/?-) *+(?:{_CURRENCY})?{_DIGITS}(?: ?%)?")
 _CODE = re.compile(r" *+(?P<body>[09][09.,]*+)[- ]?(?P<word>[^\W\d_][^\d]{0,24}?) *+")
 # How a spreadsheet's accounting format shows zero.
 _ZERO = re.compile(rf" *+(?:(?P<before>{_CURRENCY}) *+-|- *+(?P<after>{_CURRENCY})) *+")
@@ -149,7 +149,7 @@ def _any_form(shape: str) -> NumberForm | None:
         unit = (zero["before"] or zero["after"]).lower()
         return NumberForm(slice(0), 0.0, Affixes(unit), ".,", False)
     plain = _without_margin(shape)
-    if found := _NUMBER.fullmatch(plain):
+    if (found := _NUMBER.fullmatch(plain)) and shape.startswith(plain[: found.end("body")]):
         signs = "".join(found[part] or "" for part in ("open", "sign", "inner", "after", "close"))
         affixes = _affixes(found)
         if plain != shape:  # The brackets of (14.7 ± 0.2) kg are not an accountant's minus.

@@ -40,7 +40,7 @@ class PercentSizes:
             values[~has_sign] = parse_numbers(column.values.filter(~has_sign).to_list(), decimal)
             column = column.spread(values, np.nan)
         bare = column if isinstance(column, np.ndarray) and column.dtype == float else np.zeros(0)
-        bare = np.abs(without_marks(bare, Marks(numbers=marks.numbers + reading.missing_codes)))
+        bare = np.abs(without_marks(bare, marks.numbers + reading.missing_codes))
         return cls(
             signed[signed > 0],
             count,

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Array, Floats
-from fitline.tables.chunks import Column, Text, as_text, duration_seconds, without_marks
+from fitline.tables.chunks import Column, Sighting, Text, as_text, duration_seconds, without_marks
 from fitline.tables.options import DATE_ORDERS
 from fitline.tables.values import dates
-from fitline.tables.values.cells import Marks, level_key, truth
+from fitline.tables.values.cells import Marks, as_flag, level_key
 from fitline.tables.values.durations import SECONDS_IN, parse_durations
 from fitline.tables.values.names import tidy
 from fitline.tables.values.numbers import Affixes, parse_numbers
@@ -94,40 +94,45 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Strays:
-    """Cells that held something, but not a value of their column's kind."""
+class Doubt:
+    """A cell that the file lets be read in two ways."""
 
-    count: int = 0
-    example: str = ""
+    example: str
+    option: str
+    meanings: tuple[tuple[str, str], tuple[str, str]]
+    """Each value of the option with what the cell then means, the one that was taken first."""
+    changes_fit: bool = True
+    """False if both readings give the same predictions from slopes that mean the same."""
 
-    def merge(self, later: "Strays") -> "Strays":
-        return Strays(self.count + later.count, self.example or later.example)
 
+def convert(column: Column, reading: Reading, marks: Marks) -> tuple[Column, Sighting]:
+    """The column as its kind: floats for numbers and booleans, dates, times, or text.
 
-def convert(column: Column, reading: Reading, marks: Marks) -> tuple[Column, Strays]:
-    """The column as its kind: floats for numbers and booleans, dates, times, or text."""
+    With it come the strays: cells that held something, but not a value of that kind.
+    """
     kind = reading.kind
     if kind == "label":
-        return as_text(column), Strays()
+        return as_text(column), Sighting()
     if (typed := _from_typed(column, reading)) is not None:
-        return typed, Strays()
+        return typed, Sighting()
     text = as_text(column)
     cells = text.values.to_list()
     values: Array
     if kind == "number":
         values = _numbers(cells, reading)
     elif kind == "boolean":
-        keys = map(level_key, cells)
-        values = np.array([float(key) if key in ("0", "1") else truth(key) for key in keys], float)
+        values = np.array([as_flag(level_key(cell)) for cell in cells], float)
     elif kind == "time":
         values = dates.parse_times(cells, reading.clock)
     else:
         values = _dates(cells, reading, marks)
     odd = [i for i in np.flatnonzero(np.isnan(values)) if not marks.hides_value(cells[i])]
-    strays = Strays(int(text.counts()[odd].sum()), cells[odd[0]].strip()[:80]) if odd else Strays()
+    strays = (
+        Sighting(int(text.counts()[odd].sum()), cells[odd[0]].strip()[:80]) if odd else Sighting()
+    )
     if kind == "number":
-        codes = np.array(marks.numbers + reading.missing_codes) * 10**reading.bare_power
-        values = without_marks(values, Marks(numbers=tuple(codes)))
+        codes = marks.numbers + reading.missing_codes
+        values = without_marks(values, [code * 10**reading.bare_power for code in codes])
     # A mark such as "<0.5" would be a number too.
     has_words = reading.is_extended and len(marks.keys) > len(marks.numbers)
     if marks.keys and (kind != "number" or has_words):
@@ -151,7 +156,7 @@ def _from_typed(column: Column, reading: Reading) -> Array | None:
     if kind == "number" and column.dtype == dates.TIME and unit:
         return column / np.timedelta64(SECONDS_IN[unit], "s")
     if kind == "number" and column.dtype == float:
-        values = without_marks(column, Marks(numbers=reading.missing_codes))
+        values = without_marks(column, reading.missing_codes)
         return values * 10**reading.bare_power if reading.bare_power else values
     return column if (kind, column.dtype) in (("date", dates.DATE), ("time", dates.TIME)) else None
 
@@ -172,8 +177,7 @@ def _dates(cells: list[str], reading: Reading, marks: Marks) -> Array:
     order, compact = reading.date_order or "dmy", reading.is_extended
     values = dates.parse_dates(cells, order, reading.last_year, reading.clock, compact=compact)
     if (unread := np.flatnonzero(np.isnat(values))).size:
-        plain = Reading().power_of
-        numbers = without_marks(parse_numbers([cells[at] for at in unread], ".", plain), marks)
+        numbers = parse_numbers([cells[at] for at in unread], ".", Reading().power_of)
         from_numbers = dates.packed_moments if reading.packed_stamps else dates.dates_from_numbers
-        values[unread] = from_numbers(numbers)
+        values[unread] = from_numbers(without_marks(numbers, marks.numbers))
     return values

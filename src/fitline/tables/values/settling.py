@@ -5,34 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from fitline.tables.options import ReadOptions
+from fitline.tables.profiles import ColumnProfile
 from fitline.tables.values import calendars, dates
 from fitline.tables.values.evidence import BARE, FEW, Evidence
 from fitline.tables.values.names import quoted
 from fitline.tables.values.numbers import parse_numbers
-from fitline.tables.values.readings import Kind, Reading
+from fitline.tables.values.readings import Doubt, Kind, Reading
 
 _POINT_CURRENCIES = {"$", "us$", "usd", "£", "gbp", "¥", "₹"}
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first"}
-
-
-@dataclass(frozen=True)
-class Doubt:
-    """A cell that the file lets be read in two ways."""
-
-    example: str
-    option: str
-    meanings: tuple[tuple[str, str], tuple[str, str]]
-    """Each value of the option with what the cell then means, the one that was taken first."""
-    changes_fit: bool = True
-    """False if both readings give the same predictions from slopes that mean the same."""
-
-
-@dataclass(frozen=True)
-class Settled:
-    reading: Reading
-    doubt: Doubt | None = None
-    notes: tuple[str, ...] = ()
-    """What the user should know of the reading. Each goes on from "In COLUMN, "."""
 
 
 @dataclass(frozen=True)
@@ -188,9 +169,8 @@ def settle_table(
     options: ReadOptions,
     separator: str | None = None,
     decimals: Iterable[str | None] = (),
-    *,
     is_declared: bool = True,
-) -> dict[str, Settled]:
+) -> dict[str, ColumnProfile]:
     """The reading of each column. `decimals` are those that the other columns show.
 
     `given` has the readings that the user declared or, failing `is_declared`, that a model learned.
@@ -223,14 +203,16 @@ def settle_table(
         trained = None if is_declared else given.get(name)
         if name in lists:
             note = "cells such as '1,2' were read as labels. For numbers, add --as COLUMN=number."
-            settled[name] = Settled(Reading("label", is_extended=True), notes=(note,))
+            settled[name] = ColumnProfile(name, Reading("label", is_extended=True), notes=(note,))
         elif kinds[name] == "number":
             settled[name] = _settle_number(name, found, table, trained, name in given)
         elif kinds[name] == "date":
             settled[name] = _settle_date(name, found, table, trained)
         else:
             reading = trained or Reading(kinds[name], is_extended=True, clock=dates.AS_WRITTEN)
-            settled[name] = Settled(reading, notes=tuple(_label_notes(kinds[name], found)))
+            settled[name] = ColumnProfile(
+                name, reading, notes=tuple(_label_notes(kinds[name], found))
+            )
     return settled
 
 
@@ -245,7 +227,7 @@ def _label_notes(kind: Kind, evidence: Evidence) -> Iterable[str]:
 
 def _settle_number(
     name: str, evidence: Evidence, table: Conventions, trained: Reading | None, is_given: bool
-) -> Settled:
+) -> ColumnProfile:
     is_declared = is_given and not trained
     base = trained or Reading(is_extended=True, finds_codes=not is_declared)
     reading = base if base.duration_unit else _notation(evidence, base, is_declared)
@@ -257,7 +239,9 @@ def _settle_number(
         decimal = decimal or _likely_decimal(evidence) or table.likely_decimal
     decimal, doubt = (decimal, None) if decimal else _guess_decimal(evidence, table, bool(trained))
     reading = replace(reading, decimal=decimal)
-    return Settled(reading, doubt, tuple(_number_notes(evidence, reading, bool(trained))))
+    return ColumnProfile(
+        name, reading, doubt, tuple(_number_notes(evidence, reading, bool(trained)))
+    )
 
 
 def _guess_decimal(
@@ -294,7 +278,7 @@ def _number_notes(evidence: Evidence, reading: Reading, is_trained: bool) -> Ite
 
 def _settle_date(
     name: str, evidence: Evidence, table: Conventions, trained: Reading | None
-) -> Settled:
+) -> ColumnProfile:
     counts, base = evidence.counts, trained or Reading("date", is_extended=True)
     shown = evidence.date_order or table.date_order or base.date_order
     if base.is_extended:
@@ -313,7 +297,7 @@ def _settle_date(
             last_year=calendars.last_year(name, evidence, order),
             clock=calendars.local_clock(evidence),
         )
-    return Settled(reading, doubt)
+    return ColumnProfile(name, reading, doubt)
 
 
 def _guess_order(evidence: Evidence, table: Conventions) -> tuple[str | None, Doubt | None]:
