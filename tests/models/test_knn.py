@@ -125,11 +125,12 @@ def test_a_comparison_says_that_it_used_a_sample(monkeypatch):
 
 
 def test_alone_it_uses_every_row_of_a_table_too_large_to_hold(monkeypatch, tmp_path):
-    table, new = curved(900, 2).with_columns(pl.all().round(1)), curved(30, 2, seed=1)
+    # The columns are coarse, so that rows tie. Coarse targets could cancel to a mean of 0.
+    table, new = curved(900, 2).with_columns(pl.exclude("y").round(1)), curved(30, 2, seed=1)
     expected = fitline.fit(table, "y", models=["knn"], k=7).best.predict(new)
     monkeypatch.setattr(samples, "LEARNING_SAMPLE", samples.RowBudget(0, 200, 200))
     monkeypatch.setattr(samples, "PIECE_VALUES", 300)
     model = fitline.fit(table, "y", models=["knn"], k=7).best
-    assert_allclose(model.predict(new), expected, atol=1e-15)  # One mean is 0, but for rounding.
+    assert_allclose(model.predict(new), expected, rtol=1e-13)
     model.save(tmp_path / "m.fitline")
     assert_allclose(fitline.load(tmp_path / "m.fitline").predict(new), expected)

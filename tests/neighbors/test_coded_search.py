@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fitline.execution.source import Source
-from fitline.neighbors.coded import Mismatches
+from fitline.neighbors.index import Mismatches
 from fitline.neighbors.model import Neighbors, Question
 from fitline.neighbors.shards import predict_from_shards
 
@@ -28,8 +28,12 @@ def test_codes_find_the_neighbours_of_dummies(numbers, steps, skews):
     coded, plain = np.hstack([x, codes * steps]), np.hstack([x, *dummies])
     question, distance = Question.of([1, 5, 60], 0, 1), Mismatches(steps)
     expected = Neighbors(plain[:600], y, weights, algorithm="scan").predict(plain[600:], question)
-    found = Neighbors(coded[:600], y, weights, distance=distance).predict(coded[600:], question)
-    assert_allclose(found.means, expected.means, atol=1e-9)
+    for algorithm in "auto", "scan", "tiles":
+        model = Neighbors(coded[:600], y, weights, distance=distance, algorithm=algorithm)
+        assert_allclose(model.predict(coded[600:], question).means, expected.means, atol=1e-9)
+        assert_allclose(
+            model.predict(coded[-1:], question).means, expected.means[:, -1:], atol=1e-9
+        )
     runs = np.s_[:250], np.s_[250:600]
     shards = [Neighbors(coded[r], y[r], weights[r], distance=distance, shard=True) for r in runs]
     found = predict_from_shards(Source(shards), coded[600:], question)

@@ -50,6 +50,8 @@ first one 2.5 s of compiling."""
 KNN_TREE_COLUMNS = 5
 """With more, a k-d tree rules out too few points to beat tiles."""
 KNN_SCANS_PER_BUILD = 12
-"""Building tiles costs about as much as scanning for this many queries."""
+"""Building a tree or tiles costs about as much as scanning for this many queries."""
+KNN_SETUP_NANOSECONDS = 25_000
+"""What each call of a built search costs before it measures anything."""
 KNN_SHORTCUTS_FROM_ROWS = 2000
 """On fewer, looking for repeated rows or coarse columns, or a cleverer sort, saves nothing."""

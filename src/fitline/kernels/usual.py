@@ -43,7 +43,7 @@ def batches() -> list[list[Call]]:
         (segments.add_dense_products, (*basis, f2, f2)),
     ]
     late: list[Call] = [
-        (candidates.scan_rows, (lists, metric, f2, f2)),
+        (candidates.scan_rows, (lists, metric, f2, f2, f1)),
         (candidates.sort_lists, (lists, metric, f1, u2)),
         (ties.mark_close_calls, (lists, 0.0, b1)),
         (averages.list_members, (lists, i1, i1, i1, i1, f2, i2)),

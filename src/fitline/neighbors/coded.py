@@ -11,105 +11,66 @@ queries, which keeps every such pair a whole step apart.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Array, Bools, Floats
+from fitline.arrays import Floats, Ints
 from fitline.budgets.neighbors import COMMON_LEVEL_SHARE
 from fitline.kernels.neighbors import codes
 from fitline.kernels.neighbors.candidates import LIMIT, SPARE, Lists
-from fitline.kernels.neighbors.codes import CodedPoints
-from fitline.neighbors.finder import Finder, empty_lists
+from fitline.neighbors.finder import Finder, Scan
+
+_RARE_POINT, _RARE_QUERY = -1, -2
 
 
-@dataclass(frozen=True)
-class Mismatches:
-    """A Euclidean distance, in which two levels of a category are always the same step apart.
+class SharedLevels(Scan):
+    def __init__(self, scan: Scan, finder_for: Callable[[Floats], Finder]) -> None:
+        super().__init__(scan.points, scan.metric, scan.grains, scan.steps)
+        self._sizes = self._codes(self.points).max(axis=0) + 1
+        self._firsts = 1 + self._sizes.cumsum() - self._sizes
+        levels = self._levels(self.points)
+        counts = np.bincount(levels.ravel())
+        self._is_rare = counts <= COMMON_LEVEL_SHARE * self.size
 
-    The last columns hold whole multiples of their `steps`. A negative one is no known level.
-    """
-
-    steps: Floats
-
-    def numbers(self, rows: Array) -> Floats:
-        """The other columns, or zeros if there are none."""
-        numbers = np.ascontiguousarray(rows[:, : -len(self.steps)])
-        return numbers if numbers.shape[1] else np.zeros((len(rows), 1))
-
-    def codes(self, rows: Array) -> Array:
-        return np.rint(rows[:, -len(self.steps) :] / self.steps).astype(np.int32, order="C")
-
-
-class SharedLevels(Finder):
-    def __init__(
-        self, points: Array, distance: Mismatches, finder_for: Callable[[Floats], Finder]
-    ) -> None:
-        self._distance, own = distance, distance.codes(points)
-        self._sizes = own.max(axis=0) + 1
-        self._unknown = int(self._sizes.sum())
-        """The level of a query that no point has. The next number is no query's level."""
-        levels = self._levels(points)
-        counts = np.bincount(levels.ravel(), minlength=self._unknown + 1)
-        self._is_rare = counts <= COMMON_LEVEL_SHARE * len(points)
-        self._common = [np.unique(each[~self._is_rare[each]]) for each in levels.T]
-        self._by_numbers = by_numbers = finder_for(self._with_dummies(points, are_queries=False))
-        grains = np.append(by_numbers.grains, np.zeros(len(distance.steps)))
-        super().__init__(len(points), by_numbers.metric, grains)
-        self.batch = by_numbers.batch
-
-        self._points = self._coded(points, self._unknown + 1)
-        self._listed = np.ascontiguousarray(self._points.codes[:, : len(self._sizes)])
         places = np.flatnonzero(self._is_rare[levels])
-        rare = levels.ravel()[places]
-        self._members = places[np.argsort(rare, kind="stable")] // len(self._sizes)
-        self._starts = np.cumsum(np.bincount(rare + 1, minlength=2 * self._unknown + 4))
+        self._members = places[levels.ravel()[places].argsort(kind="stable")] // len(self.steps)
+        self._starts = np.append(0, np.cumsum(counts * self._is_rare))
 
-    def _levels(self, rows: Array) -> Array:
-        """Numbered in one run over the categories."""
-        own, sizes = self._distance.codes(rows), self._sizes
-        return np.where((own >= 0) & (own < sizes), own + np.cumsum(sizes) - sizes, self._unknown)
+        commons = [np.unique(own[~self._is_rare[own]]).tolist() for own in levels.T]
+        dummies = [[*common, _RARE_POINT, _RARE_QUERY] if common else [] for common in commons]
+        self._dummy_levels = np.concatenate(dummies)
+        self._dummy_categories = np.repeat(range(len(dummies)), list(map(len, dummies)))
+        self._by_numbers = finder_for(self._with_dummies(self.points, levels, _RARE_POINT))
+        self.batch = self._by_numbers.batch
 
-    def _coded(self, rows: Array, unlisted: int) -> CodedPoints:
-        """Each category comes twice: with its rare levels, to be listed, and with all its levels,
-        numbered past any that is listed, to be measured."""
-        levels = self._levels(rows)
-        both = np.where(self._is_rare[levels], levels, unlisted), levels + self._unknown + 2
-        return CodedPoints(
-            self._distance.numbers(rows), np.hstack(both).astype(np.int32, order="C")
-        )
+    def _codes(self, rows: Floats) -> Ints:
+        return np.rint(rows[:, -len(self.steps) :] / self.steps).astype(np.int64)
 
-    def _with_dummies(self, rows: Array, *, are_queries: bool = True) -> Floats:
-        columns, steps = [self._distance.numbers(rows)], self._distance.steps
-        for levels, common, step in zip(self._levels(rows).T, self._common, steps, strict=True):
-            if len(common):
-                is_rare = self._is_rare[levels, None] & [are_queries, not are_queries]
-                columns.append(np.c_[levels[:, None] == common, is_rare] * (step / math.sqrt(2)))
-        return np.ascontiguousarray(np.hstack(columns))
+    def _levels(self, rows: Floats) -> Ints:
+        """Numbered from 1 in one run over the categories. 0 is a level that no point has."""
+        own = self._codes(rows)
+        return np.where((own >= 0) & (own < self._sizes), own + self._firsts, 0)
+
+    def _with_dummies(self, rows: Floats, levels: Ints, rare: int) -> Floats:
+        levels = np.where(self._is_rare[levels], rare, levels).take(self._dummy_categories, axis=1)
+        dummies = (levels == self._dummy_levels) * self.steps[self._dummy_categories] / math.sqrt(2)
+        numbers = np.concatenate([rows[:, : -len(self.steps)], dummies], axis=1)
+        return numbers if numbers.size else np.zeros((len(rows), 1))
 
     def cost(self) -> float:
-        sharers = np.sum(np.diff(self._starts) ** 2) / self.size
-        return self._by_numbers.cost() + float(sharers) * (4 + len(self.grains))
-
-    def set_blurs(self, bounds: Floats, queries: Floats) -> None:
-        self._by_numbers.set_blurs(bounds, self._with_dummies(queries))
+        sizes = self._starts[1:] - self._starts[:-1]
+        return self._by_numbers.cost() + float(sizes @ sizes) / self.size * (4 + len(self.grains))
 
     def collect(self, lists: Lists, queries: Floats) -> None:
-        coded, costs = self._coded(queries, self._unknown), self._distance.steps**2
-        index = np.append(0 * costs, costs), self._starts, self._members
-        codes.list_sharers(lists, self.metric, self._points, coded, *index)
-        listed = np.ascontiguousarray(coded.codes[:, : len(costs)])
-        has_dummies = np.array([len(common) > 0 for common in self._common])
-        least = self._is_rare[self._levels(queries)] @ costs
-        if len(rows := np.flatnonzero(lists.bounds[:, LIMIT] >= least)):
-            finder, numbers = self._by_numbers, self._with_dummies(queries[rows])
+        levels = self._levels(queries)
+        listed = self._is_rare[levels]
+        search = lists, self.metric, self.points, queries, self.steps, listed
+        codes.list_sharers(*search, levels, self._starts, self._members)
+        # A stranger differs in every listed level, which may already put it past the limit.
+        rows = (lists.bounds[:, LIMIT] >= listed @ self.steps**2).nonzero()[0]
+        if len(rows):
+            numbers = self._with_dummies(queries, levels, _RARE_QUERY)[rows]
             room = lists.distances.shape[1] - SPARE
-            nearest = empty_lists(len(rows), lists.wanted, room, finder.margin)
-            finder.set_blurs(nearest.bounds, numbers)
-            finder.fill(nearest, numbers)
-            constant = float(costs[~has_dummies].sum())
-            codes.list_strangers(lists, self.metric, self._listed, listed, constant, rows, nearest)
-
-    def slacks(self, lists: Lists, queries: Any, marks: Bools) -> Floats:
-        return self._by_numbers.slacks(lists, self._with_dummies(queries), marks)
+            codes.list_strangers(
+                *search, rows, self._by_numbers.search(numbers, lists.wanted, room)
+            )

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from fitline.kernels.neighbors.distances import Metric, minkowski
 EPSILON = 2.0**-52
 GRAIN = 4 * EPSILON
 """The "few ulps": a coordinate may be off by this share of its size."""
+NO_FLOATS = np.empty(0)
 
 
 def empty_lists(count: int, wanted: int, room: int, margin: float) -> Lists:
@@ -67,15 +69,21 @@ class Finder(ABC):
         """A blur is at least the slack of any candidate."""
         bounds[:, BLUR] = abs(queries) @ self.grains
 
-    def fill(self, lists: Lists, queries: Any) -> None:
+    def search(self, queries: Any, wanted: int, room: int) -> Lists:
         """List each query's wanted points, and all that may tie with them, nearest first."""
+        lists = empty_lists(queries.shape[0], wanted, room, self.margin)
+        self.set_blurs(lists.bounds, queries)
         self.collect(lists, queries)
+        self.sort(lists)
+        return lists
+
+    def sort(self, lists: Lists) -> None:
         spare, slots = np.empty(SHORT + SPARE), np.empty((2, SHORT), np.uint32)
-        candidates.sort_lists(lists, self.metric, spare, slots)
-        sizes = lists.counts[:, SIZE]
-        for query in (sizes > SHORT).nonzero()[0].tolist():
-            distances = lists.distances[query, : sizes[query]]
-            points = lists.points[query, : sizes[query]]
+        if not candidates.sort_lists(lists, self.metric, spare, slots):
+            return
+        for query in (lists.counts[:, SIZE] > SHORT).nonzero()[0].tolist():
+            listed = query, slice(lists.counts[query, SIZE])
+            distances, points = lists.distances[listed], lists.points[listed]
             order = distances.argsort()
             distances[:], points[:] = distances[order], points[order]
 
@@ -91,16 +99,27 @@ class Finder(ABC):
 class Scan(Finder):
     """Measures every pair. It needs no building, so it serves small jobs and a few queries."""
 
-    def __init__(self, points: Array, metric: Metric, grains: Floats) -> None:
+    def __init__(
+        self, points: Array, metric: Metric, grains: Floats, steps: Floats = NO_FLOATS
+    ) -> None:
+        """With `steps`, the last columns are codes; see `Mismatches`."""
         super().__init__(len(points), metric, grains)
-        self.points = points
-        few = len(points) <= KNN_SHORTCUTS_FROM_ROWS
-        self._coarse = {} if few else _coarse_columns(points, grains)
+        self.points, self.steps = points, steps
+
+    @cached_property
+    def _coarse(self) -> dict[int, Floats]:
+        """The values of each column whose rounding rivals another's spread, as timestamps' can."""
+        sample = self.points[:: 1 + self.size // 64]
+        spreads = sample.std(axis=0, dtype=np.float64)
+        narrowest = spreads.min(where=spreads > 0, initial=np.inf)
+        coarse = (abs(sample).max(axis=0) * self.grains > 1e-4 * narrowest) & (spreads > narrowest)
+        ends = [-np.inf, np.inf]
+        return {j: np.unique(np.append(self.points[:, j], ends)) for j in coarse.nonzero()[0]}
 
     def set_blurs(self, bounds: Floats, queries: Floats) -> None:
         """A coarse column blurs only distances long enough for a point to differ in it."""
         super().set_blurs(bounds, queries)
-        if not self._coarse:
+        if self.size <= KNN_SHORTCUTS_FROM_ROWS or not self._coarse:
             return
         fine, clear = self.grains.copy(), np.full(len(queries), np.inf)
         for column, values in self._coarse.items():
@@ -110,22 +129,12 @@ class Scan(Finder):
         bounds[:, CLEAR], bounds[:, NEAR_BLUR] = clear - 2 * bounds[:, BLUR], abs(queries) @ fine
 
     def collect(self, lists: Lists, queries: Floats) -> None:
-        candidates.scan_rows(lists, self.metric, self.points, queries)
+        candidates.scan_rows(lists, self.metric, self.points, queries, self.steps)
 
     def slacks(self, lists: Lists, queries: Floats, marks: Bools) -> Floats:
         slacks = np.empty(lists.distances.shape)
         ties.measure_slacks(lists, self.metric, self.points, queries, self.grains, marks, slacks)
         return slacks
-
-
-def _coarse_columns(points: Array, grains: Floats) -> dict[int, Floats]:
-    """The distinct values of columns whose rounding rivals another's spread, as timestamps' can."""
-    sample = points[:: 1 + len(points) // 64]
-    spreads = sample.std(axis=0, dtype=np.float64)
-    narrowest = spreads.min(where=spreads > 0, initial=np.inf)
-    coarse = (np.abs(sample).max(axis=0) * grains > 1e-4 * narrowest) & (spreads > narrowest)
-    ends = [-np.inf, np.inf]
-    return {j: np.unique(np.append(points[:, j], ends)) for j in coarse.nonzero()[0].tolist()}
 
 
 class Measured(Finder):

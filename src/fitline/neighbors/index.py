@@ -4,33 +4,42 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fitline.arrays import Array, Bools, Floats, Ints
 from fitline.budgets.memory import CANDIDATE_LIST_ENTRIES, LARGE_BLOCK_VALUES
-from fitline.budgets.solvers import KNN_SCANS_PER_BUILD, KNN_TREE_COLUMNS
+from fitline.budgets.solvers import KNN_SCANS_PER_BUILD, KNN_SETUP_NANOSECONDS, KNN_TREE_COLUMNS
 from fitline.budgets.threads import SEARCH_NANOSECONDS_FOR_A_THREAD
 from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.neighbors import ties
 from fitline.kernels.neighbors.candidates import CROWDED, LIMIT, SPARE, Lists
 from fitline.kernels.neighbors.distances import minkowski
-from fitline.neighbors.coded import Mismatches, SharedLevels
-from fitline.neighbors.finder import GRAIN, Finder, Measured, Scan, empty_lists
+from fitline.neighbors.coded import SharedLevels
+from fitline.neighbors.finder import GRAIN, Finder, Measured, Scan
 from fitline.neighbors.line import SortedLine
 from fitline.neighbors.sparse import Sparse
 from fitline.neighbors.tiles import Tiles
 from fitline.neighbors.tree import Tree
+
+
+@dataclass(frozen=True)
+class Mismatches:
+    """A Euclidean distance, in which two levels of a category are always the same step apart.
+
+    The last columns hold whole multiples of their `steps`. A negative one is no known level.
+    """
+
+    steps: Floats
+
 
 Algorithm: TypeAlias = Literal["auto", "scan", "tree", "tiles"]
 Distance: TypeAlias = float | Mismatches | Callable[[Any, Any], Array]
 """A Minkowski power, one for codes, or a function from queries and points to their distances."""
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """Sorted candidates for some of the queries."""
 
     rows: Ints
@@ -64,48 +73,52 @@ class Index:
         self.size: int = points.shape[0]
         self.unit = 1.0 if callable(distance) or isinstance(distance, Mismatches) else _unit(points)
         """What listed distances are measured in: a power of two that keeps squares in range."""
-        self._finder: Finder | None = None
-        self._scans = 0
+        self._plain = self._plain_finder(points if self.unit == 1 else points / self.unit, distance)
+        self._built: Finder | None = None
+        self._asked = 0
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What is built depends on the processor, and is quick to build again.
         return Index, (self.points, self.distance, self.algorithm, self._shard)
 
-    def finder(self, queries: int, n_jobs: int | None) -> Finder:
-        """With many columns, nothing is built until scanning would have cost as much."""
-        with self._lock:
-            scanned, self._scans = self._scans, self._scans + queries
-            may_scan = type(self._finder) in (Scan, SharedLevels)
-            due = may_scan and scanned < KNN_SCANS_PER_BUILD <= self._scans
-            if self._finder is None or due:
-                self._finder = self._built(n_jobs)
-            return self._finder
-
-    def _built(self, n_jobs: int | None) -> Finder:
-        if callable(self.distance):
-            return Measured(self.points, self.distance)
-        if isinstance(self.distance, Mismatches):
-            by_numbers = partial(self._by_coordinates, power=2.0, n_jobs=n_jobs)
-            return SharedLevels(self.points, self.distance, by_numbers)
-        points = self.points if self.unit == 1 else self.points / self.unit
-        return self._by_coordinates(points, self.distance, n_jobs)
-
-    def _by_coordinates(self, points: Any, power: float, n_jobs: int | None) -> Finder:
+    def _plain_finder(self, points: Any, distance: Distance) -> Finder:
+        """One that looks at every point."""
+        if callable(distance):
+            return Measured(points, distance)
         width = points.shape[1]
-        grains = np.full(width, GRAIN)
-        grains *= self._shard or _varying(points)
-        parts = points, minkowski(power, width), grains
-        if not isinstance(points, np.ndarray):
-            return Sparse(*parts)
-        automatic = self.algorithm == "auto"
-        if self.algorithm == "scan" or (automatic and self.size <= 64):
-            return Scan(*parts)
-        if width == 1 and automatic:
+        grains = GRAIN * (np.ones(width) if self._shard else _varying(points))
+        if isinstance(distance, Mismatches):
+            grains[-len(distance.steps) :] = 0
+            return Scan(points, minkowski(2, width), grains, distance.steps)
+        kind = Scan if isinstance(points, np.ndarray) else Sparse
+        return kind(points, minkowski(distance, width), grains)
+
+    def finder(self, queries: int, n_jobs: int | None) -> Finder:
+        """Nothing is built until scanning would have cost as much, or used where that is sooner."""
+        scan, self._asked = self._plain, self._asked + queries
+        is_small = self.algorithm == "auto" and queries * scan.cost() < KNN_SETUP_NANOSECONDS
+        if is_small or self._asked < KNN_SCANS_PER_BUILD:
+            return scan
+        with self._lock:
+            self._built = self._built or self._quicker_than(scan, n_jobs)
+            return self._built
+
+    def _quicker_than(self, scan: Finder, n_jobs: int | None) -> Finder:
+        automatic, width = self.algorithm == "auto", len(scan.grains)
+        is_enough = self.algorithm == "scan" or (automatic and self.size <= 64)
+        if is_enough or not isinstance(scan, Scan):
+            return scan
+        if len(scan.steps):
+            return SharedLevels(
+                scan, lambda rows: self._quicker_than(self._plain_finder(rows, 2.0), n_jobs)
+            )
+        parts = scan.points, scan.metric, scan.grains
+        if automatic and width == 1:
             return SortedLine(*parts)
         if self.algorithm == "tree" or (automatic and width <= KNN_TREE_COLUMNS):
             return Tree(*parts, n_jobs)
-        return Scan(*parts) if self._scans < KNN_SCANS_PER_BUILD else Tiles(*parts, n_jobs)
+        return Tiles(*parts, n_jobs)
 
     def search(self, queries: Any, wanted: int, use: Use, n_jobs: int | None) -> None:
         """Find at least the `wanted` nearest points of every query, and pass them to `use`."""
@@ -119,8 +132,7 @@ class Index:
             _Search(finder, block, start, use).run(min(wanted, self.size), n_jobs)
 
 
-@dataclass(frozen=True)
-class _Search:
+class _Search(NamedTuple):
     finder: Finder
     queries: Any
     start: int
@@ -150,9 +162,7 @@ class _Search:
             return
         dense = isinstance(self.queries, np.ndarray)
         queries = self.queries.take(rows, axis=0) if dense else self.queries[rows]
-        lists = empty_lists(len(rows), wanted, room, finder.margin)
-        finder.set_blurs(lists.bounds, queries)
-        finder.fill(lists, queries)
+        lists = finder.search(queries, wanted, room)
         short = self.use(Found(rows + self.start, lists, finder, queries))
         crowded = lists.bounds[:, LIMIT] == CROWDED
         again = rows[crowded]

@@ -46,6 +46,9 @@ class SortedLine(Scan):
     def order(self, queries: Floats, n_jobs: int | None) -> Ints:
         return sorting_order(queries[:, 0])
 
-    def fill(self, lists: Lists, queries: Floats) -> None:
+    def collect(self, lists: Lists, queries: Floats) -> None:
         places = self._values[1:-1].searchsorted(queries[:, 0]) + 1
         search_line(lists, self._values, self._order, queries, places)
+
+    def sort(self, lists: Lists) -> None:
+        """They are collected in order."""

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,15 +14,15 @@ from fitline.execution.threads import even_slices, parallel_map
 from fitline.kernels.neighbors.averages import average_targets, list_members
 from fitline.kernels.neighbors.candidates import Lists
 from fitline.neighbors.distinct import distinct_rows
+from fitline.neighbors.finder import NO_FLOATS
 from fitline.neighbors.index import Algorithm, Distance, Found, Index
 from fitline.neighbors.sparse import tidy_rows
 
-NO_FLOATS, NO_INTS = np.empty(0), np.empty(0, np.int64)
+NO_INTS = np.empty(0, np.int64)
 _NO_RADII = np.empty((0, 0))
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(NamedTuple):
     """Every answer comes from one search."""
 
     ks: Floats
@@ -47,16 +46,20 @@ class Question:
             average_targets(lists, weights, targets, self.ks, falloff, rows, means, into.radii)
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     means: Floats
     """By falloff, query, k and target."""
     radii: Floats
     """If asked for, the distance of each k-th neighbour."""
 
-    def take(self, queries: Ints) -> "Answer":
-        radii = self.radii[queries] if len(self.radii) else self.radii
-        return Answer(self.means.take(queries, axis=1), radii)
+
+def once_for_each(queries: Any, ask: Callable[[Any], Answer]) -> Answer:
+    """What `ask` answers, though it is given repeated queries only once."""
+    if (labelled := distinct_rows(queries)) is None:
+        return ask(queries)
+    firsts, labels = labelled
+    means, radii = ask(queries[firsts])
+    return Answer(means.take(labels, axis=1), radii[labels] if len(radii) else radii)
 
 
 def largest_k(weight: float) -> int:
@@ -75,9 +78,10 @@ def check_k(k: int, rows: int, weight: float) -> None:
 
 
 class Neighbors:
-    """A private copy of the training rows, in which repeated rows are one heavier point.
+    """Training rows, in which repeated rows are one heavier point.
 
-    A weight counts as that many repeats, so rows of weight 0 are left out.
+    A weight counts as that many repeats, so rows of weight 0 are left out. Give `copy` if anybody
+    may change `x` afterwards.
     """
 
     def __init__(
@@ -90,6 +94,7 @@ class Neighbors:
         algorithm: Algorithm = "auto",
         n_jobs: int | None = None,
         shard: bool = False,
+        copy: bool = False,
     ) -> None:
         self.n_jobs = n_jobs
         self.rows: int = x.shape[0]
@@ -108,7 +113,7 @@ class Neighbors:
         """Each point's weight; empty when all are 1."""
         if labelled is not None or not self.weights.all():
             x = x[self._pool(*labelled or (np.arange(self.rows), np.arange(self.rows)))]
-        self.index = Index(_copied(x, n_jobs), distance, algorithm, shard)
+        self.index = Index(_stored(x, copy, n_jobs), distance, algorithm, shard)
 
     def _pool(self, firsts: Ints, labels: Ints) -> Ints:
         """Give each label's rows one weight and one mean target. Returns a row for each point."""
@@ -124,21 +129,13 @@ class Neighbors:
         return firsts[kept]
 
     def predict(self, queries: Any, question: Question) -> Answer:
-        if (
-            question.ks[0] >= self.weight - 1e-6
-            and question.falloffs == (0,)
-            and not question.radii
-        ):
+        takes_all = question.ks[0] >= self.weight - 1e-6
+        if takes_all and question.falloffs == (0,) and not question.radii:
             answer = question.blank(queries.shape[0], self.targets.shape[1])
             answer.means[:] = np.average(self._y, axis=0, weights=self._row_weights)
             return answer
-        labelled = None if self.index.algorithm == "scan" else distinct_rows(queries)
-        if labelled is None:
-            return self._answer(queries, question, self.weights, self.targets, None)
-        firsts, labels = labelled
-        return self._answer(queries[firsts], question, self.weights, self.targets, None).take(
-            labels
-        )
+        ask = partial(self._answer, question, self.weights, self.targets, None)
+        return ask(queries) if self.index.algorithm == "scan" else once_for_each(queries, ask)
 
     @property
     def weight_of_others(self) -> float:
@@ -154,33 +151,25 @@ class Neighbors:
         ratio = np.divide(own, rest, out=np.zeros(len(rows)), where=rest > 0)
         means = self.targets[points] + ratio[:, None] * (self.targets[points] - self._y[rows])
 
-        def without_own(lists: Lists, found: Ints) -> None:
-            # What is left of each row's own point stands in for it, after the other points.
-            stand_ins = (self.index.size + found[:, None]).astype(np.uint32)
-            np.copyto(lists.points, stand_ins, where=lists.points == points[found, None])
-
         weights, targets = np.concatenate([weights, rest]), np.concatenate([self.targets, means])
-        return self._answer(self.index.points[points], question, weights, targets, without_own)
+        return self._answer(question, weights, targets, points, self.index.points[points])
 
     def _answer(
-        self,
-        queries: Any,
-        question: Question,
-        weights: Floats,
-        targets: Floats,
-        adjust: Callable[[Lists, Ints], None] | None,
+        self, question: Question, weights: Floats, targets: Floats, own: Ints | None, queries: Any
     ) -> Answer:
+        """Each query's `own` point, if any, gives way to a stand-in that follows the points."""
         answer, k = question.blank(queries.shape[0], targets.shape[1]), question.ks[-1]
 
         def use(found: Found) -> Bools | None:
-            lists = found.joined()
-            if adjust:
-                adjust(lists, found.rows)
-            question.answer(lists, weights, targets, found.rows, answer)
+            lists, rows = found.joined(), found.rows
+            if own is not None:
+                stand_ins = (self.index.size + rows[:, None]).astype(np.uint32)
+                np.copyto(lists.points, stand_ins, where=lists.points == own[rows, None])
+            question.answer(lists, weights, targets, rows, answer)
             return too_light(lists, weights, k)
 
-        self.index.search(queries, self.wanted(k) + bool(adjust), use, self.n_jobs)
-        return replace(answer, radii=answer.radii * self.index.unit) if question.radii else answer
+        self.index.search(queries, self.wanted(k) + (own is not None), use, self.n_jobs)
+        return Answer(answer.means, answer.radii * self.index.unit) if question.radii else answer
 
     def wanted(self, k: float) -> int:
         """How many points are likely to fill k places."""
@@ -236,13 +225,16 @@ def _storable(x: Any) -> Any:
     return x.toarray() if x.shape[1] <= 64 or x.nnz >= 0.1 * math.prod(x.shape) else tidy_rows(x)
 
 
-def _copied(x: Any, n_jobs: int | None) -> Any:
+def _stored(x: Any, copy: bool, n_jobs: int | None) -> Any:
+    """The rows in one of the few forms that the kernels are compiled for."""
     if not isinstance(x, np.ndarray):
         return x.copy()
     dtype = np.float32 if x.dtype == np.float32 else np.float64
+    if x.flags.carray and x.dtype == dtype and not copy:
+        return x
     if x.size <= VALUES_FOR_A_THREAD:
         return x.astype(dtype, order="C")
-    copy = np.empty(x.shape, dtype)
+    stored = np.empty(x.shape, dtype)
     runs = even_slices(len(x), x.size // VALUES_FOR_A_THREAD)
-    parallel_map(lambda run: np.copyto(copy[run], x[run]), runs, n_jobs)
-    return copy
+    parallel_map(lambda run: np.copyto(stored[run], x[run]), runs, n_jobs)
+    return stored

@@ -5,6 +5,8 @@ by `exp(-squared distance)`. Gradient steps on `logs`, the logarithms of the squ
 its error. The caller finds the lists again after each round of steps.
 """
 
+from statistics import median
+
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints, weights_or_ones
@@ -72,13 +74,8 @@ def improved(
     velocity, energy = np.zeros(len(logs)), np.zeros(len(logs))
     for step in range(1, _STEPS + 1):
         # A bounded pull to the middle: chance moves no scale far, and evidence is not held back.
-        slope = gain * likelihood_slope(logs) + np.tanh(logs - _median(logs))
+        slope = gain * likelihood_slope(logs) + np.tanh(logs - median(logs.tolist()))
         velocity += (slope - velocity) / 2
         energy += (slope**2 - energy) / step
         logs = logs - _RATE * velocity / (np.sqrt(energy) + 1)
     return np.asarray(logs)
-
-
-def _median(values: Floats) -> float:
-    ordered = np.sort(values)
-    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2

@@ -12,10 +12,9 @@ from fitline.execution.source import Source
 from fitline.kernels.neighbors.candidates import BLUR, SIZE
 from fitline.kernels.neighbors.shortlists import DISTANCE, SLACK, SUMS, WEIGHT, merge_entries
 from fitline.kernels.neighbors.ties import join_ties
-from fitline.neighbors.distinct import distinct_rows
 from fitline.neighbors.finder import empty_lists
 from fitline.neighbors.index import Found
-from fitline.neighbors.model import Answer, Neighbors, Question, check_k, too_light
+from fitline.neighbors.model import Answer, Neighbors, Question, check_k, once_for_each, too_light
 
 
 @dataclass(frozen=True)
@@ -87,18 +86,19 @@ def predict_from_shards(
     shards: Source[Neighbors | None], queries: Any, question: Question
 ) -> Answer:
     """Shards are made with `shard=True`. `None` stands for one without rows of positive weight."""
-    labelled = distinct_rows(queries)
-    queries = queries if labelled is None else queries[labelled[0]]
-    k, answers = float(question.ks[-1]), []
+    k = float(question.ks[-1])
     step = max(1, int(BLOCK_VALUES / (k + 4 + queries.shape[1] / 4)))
-    for start in range(0, queries.shape[0], step):
-        search = partial(_shortlists, queries[start : start + step], k)
-        found = shards.reduce(search, _merged)
-        assert found is not None
-        answers.append(found.answer(question))
-    means = np.concatenate([answer.means for answer in answers], axis=1)
-    answer = Answer(means, np.concatenate([answer.radii for answer in answers]))
-    return answer if labelled is None else answer.take(labelled[1])
+
+    def in_blocks(queries: Any) -> Answer:
+        answers = []
+        for start in range(0, queries.shape[0], step):
+            found = shards.reduce(partial(_shortlists, queries[start : start + step], k), _merged)
+            assert found is not None
+            answers.append(found.answer(question))
+        means, radii = zip(*answers, strict=True)
+        return Answer(np.concatenate(means, axis=1), np.concatenate(radii))
+
+    return once_for_each(queries, in_blocks)
 
 
 Nearest: TypeAlias = tuple[Floats, Ints, int]

@@ -1,5 +1,7 @@
 """The search for many columns: float32 tiles in the cells of a coarse tree."""
 
+from functools import partial
+
 import numpy as np
 
 from fitline.arrays import Array, Floats, cache_aligned
@@ -33,6 +35,7 @@ class Tiles(Partitioned):
         sizes = (links[:, STOP] - links[:, START]).astype(np.int64) * (links[:, CHILD] == 0)
         blocks = -(-sizes // LANES)
         self._cells = TreeCells(
+            points=points,
             panels=cache_aligned((blocks.sum(), width + 1, LANES), np.float32),
             firsts=blocks.cumsum() - blocks,
             order=columns[-1, : self.size].astype(np.uint32),
@@ -40,12 +43,10 @@ class Tiles(Partitioned):
             scales=np.empty((len(links), 2)),
             error=error,
         )
-        parallel_map(
-            lambda leaf: tiles.pack_cell(metric, self.nodes, self._cells, points, leaf),
-            blocks.nonzero()[0].tolist(),
-            n_jobs if points.size > GATHERED_VALUES_FOR_A_THREAD else 1,
-        )
-        self._depth = enclose_children(self.nodes, np.zeros(len(links), np.int64))
+        pack = partial(tiles.pack_cell, metric, self.nodes, self._cells)
+        is_large = points.size > GATHERED_VALUES_FOR_A_THREAD
+        parallel_map(pack, blocks.nonzero()[0].tolist(), n_jobs if is_large else 1)
+        enclose_children(self.nodes)
 
     def cost(self) -> float:
         return self.size * (len(self.grains) + 8) / 100
@@ -53,21 +54,13 @@ class Tiles(Partitioned):
     def collect(self, lists: Lists, queries: Floats) -> None:
         count, width = queries.shape
         group = Group(
+            queries=queries,
             members=np.empty(count + 1, np.uint32),
             packed=np.zeros((count + TEAM, width), np.float32),
             norms=np.empty(count),
             thresholds=np.empty(count + TEAM, np.float32),
             sums=cache_aligned((TEAM, LANES), np.float32),
         )
-        tiles.search_cells(
-            lists,
-            self.metric,
-            self.nodes,
-            self._cells,
-            group,
-            self.points,
-            queries,
-            self.homes(queries),
-            np.empty(count, np.uint32),
-            np.empty((self._depth + 2, 2), np.uint32),
-        )
+        nodes, homes = self.nodes, self.homes(queries)
+        scratch = np.empty(count, np.uint32), np.empty((len(nodes.cuts) + 1, 2), np.uint32)
+        tiles.search_cells(lists, self.metric, nodes, self._cells, group, homes, *scratch)

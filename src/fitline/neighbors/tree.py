@@ -1,5 +1,7 @@
 """The search for a few columns: a k-d tree, built on all threads."""
 
+from functools import partial
+
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
@@ -108,26 +110,16 @@ class Tree(Partitioned):
         self._set_nodes(links, cuts)
         leaves = (links[:, CHILD] == 0).nonzero()[0]
         shares = even_slices(len(leaves), _threads(self.size, n_jobs))
-        parallel_map(
-            lambda share: tree.enclose_points(self.nodes, self._columns, leaves[share]),
-            shares,
-            n_jobs,
-        )
-        self._depth = tree.enclose_children(self.nodes, np.zeros(len(links), np.int64))
+        enclose = partial(tree.enclose_points, self.nodes, self._columns)
+        parallel_map(enclose, [leaves[share] for share in shares], n_jobs)
+        tree.enclose_children(self.nodes)
 
     def cost(self) -> float:
         return min(100.0 * len(self.grains), self.size)
 
     def collect(self, lists: Lists, queries: Floats) -> None:
-        stack = np.empty(self._depth + 2, np.uint32)
+        nodes, homes = self.nodes, self.homes(queries)
+        scratch = np.empty(len(nodes.cuts) + 1, np.uint32), np.empty(LANES)
         tree.search_tree(
-            lists,
-            self.metric,
-            self.nodes,
-            self._columns,
-            self.points,
-            queries,
-            self.homes(queries),
-            stack,
-            np.empty(LANES),
+            lists, self.metric, nodes, self._columns, self.points, queries, homes, *scratch
         )

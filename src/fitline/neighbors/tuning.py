@@ -16,9 +16,9 @@ from fitline.budgets.neighbors import (
 from fitline.budgets.solvers import KNN_SCANNED_WORK
 from fitline.evaluation.curve import ErrorCurve, best_curve
 from fitline.neighbors import relevance
-from fitline.neighbors.coded import Mismatches
-from fitline.neighbors.index import Distance
-from fitline.neighbors.model import NO_FLOATS, Neighbors, Question, largest_k
+from fitline.neighbors.finder import NO_FLOATS
+from fitline.neighbors.index import Distance, Mismatches
+from fitline.neighbors.model import Neighbors, Question, largest_k
 
 LARGEST_K = 70
 """Where the search for k ends, unless the error is still falling there."""

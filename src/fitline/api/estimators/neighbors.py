@@ -256,13 +256,13 @@ class KNeighborsRegressor(_NeighborsRegressor):
         if is_dask(X) and y is not None and not is_precomputed(self.metric):
             return self._fit_shards(X, y, sample_weight)
         x, y, weights = self._fit_input(X, y, sample_weight)
-        model = self._builder()(self._points(x), y, weights)
+        model = self._builder()(self._points(x), y, weights, copy=True)
         return self._keep(model, y)
 
     def _fit_shards(self, X: Any, y: Any, sample_weight: Any) -> Self:
         self._check_parameters()
         X = with_checked_columns(self, X, reset=True)
-        step = partial(_shard, self._builder(shard=True))
+        step = partial(_shard, self._builder(shard=True, copy=True))
         source, sizes = dask_source(X, y, sample_weight).keep(step, spill=False)
         rows, available, weights = zip(*sizes, strict=True)
         return self._keep(Shards(source, rows, sum(available), sum(weights)), y)
@@ -351,7 +351,7 @@ class KNeighborsRegressorCV(_NeighborsRegressor):
         x, y, weights = self._fit_input(X, y, sample_weight)
         x, build = x.tocsr() if sparse.issparse(x) else x, self._builder()
         points = self._points(x)
-        model = build(points, y, weights)
+        model = build(points, y, weights, copy=True)
         counted = weights_or_ones(weights, len(y))
 
         def errors(ask: Callable[[Ints, Question], Answer], rows: Ints) -> Floats:

@@ -25,7 +25,7 @@ from fitline.kernels.llvm.simd import (
     splat,
     store,
 )
-from fitline.kernels.neighbors.distances import reduced_distance, root
+from fitline.kernels.neighbors.distances import coded_distance, root
 
 Places: TypeAlias = NDArray[np.uint32]
 """Unsigned, so that kernels need not allow for indices that count from the end."""
@@ -135,14 +135,16 @@ def tighten(lists: Lists, query: int, metric: Metric) -> None:
 
 
 @vector_kernel
-def scan_rows(lists: Lists, metric: Metric, points: Array, queries: Floats) -> None:
+def scan_rows(lists: Lists, metric: Metric, points: Array, queries: Floats, steps: Floats) -> None:
     """Measure every pair. The points are read from memory once."""
     for start in range(0, len(points), BURST):
         stop = start + BURST if start + BURST < len(points) else len(points)
         for query in range(len(queries)):
+            own, limit = queries[query], lists.bounds[query, LIMIT]
             for point in range(start, stop):
-                distance = reduced_distance(metric, points[point], queries[query], points.shape[1])
-                append(lists, query, point, distance)
+                distance = coded_distance(metric, points[point], own, steps)
+                if distance <= limit:
+                    append(lists, query, point, distance)
             review(lists, query, metric)
 
 
@@ -163,14 +165,16 @@ def scan_distances(lists: Lists, metric: Metric, distances: Floats) -> None:
 
 
 @vector_kernel
-def sort_lists(lists: Lists, metric: Metric, spare: Floats, slots: Places) -> None:
-    """Turn reduced distances into true ones, and sort each short list by counting ranks."""
+def sort_lists(lists: Lists, metric: Metric, spare: Floats, slots: Places) -> int:
+    """Turn reduced distances into true ones, sort the short lists by rank, and count the others."""
+    unsorted = 0
     for query in range(len(lists.counts)):
         distances, points = lists.distances[query], lists.points[query]
         size = lists.counts[query, SIZE]
         for i in range(size):
             distances[i] = root(metric, distances[i]) / metric.stretch
         if size > SHORT:
+            unsorted += 1
             continue
         for i in range(size):
             spare[i], slots[0, i], slots[1, i] = distances[i], points[i], i
@@ -182,3 +186,4 @@ def sort_lists(lists: Lists, metric: Metric, spare: Floats, slots: Places) -> No
             place = slots[1, rank]  # Equal distances share a rank, and fill it downwards.
             slots[1, rank] -= 1
             distances[place], points[place] = spare[i], slots[0, i]
+    return unsorted

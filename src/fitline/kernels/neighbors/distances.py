@@ -30,16 +30,16 @@ def raised(ratio: float, power: float) -> float:
 
 
 @helper
-def any_power(metric: Metric, a: Array, b: Array, length: int) -> float:
+def any_power(metric: Metric, a: Array, b: Array) -> float:
     """The reduced distance. Terms are taken relative to the largest, so that none overflows."""
     never_inline()
     largest = 0.0
-    for j in range(length):
+    for j in range(len(a)):
         largest = larger(abs(a[j] - b[j]), largest)
     if largest == 0 or largest == math.inf:
         return largest
     total = 0.0
-    for j in range(length):
+    for j in range(len(a)):
         total += raised(abs(a[j] - b[j]) / largest, metric.power)
     result: float = add_term(
         metric, 0.0, metric.stretch * largest * math.pow(total, 1 / metric.power)
@@ -48,12 +48,22 @@ def any_power(metric: Metric, a: Array, b: Array, length: int) -> float:
 
 
 @inlined
-def reduced_distance(metric: Metric, a: Array, b: Array, length: int) -> float:
+def reduced_distance(metric: Metric, a: Array, b: Array) -> float:
     if metric.power != metric.norm:
-        return any_power(metric, a, b, length)
+        return any_power(metric, a, b)
     total = 0.0
-    for j in range(length):
+    for j in range(len(a)):
         total = add_term(metric, total, a[j] - b[j])
+    return total
+
+
+@inlined
+def coded_distance(metric: Metric, a: Array, b: Array, steps: Floats) -> float:
+    """The reduced distance, where the last columns are codes, of which any two are a step apart."""
+    numbers = len(a) - len(steps)
+    total = reduced_distance(metric, a[:numbers], b)
+    for j in range(len(steps)):
+        total = add_term(metric, total, steps[j] * (a[numbers + j] != b[numbers + j]))
     return total
 
 

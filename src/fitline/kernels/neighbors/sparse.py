@@ -33,7 +33,7 @@ def _measure(
         i += from_point
         j += from_query
         length += 1
-    return reduced_distance(metric, pair[0], pair[1], length)
+    return reduced_distance(metric, pair[0, :length], pair[1])
 
 
 @vector_kernel

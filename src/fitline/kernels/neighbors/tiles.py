@@ -6,7 +6,7 @@ a point there, the float32 reduced distance errs by less than `TreeCells.error *
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -31,9 +31,12 @@ LANES = 64 if REGISTER_BYTES == 64 else 16
 TEAM = 6
 """A tile is LANES points by TEAM queries: as many sums as the registers hold."""
 _HUGE = 1e30
+_Tile: TypeAlias = tuple[int, int, int, int]
+"""Its first point and the end of the cell's, then its first query and the end of the group's."""
 
 
 class TreeCells(NamedTuple):
+    points: Array
     panels: Array
     """float32 blocks of LANES points: a row for each column, then the value that sums start at."""
     firsts: Ints
@@ -48,6 +51,8 @@ class TreeCells(NamedTuple):
 class Group(NamedTuple):
     """The queries that visit one cell, in that cell's terms."""
 
+    queries: Floats
+    """All of the batch, as they were given."""
     members: Places
     packed: Array
     norms: Floats
@@ -56,11 +61,11 @@ class Group(NamedTuple):
 
 
 @vector_kernel
-def pack_cell(metric: Metric, nodes: Nodes, cells: TreeCells, points: Array, node: int) -> None:
+def pack_cell(metric: Metric, nodes: Nodes, cells: TreeCells, node: int) -> None:
     """Fill in a leaf's box, centre, scale and panels."""
     members = cells.order[nodes.links[node, START] : nodes.links[node, STOP]]
     low, high, centre = nodes.boxes[node, 0], nodes.boxes[node, 1], cells.centres[node]
-    width = len(centre)
+    points, width = cells.points, len(centre)
     for j in range(width):
         low[j], high[j], centre[j] = math.inf, -math.inf, 0.0
     for i in range(len(members)):
@@ -104,20 +109,11 @@ def _threshold(metric: Metric, cells: TreeCells, node: int, norm: float, limit: 
 
 @helper
 def _take_hits(
-    lists: Lists,
-    metric: Metric,
-    cells: TreeCells,
-    group: Group,
-    points: Array,
-    queries: Floats,
-    node: int,
-    first: int,
-    stop: int,
-    team: int,
-    visitors: int,
+    lists: Lists, metric: Metric, cells: TreeCells, group: Group, node: int, tile: _Tile
 ) -> None:
     """List a tile's hits: as estimated where that is within the lists' margin, else measured."""
     never_inline()
+    first, stop, team, visitors = tile
     unit = add_term(metric, 0.0, cells.scales[node, 0])
     present = (1 << (stop - first)) - 1 if stop - first < LANES else -1
     for place in range(team, team + TEAM if team + TEAM < visitors else visitors):
@@ -138,7 +134,7 @@ def _take_hits(
             if trusted <= estimate < _HUGE and metric.power == metric.norm:
                 distance = estimate / unit
             else:
-                distance = reduced_distance(metric, points[point], queries[query], points.shape[1])
+                distance = reduced_distance(metric, cells.points[point], group.queries[query])
             append(lists, query, point, distance)
         review(lists, query, metric)
         if lists.bounds[query, LIMIT] < limit:
@@ -148,34 +144,26 @@ def _take_hits(
 
 @helper
 def _visit(
-    lists: Lists,
-    metric: Metric,
-    nodes: Nodes,
-    cells: TreeCells,
-    group: Group,
-    points: Array,
-    queries: Floats,
-    node: int,
-    visitors: int,
+    lists: Lists, metric: Metric, nodes: Nodes, cells: TreeCells, group: Group, node: int, size: int
 ) -> None:
-    """Compare the first `visitors` of the group's members with every point of a cell."""
+    """Compare the first `size` of the group's members with every point of a cell."""
     never_inline()
-    width, centre, scale = queries.shape[1], cells.centres[node], cells.scales[node, 0]
+    width, centre, scale = group.queries.shape[1], cells.centres[node], cells.scales[node, 0]
     packed, bounds, factor = group.packed, group.thresholds, -2.0 if metric.norm == 2 else 1.0
-    for place in range(visitors):
+    for place in range(size):
         query, norm = group.members[place], 0.0
         for j in range(width):
-            value = (queries[query, j] - centre[j]) * scale
+            value = (group.queries[query, j] - centre[j]) * scale
             packed[place, j] = factor * value
             norm = add_term(metric, norm, value)
         group.norms[place] = norm
         bounds[place] = _threshold(metric, cells, node, norm, lists.bounds[query, LIMIT])
-    for place in range(visitors, visitors + TEAM):
+    for place in range(size, size + TEAM):
         bounds[place] = -math.inf
     start, stop = nodes.links[node, START], nodes.links[node, STOP]
     for first in range(start, stop, LANES):
         panel = cells.panels[cells.firsts[node] + (first - start) // LANES]
-        for team in range(0, visitors, TEAM):
+        for team in range(0, size, TEAM):
             a = b = c = d = e = f = load(panel, (width, 0), LANES)
             rows = packed[team:]
             for j in range(width):
@@ -191,9 +179,7 @@ def _visit(
             if hits | not_above(e, bounds[team + 4]) | not_above(f, bounds[team + 5]):
                 for row, sums in enumerate((a, b, c, d, e, f)):
                     store(group.sums, (row, 0), sums)
-                _take_hits(
-                    lists, metric, cells, group, points, queries, node, first, stop, team, visitors
-                )
+                _take_hits(lists, metric, cells, group, node, (first, stop, team, size))
 
 
 @vector_kernel
@@ -203,19 +189,18 @@ def search_cells(
     nodes: Nodes,
     cells: TreeCells,
     group: Group,
-    points: Array,
-    queries: Floats,
     homes: Places,
     active: Places,
     stack: Places,
 ) -> None:
     """Each query visits its own cell, then all go down the tree together while boxes allow."""
+    points, queries = cells.points, group.queries
     visitors: Any = np.int64(0)  # A plain 0 would compile `_visit` twice.
     for query in range(len(queries)):
         active[query] = group.members[visitors] = query
         visitors += 1
         if query + 1 == len(queries) or homes[query + 1] != homes[query]:
-            _visit(lists, metric, nodes, cells, group, points, queries, homes[query], visitors)
+            _visit(lists, metric, nodes, cells, group, homes[query], visitors)
             visitors = np.int64(0)
     stack[0, 0], stack[0, 1], waiting = 0, len(queries), 1
     while waiting:
@@ -236,11 +221,11 @@ def search_cells(
             stack[waiting, 1] = stack[waiting + 1, 1] = count
             waiting += 2
         elif visitors:
-            _visit(lists, metric, nodes, cells, group, points, queries, node, visitors)
+            _visit(lists, metric, nodes, cells, group, node, visitors)
     for query in range(len(queries)):
         close(lists, query, metric)
         for i in range(lists.counts[query, SIZE]):
             fetch_row(points, lists.points[query, i])
         for i in range(lists.counts[query, SIZE]):
             row = points[lists.points[query, i]]
-            lists.distances[query, i] = reduced_distance(metric, row, queries[query], len(row))
+            lists.distances[query, i] = reduced_distance(metric, row, queries[query])

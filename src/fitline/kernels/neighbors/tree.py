@@ -19,7 +19,7 @@ from fitline.kernels.llvm.simd import (
     splat,
     store,
 )
-from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, Places, append, close, review
+from fitline.kernels.neighbors.candidates import LIMIT, SIZE, Lists, Places, close, review
 from fitline.kernels.neighbors.distances import any_power, distance_to_box
 
 LANES = 32
@@ -141,21 +141,17 @@ def enclose_points(nodes: Nodes, columns: Floats, leaves: Ints) -> None:
 
 
 @vector_kernel
-def enclose_children(nodes: Nodes, heights: Ints) -> int:
-    """Fill in the boxes above the leaves, and give the tree's depth. Children follow parents."""
+def enclose_children(nodes: Nodes) -> None:
+    """Fill in the boxes above the leaves. Children follow their parents."""
     boxes = nodes.boxes
     for node in range(len(boxes) - 1, -1, -1):
         child = nodes.links[node, CHILD]
         if not child:
             continue
         nodes.parents[child] = nodes.parents[child + 1] = node
-        left, right = heights[child], heights[child + 1]
-        heights[node] = 1 + (left if left > right else right)
         for j in range(boxes.shape[2]):
             boxes[node, 0, j] = smaller(boxes[child, 0, j], boxes[child + 1, 0, j])
             boxes[node, 1, j] = larger(boxes[child, 1, j], boxes[child + 1, 1, j])
-    depth: int = heights[0]
-    return depth
 
 
 @vector_kernel
@@ -198,23 +194,15 @@ def _scan_run(
         if stop - first < LANES:
             hits &= (1 << (stop - first)) - 1
         store(spare, 0, total)
-        before = size = lists.counts[query, SIZE]
-        numbers = columns[width, first:]
+        size, numbers = lists.counts[query, SIZE], columns[width, first:]
         while hits:
             lane = lowest_bit(hits)
             hits &= hits - 1
             distances[size], listed[size] = spare[lane], numbers[lane]
+            if metric.power != metric.norm:
+                distances[size] = any_power(metric, points[listed[size]], queries[query])
             size = np.uint32(size + 1)
         lists.counts[query, SIZE] = size
-        if metric.power != metric.norm:
-            lists.counts[query, SIZE] = before
-            for i in range(before, size):
-                append(
-                    lists,
-                    query,
-                    listed[i],
-                    any_power(metric, points[listed[i]], queries[query], width),
-                )
         review(lists, query, metric)
 
 
