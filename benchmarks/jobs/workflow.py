@@ -8,6 +8,7 @@ import warnings
 from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
+from zipfile import ZipFile
 
 import numpy as np
 import polars as pl
@@ -138,7 +139,8 @@ def one_row(model):
     return Contest(with_fitline, {"scikit-learn": with_pipeline}, check, operations=len(rows))
 
 
-def save_and_load(rows, columns):
+def save_and_load(rows, columns, safely=False):
+    """`safely` has the peer's file, too, appear whole or not at all, and carry a checksum."""
     import joblib
     from sklearn.neighbors import KNeighborsRegressor
     from sklearn.pipeline import make_pipeline
@@ -157,7 +159,17 @@ def save_and_load(rows, columns):
         joblib.dump(theirs, path)
         return joblib.load(path).predict(x[:10])
 
-    return Contest(with_fitline, {"joblib": with_joblib})
+    def with_joblib_in_a_zip():
+        draft = path.with_suffix(".draft")
+        with draft.open("wb") as file:
+            with ZipFile(file, "w") as archive, archive.open("model", "w") as member:
+                joblib.dump(theirs, member)
+            file.flush()
+            os.fsync(file.fileno())
+        with ZipFile(draft.replace(path)) as archive, archive.open("model") as member:
+            return joblib.load(member).predict(x[:10])
+
+    return Contest(with_fitline, {"joblib": with_joblib_in_a_zip if safely else with_joblib})
 
 
 def on_dask(rows, columns):
@@ -218,5 +230,10 @@ JOBS = [
     Job("one row as a dict, kernel", partial(one_row, "kernel"), 20, wide=True),
     Job("one row as a dict, blend", partial(one_row, "blend"), 20, wide=True),
     Job("save, load and predict, knn 100k x 20", partial(save_and_load, 100_000, 20), wide=True),
+    Job(
+        "save, load and predict, knn 100k x 20, equal safety",
+        partial(save_and_load, 100_000, 20, safely=True),
+        wide=True,
+    ),
     Job("ols on Dask, 8M x 20", partial(on_dask, 8_000_000, 20), 3),
 ]
