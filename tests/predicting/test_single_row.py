@@ -95,3 +95,31 @@ def test_usual_rows_with_gaps_need_no_table(name, monkeypatch):
     expected = model.predict(rows)
     monkeypatch.delattr(Predictor, "predicted")
     np.testing.assert_allclose([model.predict(row)[0] for row in rows.to_dicts()], expected)
+
+
+@pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
+@pytest.mark.parametrize("name", ["knn", "kernel", "blend"])
+def test_models_that_hold_rows_answer_as_in_a_batch(name, monkeypatch):
+    random = np.random.default_rng(0)
+    (x, z), (kinds, shops) = (
+        random.normal(size=(2, 900)),
+        random.integers([[3], [60]], size=(2, 900)),
+    )
+    table = pl.DataFrame(
+        {
+            "x": x,
+            "z": pl.Series(np.where(np.arange(900) % 9, z, np.nan), nan_to_null=True),
+            "kind": [f"kind {kind}" for kind in kinds],
+            "shop": [f"shop {shop}" for shop in shops],
+            "y": np.sin(2 * x * z) + x**2 + kinds + np.sin(shops) + random.normal(0, 0.2, 900),
+        }
+    )
+    model = fitline.fit(table, "y", models=name, split="shuffled").best
+    assert model.predictor.design.layout, "The shops should travel as codes."
+    assert model.predictor.fitted.stored_rows()
+    rows = table.drop("y").head(40).with_columns(pl.col("x") / 2).to_dicts()
+    rows += [rows[1] | {"shop": "new"}, rows[2] | {"kind": "new"}, dict.fromkeys(rows[0])]
+    expected = model.predict(pl.DataFrame(rows))
+    assert_as_in_a_table(model, rows[1] | {"x": 50.0})
+    monkeypatch.delattr(Predictor, "predicted")
+    np.testing.assert_allclose([model.predict(row)[0] for row in rows], expected, atol=1e-12)

@@ -19,6 +19,8 @@ AXES_ROWS = 400
 
 CELL_ROWS, LEAF_ROWS = 900, 1300
 """A leaf costs the cube of its rows. Leaves of 1,800 lowered the error by under 1%."""
+STRETCHED_AT_ONCE = 1024
+"""Each number is held once for every segment, and should still stay in the cache."""
 PREDICTED_AT_ONCE = 128
 """Their similarities to a leaf stay in the processor's cache."""
 

@@ -1,27 +1,33 @@
 """Predict one row in microseconds, where arrays and tables would cost more than the model does.
 
 The model's graph is followed with plain floats. No source text is made, so nothing of a model file
-is ever run.
+is ever run. A model that has no graph, such as kNN, is given the row as an array.
 """
 
 import math
 import operator
 from bisect import bisect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.models.expression import BrokenLine, Call, Expression
+from fitline.linear.categories.matrix import NO_LEVEL, CodedMatrix, Matrix
+from fitline.models.combination import FittedCombination
+from fitline.models.expression import BrokenLine, Call, Expression, Number, call, prepared_columns
+from fitline.models.method import Fitted
 from fitline.predicting.graph import COMPARISONS, Lowering, Node, in_order
 from fitline.predicting.model import Predictor
-from fitline.tables.design.design import Block
+from fitline.tables.design.design import Block, Design
 from fitline.tables.design.plain_row import NotPlain, PlainRows, measure
 
 _Step: TypeAlias = Callable[[list[float]], float]
 """From the values of the blocks and of the earlier nodes to that of one more."""
+_Member: TypeAlias = Callable[[list[float]], float]
+"""From the values of the blocks to a model's prediction."""
 
 _ON_FLOATS: dict[str, Callable[..., float]] = {
     **{name: getattr(math, name) for name in ("log", "exp", "floor")},
@@ -43,13 +49,13 @@ class PlainRowPredictor:
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor, self._rows = predictor, PlainRows(predictor.design)
-        self._subjects = [predictor.subjects.block] if predictor.subjects else []
 
     @cached_property
-    def _steps(self) -> list[_Step]:
-        """Empty for a model that has no expression."""
-        expression, blocks = self._predictor.expression(), self._predictor.design.blocks
-        return [] if expression is None else _steps_of(expression, [*blocks, *self._subjects])
+    def _members(self) -> list[tuple[float, _Member]]:
+        design, fitted = self._predictor.design, self._predictor.fitted
+        columns = prepared_columns(design, self._predictor.preparation)
+        members = fitted.members() if isinstance(fitted, FittedCombination) else [(1.0, fitted)]
+        return [(weight, _on_floats(member, design, columns)) for weight, member in members]
 
     def predict(self, row: Mapping[Any, Any]) -> tuple[Floats, list[str]] | None:
         """The prediction and the notices, or nothing if the row has to be read as a table."""
@@ -57,22 +63,39 @@ class PlainRowPredictor:
             cells = self._rows.cells(row)
         except NotPlain:
             return None
-        values, surprises = self._rows.measured(cells)
-        places = [measure(block, cells[block.source]) for block in self._subjects]
-        if self._steps and math.isfinite(prediction := self._follow([*values, *places])):
+        predictor, (values, surprises) = self._predictor, self._rows.measured(cells)
+        subjects, (low, high) = predictor.subjects, predictor.bounds
+        place = int(measure(subjects.block, cells[subjects.block.source])) if subjects else -1
+        prediction, members = math.nan, self._members
+        with suppress(ArithmeticError, ValueError):
+            prediction = sum(weight * member(values) for weight, member in members)
+        if math.isfinite(prediction):
+            effect = subjects.effects[place] if subjects and place >= 0 else 0.0
+            prediction = min(max(min(max(prediction, low), high) + effect, low), high)
             return np.array([prediction]), surprises.notices()
-        x = self._predictor.design.encode_row(values)
-        predictions, surprises = self._predictor.predicted(x, np.array(places), surprises)
+        # A term is undefined or held, which only the model itself can account for.
+        x = predictor.design.encode_row(values)
+        predictions, surprises = predictor.predicted(x, np.array([place]), surprises)
         return predictions, surprises.notices()
 
-    def _follow(self, values: list[float]) -> float:
-        """NaN where a term is undefined or held, which only the model itself can account for."""
-        try:
-            for step in self._steps:
-                values.append(step(values))
-        except (ArithmeticError, ValueError):
-            return math.nan
-        return float(values[-1])
+
+def _on_floats(fitted: Fitted, design: Design, columns: Sequence[Expression]) -> _Member:
+    """A model that has no expression gets its one prepared row from those of the `columns`."""
+    if (expression := fitted.expression(design, columns)) is not None:
+        follow = _follower([expression], design.blocks)
+        return lambda values: follow(values)[0]
+    layout = design.layout
+    numbers = [columns[column] for column in layout.number_columns] if layout else columns
+    codes = [call("max", Number(block), float(NO_LEVEL)) for block in design.blocks if block.coded]
+    follow = _follower([*numbers, *codes], design.blocks)
+
+    def predict(values: list[float]) -> float:
+        x: Matrix = np.array([follow(values)], float)
+        if layout:
+            x = CodedMatrix(x[:, : len(numbers)], x[:, len(numbers) :].astype(np.int32), layout)
+        return math.nan if fitted.held(x)[0] else float(fitted.predict(x)[0])
+
+    return predict
 
 
 class _WithinLimits(Lowering):
@@ -95,44 +118,56 @@ class _WithinLimits(Lowering):
         self.checks[self.node("within", self.graph(value), numbers=(low, high))] = None
 
 
-def _steps_of(expression: Expression, blocks: Sequence[Block]) -> list[_Step]:
-    """The last one gives the prediction."""
+def _follower(
+    expressions: Sequence[Expression], blocks: Sequence[Block]
+) -> Callable[[list[float]], list[float]]:
+    """From the values of the blocks to those of the expressions."""
     lowering = _WithinLimits()
-    root = lowering.graph(expression)
-    nodes = in_order(Node("first", (root, *lowering.checks)))
+    roots = [lowering.graph(expression) for expression in expressions]
+    nodes = in_order(Node("all", (*roots, *lowering.checks)))[:-1]
     # A model that was loaded may hold blocks of its own, equal to the design's.
     inputs = {(block.source, block.start): place for place, block in enumerate(blocks)}
-    places = {node: place for place, node in enumerate(nodes, len(blocks))}
+    read = {node: inputs[node.block.source, node.block.start] for node in nodes if node.block}
+    constants = [node for node in nodes if node.operation == "constant"]
+    computed = [node for node in nodes if node.operation not in ("constant", "number")]
+    places = read | {node: at for at, node in enumerate(constants + computed, len(blocks))}
+    steps = [
+        _step(node, [read[node]] if node.block else [places[each] for each in node.arguments])
+        for node in computed
+    ]
+    fixed, wanted = [node.numbers[0] for node in constants], [places[root] for root in roots]
 
-    def arguments(node: Node) -> list[int]:
-        if node.block:
-            return [inputs[node.block.source, node.block.start]]
-        return [places[argument] for argument in node.arguments]
+    def follow(measured: list[float]) -> list[float]:
+        values = measured + fixed
+        for step in steps:
+            values.append(step(values))
+        return [values[place] for place in wanted]
 
-    return [_step(node, arguments(node)) for node in nodes]
+    return follow
 
 
 def _step(node: Node, places: Sequence[int]) -> _Step:
     """`places` are those of the node's arguments among the values, or that of its block."""
-    numbers, first = node.numbers, places[0] if places else 0
-    match node.operation:
-        case "constant":
-            return lambda values: numbers[0]
-        case "number" | "first":
-            return operator.itemgetter(first)
-        case "levels":
-            return lambda values: numbers[max(int(values[first]), -1)]
-        case "within":
-            return lambda values: _within(values[first], *numbers)
-        case "broken line":
+    numbers, first = node.numbers, places[0]
+    function = _ON_FLOATS.get(node.operation) or partial(_by_numpy, node)
+    arguments = operator.itemgetter(*places)
+    match node.operation, len(places):
+        case "levels", _:
+            return lambda values: numbers[int(values[first]) if values[first] >= 0 else -1]
+        case "within", _:
+            low, high = numbers
+            return lambda values: _within(values[first], low, high)
+        case "broken line", _:
             knots, heights = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
             return lambda values: _interpolated(values[first], knots, heights)
-    arguments = operator.itemgetter(*places, first)  # A tuple, even of one; the last is dropped.
-    if node.operation == "sum":
-        intercept, slopes = numbers[0], numbers[1:]
-        return lambda values: sum(map(operator.mul, slopes, arguments(values)), intercept)
-    function = _ON_FLOATS.get(node.operation) or partial(_by_numpy, node)
-    return lambda values: function(*arguments(values)[:-1])
+        case "sum", 1:
+            return lambda values: numbers[0] + numbers[1] * values[first]
+        case "sum", _:
+            intercept, slopes = numbers[0], numbers[1:]
+            return lambda values: sum(map(operator.mul, slopes, arguments(values)), intercept)
+        case _, 1:
+            return lambda values: function(values[first])
+    return lambda values: function(*arguments(values))
 
 
 def _within(value: float, low: float, high: float) -> float:
@@ -142,9 +177,10 @@ def _within(value: float, low: float, high: float) -> float:
 
 
 def _interpolated(value: float, knots: Sequence[float], heights: Sequence[float]) -> float:
-    after = bisect(knots, value, 1, len(knots) - 1)
+    if not 0 < (after := bisect(knots, value)) < len(knots):
+        return heights[-1 if after else 0] if value == value else value
     share = (value - knots[after - 1]) / (knots[after] - knots[after - 1])
-    return heights[after - 1] + min(max(share, 0), 1) * (heights[after] - heights[after - 1])
+    return heights[after - 1] + share * (heights[after] - heights[after - 1])
 
 
 def _by_numpy(node: Node, *arguments: float) -> float:

@@ -55,6 +55,11 @@ class CodedLayout:
         return np.flatnonzero(self.owners < 0)
 
     @cached_property
+    def number_places(self) -> Ints:
+        """For each column that is stored as a number, its place among those."""
+        return np.cumsum(self.owners < 0) - 1
+
+    @cached_property
     def level_columns(self) -> Ints:
         """The levels of all the categories, in one run."""
         return np.flatnonzero(self.owners >= 0)
@@ -146,8 +151,7 @@ class CodedMatrix:
             )
         if isinstance(columns, int | np.integer):
             if self.layout.owners[columns] < 0:
-                place = self.layout.number_columns.searchsorted(columns % self.layout.columns)
-                return np.array(self.numbers[rows, place])
+                return np.array(self.numbers[rows, self.layout.number_places[columns]])
             return self[rows]._columns(np.array([columns]) % self.layout.columns)[:, 0]
         return self[rows]._columns(np.arange(self.layout.columns)[columns])
 
@@ -156,8 +160,7 @@ class CodedMatrix:
         rows, columns = key
         if (self.layout.owners[columns] >= 0).any():
             raise TypeError("a level's own column cannot be set")
-        places = np.cumsum(self.layout.owners < 0) - 1
-        self.numbers[rows, places[columns]] = values
+        self.numbers[rows, self.layout.number_places[columns]] = values
 
     def copy(self, order: str = "F") -> "CodedMatrix":
         return replace(self, numbers=self.numbers.copy("F"), codes=self.codes.copy("F"))

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fitline.arrays import Array, Floats
+from fitline.budgets import kernel as budget
 from fitline.kernels.models.similarity import fill_squared_distances, turn_into_similarities
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -41,36 +42,39 @@ class Distance:
 
     def segments(self, values: Floats) -> Floats:
         """By segment, row and number: how far the value has come through it, from 0."""
-        lows, highs = self.knots[:-1, None], self.knots[1:, None]
+        lows, highs, origins = self._ends
         through: Floats = np.maximum(values, lows)
         np.minimum(through, highs, out=through)
-        through -= np.clip(0, lows, highs)
+        through -= origins
         return through
 
-    def stretched(self, values: Floats) -> Floats:
-        stretched = np.empty(values.shape, order="F")
-        for number, heights in enumerate(self._heights):
-            stretched[:, number] = np.interp(values[:, number], self.knots[:, number], heights)
-        return stretched
-
     @cached_property
-    def _heights(self) -> Floats:
-        heights: Floats = np.einsum("skn,sn->nk", self.segments(self.knots), self.slopes)
-        return heights
+    def _ends(self) -> tuple[Floats, Floats, Floats]:
+        lows, highs = self.knots[:-1, None], self.knots[1:, None]
+        return lows, highs, np.clip(0, lows, highs)
+
+    def stretched(self, segments: Floats) -> Floats:
+        stretched: Floats = np.einsum("srn,sn->rn", segments, self.slopes)
+        return stretched
 
     def points(self, values: Floats, codes: Array) -> Array:
         """The rows' coordinates. Two codes are at least a mismatch apart, which is their cap."""
-        return self.mixed(self.stretched(values), codes)
+        stretched = np.empty(values.shape, order="F")
+        for start in range(0, len(values), budget.STRETCHED_AT_ONCE):
+            rows = slice(start, start + budget.STRETCHED_AT_ONCE)
+            stretched[rows] = self.stretched(self.segments(values[rows]))
+        return self.mixed(stretched, codes)
 
     def mixed(self, stretched: Floats, codes: Array) -> Array:
         coordinates = [stretched @ self.mixing, codes * self.mismatches]
-        return np.ascontiguousarray(np.hstack(coordinates), np.float32)
+        return np.ascontiguousarray(np.concatenate(coordinates, axis=1), np.float32)
 
     def laid_out(self, points: Array) -> Array:
         """Coordinates with no caps, and about the same distances, in which to divide the rows."""
         numbers = len(self.mixing)
         codes = np.rint(points[:, numbers:] / self.mismatches)
-        return np.hstack([points[:, :numbers], 2 * self.mismatches * (codes * _GOLDEN % 1)])
+        spread = 2 * self.mismatches * (codes * _GOLDEN % 1)
+        return np.concatenate([points[:, :numbers], spread], axis=1)
 
     @cached_property
     def _caps(self) -> Array:
@@ -79,9 +83,9 @@ class Distance:
         )
 
     def squares(self, points: Array, others: Array) -> Array:
-        """The squared distance from each of `points` to each of `others`."""
+        """The squared distance from each of `points` to each of `others`, all float32."""
         squares = np.empty((len(points), len(others)), np.float32)
-        rows, columns = np.array(points, np.float32, order="C"), np.array(others.T, order="C")
+        rows, columns = np.ascontiguousarray(points), np.ascontiguousarray(others.T)
         fill_squared_distances(rows, columns, self._caps, squares)
         return squares
 

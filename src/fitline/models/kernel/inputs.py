@@ -86,16 +86,19 @@ class Inputs:
         return _codes(self.categories, x)
 
 
-def _observed(blocks: Sequence[Block], x: Floats) -> Floats:
-    return np.array([block.observed(x) for block in blocks], float).reshape(len(blocks), len(x)).T
-
-
 def _numbers_and_gaps(numbers: Sequence[Block], gaps: Sequence[Block], x: Floats) -> Floats:
-    return np.hstack([_observed(numbers, x), np.isnan(_observed(gaps, x))])
+    known = {block.start: block.observed(x) for block in numbers}
+    missing = [np.isnan(known[b.start] if b.start in known else b.observed(x)) for b in gaps]
+    return _as_columns([*known.values(), *missing], len(x))
 
 
 def _codes(categories: Sequence[Block], x: Floats) -> Array:
-    return np.nan_to_num(_observed(categories, x), nan=_NO_LEVEL).astype(np.float32)
+    places = _as_columns([block.observed(x) for block in categories], len(x))
+    return np.fmax(places, _NO_LEVEL).astype(np.float32)
+
+
+def _as_columns(columns: Sequence[Array], rows: int) -> Floats:
+    return np.array(columns, float).reshape(len(columns), rows).T
 
 
 def _centres_and_spreads(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -109,7 +112,8 @@ def _centres_and_spreads(values: Floats, weights: Floats) -> tuple[Floats, Float
 
 def _standardized(values: Floats, centres: Floats, spreads: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return np.nan_to_num(np.clip((values - centres) / spreads, -_FARTHEST, _FARTHEST))
+        scores = ((values - centres) / spreads).clip(-_FARTHEST, _FARTHEST)
+    return np.where(np.isnan(scores), 0, scores)
 
 
 def _principal_axes(values: Floats) -> Floats | None:

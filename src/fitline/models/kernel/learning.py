@@ -112,10 +112,7 @@ class DistanceLearner:
             # Over a running variance, a slope is that of a likelihood, and noisy batches count.
             variance += (squares / len(rows) - variance) * (0.2 if step else 1)
             priors = _prior_slopes(at)
-            share, scale = (
-                len(rows) / count,
-                _CAUTION * variance + 1e-12,
-            )
+            share, scale = len(rows) / count, _CAUTION * variance + 1e-12
             at = descent.step([s / scale + share * p for s, p in zip(slopes, priors, strict=True)])
         return LearnedDistance(self.distance(at), self.penalty(at), *self._judged(held_out))
 
@@ -128,7 +125,7 @@ class DistanceLearner:
         values, codes = self._values[rows], self._codes[rows]
         targets, weights = self._targets[rows], self._weights[rows]
         segments = distance.segments(values)
-        stretched = np.einsum("srn,sn->rn", segments, distance.slopes)
+        stretched = distance.stretched(segments)
         points = distance.mixed(stretched, codes)
         squares = distance.squares(points, points)
         similarities = distance.similarities(squares.copy())

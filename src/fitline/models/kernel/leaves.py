@@ -8,12 +8,14 @@ to its farthest row, so predictions do not jump from one leaf to the next.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
 from fitline.budgets import kernel as budget
-from fitline.execution.threads import parallel_map
+from fitline.budgets.memory import LARGE_BLOCK_VALUES
+from fitline.execution.threads import even_slices, parallel_map
 from fitline.models.kernel.distance import Distance
 from fitline.models.kernel.system import RidgeSystem
 
@@ -30,11 +32,6 @@ class Leaf:
     """How far outside the cell its rows go."""
     rows: Ints
     coefficients: Array
-
-    def say(self, layout: Array) -> Floats:
-        outside = np.linalg.norm(np.maximum(layout @ self.normals - self.offsets, 0), axis=1)
-        say: Floats = np.maximum(1 - outside / self.reach, 0) ** 2
-        return say
 
 
 @dataclass(frozen=True)
@@ -56,18 +53,38 @@ class Leaves:
         if not (is_typed and self.leaves and all(map(is_sound, self.leaves))):
             raise ValueError("the kernel model's leaves do not match its rows")
 
+    @cached_property
+    def _own_points(self) -> list[Array]:
+        return [np.asfortranarray(self.points[leaf.rows]) for leaf in self.leaves]
+
+    @cached_property
+    def _faces(self) -> tuple[Floats, Floats]:
+        """Normals and offsets by face and leaf, in units of its reach. One it lacks has zeros."""
+        shape = max(len(leaf.offsets) for leaf in self.leaves), len(self.leaves)
+        normals, offsets = np.zeros((*shape, self.points.shape[1])), np.zeros((*shape, 1))
+        for place, leaf in enumerate(self.leaves):
+            own = slice(len(leaf.offsets)), place
+            normals[own], offsets[*own, 0] = leaf.normals.T / leaf.reach, leaf.offsets / leaf.reach
+        return normals, offsets
+
     def predict(self, distance: Distance, points: Array) -> Floats:
-        layout, (sums, says) = distance.laid_out(points), np.zeros((2, len(points)))
-        for leaf in self.leaves:
-            say, own = leaf.say(layout), self.points[leaf.rows]
-            near = np.flatnonzero(say)
+        normals, offsets = self._faces
+        if len(points) > 1 and len(points) * offsets.size > LARGE_BLOCK_VALUES:
+            halves = even_slices(len(points), 2)
+            return np.concatenate([self.predict(distance, points[half]) for half in halves])
+        outside = normals @ distance.laid_out(points).T
+        outside -= offsets
+        np.maximum(outside, 0, out=outside)
+        says = np.maximum(1 - np.sqrt(np.einsum("flr,flr->lr", outside, outside)), 0) ** 2
+        fits = np.zeros(says.shape)
+        for place in says.any(axis=1).nonzero()[0].tolist():
+            near, own = says[place].nonzero()[0], self._own_points[place]
             for start in range(0, len(near), budget.PREDICTED_AT_ONCE):
                 rows = near[start : start + budget.PREDICTED_AT_ONCE]
-                similarities = distance.similarities(distance.squares(points[rows], own))
+                similarities = distance.similarities(distance.squares(points.take(rows, 0), own))
                 # Unlike a matrix product, this rounds a row the same way in any batch.
-                sums[rows] += say[rows] * np.vecdot(similarities, leaf.coefficients)
-            says += say
-        predictions: Floats = sums / says
+                fits[place][rows] = np.vecdot(similarities, self.leaves[place].coefficients)
+        predictions: Floats = (says * fits).sum(axis=0) / says.sum(axis=0)
         return predictions
 
 

@@ -104,11 +104,15 @@ class Block:
         """Read back from encoded rows: the number or the level's place, or NaN if it had none."""
         if (codes := coded_levels(x, self.start)) is not None:
             return np.where(codes == NO_LEVEL, np.nan, codes)
+        start = self.start
+        if isinstance(x, CodedMatrix):
+            x, start = x.numbers, x.layout.number_places[start]
         if self.kind == "levels":
-            dummies = x[:, self.span]
+            dummies = x[:, start : start + len(self.names)]
             return np.where(dummies.max(axis=1) == 1, dummies.argmax(axis=1), np.nan)
-        values = x[:, self.start]
-        return values if self.indicator is None else np.where(x[:, self.indicator], np.nan, values)
+        if self.indicator is None:
+            return np.asarray(x[:, start])
+        return np.where(x[:, start + len(self.names)], np.nan, x[:, start])
 
     def is_outside(self, values: Floats, by: float = _ROUNDING) -> Bools:
         """Which numbers are outside the training range, by more than this share of its width."""
