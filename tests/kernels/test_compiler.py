@@ -3,6 +3,8 @@
 import builtins
 import errno
 import os
+import subprocess
+import sys
 
 import numba
 import pytest
@@ -64,6 +66,24 @@ def test_a_cache_that_cannot_be_written_is_done_without(monkeypatch, module, nam
 
     monkeypatch.setattr(module, name, refuse)
     assert compiles() and compiles()
+
+
+_ALLOCATING = """
+import numpy as np
+from fitline.kernels.llvm.compiler import allocating_kernel
+
+@allocating_kernel
+def ones(count):
+    return np.ones(count)
+
+print(ones(3).sum(), len(ones.built.stats.cache_hits))
+"""
+
+
+def test_a_new_process_gets_the_allocator_that_its_cached_code_needs(folder):
+    (script := folder / "script.py").write_text(_ALLOCATING)
+    runs = [subprocess.check_output([sys.executable, script], text=True) for _ in range(2)]
+    assert [run.split() for run in runs] == [["3.0", "0"], ["3.0", "1"]]
 
 
 def notices(value, caplog, monkeypatch):

@@ -7,7 +7,7 @@ import pickle
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ def dispatcher(function: Callable[..., Any], options: Mapping[str, Any]) -> Any:
     if options.get("no_cpython_wrapper"):
         return jit(pipeline_class=HelperCompiler)
     compiled = jit() if options["_nrt"] else jit(pipeline_class=KernelCompiler)
+    # Numba would search every installed package for extensions, and import them.
+    compiled._compilation_chain_init_hook = lambda: None
     with suppress(RuntimeError):  # No folder is writable.
         compiled._cache = _QuickCache(function)
     return compiled
@@ -53,8 +55,29 @@ def compile_quietly(compiled: Any, arguments: Sequence[Any]) -> None:
     compiled.compile(tuple(map(numba.typeof, arguments)))
 
 
-def intrinsic(define: Callable[..., Any]) -> Any:
+def intrinsic(signature_of: Callable[..., Any], emit: Callable[..., Any]) -> Any:
+    """See `compiler.instruction`."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *map(partial(_unwrapped, context, builder), signature.args, values))
+
+    @wraps(emit)  # Numba reads the arguments' names.
+    def define(typing: Any, *kinds: Any) -> Any:
+        return (signature := signature_of(*kinds)) and (signature, code)
+
     return extending.intrinsic(prefer_literal=True)(define)
+
+
+def _unwrapped(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if kind == types.none:
+        return None
+    if isinstance(kind, types.Buffer):
+        return context.make_array(kind)(context, builder, value)
+    if isinstance(kind, types.BaseNamedTuple):
+        return kind.instance_class
+    if isinstance(kind, types.BaseTuple):
+        return cgutils.unpack_tuple(builder, value)
+    return kind.literal_value if isinstance(kind, types.IntegerLiteral) else value
 
 
 def type_of(function: Any) -> Any:
@@ -120,6 +143,8 @@ class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
         with suppress(Exception):
             checksum, content = super().load(key)
             if checksum == zlib.crc32(content):
+                if b"NRT_" in content:  # Numba's allocator, which takes 20 ms to build.
+                    rtsys.initialize(registry.cpu_target.target_context)
                 *saved_for, code = pickle.loads(content)
                 return code if saved_for == [self._source_stamp, key] else None
         return None
@@ -138,7 +163,6 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
         return not self._cache_file._load_index()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
         return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

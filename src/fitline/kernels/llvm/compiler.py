@@ -47,9 +47,14 @@ def _compiled(function: F, **options: Any) -> F:
     return cast(F, _Deferred(lambda own: llvm.dispatcher(own, {"_nrt": False} | options), function))
 
 
-def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a function for kernels from one that maps argument types to a signature and its code."""
-    return cast(Callable[..., Any], _Deferred(lambda own: llvm.intrinsic(own), define))
+def instruction(signature_of: Callable[..., Any]) -> Callable[[Any], Callable[..., Any]]:
+    """Make a function for kernels from one that writes its code with LLVM's builder.
+
+    `signature_of` maps the types of the arguments to a signature, or to `None` if they will not
+    do. The arguments then come as LLVM's values, but an array as its fields, a tuple as a list, a
+    named tuple as its class, and a constant integer or `None` as itself.
+    """
+    return lambda emit: _Deferred(lambda own: llvm.intrinsic(signature_of, own), emit)
 
 
 _REORDER = {"reassoc", "contract"}

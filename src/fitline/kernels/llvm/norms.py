@@ -27,36 +27,26 @@ class Largest(Metric):
     __slots__ = ()
 
 
-def _llvm_add_term(builder: Any, metric: Any, total: Any, difference: Any) -> Any:
-    if metric.instance_class is Squares:
+def _llvm_add_term(builder: Any, metric: type, total: Any, difference: Any) -> Any:
+    if metric is Squares:
         return llvm_call(builder, "fmuladd", difference, difference, total)
     size = llvm_call(builder, "fabs", difference)
-    if metric.instance_class is Sums:
+    if metric is Sums:
         return builder.fadd(total, size)
     return llvm_larger(builder, size, total)
 
 
-@instruction
-def add_term(typing: Any, metric: Any, total: Any, difference: Any) -> Any:
-    """The reduced norm `total` with one more coordinate, on vectors or floats."""
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _llvm_add_term(builder, metric, values[1], values[2])
-
-    return total(metric, total, total), code
+add_term = instruction(lambda metric, total, _: total(metric, total, total))(_llvm_add_term)
+"""The reduced norm `total` with one more coordinate, on vectors or floats."""
 
 
-@instruction
-def add_column(typing: Any, metric: Any, total: Any, points: Any, value: Any) -> Any:
+@instruction(lambda metric, total, points, value: total(metric, total, points, value))
+def add_column(builder: Any, metric: type, total: Any, points: Any, value: Any) -> Any:
     """`add_term` for a vector of points and one query.
 
     Squares need only the product: |x|² - 2 x·q, with -2 q as the `value`.
     """
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        query = llvm_splat(builder, values[3], total.lanes)
-        if metric.instance_class is Squares:
-            return llvm_call(builder, "fmuladd", values[2], query, values[1])
-        return _llvm_add_term(builder, metric, values[1], builder.fsub(values[2], query))
-
-    return total(metric, total, points, value), code
+    query = llvm_splat(builder, value, total.type.count)
+    if metric is Squares:
+        return llvm_call(builder, "fmuladd", points, query, total)
+    return _llvm_add_term(builder, metric, total, builder.fsub(points, query))

@@ -32,186 +32,134 @@ def llvm_splat(builder: Any, value: Any, lanes: int) -> Any:
     return builder.shuffle_vector(first, first, llvm.ir.VectorType(llvm.LANE, lanes)(None))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Any) -> Any:
-    array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, values[0])
-    several = isinstance(index_type, llvm.types.BaseTuple)
-    indices = llvm.cgutils.unpack_tuple(builder, values[1]) if several else [values[1]]
-    kinds = index_type if several else [index_type]
-    indices = [
-        context.cast(builder, i, t, llvm.types.intp) for i, t in zip(indices, kinds, strict=True)
-    ]
-    pointer = llvm.cgutils.get_item_pointer(context, builder, array_type, array, indices)
-    return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
+def llvm_pointer(builder: Any, array: Any, index: Any, lanes: int) -> Any:
+    """To the vector that lies in memory from `array[index]` on."""
+    indices = index if isinstance(index, list) else [index]
+    item = llvm.cgutils.get_item_pointer(array._context, builder, array._fe_type, array, indices)
+    return builder.bitcast(item, llvm.ir.VectorType(item.type.pointee, lanes).as_pointer())
 
 
-@instruction
-def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+def _vector(dtype: Any, lanes: Any) -> Any:
+    return llvm.Vector(dtype, lanes.literal_value)
+
+
+def _index(index: Any) -> Any:
+    several = isinstance(index, llvm.types.BaseTuple)
+    return llvm.types.UniTuple(llvm.types.intp, len(index)) if several else llvm.types.intp
+
+
+def _writing(array: Any, index: Any, vector: Any) -> Any:
+    return llvm.types.none(array, _index(index), vector) if vector.dtype == array.dtype else None
+
+
+def _of_one_type(first: Any, *others: Any) -> Any:
+    return first(first, *[first] * len(others))
+
+
+@instruction(lambda array, index, lanes: _vector(array.dtype, lanes)(array, _index(index), lanes))
+def load(builder: Any, array: Any, index: Any, lanes: int) -> Any:
     """The `lanes` entries that lie in memory from `array[index]` on. Bounds are not checked."""
-    if not isinstance(lanes, llvm.types.IntegerLiteral):
-        return None
-    vector = llvm.Vector(array.dtype, lanes.literal_value)
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, vector), align=1)
-
-    return vector(array, index, lanes), code
+    return builder.load(llvm_pointer(builder, array, index, lanes), align=1)
 
 
-@instruction
-def load_padded(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+@instruction(lambda array, at, lanes: _vector(llvm.types.float64, lanes)(array, _index(at), lanes))
+def load_padded(builder: Any, array: Any, index: Any, lanes: int) -> Any:
     """`load` from a flat array of floats, as float64, and with zeros for what is past its end."""
-    if not isinstance(lanes, llvm.types.IntegerLiteral):
-        return None
-    count = lanes.literal_value
-    own, doubles = llvm.Vector(array.dtype, count), llvm.Vector(llvm.types.float64, count)
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values, own)
-        if count == 1:
-            return builder.fpext(builder.load(address, align=1), context.get_value_type(doubles))
-        left = builder.sub(context.make_array(array)(context, builder, values[0]).nitems, values[1])
-        places = llvm.ir.VectorType(llvm.WORD, count)(list(range(count)))
-        is_within = builder.icmp_signed("<", places, llvm_splat(builder, left, count))
-        zeros = context.get_value_type(own)(None)
-        read = llvm_call(builder, "masked.load", address, llvm.LANE(1), is_within, zeros)
-        return builder.fpext(read, context.get_value_type(doubles))
-
-    return doubles(array, llvm.types.intp, lanes), code
+    address = llvm_pointer(builder, array, index, lanes)
+    doubles = llvm.ir.VectorType(llvm.ir.DoubleType(), lanes)
+    if lanes == 1:
+        return builder.fpext(builder.load(address, align=1), doubles)
+    left = llvm_splat(builder, builder.sub(array.nitems, index), lanes)
+    is_within = builder.icmp_signed("<", left.type(list(range(lanes))), left)
+    zeros = address.type.pointee(None)
+    read = llvm_call(builder, "masked.load", address, llvm.LANE(1), is_within, zeros)
+    return builder.fpext(read, doubles)
 
 
-@instruction
-def lanes_unless(typing: Any, indices: Any, lanes: Any) -> Any:
+def _lanes_unless(indices: Any, lanes: Any) -> Any:
+    return (lanes if indices == llvm.types.none else llvm.types.IntegerLiteral(1))(indices, lanes)
+
+
+@instruction(_lanes_unless)
+def lanes_unless(builder: Any, indices: Any, lanes: int) -> Any:
     """The constant `lanes` if `indices` is `None`, and 1 for entries that they scatter."""
-    if not isinstance(lanes, llvm.types.IntegerLiteral):
-        return None
-    count = lanes.literal_value if indices == llvm.types.none else 1
-    return llvm.types.IntegerLiteral(count)(indices, lanes), lambda *_: llvm.WORD(count)
+    return llvm.WORD(lanes if indices is None else 1)
 
 
-@instruction
-def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    if vector.dtype != array.dtype:
-        return None
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
-
-    return llvm.types.none(array, index, vector), code
+@instruction(_writing)
+def store(builder: Any, array: Any, index: Any, vector: Any) -> None:
+    builder.store(vector, llvm_pointer(builder, array, index, vector.type.count), align=1)
 
 
-@instruction
-def add_to(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+@instruction(_writing)
+def add_to(builder: Any, array: Any, index: Any, vector: Any) -> None:
     """`array[index] += vector`, for the entries that `store` would write."""
-    if vector.dtype != array.dtype:
-        return None
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, vector)
-        builder.store(builder.fadd(builder.load(address, align=1), values[2]), address, align=1)
-
-    return llvm.types.none(array, index, vector), code
+    address = llvm_pointer(builder, array, index, vector.type.count)
+    builder.store(builder.fadd(builder.load(address, align=1), vector), address, align=1)
 
 
-@instruction
-def splat(typing: Any, value: Any, lanes: Any) -> Any:
+@instruction(lambda value, lanes: _vector(value, lanes)(value, lanes))
+def splat(builder: Any, value: Any, lanes: int) -> Any:
     """`value` in every lane."""
-    if not isinstance(lanes, llvm.types.IntegerLiteral):
-        return None
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return llvm_splat(builder, values[0], lanes.literal_value)
-
-    return llvm.Vector(value, lanes.literal_value)(value, lanes), code
+    return llvm_splat(builder, value, lanes)
 
 
-@instruction
-def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+@instruction(_of_one_type)
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c` in the quickest way, on vectors or floats."""
-    return a(a, a, a), lambda _, builder, __, values: llvm_call(builder, "fmuladd", *values)
+    return llvm_call(builder, "fmuladd", a, b, c)
 
 
-@instruction
-def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+@instruction(_of_one_type)
+def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c` with a single rounding on every processor, on vectors or floats."""
-    return a(a, a, a), lambda _, builder, __, values: llvm_call(builder, "fma", *values)
+    return llvm_call(builder, "fma", a, b, c)
 
 
-@instruction
-def larger(typing: Any, a: Any, b: Any) -> Any:
-    return a(a, a), lambda _, builder, __, values: llvm_larger(builder, *values)
+larger = instruction(_of_one_type)(llvm_larger)
 
 
-@instruction
-def total(typing: Any, vector: Any) -> Any:
-    """The sum of the lanes, in any order."""
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lane = values[0].type.element
-        return llvm_call(
-            builder, "vector.reduce.fadd", lane(-0.0), *values, result=lane, fastmath=("reassoc",)
-        )
-
-    return vector.dtype(vector), code
+@instruction(_of_one_type)
+def smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
-@instruction
-def not_above(typing: Any, vector: Any, bound: Any) -> Any:
-    """An integer with a bit set for each lane that is at most `bound`, or is NaN."""
+def _reduction(name: str, *flags: str) -> Callable[..., Any]:
+    @instruction(lambda vector: vector.dtype(vector))
+    def reduce(builder: Any, vector: Any) -> Any:
+        lane = vector.type.element
+        operands = (lane(-0.0), vector) if name == "fadd" else (vector,)
+        return llvm_call(builder, f"vector.reduce.{name}", *operands, result=lane, fastmath=flags)
 
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = builder.fcmp_unordered(
-            "<=", values[0], llvm_splat(builder, values[1], vector.lanes)
-        )
-        return builder.zext(builder.bitcast(lanes, llvm.ir.IntType(vector.lanes)), llvm.WORD)
-
-    return llvm.types.int64(vector, vector.dtype), code
+    return reduce
 
 
-@instruction
-def lowest_bit(typing: Any, bits: Any) -> Any:
-    """The place of the lowest bit that is set."""
-    return llvm.types.int64(llvm.types.int64), lambda _, builder, __, values: builder.cttz(
-        values[0], llvm.cgutils.true_bit
-    )
-
-
-@instruction
-def count_bits(typing: Any, bits: Any) -> Any:
-    return llvm.types.int64(llvm.types.int64), lambda _, builder, __, values: builder.ctpop(
-        values[0]
-    )
-
-
-@instruction
-def never_inline(typing: Any) -> Any:
-    """Keeps the function that calls this out of its callers' inner loops."""
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.function.attributes.add("noinline")
-
-    return llvm.types.none(), code
-
-
-@instruction
-def smaller(typing: Any, a: Any, b: Any) -> Any:
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *values), *values)
-
-    return a(a, a), code
-
-
-def _extreme_lane(name: str) -> Callable[..., Any]:
-    def extreme(typing: Any, vector: Any) -> Any:
-        def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            lane = values[0].type.element
-            return llvm_call(builder, name, *values, result=lane, fastmath=("nnan", "nsz"))
-
-        return vector.dtype(vector), code
-
-    return instruction(extreme)
-
-
+total = _reduction("fadd", "reassoc")
+"""The sum of the lanes, in any order."""
 # Of a vector without NaN.
-smallest_lane = _extreme_lane("vector.reduce.fmin")
-largest_lane = _extreme_lane("vector.reduce.fmax")
+smallest_lane = _reduction("fmin", "nnan", "nsz")
+largest_lane = _reduction("fmax", "nnan", "nsz")
+
+
+@instruction(lambda vector, bound: llvm.types.int64(vector, vector.dtype))
+def not_above(builder: Any, vector: Any, bound: Any) -> Any:
+    """An integer with a bit set for each lane that is at most `bound`, or is NaN."""
+    lanes = builder.fcmp_unordered("<=", vector, llvm_splat(builder, bound, vector.type.count))
+    return builder.zext(builder.bitcast(lanes, llvm.ir.IntType(vector.type.count)), llvm.WORD)
+
+
+@instruction(lambda bits: llvm.types.int64(llvm.types.int64))
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return builder.cttz(bits, llvm.cgutils.true_bit)
+
+
+@instruction(lambda bits: llvm.types.int64(llvm.types.int64))
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
+
+
+@instruction(lambda: llvm.types.none())
+def never_inline(builder: Any) -> None:
+    """Keeps the function that calls this out of its callers' inner loops."""
+    builder.function.attributes.add("noinline")

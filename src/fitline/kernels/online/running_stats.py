@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.llvm.compiler import allocating_kernel, helper, inlined, vector_kernel
+from fitline.kernels.llvm.compiler import helper, inlined, vector_kernel
+from fitline.kernels.llvm.reading import as_floats
 from fitline.kernels.online import layout as at
 
 _FAR = 4.0
@@ -19,10 +20,10 @@ def column_of(columns: Array | None, k: int) -> Any:
     return np.uint64(k) if columns is None else np.uint64(columns[k])
 
 
-@allocating_kernel
+@vector_kernel
 def predict_row(state: Floats, table: Floats, packed: bytes) -> float:
     """For a dense row that is followed by two other values."""
-    return predict_entries(state, table, np.frombuffer(packed, np.float64)[:-2], None)
+    return predict_entries(state, table, as_floats(packed)[:-2], None)
 
 
 @vector_kernel

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.llvm.compiler import allocating_kernel, helper, inlined, vector_kernel
-from fitline.kernels.llvm.reading import prefetch
+from fitline.kernels.llvm.compiler import helper, inlined, vector_kernel
+from fitline.kernels.llvm.reading import as_floats, prefetch
 from fitline.kernels.llvm.simd import (
     add_to,
     count_bits,
@@ -242,14 +242,14 @@ def _owe_l2(state: Floats, table: Floats, row: Floats, columns: Array | None, ke
         stats.settle(state, table)
 
 
-@allocating_kernel
+@vector_kernel
 def learn_row(state: Floats, table: Floats, moments: Floats, packed: bytes) -> bool:
     """Learn a dense row that is followed by its target and its weight.
 
     Returns whether it did, with no divergence and no review due.
     """
     state[at.REBOUND] = 0
-    row = np.frombuffer(packed, np.float64)
+    row = as_floats(packed)
     x, y, weight = row[:-2], row[-2:-1], row[-1:]
     done = learn_rows(state, table, moments, x, None, None, y, weight, state[:0], np.int64(0))
     return done == 1 and state[at.SAMPLED] < state[at.NEXT_REVIEW] and not has_diverged(state, 1)
