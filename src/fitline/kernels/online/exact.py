@@ -9,8 +9,9 @@ result does not depend on how they are cut into batches.
 import math
 
 from fitline.arrays import Array, Floats
-from fitline.kernels.llvm.compiler import helper, kernel, strict_helper
-from fitline.kernels.llvm.simd import multiply_add
+from fitline.kernels.llvm.compiler import kernel, strict_helper
+from fitline.kernels.llvm.simd import add_to, load, multiply_add, splat
+from fitline.kernels.llvm.stacks import LANES
 
 (
     MEMORY,  # Rows over which the past fades by a factor of e.
@@ -91,7 +92,7 @@ def _add_tile(products: Floats, tile: Floats, weighted: Floats) -> None:
 def refit(state: Floats, table: Floats, products: Floats, space: Floats, dense: int) -> float:
     """Solve for the weights, and plan the next solve. Returns the ridge's λ.
 
-    `space` is to work in: as large as `products`, and two rows more.
+    `space` is to work in: as large as `products`, with two rows and `LANES` columns more.
     """
     size, fade = int(state[SIZE]), 1 / state[ROW_WEIGHT]
     for i in range(size):
@@ -137,38 +138,33 @@ def refit(state: Floats, table: Floats, products: Floats, space: Floats, dense: 
 def _ridge_solution(
     table: Floats, products: Floats, lower: Floats, weights: Floats, dense: int, ridge: float
 ) -> float:
-    """Fill in the weights, and say by how much they lower the target's penalised sum of squares."""
-    size, rows = len(weights), products[0, 0]
-    for i in range(size):
+    """Fill in the weights, and say by how much they lower the target's penalised sum of squares.
+
+    It factors the products as `Lᵀ D L`, with 1/D on the diagonal of `lower`, from the last unknown
+    to the first. The levels of a column share no row, so in that order their zeros stay, and are
+    skipped. An unknown with no pivot stays 0.
+    """
+    size, rows, explained = len(weights), products[0, 0], 0.0
+    for i in range(size - 1, -1, -1):
+        squares, value = products[i, i], products[max(i, 1), min(i, 1)]
         for j in range(i + 1):
             lower[i, j] = products[i, j]
-        weights[i] = products[max(i, 1), min(i, 1)]
         if i >= FIRST:
-            lower[i, i] += 1e-12 * lower[i, i] + ridge * (lower[i, i] / rows if i < dense else 1.0)
-        if i == 1 or products[i, i] <= rows * (1e-14 * table[CENTRE, i]) ** 2 + 1e-280:
-            lower[i, i] = 0
-    return _solve(lower, weights)
-
-
-@helper
-def _solve(lower: Floats, values: Floats) -> float:
-    """Cholesky's method in place, which returns `bᵀ A⁻¹ b`. An unknown with no pivot stays 0."""
-    explained = 0.0
-    for i in range(len(values)):
-        diagonal, value = lower[i, i], values[i]
-        left = diagonal
+            lower[i, i] += ridge * (squares / rows if i < dense else 1.0) + 1e-12 * squares
+        for done in range(size - 1, i, -1):
+            factor = lower[done, i] * lower[done, done]
+            if factor:
+                value -= factor * weights[done]
+                for j in range(0, i + 1, LANES):  # What this writes past the diagonal is unused.
+                    add_to(lower, (i, j), splat(-factor, LANES) * load(lower, (done, j), LANES))
+        is_constant = squares <= rows * (1e-14 * table[CENTRE, i]) ** 2 + 1e-280
+        has_pivot = i != 1 and not is_constant and lower[i, i] > 1e-13 * squares
+        lower[i, i] = 1 / lower[i, i] if has_pivot else 0.0
+        weights[i] = value
+        explained += value * value * lower[i, i]
+    for i in range(size):
+        value = weights[i]
         for j in range(i):
-            known = 0.0
-            for k in range(j):
-                known += lower[i, k] * lower[j, k]
-            entry = lower[i, j] = (lower[i, j] - known) * lower[j, j]
-            left -= entry * entry
-            value -= entry * values[j]
-        lower[i, i] = 1 / math.sqrt(left) if left > 1e-13 * diagonal > 0 else 0.0
-        values[i] = value * lower[i, i]
-        explained += values[i] ** 2
-    for i in range(len(values) - 1, -1, -1):
-        solved = values[i] = values[i] * lower[i, i]
-        for j in range(i):
-            values[j] -= lower[i, j] * solved
+            value -= lower[i, j] * weights[j]
+        weights[i] = value * lower[i, i]
     return explained

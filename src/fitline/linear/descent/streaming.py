@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.arrays import Array, Floats
+from fitline.arrays import Array, Floats, cache_aligned
+from fitline.kernels.llvm.stacks import LANES
 from fitline.kernels.online import exact
 from fitline.kernels.online import layout as at
 from fitline.linear.descent.online import Learner, Rule
@@ -43,7 +44,8 @@ class ExactStream:
         return state, table
 
     def _space(self) -> Floats:
-        return np.empty((len(self.products) + 2, len(self.products)))
+        room = len(self.products)
+        return cache_aligned((room + 2, LANES * (room // LANES + 2)), np.float64)
 
     @classmethod
     def start(cls, numbers: int) -> "ExactStream":
