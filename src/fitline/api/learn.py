@@ -1,17 +1,20 @@
 """`learn`: a model that keeps up with a file or a pipe."""
 
 from collections.abc import Callable
-from typing import Any, Unpack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
 
 from fitline.api.docstrings import documented
 from fitline.api.options import Names, ReadKeywords, read_options
-from fitline.api.predicting import Model
 from fitline.api.shown import Shown
 from fitline.execution.files import PathLike
 from fitline.online.run import Learned, LearnOptions, learn_from
 from fitline.views.document import Document
 from fitline.views.text import learn as view
 from fitline.wording import as_names
+
+if TYPE_CHECKING:
+    from fitline.api.predicting import Model
 
 
 @documented
@@ -20,8 +23,6 @@ class OnlineResult(Shown):
 
     Attributes
     ----------
-    model : Model
-        The model after the last row.
     interrupted : bool
         Whether Ctrl-C or a signal stopped the learning before the data ended.
 
@@ -34,19 +35,25 @@ class OnlineResult(Shown):
     """
 
     def __init__(self, learned: Learned) -> None:
-        self.model = Model(learned.learning.predictor(), learned.files)
+        self._learned, self._predictor = learned, learned.learning.predictor()
         self.interrupted = learned.interrupted
-        self._learned = learned
+
+    @cached_property
+    def model(self) -> "Model":
+        """The model after the last row."""
+        from fitline.api.predicting import Model  # Slow to import, and the command does without.
+
+        return Model(self._predictor, self._learned.files)
 
     @property
     def notices(self) -> tuple[str, ...]:
         return self._learned.notices
 
     def document(self) -> Document:
-        return view.learned_document(self._learned, self.model.predictor)
+        return view.learned_document(self._learned, self._predictor)
 
     def _record(self) -> dict[str, object]:
-        return view.learned_record(self._learned, self.model.predictor)
+        return view.learned_record(self._learned, self._predictor)
 
 
 @documented

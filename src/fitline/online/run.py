@@ -16,6 +16,7 @@ import polars as pl
 
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike, check_output
+from fitline.kernels import llvm
 from fitline.online.cells import CellReader
 from fitline.online.learner import Bookmark, Learning
 from fitline.online.survey import plan_stream
@@ -64,6 +65,36 @@ def learn_from(
     data: Any, job: LearnOptions, watch: Callable[[Learning], None] | None = None
 ) -> Learned:
     """Learn until the data ends or Ctrl-C. `watch` is called after every batch."""
+    # Learning has a thread of its own, so Ctrl-C never stops it half-way through a batch.
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(lambda: llvm.dispatcher)  # It imports Numba while the first rows are read.
+        learning, streams, files, notices = _opened(data, job)
+        readers = [CellReader(learning.design, stream, job.reading) for stream in streams]
+        run, used_before, interrupted = (
+            _Run(learning, job.save, watch, worker),
+            learning.used,
+            False,
+        )
+        try:
+            for stream, reader in zip(streams, readers, strict=True):
+                run.read(stream, reader)
+        except KeyboardInterrupt:
+            interrupted = True
+        finally:
+            run.finish()
+    if not learning.used:
+        if interrupted:
+            raise KeyboardInterrupt
+        raise FitlineError(f"No row could be learned from. {' '.join(_notices(learning))}".strip())
+    notices += [notice for reader in readers for notice in reader.notices]
+    notices += [*run.notices, *_notices(learning)]
+    return Learned(learning, used_before, files, tuple(notices), interrupted)
+
+
+def _opened(
+    data: Any, job: LearnOptions
+) -> tuple[Learning, list[Stream], tuple[Path, ...], list[str]]:
+    """The saved learner or a new one, the streams for it, their files, and notices."""
     learning = None
     if job.save is not None:
         check_output(job.save)
@@ -87,24 +118,7 @@ def learn_from(
         notices += planning
     if job.half_life is not None:
         learning.half_life = None if job.half_life == math.inf else float(job.half_life)
-    readers = [CellReader(learning.design, stream, job.reading) for stream in streams]
-    run, used_before, interrupted = _Run(learning, job.save, watch), learning.used, False
-    # Learning has a thread of its own, so Ctrl-C never stops it half-way through a batch.
-    with ThreadPoolExecutor(1) as worker:
-        try:
-            for stream, reader in zip(streams, readers, strict=True):
-                run.read(stream, reader, worker)
-        except KeyboardInterrupt:
-            interrupted = True
-        finally:
-            run.finish(worker)
-    if not learning.used:
-        if interrupted:
-            raise KeyboardInterrupt
-        raise FitlineError(f"No row could be learned from. {' '.join(_notices(learning))}".strip())
-    notices += [notice for reader in readers for notice in reader.notices]
-    notices += [*run.notices, *_notices(learning)]
-    return Learned(learning, used_before, files, tuple(notices), interrupted)
+    return learning, streams, files, notices
 
 
 def _resumed(learning: Learning, job: LearnOptions) -> Learning:
@@ -140,17 +154,19 @@ def _notices(learning: Learning) -> list[str]:
     return notices
 
 
+@dataclass
 class _Run:
-    def __init__(
-        self, learning: Learning, path: PathLike | None, watch: Callable[[Learning], None] | None
-    ) -> None:
-        self.learning, self.notices = learning, list[str]()
-        self._path, self._watch = path, watch
-        self._saved, self._due = (learning.used, learning.bad), 0.0
-        self._pending: Future[None] | None = None
-        self._is_whole = True
+    learning: Learning
+    path: PathLike | None
+    watch: Callable[[Learning], None] | None
+    worker: ThreadPoolExecutor
 
-    def read(self, stream: Stream, reader: CellReader, worker: ThreadPoolExecutor) -> None:
+    def __post_init__(self) -> None:
+        self.notices, self._is_whole = list[str](), True
+        self._saved, self._due = (self.learning.used, self.learning.bad), 0.0
+        self._pending: Future[None] | None = None
+
+    def read(self, stream: Stream, reader: CellReader) -> None:
         self._wait()
         mark, batches = self._left_off(stream, reader)
         about, account = stream.about, Account()
@@ -159,7 +175,7 @@ class _Run:
                 self._wait()
                 if account.next_table is None:
                     task = self._take, stream, reader, batch, mark, account.lines
-                    self._pending = worker.submit(*task)
+                    self._pending = self.worker.submit(*task)
                 account = account.merge(Account.of(batch))
                 if stream.is_live and account.next_table is not None:
                     # An endless pipe would be passed over for ever.
@@ -169,8 +185,8 @@ class _Run:
             # The rows are learned by now, so it is too late to ask which table was meant.
             self.notices += account.aside_notices(replace(about, header_line=None))
 
-    def finish(self, worker: ThreadPoolExecutor) -> None:
-        worker.submit(self._save).result()
+    def finish(self) -> None:
+        self.worker.submit(self._save).result()
         self._wait()
 
     def _wait(self) -> None:
@@ -233,7 +249,7 @@ class _Run:
             for line, cells in batch.ragged
             if lines + line >= mark.lines and not (about.pads and cells < len(about.names))
         ]
-        if stream.path and self._path and ragged and ragged[-1][0] >= lines + batch.lines:
+        if stream.path and self.path and ragged and ragged[-1][0] >= lines + batch.lines:
             self.notices.append(may_be_unfinished(about.name))
             ragged.pop()
         learning.note_bad(
@@ -262,14 +278,14 @@ class _Run:
         mark.lines, self._is_whole = max(mark.lines, lines + batch.lines), True
         if time.monotonic() >= self._due:
             self._save()
-        if self._watch:
-            self._watch(learning)
+        if self.watch:
+            self.watch(learning)
 
     def _save(self) -> None:
         learning, start = self.learning, time.monotonic()
-        if self._path is None or not (self._is_whole and learning.used):
+        if self.path is None or not (self._is_whole and learning.used):
             return
         if self._saved != (learning.used, learning.bad):
-            learning.save(self._path)
+            learning.save(self.path)
             self._saved, now = (learning.used, learning.bad), time.monotonic()
             self._due = now + max(_SAVE_SECONDS, 10 * (now - start))
