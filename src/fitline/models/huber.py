@@ -9,7 +9,7 @@ from fitline.arrays import Floats
 from fitline.linear.fits import LinearFit
 from fitline.linear.huber.fit import EPSILON, Huber, HuberFit, sample_size
 from fitline.linear.summary import moments
-from fitline.models.method import HUBER_LOSS, Fitted, FittedLine, Method
+from fitline.models.method import HUBER_LOSS, Chosen, Fitted, FittedLine, Method
 from fitline.models.ols import absorbed_fit
 from fitline.models.settings import Settings
 from fitline.tables.design.design import Design
@@ -33,10 +33,10 @@ class FittedHuber(FittedLine):
     discounted_residuals: tuple[float, ...] = ()
 
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
+        if self.discounted is None:
+            return ()
         if not self.discounted:
-            return (
-                () if self.discounted is None else ("No row is far enough off to be discounted.",)
-            )
+            return ("No row is far enough off to be discounted.",)
         pairs = zip(self.discounted_rows[:_MOST_NAMED], self.discounted_residuals, strict=False)
         named = [f"{row} ({'+' * (residual > 0)}{number(residual, 3)})" for row, residual in pairs]
         if self.discounted > len(named):
@@ -70,16 +70,16 @@ class Robust(Method):
         huber = Huber(tolerance=1e-4 if training.final else 1e-2)
         fit = (_fit_coded if training.design.layout else _fit_dense)(huber, training)
         fit = replace(fit, line=_about_the_average_level(fit.line, training))
-        chosen = {"epsilon": EPSILON, "scale": float(fit.scale)}
+        chosen: Chosen = {"epsilon": EPSILON, "scale": float(fit.scale)}
         if not training.final:
-            return FittedHuber(fit.line, dict(chosen), fit.converged)
+            return FittedHuber(fit.line, chosen, fit.converged)
         count, (rows, residuals) = training.source().reduce(
             lambda rows: _discounted(fit, rows),
             lambda a, b: (a[0] + b[0], _farthest(np.hstack([a[1], b[1]]))),
         )
         numbers = tuple(int(row) + 1 for row in rows)
         return FittedHuber(
-            fit.line, dict(chosen), fit.converged, count, numbers, tuple(residuals.tolist())
+            fit.line, chosen, fit.converged, count, numbers, tuple(residuals.tolist())
         )
 
 
@@ -124,10 +124,9 @@ def _discounted(fit: HuberFit, rows: Rows) -> tuple[int, Floats]:
     return int(far.sum()), _farthest(np.array([rows.positions[far], residuals[far]]))
 
 
-def _farthest(rows_and_residuals: Floats) -> Floats:
-    return rows_and_residuals[
-        :, np.argsort(-abs(rows_and_residuals[1]), kind="stable")[:_MOST_KEPT]
-    ]
+def _farthest(found: Floats) -> Floats:
+    """`found` has the rows' positions, and under them their residuals."""
+    return found[:, np.argsort(-abs(found[1]), kind="stable")[:_MOST_KEPT]]
 
 
 METHODS: dict[str, Method] = {"huber": Robust()}

@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from fitline.execution.threads import even_slices, serial_blas
 from fitline.linear.categories.absorption import Absorbed
 from fitline.linear.descent.history import centres_and_scales
 from fitline.linear.fits import LinearFit
-from fitline.linear.huber.loss import HuberLoss, Local
+from fitline.linear.huber.loss import HuberLoss, Measure
 from fitline.linear.huber.steps import HuberProblem, minimise
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import Summary, WeightedRows, summarize
@@ -82,8 +81,8 @@ class Huber:
         if summary.count < columns and count <= HUBER_CURVATURE_SIDE and can_be_dense:
             with serial_blas() if count < WIDE_HUBER_ROWS_FOR_BLAS_THREADS else nullcontext():
                 return self._fit_wide(rows, summary)
-        loss, spread = self._loss(summary, rows)
-        at = loss.on(rows, centre=True)
+        loss = self._loss(summary, rows)
+        measure = loss.on(rows, centre=True)
         work = count * columns**2
         free = columns <= HUBER_FREE_CURVATURE_COLUMNS or work < HUBER_FREE_CURVATURE_WORK
         cost = 0 if free else 1 + columns / 100
@@ -93,7 +92,7 @@ class Huber:
         # BLAS's idle threads spin, and would hold up the summary's.
         limited = count * columns > VALUES_FOR_LIMITING_BLAS and cost < math.inf
         with serial_blas() if limited else nullcontext():
-            return self._minimise(lambda point, _: at(point), loss, spread, cost, summary, start)
+            return self._minimise(measure, loss, cost, summary, start)
 
     def fit_large(
         self,
@@ -107,46 +106,29 @@ class Huber:
             part = summarize(*sample, wide=True)
             alpha = self.alpha * part.weight / summary.weight
             start = replace(self, alpha=alpha, tolerance=0.1, steps=100).fit(sample, part)
-        loss, spread = self._loss(summary, sample)
-
-        def measure(point: Floats, damping: float) -> Local:
-            def sums(rows: WeightedRows) -> tuple[float, Floats, Floats]:
-                local = loss.on(rows, centre=False)(point)
-                return local.loss, local.slope, local.curvature(damping)
-
-            value, slope, curvature = source.reduce(
-                sums, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]), "Huber regression"
-            )
-            return Local(value, slope, lambda _: curvature.copy())
-
-        return self._minimise(measure, loss, spread, 0, summary, start)
+        loss = self._loss(summary, sample)
+        return self._minimise(loss.over(source, has_curvature=True), loss, 0, summary, start)
 
     def fit_coded(
         self, source: Source[WeightedRows], least_squares: Absorbed, sample: WeightedRows
     ) -> HuberFit:
         """With too many levels for a curvature, that of least squares stands in for it."""
         summary, line = least_squares.summary, least_squares.line
-        loss, spread = self._loss(summary, sample)
-        whole = loss.on(sample, centre=True) if len(sample.y) == summary.count else None
-
-        def sums(point: Floats, rows: WeightedRows) -> Floats:
-            local = loss.on(rows, centre=False)(point)
-            return np.append(local.slope, local.loss)
-
-        def measure(point: Floats, damping: float) -> Local:
-            if whole:
-                return whole(point)
-            total: Floats = source.reduce(partial(sums, point), np.add, "Huber regression")
-            return Local(float(total[-1]), total[:-1], lambda _: np.empty(0))
+        loss = self._loss(summary, sample)
+        if len(sample.y) == summary.count:
+            measure = loss.on(sample, centre=True)
+        else:
+            measure = loss.over(source, has_curvature=False)
 
         def solve_in_full(slope: Floats) -> Floats:
             move = slope / summary.weight
             move[1:-1] = least_squares.solve_again(slope[1:-1])
             return move
 
-        scale = float(np.median(abs(sample.y - line.predict(sample.x)))) or spread
-        start = HuberFit(line, scale)
-        return self._minimise(measure, loss, spread, math.inf, summary, start, solve_in_full)
+        scale = float(np.median(abs(sample.y - line.predict(sample.x)))) or loss.spread
+        return self._minimise(
+            measure, loss, math.inf, summary, HuberFit(line, scale), solve_in_full
+        )
 
     def _fit_wide(self, rows: WeightedRows, summary: Summary) -> HuberFit:
         """The shortest solution lies in the span of the rows, which has few dimensions."""
@@ -161,35 +143,30 @@ class Huber:
         narrow = WeightedRows(x @ axes, rows.y, rows.weights)
         fit = self.fit(narrow, summarize(*narrow, wide=True))
         coefficients = axes @ fit.line.coefficients / scales
-        return replace(
-            fit, line=LinearFit(fit.line.intercept - coefficients @ centres, coefficients)
-        )
+        line = LinearFit(fit.line.intercept - coefficients @ centres, coefficients)
+        return replace(fit, line=line)
 
-    def _loss(self, summary: Summary, rows: WeightedRows) -> tuple[HuberLoss, float]:
-        """With the target's spread, by medians: one wild value must not set the units."""
+    def _loss(self, summary: Summary, rows: WeightedRows) -> HuberLoss:
         y = rows.y if rows.weights is None else rows.y[rows.weights > 0]
         half = len(y) // 2
         middle = float(np.partition(y, half)[half]) if self.fit_intercept else 0.0
         distances = abs(y - middle)
         spread = float(np.partition(distances, half)[half] or distances.mean() or abs(middle) or 1)
         centres = summary.x_mean * self.fit_intercept
-        return HuberLoss(float(self.epsilon), self.fit_intercept, centres, middle), spread
+        return HuberLoss(float(self.epsilon), self.fit_intercept, centres, middle, spread)
 
     def _minimise(
-        self, measure: Callable[[Floats, float], Local], loss: HuberLoss, spread: float,
-        cost: float, summary: Summary, start: HuberFit | None,
-        solve_in_full: Callable[[Floats], Floats] | None = None,
+        self, measure: Measure, loss: HuberLoss, cost: float, summary: Summary,
+        start: HuberFit | None, solve_in_full: Callable[[Floats], Floats] | None = None,
     ) -> HuberFit:  # fmt: skip
         point, squares = np.zeros(summary.columns + 2), np.full(summary.columns + 2, summary.weight)
-        point[-1], damping = spread, 0.1
+        point[-1], damping = loss.spread, 0.1
         if start is not None:
             point[0] = (start.line.predict(loss.centres) - loss.middle) * self.fit_intercept
             point[1:-1], point[-1], damping = start.line.coefficients, start.scale, 1e-3
         if cost:
             squares[1:-1] = summary.weight * centres_and_scales(summary, self.fit_intercept)[1] ** 2
-        problem = HuberProblem(measure, self.alpha, squares, spread, cost, solve_in_full)
-        point, steps, converged = minimise(problem, point, damping, self.tolerance, self.steps)
-        intercept = loss.middle + point[0] - point[1:-1] @ loss.centres
-        return HuberFit(
-            LinearFit(float(intercept), point[1:-1]), float(point[-1]), steps, converged
-        )
+        problem = HuberProblem(measure, self.alpha, squares, loss.spread, cost, solve_in_full)
+        point, _, steps, converged = minimise(problem, point, damping, self.tolerance, self.steps)
+        line = LinearFit(float(loss.middle + point[0] - point[1:-1] @ loss.centres), point[1:-1])
+        return HuberFit(line, float(point[-1]), steps, converged)

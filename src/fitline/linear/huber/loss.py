@@ -6,12 +6,14 @@ A point holds the fit's height at the centres of the columns, the coefficients, 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from operator import add
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.budgets.solvers import DIRECT_CURVATURE_WORK
+from fitline.execution.source import Source
 from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.solvers.huber import weigh_rows
 from fitline.linear.categories.matrix import CodedMatrix
@@ -31,6 +33,10 @@ class Local(NamedTuple):
     """
 
 
+Measure: TypeAlias = Callable[[Floats, float], Local]
+"""The loss at a point, given the damping that its curvature will probably be wanted for."""
+
+
 @dataclass(frozen=True)
 class HuberLoss:
     epsilon: float
@@ -38,9 +44,28 @@ class HuberLoss:
     centres: Floats
     middle: float
     """Of the target. Heights are measured from it."""
+    spread: float
+    """Of the target, by medians: one wild value must not set the units."""
 
-    def on(self, rows: WeightedRows, *, centre: bool) -> Callable[[Floats], Local]:
-        """A function of the point. With `centre` it uses a centred copy, which is more exact."""
+    def over(self, source: Source[WeightedRows], *, has_curvature: bool) -> Measure:
+        """On rows that come in batches, so that each measure is a pass over them."""
+
+        def sums(point: Floats, damping: float, rows: WeightedRows) -> tuple[Any, ...]:
+            loss, slope, curvature = self.on(rows, centre=False)(point, damping)
+            return loss, slope, curvature(damping) if has_curvature else np.empty(0)
+
+        def at(point: Floats, damping: float) -> Local:
+            loss, slope, curvature = source.reduce(
+                partial(sums, point, damping),
+                lambda a, b: tuple(map(add, a, b)),
+                "Huber regression",
+            )
+            return Local(loss, slope, lambda _: curvature.copy())
+
+        return at
+
+    def on(self, rows: WeightedRows, *, centre: bool) -> Measure:
+        """On rows in memory. With `centre` it uses a centred copy, which is more exact."""
         x, offsets, columns = rows.x, self.centres, None
         count, size = x.shape[0], x.shape[1] + 2
         if isinstance(x, CodedMatrix):
@@ -49,10 +74,8 @@ class HuberLoss:
         elif centre and count * size**2 < DIRECT_CURVATURE_WORK and not is_sparse(x):
             columns = np.empty((size, count))
             columns[0] = self.has_intercept
-            x, offsets = (
-                np.subtract(np.asarray(x).T, offsets[:, None], out=columns[1:-1]).T,
-                0 * offsets,
-            )
+            x = np.subtract(np.asarray(x).T, offsets[:, None], out=columns[1:-1]).T
+            offsets = 0 * offsets
         elif centre:
             x, offsets = centred_where_filled(x, offsets)
         elif not is_sparse(x):
@@ -60,7 +83,7 @@ class HuberLoss:
         y, has_offsets, transposed = rows.y - self.middle, offsets.any(), x.T
         weights = read_only(np.ascontiguousarray(y[:0] if rows.weights is None else rows.weights))
 
-        def at(point: Floats) -> Local:
+        def at(point: Floats, damping: float) -> Local:
             fitted, slope, (clipped, kept) = x @ point[1:-1], np.empty(size), np.empty((2, count))
             height = point[0] - (has_offsets and offsets @ point[1:-1])
             loss, total, slope[-1] = weigh_rows(

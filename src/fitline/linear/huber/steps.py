@@ -14,7 +14,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.kernels.solvers.huber import solve_within
-from fitline.linear.huber.loss import Local
+from fitline.linear.huber.loss import Local, Measure
 
 _LEAST_DAMPING = 1e-8
 _LEAST_SCALE = 1e-12  # Of the spread, like the next.
@@ -24,8 +24,7 @@ _CORNER, _STEPS_IN_A_CORNER = 1e-5, 50
 
 @dataclass(frozen=True)
 class HuberProblem:
-    measure: Callable[[Floats, float], Local]
-    """The loss at a point, given the damping that its curvature will probably be wanted for."""
+    measure: Measure
     alpha: float
     squares: Floats
     """The curvature's diagonal if every row counted in full."""
@@ -45,7 +44,7 @@ class HuberProblem:
         return Local(local.loss + float(pull @ point[1:-1]), local.slope, local.curvature)
 
 
-class _Reached(NamedTuple):
+class Reached(NamedTuple):
     point: Floats
     local: Local
     """At that point, or a negligible step before it."""
@@ -55,25 +54,23 @@ class _Reached(NamedTuple):
 
 def minimise(
     problem: HuberProblem, point: Floats, damping: float, tolerance: float, steps: int
-) -> tuple[Floats, int, bool]:
-    """The best point, the steps taken, and whether they converged."""
+) -> Reached:
+    """The best point that so many steps can reach."""
     weight, least = problem.squares[-1], _LEAST_SCALE * problem.spread
     end = _descend(problem, point, damping, tolerance, steps, least)
     # Without the curvature at each step, progress can cease while σ is still wrong.
-    doubtful = (
-        problem.curvature_cost and abs(end.local.slope[-1]) > max(10 * tolerance, 1e-3) * weight
-    )
+    is_sloping = abs(end.local.slope[-1]) > max(10 * tolerance, 1e-3) * weight
     if end.local.loss <= 1000 * least * weight:  # No loss is below 0.
-        return end.point, end.steps, True
-    if end.steps == steps or (end.converged and not doubtful):
-        return end.point, end.steps, end.converged
+        return end._replace(converged=True)
+    if end.steps == steps or (end.converged and not (problem.curvature_cost and is_sloping)):
+        return end
     point = np.append(np.zeros(len(point) - 1), problem.spread)
     again = _follow_scale(problem, point, tolerance, steps - end.steps)
     best = again if again.local.loss <= end.local.loss else end
-    return best.point, end.steps + again.steps, again.converged
+    return best._replace(steps=end.steps + again.steps, converged=again.converged)
 
 
-def _follow_scale(problem: HuberProblem, point: Floats, tolerance: float, steps: int) -> _Reached:
+def _follow_scale(problem: HuberProblem, point: Floats, tolerance: float, steps: int) -> Reached:
     """The slow, sure way: σ falls tenfold only once the coefficients are the best for it."""
     taken, before = 0, None
     while True:
@@ -92,7 +89,7 @@ def _follow_scale(problem: HuberProblem, point: Floats, tolerance: float, steps:
 def _descend(
     problem: HuberProblem, point: Floats, damping: float, tolerance: float, steps: int,
     least_scale: float | None,
-) -> _Reached:  # fmt: skip
+) -> Reached:  # fmt: skip
     """Without a `least_scale`, σ stays as it is."""
     weight, is_free = problem.squares[-1], least_scale is not None
     point[-1] = max(point[-1], least_scale or 0)
@@ -103,7 +100,7 @@ def _descend(
         scale, gain_before = float(point[-1]), gain
         cornered += is_free and scale < _CORNER * problem.spread
         if cornered > _STEPS_IN_A_CORNER:
-            return _Reached(point, here, step, False)
+            return Reached(point, here, step, False)
         if setbacks >= problem.curvature_cost:
             lower, setbacks = _factor(here.curvature(damping), problem.alpha * scale), 0
             recent.clear()
@@ -120,7 +117,7 @@ def _descend(
         wanted = tolerance**2 * scale * (1 if lower is not None else 1e-3)
         if gain <= weight * (wanted + 1e-15 * problem.spread):
             if share == 1:
-                return _Reached(point + move, here, step, True)
+                return Reached(point + move, here, step, True)
             share = 1.0
             continue
         share = 1.0
@@ -132,7 +129,7 @@ def _descend(
                 break
             share *= min(max(gain / (gain + rise), 0.1), 0.6)
             if not share > 1e-12:
-                return _Reached(point, here, step, share > 0)
+                return Reached(point, here, step, share > 0)
         point = point + share * move
         if problem.curvature_cost:
             setbacks += 1 + (share < 1) if gain > gain_before / 5 else 0
@@ -142,7 +139,7 @@ def _descend(
                 recent.append((share * move, turn))
         here = there
         damping = max(damping / 10, _LEAST_DAMPING) if share == 1 else min(damping / share, 1)
-    return _Reached(point, here, steps, False)
+    return Reached(point, here, steps, False)
 
 
 def _factor(curvature: Floats, ridge: float) -> Floats:
