@@ -19,6 +19,7 @@ from fitline.linear.descent.history import (
     as_weights,
     centres_and_scales,
     in_data_units,
+    unscaled,
 )
 from fitline.linear.descent.online import Learner, Rule
 from fitline.linear.fits import LinearFit
@@ -91,7 +92,7 @@ class BatchDescent(_Descent):
             training.summary,
             rate=settings[RATE],
             start=_start(training, settings),
-            standardise=not settings[RAW],
+            scaling=unscaled(training.summary.columns) if settings[RAW] else None,
             l1=l1 * scales,
             l2=l2 * scales**2,
             steps=settings[STEPS] or MOST_STEPS,
@@ -117,7 +118,7 @@ class OnlineDescent(_Descent):
                 raise FitlineError(
                     "λ is for standardised columns, so sgd cannot take it with --raw."
                 )
-            centres, scales = np.zeros_like(centres), np.ones_like(scales)
+            centres, scales = unscaled(len(scales))
         start = _start(training, settings)
         rule = Rule("constant" if settings[RATE] else "auto", settings[RATE] or 0.0, l1=l1, l2=l2)
         learner = Learner(rule, len(scales), None if start is None else as_fit(start))

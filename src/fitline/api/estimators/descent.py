@@ -1,7 +1,6 @@
 """Batch and online gradient descent as scikit-learn estimators."""
 
 import warnings
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -11,16 +10,19 @@ from sklearn.exceptions import ConvergenceWarning
 from fitline.api.estimators.shared.base import LinearRegressor
 from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
-from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.linear.descent.gradient import MOST_STEPS, TOLERANCE, descend
 from fitline.linear.descent.history import (
     Descended,
+    DivergenceError,
+    Scaling,
     centres_and_scales,
     in_data_units,
     in_scaled_units,
+    unscaled,
 )
-from fitline.linear.summary.moments import is_wide, summarize
+from fitline.linear.fits import LinearFit
+from fitline.linear.summary.moments import Summary, is_wide, summarize
 
 AUTO = StrOptions({"auto"})
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
@@ -56,11 +58,7 @@ class DescentRegressor(LinearRegressor):
         return self.standardize != "auto" and bool(self.standardize)
 
     def _starts(
-        self,
-        coef_init: Any,
-        intercept_init: Any,
-        targets: int,
-        scaling: tuple[Floats, Floats] | None,
+        self, coef_init: Any, intercept_init: Any, targets: int, scaling: Scaling | None
     ) -> list[Any]:
         """Each target's starting intercept and coefficients in the data's units, or `None`."""
         given = coef_init is not None or intercept_init is not None
@@ -77,22 +75,30 @@ class DescentRegressor(LinearRegressor):
                     )
                 place[:] = np.reshape(part, place.shape)
         starts[:, 0] *= self.fit_intercept
-        return list(in_data_units(starts, *scaling) if given and scaling else starts)
+        return list(
+            in_data_units(starts, *scaling)
+            if given and scaling and self._in_scaled_units
+            else starts
+        )
+
+    def _show(self, fits: list[LinearFit]) -> None:
+        coefficients = np.array([fit.coefficients for fit in fits])
+        intercepts = np.array([fit.intercept for fit in fits])
+        self._set_coefficients(coefficients, intercepts, flat=len(fits) == 1)
 
     def _keep(self, results: list[Descended]) -> None:
-        flat = len(results) == 1
-        coefficients = np.array([result.fit.coefficients for result in results])
-        intercepts = np.array([result.fit.intercept for result in results])
-        self._set_coefficients(coefficients, intercepts, flat=flat)
-        self.history_ = results[0].history if flat else [result.history for result in results]
+        self._show([result.fit for result in results])
+        histories = [result.history for result in results]
+        self.history_ = histories[0] if len(results) == 1 else histories
         self.n_iter_ = max(result.passes for result in results)
         if self.tol is not None and not all(result.converged for result in results):
             message = f"Descent had not converged after max_iter={self.max_iter}. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.startswith("_") or name.endswith("_")]:
-            if name in ("_learners", "_single", "_published") or not name.startswith("_"):
+        """Become unfitted again."""
+        for name in list(vars(self)):
+            if name.endswith("_") or name in ("_learners", "_single", "_published"):
                 delattr(self, name)
 
 
@@ -178,35 +184,35 @@ class GradientDescentRegressor(DescentRegressor):
         # A step on the products of many sparse columns would cost more than one on the rows.
         wide = is_wide(*x.shape) or (hasattr(x, "nnz") and x.shape[1] ** 2 > 10 * x.nnz + 10_000)
         summaries = [summarize(x, column, weights, wide=wide) for column in columns]
-        centres, scales = centres_and_scales(summaries[0], self.fit_intercept)
-        standardise = self._in_scaled_units or (self.standardize == "auto" and self.eta0 is None)
-        if not standardise:
-            centres, scales = np.zeros_like(centres), np.ones_like(scales)
-        scaling = (centres, scales) if self._in_scaled_units else None
+        if self._in_scaled_units or (self.standardize == "auto" and self.eta0 is None):
+            scaling = centres_and_scales(summaries[0], self.fit_intercept)
+        else:
+            scaling = unscaled(x.shape[1])
         starts = self._starts(coef_init, intercept_init, len(columns), scaling)
-        (l1, l2), results = self._penalties(), []
-        for summary, start in zip(summaries, starts, strict=True):
-            try:
-                result = descend(
-                    summary,
-                    rate=self.eta0,
-                    start=None
-                    if start is None
-                    else in_scaled_units(start[None], centres, scales)[0],
-                    standardise=standardise,
-                    l1=l1 / scales,
-                    l2=l2 / scales**2,
-                    fit_intercept=self.fit_intercept,
-                    steps=self.max_iter,
-                    tolerance=self.tol,
-                )
-            except FitlineError:
-                self._forget()
-                raise
-            if not scaling:
-                path = in_data_units(result.history.weights, centres, scales)
-                result = replace(result, history=replace(result.history, weights=path))
-            results.append(result)
+        try:
+            results = [
+                self._descend(*pair, scaling) for pair in zip(summaries, starts, strict=True)
+            ]
+        except DivergenceError:
+            self._forget()
+            raise
         self._keep(results)
         self.eta_ = results[0].rate
         return self
+
+    def _descend(self, summary: Summary, start: Any, scaling: Scaling) -> Descended:
+        (l1, l2), scales = self._penalties(), scaling[1]
+        result = descend(
+            summary,
+            rate=self.eta0,
+            start=None if start is None else in_scaled_units(start[None], *scaling)[0],
+            scaling=scaling,
+            l1=l1 / scales,
+            l2=l2 / scales**2,
+            fit_intercept=self.fit_intercept,
+            steps=self.max_iter,
+            tolerance=self.tol,
+        )
+        if self._in_scaled_units:
+            return result
+        return result.with_path(in_data_units(result.history.weights, *scaling))

@@ -1,9 +1,6 @@
 """Online gradient descent as a scikit-learn estimator."""
 
 import copy
-import math
-from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -14,18 +11,19 @@ from sklearn.utils import check_random_state
 from fitline.api.estimators.descent import AUTO, COUNT, NOT_NEGATIVE, DescentRegressor
 from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
-from fitline.arrays import Floats
+from fitline.arrays import Floats, weights_or_ones
 from fitline.errors import FitlineError
-from fitline.linear.descent.epochs import EarlyStopping, descend_online, feed_of
+from fitline.linear.descent.epochs import EarlyStopping, Feed, descend_online, feed_of, hold_out
 from fitline.linear.descent.history import (
+    Descended,
     DivergenceError,
+    Scaling,
     as_fit,
     centres_and_scales,
     in_scaled_units,
 )
 from fitline.linear.descent.online import LOSSES, Learner, Rule, check_usable
 from fitline.linear.descent.single_rows import SingleRows
-from fitline.linear.fits import LinearFit
 from fitline.linear.summary.moments import summarize
 
 _SCHEDULES = {"auto", "constant", "optimal", "invscaling", "adaptive", "pa1", "pa2"}
@@ -181,34 +179,34 @@ class SGDRegressor(DescentRegressor):
         x, target, weights = self._fit_input(X, y, sample_weight, finite=False)
         columns, scaling = target.reshape(len(target), -1).T, self._scaling(x, weights)
         starts = self._starts(coef_init, intercept_init, len(columns), scaling)
-        stopping = EarlyStopping(
-            self.max_iter, self.tol, self.n_iter_no_change, self.learning_rate == "adaptive"
-        )
         learners = [self._start(x.shape[1], start, scaling) for start in starts]
-        results = []
-        for learner, column in zip(learners, columns, strict=True):
-            random, shares, judge = self._random(0), weights, None
-            if self.early_stopping:
-                shares, judge = self._held_out(x, column, weights, random)
-            shares = None if shares is None else learner.relative(shares)
-            feed = feed_of(learner, x, column, shares, random if self.shuffle else None)
-            try:
-                result = descend_online(learner, feed, stopping, judge)
-            except FitlineError:
-                self._forget()
-                raise
-            if scaling:
-                path = in_scaled_units(result.history.weights, *scaling)
-                result = replace(result, history=replace(result.history, weights=path))
-            results.append(result)
-            if self.verbose:
-                for steps, loss in zip(
-                    result.history.steps[1:], result.history.losses[1:], strict=True
-                ):
-                    print(f"{steps} steps, mean loss {loss:.6g}")
+        try:
+            results = [
+                self._descend(learner, x, column, weights, scaling)
+                for learner, column in zip(learners, columns, strict=True)
+            ]
+        except FitlineError:
+            self._forget()
+            raise
         self._learners, self._single = learners, None
         self._keep(results)
         return self
+
+    def _descend(
+        self, learner: Learner, x: Any, y: Floats, weights: Floats | None, scaling: Scaling | None
+    ) -> Descended:
+        random, judge = self._random(0), None
+        if self.early_stopping:
+            weights, judge = hold_out(x, y, weights, self.validation_fraction, random)
+        slows_down = self.learning_rate == "adaptive"
+        stopping = EarlyStopping(self.max_iter, self.tol, self.n_iter_no_change, slows_down)
+        feed = _weighed_feed(learner, x, y, weights, random if self.shuffle else None)
+        result = descend_online(learner, feed, stopping, judge)
+        path = result.history
+        if self.verbose:
+            for steps, loss in zip(path.steps[1:], path.losses[1:], strict=True):
+                print(f"{steps} steps, mean loss {loss:.6g}")
+        return result.with_path(in_scaled_units(path.weights, *scaling)) if scaling else result
 
     @documented
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -242,9 +240,7 @@ class SGDRegressor(DescentRegressor):
                 learner.move_to(as_fit(start))
             learner.follow(self._rule())
             random = self._random(learner.steps) if self.shuffle and len(column) > 1 else None
-            shares = np.ones(len(column)) if weights is None and learner.weighted_rows else weights
-            shares = None if shares is None else learner.relative(shares)
-            feed_of(learner, x, column, shares, random).give(1)
+            _weighed_feed(learner, x, column, weights, random).give(1)
             try:
                 learner.check_divergence(len(column))
             except DivergenceError:
@@ -270,12 +266,8 @@ class SGDRegressor(DescentRegressor):
             Its weight.
         """
         single = self._single or self._single_rows(x)
-        if w is None:
-            w = 1.0 if single.learner.weighted_rows else None
-        elif not 0 <= w < math.inf:
-            raise FitlineError(f"A weight cannot be {w}. Use 0 to leave a row out.")
         try:
-            single.learn(x, y, 1.0 if w is None else single.learner.relative(w))
+            single.learn(x, y, w)
         except FitlineError as error:
             if isinstance(error, DivergenceError) or not single.learner.steps:
                 self._forget()
@@ -337,11 +329,7 @@ class SGDRegressor(DescentRegressor):
         return self._learners[0].steps + 1.0
 
     def _publish(self) -> Self:
-        fits = [learner.model() for learner in self._learners]
-        coefficients = np.array([fit.coefficients for fit in fits])
-        self._set_coefficients(
-            coefficients, np.array([fit.intercept for fit in fits]), flat=len(fits) == 1
-        )
+        self._show([learner.model() for learner in self._learners])
         return self
 
     def _set_coefficients(self, coefficients: Floats, intercepts: Floats, *, flat: bool) -> None:
@@ -379,13 +367,13 @@ class SGDRegressor(DescentRegressor):
             int(self.average) or None, self.half_life,
         )  # fmt: skip
 
-    def _scaling(self, x: Any, weights: Floats | None) -> tuple[Floats, Floats] | None:
+    def _scaling(self, x: Any, weights: Floats | None) -> Scaling | None:
         if not self._in_scaled_units:
             return None
         summary = summarize(x, np.zeros(x.shape[0]), weights, wide=True)
         return centres_and_scales(summary, self.fit_intercept)
 
-    def _start(self, columns: int, start: Any, scaling: tuple[Floats, Floats] | None) -> Learner:
+    def _start(self, columns: int, start: Any, scaling: Scaling | None) -> Learner:
         learner = Learner(self._rule(), columns, None if start is None else as_fit(start))
         if scaling and not learner.is_automatic:
             learner.standardise(*scaling)
@@ -396,22 +384,6 @@ class SGDRegressor(DescentRegressor):
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
         return np.random.default_rng([int(seed), steps])
-
-    def _held_out(
-        self, x: Any, y: Floats, weights: Floats | None, random: np.random.Generator
-    ) -> tuple[Floats, Callable[[LinearFit], float]]:
-        """Weights that leave some rows out, and `1 - R²` on those rows."""
-        shares = np.ones(len(y)) if weights is None else weights.copy()
-        usable = np.flatnonzero(shares)
-        held = np.sort(
-            random.permutation(usable)[: math.ceil(self.validation_fraction * len(usable))]
-        )
-        if len(held) == len(usable):
-            raise FitlineError("Too few rows are left to train on. Lower validation_fraction.")
-        x, y, held_shares = x[held], y[held], shares[held]
-        spread = held_shares @ (y - np.average(y, weights=held_shares)) ** 2 or 1.0
-        shares[held] = 0
-        return shares, lambda fit: float(held_shares @ (y - fit.predict(x)) ** 2 / spread)
 
     def _single_rows(self, x: Any) -> SingleRows:
         self._check_parameters()
@@ -431,3 +403,10 @@ class SGDRegressor(DescentRegressor):
         self._learners[0].follow(self._rule())
         self._single = SingleRows(self._learners[0], names, is_first and names is not None)
         return self._single
+
+
+def _weighed_feed(learner: Learner, x: Any, y: Floats, weights: Floats | None, random: Any) -> Feed:
+    """Once any rows have had weights, a row without one has a weight of 1."""
+    if weights is not None or learner.weighted_rows:
+        weights = learner.relative(weights_or_ones(weights, len(y)))
+    return feed_of(learner, x, y, weights, random)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, weights_or_ones
 from fitline.budgets.descent import LEAST_ROWS_IN_A_ROUND, MOST_FIRST_PASSES
+from fitline.errors import FitlineError
 from fitline.linear.descent.history import Descended, Recorder, as_weights
 from fitline.linear.descent.online import Learner
 from fitline.linear.fits import LinearFit
@@ -67,6 +68,21 @@ def feed_of(
         return learner.loss(predict_rows(x, fit.coefficients, fit.intercept) - y, weights)
 
     return Feed(len(y), give, loss_of)
+
+
+def hold_out(
+    x: Any, y: Floats, weights: Floats | None, share: float, random: np.random.Generator
+) -> tuple[Floats, Callable[[LinearFit], float]]:
+    """Weights that leave out a share of the rows, and `1 - R²` on those rows."""
+    kept = weights_or_ones(weights, len(y)).copy()
+    usable = np.flatnonzero(kept)
+    held = np.sort(random.permutation(usable)[: math.ceil(share * len(usable))])
+    if len(held) == len(usable):
+        raise FitlineError("Too few rows are left to train on. Lower validation_fraction.")
+    x, y, held_weights = x[held], y[held], kept[held]
+    spread = held_weights @ (y - np.average(y, weights=held_weights)) ** 2 or 1.0
+    kept[held] = 0
+    return kept, lambda fit: float(held_weights @ (y - fit.predict(x)) ** 2 / spread)
 
 
 def descend_online(

@@ -6,9 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.kernels.solvers import gradient as kernel
 from fitline.linear.descent.history import (
     Descended,
     Recorder,
+    Scaling,
     as_fit,
     centres_and_scales,
     divergence,
@@ -21,32 +23,16 @@ MOST_STEPS = 100_000
 TOLERANCE = 1e-11
 
 
-class _SquaredLoss:
-    """`J` and its gradient, for an intercept and coefficients on `(x - centres) / scales`."""
-
-    def __init__(self, summary: Summary, centres: Floats, scales: Floats, intercept: bool) -> None:
-        self.means = np.concatenate([[float(intercept)], (summary.x_mean - centres) / scales])
-        self.y_mean, self.y_variance = summary.y_mean[0], summary.yy[0] / summary.weight
-        factors = np.concatenate([[0], (summary.x_squares > 0) / scales])
-        self.spread, self.pull = _covariances(summary, factors)
-        variances = np.concatenate([[0], summary.x_squares / summary.weight]) * factors**2
-        self.sizes = np.sqrt(variances + self.means**2)
-
-    def __call__(self, weights: Floats) -> tuple[float, Floats]:
-        bias, slope = self.means @ weights - self.y_mean, self.spread(weights) - self.pull
-        loss = max(self.y_variance + weights @ (slope - self.pull), 0) + bias * bias
-        return loss / 2, slope + bias * self.means
-
-    def largest_curvature(self) -> float:
-        """By power iteration. Rates above 2 over this diverge."""
-        direction, size = np.random.default_rng(0).standard_normal(len(self.means)), 0.0
-        for done in range(200):
-            direction = self.spread(direction) + (self.means @ direction) * self.means
-            before, size = size, math.hypot(*direction)
-            if not size or (done > 8 and size < 1.001 * before):
-                break
-            direction /= size
-        return max(size, self.sizes.max() ** 2) or 1.0
+def _largest_curvature(spread: Callable[[Floats], Floats], means: Floats, sizes: Floats) -> float:
+    """By power iteration. Rates above 2 over this diverge."""
+    direction, size = np.random.default_rng(0).standard_normal(len(means)), 0.0
+    for done in range(200):
+        direction = spread(direction) + (means @ direction) * means
+        before, size = size, math.hypot(*direction.tolist())
+        if not size or (done > 8 and size < 1.001 * before):
+            break
+        direction /= size
+    return max(size, float(sizes.max()) ** 2) or 1.0
 
 
 def _covariances(summary: Summary, factors: Floats) -> tuple[Callable[[Floats], Floats], Floats]:
@@ -74,7 +60,7 @@ def descend(
     *,
     rate: float | None = None,
     start: Floats | None = None,
-    standardise: bool = True,
+    scaling: Scaling | None = None,
     l1: float | Floats = 0.0,
     l2: float | Floats = 0.0,
     fit_intercept: bool = True,
@@ -83,53 +69,46 @@ def descend(
 ) -> Descended:
     """Minimise `J + Σ l1 |w| + Σ l2 w² / 2`. The result's fit is in the data's units.
 
-    The rate, the start (intercept first), the penalties and the history refer to the standardised
-    columns, or without `standardise` to those given. With a rate, the steps are the textbook's.
+    The rate, the start (intercept first), the penalties and the history refer to the columns after
+    the `scaling`, which by default standardises them. With a rate, the steps are the textbook's.
     Without one they are the largest safe ones, with Nesterov's momentum.
     """
-    centres, scales = centres_and_scales(summary, fit_intercept)
-    if not standardise:
-        centres, scales = np.zeros_like(centres), np.ones_like(scales)
-    loss_at = _SquaredLoss(summary, centres, scales, fit_intercept)
-    l1s, l2s = np.zeros((2, summary.columns + 1))
-    l1s[1:], l2s[1:] = l1, l2
-    automatic, penalised = rate is None, bool(l1s.any() or l2s.any())
-    rate = rate or 1 / loss_at.largest_curvature()
+    centres, scales = scaling or centres_and_scales(summary, fit_intercept)
+    table = np.zeros((kernel.TABLE_SIZE, summary.columns + 1))
+    means, factors = table[kernel.MEAN], np.append(0.0, (summary.x_squares > 0) / scales)
+    means[0], means[1:] = fit_intercept, (summary.x_mean - centres) / scales
+    spread, table[kernel.PULL] = _covariances(summary, factors)
+    table[kernel.L1, 1:], table[kernel.L2, 1:] = l1, l2
+    sizes = np.sqrt(np.append(0.0, summary.x_squares / summary.weight) * factors**2 + means**2)
+    y_mean, y_variance = float(summary.y_mean[0]), float(summary.yy[0] / summary.weight)
+    automatic, rate = rate is None, float(rate or 1 / _largest_curvature(spread, means, sizes))
+    # Stop when the slope along every column is a negligible share of the target's spread.
+    y_size = math.sqrt(y_variance + (not fit_intercept) * y_mean**2)
+    table[kernel.LEAST_MOVE] = rate * (tolerance or 0) * y_size * np.where(sizes > 0, sizes, 1)
+
     weights = np.zeros(summary.columns + 1) if start is None else start.astype(float)
     if not fit_intercept or (automatic and start is None):
-        weights[0] = fit_intercept * loss_at.y_mean
-    # Stop when the slope along every column is a negligible share of the target's spread.
-    y_size = math.sqrt(loss_at.y_variance + (not fit_intercept) * loss_at.y_mean**2)
-    least_move = rate * (tolerance or 0) * y_size * np.where(loss_at.sizes > 0, loss_at.sizes, 1)
-
-    def objective(weights: Floats) -> tuple[float, Floats]:
-        loss, slope = loss_at(weights)
-        return loss + float(penalised and l1s @ abs(weights) + l2s @ weights**2 / 2), slope
-
-    recorder, (loss, slope) = Recorder(), objective(weights)
-    recorder.add(0, weights, loss)
-    lowest, rounding = loss, 1e-9 * (loss + loss_at.y_variance) + 1e-24 * loss_at.y_mean**2
-    ahead, slope_ahead, run, converged, step = weights, slope, 0, False, 0
+        weights[0] = fit_intercept * y_mean
+    recorder, lowest, run, converged = Recorder(), math.inf, 0, False
     with np.errstate(over="ignore", invalid="ignore"):
-        while step < steps and not converged:
-            moved = ahead - rate * slope_ahead
-            if penalised:
-                moved -= 0 if automatic else rate * l2s * ahead
-                moved -= np.clip(moved, -rate * l1s, rate * l1s)
-                moved /= 1 + rate * l2s if automatic else 1
-            move, change, slope_before = moved - ahead, moved - weights, slope
-            weights, step, (loss, slope) = moved, step + 1, objective(moved)
-            recorder.add(step, weights, loss)
-            converged = tolerance is not None and bool(
-                (abs(move) <= least_move + 4e-16 * abs(weights)).all()
+        for step in range(steps + 1):
+            moved = np.empty(len(weights))
+            loss, run, is_still = kernel.take_step(
+                table, weights, spread(weights), moved, y_mean, y_variance, rate, automatic, run
             )
-            if automatic:
-                run = run + 1 if move @ change > 0 else 0  # Momentum that misleads is dropped.
-                push = run / (run + 3)
-                ahead, slope_ahead = weights + push * change, slope + push * (slope - slope_before)
-            elif loss <= lowest + rounding:  # At any rate that converges, no step raises it.
-                ahead, slope_ahead, lowest = weights, slope, min(lowest, loss)
-            else:
-                raise divergence(rate, 1 / (loss_at.largest_curvature() + l2s.max()))
+            recorder.add(step, weights, loss)
+            if not step:
+                rounding = 1e-9 * (loss + y_variance) + 1e-24 * y_mean**2
+            if not (
+                automatic or loss <= lowest + rounding
+            ):  # A rate that converges never raises it.
+                raise divergence(rate, 1 / (_largest_curvature(spread, means, sizes) + np.max(l2)))
+            if converged or step == steps:
+                break
+            weights, lowest, converged = (
+                moved,
+                min(lowest, loss),
+                is_still and tolerance is not None,
+            )
     fit = as_fit(in_data_units(weights[None], centres, scales)[0])
     return Descended(fit, recorder.history(), rate, step, converged)

@@ -1,7 +1,8 @@
 """What batch and online descent have in common."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from fitline.budgets.descent import HISTORY_VALUES
 from fitline.errors import FitlineError
 from fitline.linear.fits import LinearFit
 from fitline.linear.summary.moments import Summary
+
+Scaling: TypeAlias = tuple[Floats, Floats]
+"""Centres and scales, which turn the columns into `(x - centres) / scales`."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,9 @@ class Descended:
     """The last one used."""
     passes: int
     converged: bool
+
+    def with_path(self, weights: Floats) -> "Descended":
+        return replace(self, history=replace(self.history, weights=weights))
 
 
 class Recorder:
@@ -64,7 +71,7 @@ def divergence(rate: float, safe: float) -> DivergenceError:
     )
 
 
-def centres_and_scales(summary: Summary, fit_intercept: bool = True) -> tuple[Floats, Floats]:
+def centres_and_scales(summary: Summary, fit_intercept: bool = True) -> Scaling:
     """What standardises the columns, whatever the unit of the weights.
 
     A constant column is left unscaled. Without an intercept, none can be centred.
@@ -73,6 +80,10 @@ def centres_and_scales(summary: Summary, fit_intercept: bool = True) -> tuple[Fl
     centres = summary.x_mean if fit_intercept else np.zeros(summary.columns)
     scales = np.sqrt(variances + (summary.x_mean - centres) ** 2)
     return centres, np.where(scales > 0, scales, 1.0)
+
+
+def unscaled(columns: int) -> Scaling:
+    return np.zeros(columns), np.ones(columns)
 
 
 def in_scaled_units(weights: Floats, centres: Floats, scales: Floats) -> Floats:

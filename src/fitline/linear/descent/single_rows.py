@@ -1,7 +1,9 @@
 """Hands a learner one row at a time, as a sequence or a dict, in about a microsecond."""
 
+import math
 import struct
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from operator import itemgetter
 from typing import Any
 
@@ -22,9 +24,7 @@ class SingleRows:
     def __init__(self, learner: Learner, names: Sequence[Any] | None, open: bool) -> None:
         self.learner, self.open = learner, open
         self.places = {name: place for place, name in enumerate(() if names is None else names)}
-        self._always = [
-            name for name, held in zip(self.places, learner.centred, strict=False) if held
-        ]
+        self._always = list(compress(self.places, learner.centred)) if open else []
         # The quick way is for rows that hold exactly the columns there are now.
         self._width, self.has_grown = learner.columns, False
         self._pack = struct.Struct(f"{self._width + 2}d").pack
@@ -33,8 +33,13 @@ class SingleRows:
     def __reduce__(self) -> tuple[Any, ...]:
         return SingleRows, (self.learner, list(self.places), self.open)
 
-    def learn(self, x: Any, y: float, weight: float) -> None:
-        learner, row = self.learner, self._packed(x, y, weight)
+    def learn(self, x: Any, y: float, given: float | None) -> None:
+        learner, weight = self.learner, 1.0 if given is None else given
+        if given is not None or learner.weighted_rows:
+            if not 0 <= weight < math.inf:
+                raise FitlineError(f"A weight cannot be {weight}. Use 0 to leave a row out.")
+            weight = learner.relative(weight)
+        row = self._packed(x, y, weight)
         if row is None:
             self._learn_sparse(x, y, weight)
         elif not learn_row(learner.state, learner.table, learner.moments, row):
@@ -86,7 +91,7 @@ class SingleRows:
                     f"The row has {len(values)} values, but the model has {self.learner.columns}."
                 )
             return values, np.arange(len(values), dtype=np.int32)
-        x = dict.fromkeys(self._always if self.open else (), 0.0) | dict(x)
+        x = dict.fromkeys(self._always, 0.0) | dict(x)
         if not (self.open or places):
             raise FitlineError("The model's columns have no names, so give the row as a sequence.")
         if not self.open and x.keys() != places.keys():
@@ -98,9 +103,7 @@ class SingleRows:
             self.learner.add_columns(len(new))
             self._width, self.has_grown = -1, True
         columns = np.array([places.get(name, -1) for name in x], np.int32)
-        return (
-            (values, columns) if grow or not new else (values[columns >= 0], columns[columns >= 0])
-        )
+        return values[columns >= 0], columns[columns >= 0]
 
 
 def _numbers(values: Any) -> Floats:
