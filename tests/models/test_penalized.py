@@ -10,10 +10,10 @@ from sklearn import linear_model
 
 import fitline
 from fitline.linear.penalized.standardised import (
+    best_strength,
     fit_penalized,
     penalized_curve,
     penalized_path,
-    tune_penalized,
 )
 from fitline.linear.summary.moments import is_wide, merged, summarize, summarize_groups
 
@@ -45,7 +45,7 @@ def test_without_a_penalty_the_prostate_table_is_reproduced(ratio):
     x = table.iloc[:, 1:9]
     x, y, train = ((x - x.mean()) / x.std()).to_numpy(), table.lpsa.to_numpy(), table.train == "T"
     book = values["ESL_table_3.3_LS"]["values"]
-    fit = fit_penalized(summarize(x[train], y[train]), ratio, 1e-13)
+    fit = fit_penalized(summarize(x[train], y[train]), ratio, 1e-13).last
     assert_allclose([fit.intercept, *fit.coefficients], list(book.values())[:9], rtol=1e-9)
     assert np.mean((y - fit.predict(x))[~train] ** 2) == pytest.approx(book["test_error"])
 
@@ -62,7 +62,7 @@ def test_lambda_is_scikit_learns_alpha_on_standardised_columns(ratio, columns):
         theirs = linear_model.ElasticNet(strength * (2 - ratio), **options)
         theirs = theirs if ratio else linear_model.Ridge(2 * 40 * strength)
         assert_allclose(coefficients * 1e3 * sd, theirs.fit(x / sd, y).coef_, atol=1e-8)
-        assert_allclose(fit_penalized(summary, ratio, strength).coefficients, coefficients)
+        assert_allclose(fit_penalized(summary, ratio, strength).last.coefficients, coefficients)
 
 
 @pytest.mark.parametrize("ratio", RATIOS.values())
@@ -72,9 +72,9 @@ def test_the_curve_holds_the_errors_of_fits_scaled_within_each_split(ratio, colu
     whole, splits = folds(x, y)
     curve = penalized_curve(whole, splits, ratio)
     held, at = np.arange(42) % 4 == 1, curve.best()
-    fit = fit_penalized(summarize(x[~held], y[~held]), ratio, curve.values[at])
+    fit = fit_penalized(summarize(x[~held], y[~held]), ratio, curve.values[at]).last
     assert curve.errors[1, at] == pytest.approx(np.mean((y - fit.predict(x))[held] ** 2))
-    assert tune_penalized(whole, splits, ratio)[1] == curve.values[at]
+    assert best_strength(whole, splits, ratio) == curve.values[at]
 
 
 @pytest.mark.parametrize("ratio", RATIOS.values())
@@ -82,7 +82,8 @@ def test_the_curve_holds_the_errors_of_fits_scaled_within_each_split(ratio, colu
 def test_tuning_finds_a_clear_signal_in_any_units(ratio, unit):
     x, noise = correlated(100, 3, nonzero=0)
     y = unit * (x @ [1000, 1, -2] + noise / 100)
-    fit, _ = tune_penalized(*folds(x * [1e-9, 1, 1e9], y), ratio)
+    whole, splits = folds(x * [1e-9, 1, 1e9], y)
+    fit = fit_penalized(whole, ratio, best_strength(whole, splits, ratio)).last
     assert_allclose(fit.coefficients * [1e-9, 1, 1e9] / unit, [1000, 1, -2], rtol=0.01)
 
 

@@ -60,7 +60,7 @@ def batches() -> list[list[Call]]:
         (terms.add_by_bin, (i1, i1, f1, f1, f2, f3)),
         (huber.solve_within, (f2, f1, 0.0, 0.0)),
         (huber.weigh_rows, (f1, f1, read_only(f1), 0.0, 0.0, 0.0, f1, f1)),
-        (elimination.eliminate, (f3, f2, f2, b1, 0, 0, 0, 0)),
+        (elimination.eliminate, (f3, f2, f2, b1, f2, 0, 0, 0, 0)),
         (doubled.add_rows, (f3, f3, i1, i1, f1)),
         (centring.centre, (f3, f1, f3, f3)),
         (smoothing.follow_trends, (f1, i1, i1, f2, i1, 0, f3, f3)),

@@ -8,7 +8,8 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.budgets.memory import PREDICTION_BLOCK_VALUES
 from fitline.budgets.solvers import DIRECT_PREDICTION_VALUES
-from fitline.execution.threads import parallel_map
+from fitline.budgets.threads import VALUES_FOR_A_THREAD
+from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.llvm.reading import READABLE, block_table
 from fitline.kernels.prediction import predict_blocks
@@ -59,3 +60,12 @@ def _in_runs(
     size = max(256, PREDICTION_BLOCK_VALUES // columns)
     runs = [slice(start, start + size) for start in range(0, rows, size)]
     return predicted, all(parallel_map(fill, runs, n_jobs))
+
+
+def vectors_times(vectors: Floats, x: Any) -> Floats:
+    """`vectors @ x` on our own threads: those of BLAS spin between calls, and slow the kernels."""
+    if is_sparse(x):
+        return np.asarray(vectors @ x)
+    runs = even_slices(x.shape[1], thread_count() if x.size > 2 * VALUES_FOR_A_THREAD else 1)
+    part = np.errstate(invalid="ignore")(lambda run: vectors @ x[:, run])
+    return np.concatenate(parallel_map(part, runs), axis=-1)

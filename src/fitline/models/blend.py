@@ -14,7 +14,8 @@ from fitline.models import registry
 from fitline.models.combination import Combination, FittedCombination, HeldOutErrors
 from fitline.models.kernel.model import FittedKernel
 from fitline.models.knn import FittedNeighbors
-from fitline.models.method import Chosen, Fitted, FittedLine
+from fitline.models.method import Chosen, Fitted
+from fitline.models.penalized import FittedPenalized
 from fitline.models.scoring import FoldModels
 from fitline.models.settings import Settings
 from fitline.models.smooth.model import FittedSmooth
@@ -36,8 +37,8 @@ _OWN_SPLITS = 2
 class FittedBlend(FittedCombination):
     weights: dict[str, float]
     """By the member's name, largest first. They are positive, and add up to 1."""
-    lasso: FittedLine | None = None
-    ridge: FittedLine | None = None
+    lasso: FittedPenalized | None = None
+    ridge: FittedPenalized | None = None
     terms: FittedTerms | None = None
     smooth: FittedSmooth | None = None
     knn: FittedNeighbors | None = None

@@ -1,14 +1,16 @@
 """Ridge, lasso and elastic net, with λ tuned on the summaries of the inner splits."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.linear.penalized.standardised import (
+    best_strength,
     fit_penalized,
     penalized_curve,
     penalized_path,
     penalty_grid,
-    tune_penalized,
 )
 from fitline.models.method import Chosen, Fitted, FittedLine, Method, Sweep
 from fitline.models.settings import Option, Parameter, Settings, number_that
@@ -31,8 +33,20 @@ def l1_ratio_of(settings: Settings) -> float:
     return 0.5 if (ratio := settings[L1_RATIO]) is None else ratio
 
 
+@dataclass(frozen=True)
+class FittedPenalized(FittedLine):
+    converged: bool = True
+
+    def notices(self) -> tuple[str, ...]:
+        stopped = (
+            f"The fit with λ = {self.chosen['lambda']:.3g} stopped before it had converged, so its "
+            "coefficients are not the best ones. Give a larger --lambda."
+        )
+        return () if self.converged else (stopped,)
+
+
 class Penalized(Method):
-    fitted = FittedLine
+    fitted = FittedPenalized
     parameter = PENALTY
     refits_quickly = True
 
@@ -47,13 +61,12 @@ class Penalized(Method):
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
         ratio, strength = self._l1_ratio(settings), settings[PENALTY]
         if strength is None:
-            line, strength = tune_penalized(training.summary, training.summary_splits(), ratio)
-        else:
-            line = fit_penalized(training.summary, ratio, strength)
+            strength = best_strength(training.summary, training.summary_splits(), ratio)
+        path = fit_penalized(training.summary, ratio, strength)
         chosen: Chosen = {"lambda": strength}
         if self._fixed_ratio is None:
             chosen["l1_ratio"] = ratio
-        return FittedLine(line, chosen)
+        return FittedPenalized(path.last, chosen, path.converged)
 
     def candidates(self, training: TrainingSet, settings: Settings) -> Floats:
         ratio, splits = self._l1_ratio(settings), training.summary_splits()

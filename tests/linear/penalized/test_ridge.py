@@ -74,6 +74,21 @@ def test_wide_rows(alpha, change):
     )
 
 
+@pytest.mark.parametrize("offset", [0, 100, 1e4])
+def test_wide_rows_far_from_the_origin_keep_their_digits(offset):
+    x, y = (values + offset for values in correlated(10, 130))
+    exact = dual_ridge(x, y, 1)
+    assert_allclose(Ridge().fit(x, y).coef_, exact[1:], rtol=0, atol=1e-12 * abs(exact[1:]).max())
+
+
+@pytest.mark.parametrize(("bad", "message"), [(np.nan, "X contains NaN"), (1e200, "overflow")])
+def test_large_sparse_input_is_checked(bad, message):
+    x, y = word_counts(3000, 2500)
+    x.data[7] = bad
+    with pytest.raises(FitlineError, match=message):
+        Ridge().fit(x, y)
+
+
 @given(
     shape=st.sampled_from([(30, 4), (6, 12), (10, 130)]),
     seed=st.integers(0, 1000),

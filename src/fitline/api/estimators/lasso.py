@@ -16,10 +16,11 @@ from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
 from fitline.api.estimators.shared.summarized import SummaryRegressor
 from fitline.arrays import Floats, weights_or_ones
 from fitline.errors import FitlineError
+from fitline.linear.fits import TargetFits
 from fitline.linear.penalized import search
 from fitline.linear.penalized.lasso import LassoSolver, Penalty, prefers_rows
 from fitline.linear.penalized.problem import Path, PenalizedProblem, SolverLimits, problem_of
-from fitline.linear.penalized.ridge import RidgeFit, ridge_of_rows, ridge_of_summary
+from fitline.linear.penalized.ridge import ridge_of_rows, ridge_of_summary
 from fitline.linear.summary.moments import Summary, WeightedRows
 
 
@@ -49,7 +50,7 @@ class L1Regressor(PenalizedRegressor):
     def _penalty(self, l1_ratio: float) -> Penalty:
         return Penalty(float(l1_ratio), 1 - float(l1_ratio), self.positive)
 
-    def _stopping(self, tolerance: float | None = None) -> SolverLimits:
+    def _limits(self, tolerance: float | None = None) -> SolverLimits:
         return SolverLimits(tolerance if self.tol is None else max(self.tol, 1e-13), self.max_iter)
 
     def _solve_path(
@@ -57,8 +58,8 @@ class L1Regressor(PenalizedRegressor):
         start: Floats | None = None,
     ) -> tuple[Path, Floats, int]:  # fmt: skip
         """The fits, their duality gaps and the steps taken."""
-        penalty, stopping = self._penalty(l1_ratio), self._stopping()
-        solver = LassoSolver(problem, penalty, target=target, start=start, stopping=stopping)
+        penalty, limits = self._penalty(l1_ratio), self._limits()
+        solver = LassoSolver(problem, penalty, target=target, start=start, limits=limits)
         path = solver.advance(alphas)
         warn_unless(solver.converged)
         return path, solver.gaps(path, alphas), max(solver.steps, 1)
@@ -123,19 +124,20 @@ class ElasticNet(L1Regressor, SummaryRegressor):
     def _is_ridge(self) -> bool:
         return not (self.alpha * self.l1_ratio or self.positive)
 
-    def _solve(self, summary: Summary) -> bool:
+    def _solve(self, summary: Summary, rows: WeightedRows | None) -> bool:
         if not self._is_ridge():
             return self._solve_problem(self._problem(summary))
         alphas = np.full(len(summary.y_mean), self.alpha * summary.weight)
-        return self._keep(ridge_of_summary(summary, alphas, fit_intercept=self.fit_intercept))
+        fits = ridge_of_summary(summary, alphas, fit_intercept=self.fit_intercept, rows=rows)
+        return self._keep(fits)
 
     def _solve_rows(self, rows: WeightedRows) -> bool:
         targets = rows.y.shape[1]
         if not self._is_ridge():
             return prefers_rows(rows.x, targets) and self._solve_problem(self._problem(rows))
         weight = weights_or_ones(rows.weights, len(rows.y)).sum()
-        alphas, stopping = np.full(targets, self.alpha * weight), self._stopping()
-        fit = ridge_of_rows(rows, alphas, fit_intercept=self.fit_intercept, stopping=stopping)
+        alphas, limits = np.full(targets, self.alpha * weight), self._limits()
+        fit = ridge_of_rows(rows, alphas, fit_intercept=self.fit_intercept, limits=limits)
         return fit is not None and self._keep(fit)
 
     def _solve_problem(self, problem: PenalizedProblem) -> bool:
@@ -150,15 +152,16 @@ class ElasticNet(L1Regressor, SummaryRegressor):
         paths, gaps, steps = zip(
             *search.over_splits(follow, range(targets), problem.columns), strict=True
         )
-        return self._keep(RidgeFit.of(paths), np.concatenate(gaps), list(steps))
+        return self._keep(
+            TargetFits.of([path.last for path in paths]), np.concatenate(gaps), list(steps)
+        )
 
-    def _keep(self, fit: RidgeFit, gaps: Any = None, steps: Any = None) -> bool:
-        warn_unless(fit.converged)
-        self._set_coefficients(fit.coefficients, fit.intercepts, flat=self._flat)
+    def _keep(self, fits: TargetFits, gaps: Any = None, steps: Any = None) -> bool:
         if gaps is None:
-            gaps, steps = np.zeros(len(fit.intercepts)), [max(fit.steps, 1)] * len(fit.intercepts)
+            gaps = np.zeros(len(fits.intercepts))
+            steps = [max(fits.steps, 1)] * len(gaps)
         self.dual_gap_, self.n_iter_ = (gaps[0], steps[0]) if len(gaps) == 1 else (gaps, steps)
-        return fit.trusted
+        return super()._keep(fits)
 
     @staticmethod
     @documented

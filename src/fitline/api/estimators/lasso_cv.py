@@ -141,9 +141,9 @@ class ElasticNetCV(L1Regressor, TunedRegressor):
         folds: Folds,
         ratios: Floats,
     ) -> list[ErrorCurve]:
-        curves, scorers, stopping = [], [], self._stopping(_FOLD_TOLERANCE)
+        curves, scorers, limits = [], [], self._limits(_FOLD_TOLERANCE)
         for penalty in map(self._penalty, ratios):
-            solvers = [LassoSolver(train, penalty, stopping=stopping) for train in trains]
+            solvers = [LassoSolver(train, penalty, limits=limits) for train in trains]
             paths = [solver.advance for solver in solvers]
             errors_at = search.held_out_errors(paths, folds.tests, whole.columns, self.n_jobs)
             grid = alpha_grid(whole, penalty, self.alphas, self.eps)

@@ -8,8 +8,7 @@ import numpy as np
 from sklearn import linear_model
 from sklearn.utils.validation import check_is_fitted
 
-from fitline.api.estimators.shared.base import Regressor, warn_unless
-from fitline.api.estimators.shared.dask_input import RowsOrSource
+from fitline.api.estimators.shared.base import Regressor
 from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.error_keys import RelatedRows
 from fitline.api.estimators.shared.input_checks import checked_features, checked_weights
@@ -20,7 +19,6 @@ from fitline.arrays import Floats
 from fitline.budgets.solvers import SPARSE_OLS_ITERATES_FROM_COLUMNS
 from fitline.errors import FitlineError
 from fitline.linear.covariance.choice import ErrorChoice
-from fitline.linear.fits import LinearFit
 from fitline.linear.ols import sparse
 from fitline.linear.ols.inference import Inference, infer
 from fitline.linear.ols.intervals import classical_intervals
@@ -81,6 +79,7 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
     }
 
     _solution: Solution | None = None
+    _unconverged = "Least squares did not converge on these sparse columns. Use Ridge."
 
     def __init__(
         self,
@@ -98,7 +97,7 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
         # These are larger than the summary, from which they are soon found again.
         return {**super().__getstate__(), "_solution": None, "_inferences": {}}
 
-    def _solve(self, summary: Summary) -> bool:
+    def _solve(self, summary: Summary, rows: WeightedRows | None) -> bool:
         centred = self._centred = self.fit_intercept
         self._inferences: dict[int, Inference] = {}
         self._residual_squares: Floats | None = None
@@ -113,7 +112,9 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
             intercepts, coefficients, rank = truncated(summary, solution, self.tol, centred)
         self._set_coefficients(coefficients, intercepts, flat=self._flat)
         self.rank_, self._restricted = rank, rank < solution.rank
-        return solution.trusted
+        if rows and not solution.trusted:
+            self._residual_squares = measured_squares(summary, solution, rows, self.n_jobs)
+        return solution.trusted or self._residual_squares is not None
 
     def _solved(self, summary: Summary) -> Solution:
         """The solution of the summary that `_solve` was last given."""
@@ -122,41 +123,26 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
     def _solve_positive(self, summary: Summary) -> bool:
         from fitline.linear.penalized.lasso import fit_nonnegative
 
-        free = None if summary.rows else solve(summary, fit_intercept=self.fit_intercept)
-        lines = [
-            LinearFit(free.intercepts[target], free.coefficients[target])
-            if free and (free.coefficients[target] >= 0).all()
-            else fit_nonnegative(summary, fit_intercept=self.fit_intercept, target=target)
-            for target in range(len(summary.y_mean))
-        ]
-        coefficients = np.array([line.coefficients for line in lines])
-        intercepts = np.array([line.intercept for line in lines])
-        self._set_coefficients(coefficients, intercepts, flat=self._flat)
-        return not (free and free.factor) or free.factor.coefficients_trusted
-
-    def _solve_beside(self, summary: Summary, data: RowsOrSource) -> bool:
-        return self._solve(summary) or summary.exact or self._measure_residuals(summary, data)
-
-    def _measure_residuals(self, summary: Summary, data: RowsOrSource) -> bool:
-        if isinstance(data, WeightedRows):
-            solution = self._solved(summary)
-            self._residual_squares = measured_squares(summary, solution, data, self.n_jobs)
-        return self._residual_squares is not None
+        fits = fit_nonnegative(summary, np.zeros(len(summary.y_mean)), self.fit_intercept)
+        trusted = True
+        if not summary.rows:  # Where no bound binds, least squares' own solver has more digits.
+            free = solve(summary, fit_intercept=self.fit_intercept)
+            own = (free.coefficients >= 0).all(axis=1)
+            fits.intercepts[own], fits.coefficients[own] = (
+                free.intercepts[own],
+                free.coefficients[own],
+            )
+            trusted = not free.factor or free.factor.coefficients_trusted
+        return self._keep(fits) and trusted
 
     def _solve_rows(self, rows: WeightedRows) -> bool:
         if not is_sparse(rows.x) or rows.x.shape[1] < SPARSE_OLS_ITERATES_FROM_COLUMNS:
             return False
-        summary = summarize(*rows, wide=True, n_jobs=self.n_jobs)
         self.__dict__.pop("rank_", None)
         if self.positive:
-            return self._solve_positive(summary)
-        found = sparse.solve_by_iteration(summary, self.fit_intercept, self.tol, self.n_jobs)
-        if found is None:
-            return False
-        intercepts, coefficients, converged = found
-        warn_unless(converged, "Least squares did not converge on these sparse columns. Use Ridge.")
-        self._set_coefficients(coefficients, intercepts, flat=self._flat)
-        return True
+            return self._solve_positive(summarize(*rows, wide=True, n_jobs=self.n_jobs))
+        fits = sparse.solve_by_iteration(rows, self.fit_intercept, self.tol, self.n_jobs)
+        return fits is not None and self._keep(fits)
 
     @property
     def singular_(self) -> Floats:

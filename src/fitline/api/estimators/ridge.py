@@ -5,10 +5,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fitline.api.estimators.shared.base import warn_unless
 from fitline.api.estimators.shared.dask_input import RowsOrSource
 from fitline.api.estimators.shared.docstrings import documented
-from fitline.api.estimators.shared.folds import Data, refuse_groups
+from fitline.api.estimators.shared.folds import refuse_groups
 from fitline.api.estimators.shared.penalized import (
     PenalizedRegressor,
     TunedRegressor,
@@ -26,10 +25,11 @@ from fitline.arrays import Floats, weights_or_ones
 from fitline.errors import FitlineError
 from fitline.evaluation.curve import ErrorCurve
 from fitline.execution.source import Source
+from fitline.linear.fits import TargetFits
 from fitline.linear.penalized import search
-from fitline.linear.penalized.lasso import LassoSolver, Penalty, prefers_rows
-from fitline.linear.penalized.problem import SolverLimits, problem_of
-from fitline.linear.penalized.ridge import RidgeFit, each_target, ridge_of_rows, ridge_of_summary
+from fitline.linear.penalized.lasso import fit_nonnegative, prefers_rows
+from fitline.linear.penalized.problem import SolverLimits
+from fitline.linear.penalized.ridge import each_target, ridge_of_rows, ridge_of_summary
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import Summary, WeightedRows
 
@@ -91,42 +91,27 @@ class Ridge(PenalizedRegressor, SummaryRegressor):
             raise FitlineError(f"There are {len(alphas)} values of alpha for {targets} targets.")
         return alphas.repeat(targets // len(alphas))
 
-    def _solve(self, summary: Summary) -> bool:
-        return self._solve_beside(summary, None)
-
-    def _solve_beside(self, summary: Summary, data: RowsOrSource | None) -> bool:
-        alphas = self._alphas(len(summary.y_mean))
+    def _solve(self, summary: Summary, rows: WeightedRows | None) -> bool:
+        alphas, centred = self._alphas(len(summary.y_mean)), self.fit_intercept
         if self.positive:
-            return self._keep(self._nonnegative(summary, alphas))
-        rows = data if isinstance(data, WeightedRows) else None
-        return self._keep(
-            ridge_of_summary(summary, alphas, fit_intercept=self.fit_intercept, rows=rows)
-        )
+            return self._keep(fit_nonnegative(summary, alphas, centred, self._limits()))
+        return self._keep(ridge_of_summary(summary, alphas, fit_intercept=centred, rows=rows))
 
     def _solve_rows(self, rows: WeightedRows) -> bool:
-        alphas, stopping = self._alphas(rows.y.shape[1]), SolverLimits(self.tol, self.max_iter)
+        alphas, centred = self._alphas(rows.y.shape[1]), self.fit_intercept
         if self.positive:
             on_rows = is_sparse(rows.x) and prefers_rows(rows.x, 1)
-            return on_rows and self._keep(self._nonnegative(rows, alphas))
-        fit = ridge_of_rows(rows, alphas, fit_intercept=self.fit_intercept, stopping=stopping)
-        return fit is not None and self._keep(fit)
+            return on_rows and self._keep(fit_nonnegative(rows, alphas, centred, self._limits()))
+        fits = ridge_of_rows(rows, alphas, fit_intercept=centred, limits=self._limits())
+        return fits is not None and self._keep(fits)
 
-    def _nonnegative(self, data: Data, alphas: Floats) -> RidgeFit:
-        problem = problem_of(data, fit_intercept=self.fit_intercept)
-        penalty, stopping = Penalty(0, 1, True), SolverLimits(self.tol, self.max_iter)
-        solvers = [
-            LassoSolver(problem, penalty, target=at, stopping=stopping) for at in range(len(alphas))
-        ]
-        l2 = alphas[:, None] / problem.weight
-        paths = [solver.advance(strength) for solver, strength in zip(solvers, l2, strict=True)]
-        return RidgeFit.of(paths, converged=all(solver.converged for solver in solvers))
+    def _limits(self) -> SolverLimits:
+        return SolverLimits(self.tol, self.max_iter)
 
-    def _keep(self, fit: RidgeFit) -> bool:
-        warn_unless(fit.converged)
-        self._set_coefficients(fit.coefficients, fit.intercepts, flat=self._flat)
-        self.n_iter_ = np.full(len(fit.intercepts), max(fit.steps, 1))
-        self.solver_ = "active_set" if self.positive else "sparse_cg" if fit.steps else "cholesky"
-        return fit.trusted
+    def _keep(self, fits: TargetFits) -> bool:
+        self.n_iter_ = np.full(len(fits.intercepts), max(fits.steps, 1))
+        self.solver_ = "active_set" if self.positive else "sparse_cg" if fits.steps else "cholesky"
+        return super()._keep(fits)
 
 
 @documented

@@ -13,6 +13,7 @@ def eliminate(
     residuals: Floats,
     noise: Floats,
     kept: Bools,
+    found: Floats,
     first: int,
     last: int,
     start: int,
@@ -21,8 +22,9 @@ def eliminate(
     """Gauss-Jordan elimination in the columns' own order, so that later ones are the redundant.
 
     Row `i` of `work` comes as the products of column `i` with the predictors, then its mean, and
-    `residuals` as the squares. Afterwards `work[i, :, :i]` is minus its coefficients on the kept
-    predictors before it, the last entry their intercept, and `residuals` the squares left over.
+    `residuals` as the squares. It leaves the squares of the residuals there, and in `found[i]`,
+    which comes as zeros, the coefficients on the kept predictors before it and then the intercept.
+    For a kept predictor it leaves the factors and the mean of its residual, scaled to length 1.
 
     A residual that errors in the columns could account for becomes exactly 0. The lengths of those
     errors are `noise[0]` when a predictor is regressed, and `noise[1]` when a target is.
@@ -51,3 +53,9 @@ def eliminate(
             residuals[0, i] = residuals[1, i] = 0.0
         if i < predictors:
             kept[i] = real
+        scale = 1.0
+        if real and i < predictors:
+            scale = found[i, i] = 1 / math.sqrt(residual[0])
+        for k in range(min(i, predictors)):
+            found[i, k] = row[0, k] * scale if real and i < predictors else 0.0 - row[0, k]
+        found[i, predictors] = row[0, predictors] * scale

@@ -1,4 +1,6 @@
-"""The sums of `products`, from the entries of a sparse matrix."""
+"""The sums of `products` from the entries of a sparse matrix, and conjugate gradients on it."""
+
+from typing import TypeAlias
 
 import numpy as np
 
@@ -6,6 +8,9 @@ from fitline.arrays import Array, Floats, Ints
 from fitline.kernels.doubled import add_product, two_sum
 from fitline.kernels.llvm.compiler import allocating_kernel, kernel, strict_helper, vector_kernel
 from fitline.kernels.summary.products import EXTRA, NOISE, exact_root, next_seed, place_of_square
+
+Csr: TypeAlias = tuple[Array, Array, Floats]
+"""Where each row starts, and the column and the value of each entry."""
 
 
 @strict_helper
@@ -24,7 +29,7 @@ def _add_pair(sums: Floats, i: int, j: int, values: Floats, a: int, b: int) -> N
 
 @allocating_kernel
 def add_sparse(
-    matrix: tuple[Array, Array, Floats],
+    matrix: Csr,
     y: Floats,
     weights: Floats,
     rows: Ints,
@@ -77,26 +82,36 @@ def add_sparse(
 
 
 @kernel
+def add_column_sums(
+    matrix: Csr, weights: Floats, start: int, stop: int, y: Floats, sums: Floats
+) -> None:
+    """Add each column's weighted sum, squares and products with the targets to its line."""
+    starts, indices, data = matrix
+    for row in range(start, stop):
+        first, last, weight = np.uint64(starts[row]), np.uint64(starts[row + 1]), weights[row]
+        for k in range(first, last):
+            sums[np.uint32(indices[k]), 0] += weight * data[k]
+            sums[np.uint32(indices[k]), 1] += weight * data[k] * data[k]
+        for target in range(y.shape[1]):
+            pull = weight * y[row, target]
+            for k in range(first, last):
+                sums[np.uint32(indices[k]), 2 + target] += pull * data[k]
+
+
+@kernel
 def add_normal_product(
-    matrix: tuple[Array, Array, Floats],
-    weights: Floats,
-    start: int,
-    stop: int,
-    vector: Floats,
-    offset: float,
-    result: Floats,
+    matrix: Csr, weights: Floats, start: int, stop: int, vector: Floats, offset: float, out: Floats
 ) -> float:
-    """Add `X' r` to `result` and return the sum of `r = weights * (X vector - offset)`."""
+    """Add `X' r` to `out` and return the sum of `r = weights * (X vector - offset)`."""
     starts, indices, data = matrix
     total = 0.0
     for row in range(start, stop):
         first, last, fitted = np.uint64(starts[row]), np.uint64(starts[row + 1]), -offset
         for k in range(first, last):
             fitted += data[k] * vector[np.uint32(indices[k])]
-        if len(weights):
-            fitted *= weights[row]
+        fitted *= weights[row]
         for k in range(first, last):
-            result[np.uint32(indices[k])] += fitted * data[k]
+            out[np.uint32(indices[k])] += fitted * data[k]
         total += fitted
     return total
 

@@ -44,6 +44,7 @@ from fitline.linear.categories.equations import LevelEquations
 from fitline.linear.categories.matrix import CodedMatrix
 from fitline.linear.categories.summary import CodedSummary, summarize_coded
 from fitline.linear.fits import LinearFit
+from fitline.linear.ols.factorization import largest_inflation
 from fitline.linear.ols.solution import Solution, solve
 from fitline.linear.summary.moments import Summary, needs_double_double, with_enough_precision
 
@@ -109,16 +110,12 @@ class Absorbed:
 
     def solve_again(self, products: Floats) -> Floats:
         """The coefficients of another target, given its centred products with every column."""
-        layout, root = self.summary.layout, self._inverse_root
-        sums, effects = products[layout.level_columns], self.partial.effects[:, : root.shape[1]]
-        slopes = root @ (products[layout.number_columns] - sums @ effects) @ root
+        assert self.solution.factor
+        layout, effects = self.summary.layout, self.partial.effects[:, : len(self.slopes)]
+        sums = products[layout.level_columns]
+        slopes = self.solution.factor.solve(products[layout.number_columns] - sums @ effects)
         levels = _about_zero(self.summary, self.equations.solve(sums[:, None]))[:, 0]
         return layout.spread(slopes, levels - effects @ slopes)
-
-    @cached_property
-    def _inverse_root(self) -> Floats:
-        assert self.solution.factor
-        return self.solution.factor.inverse().root
 
     @property
     def residual_squares(self) -> float:
@@ -212,7 +209,6 @@ def _kept_its_digits(fit: Absorbed, lengths: Floats) -> bool:
     assert factor
     if lengths[:count][~factor.kept].any():
         return False
-    inflation = ((factor.inverse().root * lengths[:count]) ** 2).sum(axis=0).max(initial=1)
     sizes = lengths[count:] ** 2 + fit.solution.coefficients**2 @ lengths[:count] ** 2
     cancels = sizes > _MOST_CANCELLATION * factor.residual_squares
-    return bool(inflation <= _MOST_CANCELLATION and not cancels.any())
+    return largest_inflation(factor, lengths) <= _MOST_CANCELLATION and not cancels.any()

@@ -34,7 +34,7 @@ def scored(
     factor = factorize(summary.stored, fit_intercept=glm.fit_intercept, ridge=glm.ridge * share)
     if not (factor.coefficients_trusted and factor.kept.all() and summary.x_squares.all()):
         return fit
-    root, centre, before = factor.inverse().root, summary.x_mean * glm.fit_intercept, 0.0
+    centre, before = summary.x_mean * glm.fit_intercept, 0.0
 
     @np.errstate(over="ignore", invalid="ignore")
     def slopes(rows: Observations) -> Floats:
@@ -48,7 +48,7 @@ def scored(
         if not np.isfinite(sums).all():
             break
         pulls = sums[1:] - share * glm.ridge * line.coefficients - sums[0] * centre
-        step = root @ pulls @ root
+        step = factor.solve(pulls)
         lift = (sums[0] / summary.weight - centre @ step) * glm.fit_intercept
         moved = float(abs(sample.along(LinearFit(lift, step))).max())
         if moved > (_SLOWEST * before if before else _LONGEST):

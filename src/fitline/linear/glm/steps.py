@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.execution.source import Source
-from fitline.linear.categories.absorption import SummaryStep, absorb
+from fitline.linear.categories.absorption import absorb
 from fitline.linear.categories.equations import LevelEquations
 from fitline.linear.categories.summary import CodedSummary, summarize_coded
 from fitline.linear.fits import LinearFit
@@ -16,11 +17,8 @@ from fitline.linear.glm.reweighting import Observations, Progress
 from fitline.linear.ols.solution import solve
 from fitline.linear.ols.sparse import NormalEquations
 from fitline.linear.penalized.ridge import ridge_of_rows
-from fitline.linear.summary.accumulation import Moments
 from fitline.linear.summary.columns import is_sparse
-from fitline.linear.summary.moments import Summary, WeightedRows, summarize
-
-_MOST_CANCELLATION = 1e6  # The sums of squares only scale the iterations, so few digits will do.
+from fitline.linear.summary.moments import WeightedRows, summarize
 
 Reweigh: TypeAlias = Callable[[Observations], tuple[Progress, WeightedRows | None]]
 Pass: TypeAlias = tuple[Progress, Callable[[], LinearFit] | None]
@@ -39,9 +37,9 @@ class StepSolver(ABC):
     def run(self, source: Source[Observations], reweigh: Reweigh, line: LinearFit) -> Pass:
         """One pass over the rows, which `reweigh` weighs at `line`."""
 
-    def _note_spreads(self, summary: Summary) -> None:
+    def _note_spreads(self, spreads: Floats) -> None:
         if isinstance(self.spreads, float):
-            self.spreads = summary.x_sd
+            self.spreads = spreads
 
 
 class FromSummary(StepSolver):
@@ -51,32 +49,35 @@ class FromSummary(StepSolver):
         self, ridge: float | Floats, fit_intercept: bool, *, shortest: bool = True
     ) -> None:
         super().__init__(ridge, fit_intercept)
-        self._shortest, self._exact = shortest, False
+        self._solve = partial(solve, fit_intercept=fit_intercept, ridge=ridge, shortest=shortest)
+        self._summarize: Callable[..., Any] = summarize
 
     def run(self, source: Source[Observations], reweigh: Reweigh, line: LinearFit) -> Pass:
-        exact = self._exact
-
-        def step(rows: Observations) -> tuple[Progress, Summary | None]:
-            progress, problem = reweigh(rows)
-            return progress, problem and summarize(*problem, exact=exact)
-
-        progress, summary = source.reduce(step, _merge, "Reweighting")
+        progress, summary = _summarized(source, reweigh, self._summarize)
         if summary is None:
             return progress, None
-        self._note_spreads(summary)
+        self._note_spreads(summary.x_sd)
+        again = partial(_summarized, source, reweigh)
+        return progress, partial(self._solved, summary, lambda step: again(step)[1])
 
-        def solved() -> LinearFit:
-            solution = solve(
-                summary, fit_intercept=self.fit_intercept, ridge=self.ridge, shortest=self._shortest
-            )
-            if exact or not solution.factor or solution.factor.coefficients_trusted:
-                return solution.fit
-            self._exact = True
-            _, again = self.run(source, reweigh, line)
-            assert again
-            return again()
+    def _solved(self, summary: Any, one_pass: Callable[..., Any]) -> LinearFit:
+        solution = self._solve(summary)
+        if solution.factor and not solution.factor.coefficients_trusted:
+            self._summarize = partial(summarize, exact=True)
+            solution = self._solve(one_pass(self._summarize))
+        return solution.fit
 
-        return progress, solved
+
+class FromCodedSummary(FromSummary):
+    """For a `CodedMatrix`. A penalty must be on every column or on none."""
+
+    def __init__(self, ridge: Floats) -> None:
+        super().__init__(ridge, fit_intercept=True)
+        self._summarize = summarize_coded
+
+    def _solved(self, summary: Any, one_pass: Callable[..., Any]) -> LinearFit:
+        ridge = np.asarray(self.ridge)
+        return _shrunk(summary, ridge) if ridge.any() else absorb(summary, one_pass).line
 
 
 class FromRows(StepSolver):
@@ -84,71 +85,42 @@ class FromRows(StepSolver):
 
     def __init__(self, ridge: float, fit_intercept: bool, tolerance: float) -> None:
         super().__init__(ridge, fit_intercept)
-        self._ridge, self._tolerance, self._iterates = ridge, tolerance, True
-        self._squared: Any = None
+        self._tolerance, self._iterates = tolerance, True
 
     def run(self, source: Source[Observations], reweigh: Reweigh, line: LinearFit) -> Pass:
         ((progress, problem),) = source.stream(reweigh)
-        return progress, problem and (lambda: self._solved(problem, line))
+        return progress, problem and partial(self._solved, problem, line)
 
     def _solved(self, problem: WeightedRows, line: LinearFit) -> LinearFit:
-        summary, ridge = self._diagonal_summary(problem), self._ridge
-        self._note_spreads(summary)
-        if self._iterates and is_sparse(problem.x) and summary.count > summary.columns:
-            equations = NormalEquations(summary, self.fit_intercept)
-            diagonal, steps = equations.squares + ridge, equations.budget()
-            found, self._iterates = equations.solve(
-                0, diagonal, self._tolerance, steps, ridge, line.coefficients
-            )
-            if self._iterates:
-                return LinearFit(float(equations.y_means[0] - found @ equations.means), found)
-        alphas = np.array([ridge])
-        if ridge and (fit := ridge_of_rows(problem, alphas, fit_intercept=self.fit_intercept)):
-            return LinearFit(float(fit.intercepts[0]), fit.coefficients[0])
-        return solve(summary, fit_intercept=self.fit_intercept, ridge=ridge).fit
-
-    def _diagonal_summary(self, problem: WeightedRows) -> Summary:
-        """For sparse rows, from two products, unless subtracting their sums would cancel."""
-        x, y, weights = problem
-        if is_sparse(x) and weights is not None:
-            if self._squared is None:
-                self._squared = type(x)((x.data**2, x.indices, x.indptr), x.shape)
-            weight = float(weights.sum())
-            means = np.append(weights @ x, weights @ y) / weight
-            raw = np.append(weights @ self._squared, weights @ y**2)
-            squares = raw - weight * means**2
-            if np.isfinite(raw).all() and (raw <= _MOST_CANCELLATION * squares)[:-1].all():
-                means, squares = np.outer([1, 0], means), np.outer([1, 0], squares)
-                count, no_products = int(np.count_nonzero(weights)), np.empty((len(raw), 1, 0))
-                moments = Moments(count, (weight, 0.0), 0.0, means, squares, 0 * means, no_products)
-                return Summary(moments, x.shape[1], problem)
-        return summarize(*problem, wide=True)
+        ridge, centred = float(self.ridge), self.fit_intercept
+        if self._iterates and is_sparse(problem.x):
+            equations = NormalEquations(problem, centred)
+            self._note_spreads(np.sqrt(equations.squares))
+            if equations.is_tall:
+                fit = equations.solve(0, ridge, self._tolerance, start=line.coefficients)
+                if equations.converged:
+                    return fit
+            self._iterates = False
+        if ridge and (fits := ridge_of_rows(problem, np.array([ridge]), fit_intercept=centred)):
+            return LinearFit(float(fits.intercepts[0]), fits.coefficients[0])
+        summary = summarize(*problem, wide=True)
+        self._note_spreads(summary.x_sd)
+        return solve(summary, fit_intercept=centred, ridge=ridge).fit
 
 
-class FromCodedSummary(StepSolver):
-    """As `FromSummary`, for a `CodedMatrix`. A penalty must be on every column or on none."""
+def _summarized(
+    source: Source[Observations], reweigh: Reweigh, summarize: Callable[..., Any]
+) -> tuple[Progress, Any]:
+    """One pass: the progress and, unless the loss is infinite, the summary of the next step."""
 
-    def __init__(self, ridge: Floats) -> None:
-        super().__init__(ridge, fit_intercept=True)
-        self._ridge = ridge
+    def step(rows: Observations) -> tuple[Progress, Any]:
+        progress, problem = reweigh(rows)
+        return progress, problem and summarize(*problem)
 
-    def run(self, source: Source[Observations], reweigh: Reweigh, line: LinearFit) -> Pass:
-        def one_pass(summarized: SummaryStep) -> tuple[Progress, Any]:
-            def step(rows: Observations) -> tuple[Progress, Summary | None]:
-                progress, problem = reweigh(rows)
-                if problem is None:
-                    return progress, None
-                return progress, summarized(problem.x, problem.y[:, 0], problem.weights)
+    def merge(a: tuple[Progress, Any], b: tuple[Progress, Any]) -> tuple[Progress, Any]:
+        return a[0].merge(b[0]), a[1] and b[1] and a[1].merge(b[1])
 
-            return source.reduce(step, _merge, "Reweighting")
-
-        progress, summary = one_pass(summarize_coded)
-        if summary is None:
-            return progress, None
-        self._note_spreads(summary)
-        if self._ridge.any():
-            return progress, lambda: _shrunk(summary, self._ridge)
-        return progress, lambda: absorb(summary, lambda step: one_pass(step)[1]).line
+    return source.reduce(step, merge, "Reweighting")
 
 
 def _shrunk(summary: CodedSummary, ridge: Floats) -> LinearFit:
@@ -168,9 +140,3 @@ def _shrunk(summary: CodedSummary, ridge: Floats) -> LinearFit:
     intercept = numbers.y_mean[0] + found[0] - numbers.x_mean @ found[1:]
     levels = effects[:, -1] - effects[:, :-1] @ found
     return LinearFit(float(intercept), layout.spread(found[1:], levels))
-
-
-def _merge(
-    earlier: tuple[Progress, Summary | None], later: tuple[Progress, Summary | None]
-) -> tuple[Progress, Summary | None]:
-    return earlier[0].merge(later[0]), earlier[1] and later[1] and earlier[1].merge(later[1])

@@ -46,24 +46,16 @@ class Factorization:
     residual_squares: Floats
     lengths: Floats
     """Of every predictor and target, centred if there is an intercept."""
-    coefficients_trusted: bool
-    residuals_trusted: bool
-    """Each is false when float64 products were not enough, so that exact ones would differ."""
     inverse: Callable[[], Inverse]
+    solve: Callable[[Floats], Floats]
+    """Multiplies by that inverse along the last axis, which is quicker than making it."""
+    coefficients_trusted: bool = True
+    residuals_trusted: bool = True
+    """Each is false when float64 products were not enough, so that exact ones would differ."""
 
     @property
     def trusted(self) -> bool:
         return self.coefficients_trusted and self.residuals_trusted
-
-
-class _Elimination(NamedTuple):
-    kept: Bools
-    coefficients: Floats
-    intercepts: Floats
-    residual_squares: Floats
-    inflation: float
-    """About the largest variance inflation factor."""
-    inverse: Callable[[], Inverse]
 
 
 def factorize(
@@ -88,13 +80,25 @@ def factorize(
     noise = np.empty((2, len(lengths)))
     noise[:] = lengths * (_SEEN_EXACTLY if parts == 2 else _SEEN_BY_FLOATS)
     noise[0] += _EPSILON * magnitudes
-    found = None
-    if parts == 1 and columns >= LAPACK_FROM_COLUMNS:
+    if parts == 2:
+        return _by_kernel(moments, lengths, noise)
+    by_lapack = None
+    if columns >= LAPACK_FROM_COLUMNS:
         with serial_blas() if columns < CHOLESKY_SIDE_FOR_BLAS_THREADS else nullcontext():
-            found = _by_lapack(moments, lengths, noise, penalised)
-    found = found or _by_kernel(moments, noise, judged=parts == 1)
-    trust = (True, True) if parts == 2 else _trusted(found, moments, lengths, magnitudes, penalised)
-    return Factorization(*found[:4], lengths, *trust, found.inverse)
+            by_lapack = _by_lapack(moments, lengths, noise, penalised)
+    if by_lapack:
+        found, inflation = by_lapack
+    else:
+        found = _by_kernel(moments, lengths, noise)
+        inflation = largest_inflation(found, lengths)
+    good, residuals_good = _trusted(found, inflation, moments, magnitudes, penalised)
+    return replace(found, coefficients_trusted=good, residuals_trusted=residuals_good)
+
+
+def largest_inflation(factor: Factorization, lengths: Floats) -> float:
+    """The largest variance inflation factor, were the columns of these lengths."""
+    scaled = factor.inverse().root * lengths[: len(factor.kept)]
+    return float((scaled**2).sum(axis=0).max(initial=1))
 
 
 def _check_no_underflow(moments: Moments) -> None:
@@ -122,10 +126,8 @@ def _with_ridge(moments: Moments, ridge: float | Floats) -> Moments:
     return replace(moments, products=products, squares=squares)
 
 
-def _eliminate(work: Floats, residuals: Floats, noise: Floats, kept: Bools) -> None:
+def _eliminate(run: Callable[[int, int, int, int], None], lines: int, columns: int) -> None:
     """Many columns go a few at a time, which stay in the cache while threads share the others."""
-    lines, columns = len(work), len(kept)
-    run = partial(eliminate, work, residuals, noise, kept)
     if lines * columns**2 < ELIMINATION_WORK_FOR_THREADS:
         run(0, columns, 0, lines)
         return
@@ -137,39 +139,31 @@ def _eliminate(work: Floats, residuals: Floats, noise: Floats, kept: Bools) -> N
         parallel_map(lambda span: run(*span), spans)
 
 
-def _by_kernel(moments: Moments, noise: Floats, *, judged: bool) -> _Elimination:
+def _by_kernel(moments: Moments, lengths: Floats, noise: Floats) -> Factorization:
     lines, parts, columns = moments.products.shape
-    work = np.zeros((lines, 2, columns + 1))
+    work, found = np.zeros((lines, 2, columns + 1)), np.zeros((lines, columns + 1))
     work[:, :parts, :columns], work[:, :, columns] = moments.products, moments.means.T
     residuals, kept = moments.squares.copy(), np.empty(columns, np.bool_)
-    _eliminate(work, residuals, noise, kept)
-    regressions = work[columns:, 0]
-    if not kept.all():
-        redundant = np.flatnonzero(~kept)
-        earlier = work[redundant, 0]
-        earlier[:, :columns] *= np.arange(columns) < redundant[:, None]
-        regressions = np.vstack([earlier, regressions])
+    _eliminate(partial(eliminate, work, residuals, noise, kept, found), lines, columns)
+    roots, regressions = found[:columns], found[columns:]
+    if np.count_nonzero(kept) < columns:
+        roots, regressions = roots[kept], np.vstack([roots[~kept], regressions])
+    coefficients, intercepts = regressions[:, :columns].copy(), regressions[:, columns].copy()
 
     def inverse() -> Inverse:
-        scales = residuals[0, :columns][kept] ** -0.5
-        lines = work[:columns, 0][kept]
-        own, places = kept.nonzero()[0][:, None], np.arange(columns)
-        unit = np.where(places < own, lines[:, :columns], places == own)
-        return Inverse(unit * scales[:, None], lines[:, columns] * scales)
+        return Inverse(roots[:, :columns].copy(), roots[:, columns].copy())
 
-    inflation = 1.0
-    if judged:
-        inflation = ((inverse().root ** 2).sum(axis=0) * moments.squares[0, :columns]).max(
-            initial=1
-        )
-    coefficients, intercepts = 0.0 - regressions[:, :columns], regressions[:, columns].copy()
-    return _Elimination(kept, coefficients, intercepts, residuals[0, columns:], inflation, inverse)
+    def solve(pulls: Floats) -> Floats:
+        return pulls @ roots[:, :columns].T @ roots[:, :columns]
+
+    left = residuals[0, columns:]
+    return Factorization(kept, coefficients, intercepts, left, lengths, inverse, solve)
 
 
 def _by_lapack(
     moments: Moments, lengths: Floats, noise: Floats, penalised: bool
-) -> _Elimination | None:
-    """Cholesky's factor in float64, or nothing if that fails."""
+) -> tuple[Factorization, float] | None:
+    """Cholesky's factor in float64 and about its `largest_inflation`, or nothing if that fails."""
     from scipy.linalg import lapack
 
     products, means = moments.products[:, 0], moments.means[0]
@@ -196,11 +190,18 @@ def _by_lapack(
         if not pivots.all():
             return None
     scales, others = lengths[:columns][kept], np.append(~kept, np.ones(len(means) - columns, bool))
-    pulls = (products[others][:, kept] / scales).T
-    solved = lapack.dpotrs(lower, pulls, lower=True)[0]
-    coefficients = np.zeros((len(solved.T), columns))
-    coefficients[:, kept] = solved.T / scales
-    left = (lengths[others] ** 2 - np.einsum("kt,kt->t", pulls, solved))[columns - len(scales) :]
+
+    def solve(pulls: Floats) -> Floats:
+        solved = np.zeros(pulls.shape)
+        solved[..., kept] = (
+            lapack.dpotrs(lower, (pulls[..., kept] / scales).T, lower=True)[0].T / scales
+        )
+        return solved
+
+    coefficients = solve(products[others])
+    left = lengths[columns:] ** 2 - np.vecdot(
+        coefficients[columns - len(scales) :], products[columns:]
+    )
     doubts = noise[1, columns:] + abs(coefficients[-len(left) :]) @ noise[1, :columns]
 
     def inverse() -> Inverse:
@@ -214,16 +215,17 @@ def _by_lapack(
         inflation = max(inflation, pivots.min() ** -2)
     intercepts = means[others] - coefficients @ means[:columns]
     left[left <= doubts**2] = 0
-    return _Elimination(kept, coefficients, intercepts, left, max(inflation, 1), inverse)
+    found = Factorization(kept, coefficients, intercepts, left, lengths, inverse, solve)
+    return found, max(inflation, 1)
 
 
 def _trusted(
-    found: _Elimination, moments: Moments, lengths: Floats, magnitudes: Floats, penalised: bool
+    found: Factorization, inflation: float, moments: Moments, magnitudes: Floats, penalised: bool
 ) -> tuple[bool, bool]:
     """Whether float64 was enough for the coefficients, and for the sums of squared residuals."""
-    if found.inflation > (_MOST_CANCELLATION if penalised else _MOST_INFLATION):
+    if inflation > (_MOST_CANCELLATION if penalised else _MOST_INFLATION):
         return False, False
-    columns, left = len(found.kept), found.residual_squares
+    columns, lengths, left = len(found.kept), found.lengths, found.residual_squares
     repeats, fits = found.coefficients[: -len(left)], found.coefficients[-len(left) :]
 
     def residuals_vanish(lines: Ints, coefficients: Floats) -> bool:
@@ -232,13 +234,13 @@ def _trusted(
         if lines[0] < columns:
             noise = _SEEN_BY_PROBES * lengths + 4 * _EPSILON * magnitudes
         else:  # Two probes can both be small by chance, so allow little more than rounding.
-            noise = min(_SEEN_BY_PROBES, 50 * _EPSILON * found.inflation) * lengths
+            noise = min(_SEEN_BY_PROBES, 50 * _EPSILON * inflation) * lengths
         return bool((abs(residuals) <= noise[lines] + abs(coefficients) @ noise[:columns]).all())
 
     if len(repeats) and not residuals_vanish(np.flatnonzero(~found.kept), repeats):
         return False, False
     size = lengths[columns:] ** 2 + fits**2 @ lengths[:columns] ** 2
-    doubtful = size * found.inflation > 2 * _MOST_CANCELLATION * left
+    doubtful = size * inflation > 2 * _MOST_CANCELLATION * left
     if penalised or not doubtful.any():
         return True, True
     lines = columns + np.flatnonzero(doubtful)

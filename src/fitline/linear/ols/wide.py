@@ -1,10 +1,12 @@
-"""The shortest least-squares solution when there are more columns than rows."""
+"""Ridge, and the shortest least-squares solution, when there are more columns than rows."""
 
 import numpy as np
 
 from fitline.arrays import Floats, weights_or_ones
-from fitline.linear.summary.columns import is_sparse
-from fitline.linear.summary.moments import Summary
+from fitline.linear.fits import TargetFits
+from fitline.linear.prediction import vectors_times
+from fitline.linear.summary.columns import check_finite, is_sparse
+from fitline.linear.summary.moments import Summary, WeightedRows, products_of
 
 _MOST_CONDITION = 1e9  # Of the rows' products, for which refinement converges at once.
 
@@ -12,11 +14,9 @@ _MOST_CONDITION = 1e9  # Of the rows' products, for which refinement converges a
 def shortest_solution(summary: Summary, fit_intercept: bool) -> tuple[Floats, Floats, int]:
     """The intercepts, coefficients and rank of a wide summary."""
     x, y = centred_rows(summary, fit_intercept)
-    coefficients, rank = _by_row_products(x, y), len(y)
-    if coefficients is None:
-        coefficients, rank = _by_singular_values(x, y)
-    intercepts = (summary.y_mean - summary.x_mean @ coefficients) * fit_intercept
-    return intercepts, np.ascontiguousarray(coefficients.T), rank
+    fits = by_row_products(WeightedRows(x, y, None), 0.0, fit_intercept=False) if len(y) else None
+    coefficients, rank = (fits.coefficients, len(y)) if fits else _by_singular_values(x, y)
+    return (summary.y_mean - coefficients @ summary.x_mean) * fit_intercept, coefficients, rank
 
 
 def centred_rows(summary: Summary, fit_intercept: bool) -> tuple[Floats, Floats]:
@@ -42,20 +42,37 @@ def _without_direction(rows: Floats, roots: Floats) -> Floats:
     return rows[1:]
 
 
-def _by_row_products(x: Floats, y: Floats) -> Floats | None:
-    """`x.T @ inv(x @ x.T) @ y`, unless the rows are close to dependent."""
+def by_row_products(rows: WeightedRows, ridge: float, *, fit_intercept: bool) -> TargetFits | None:
+    """`X'(XX' + ridge I)⁻¹ y` with no copy of `X`, unless the rows are close to dependent."""
     from scipy.linalg import lapack
 
-    if not len(x):
-        return np.zeros((x.shape[1], y.shape[1]))
-    products = x @ x.T
-    lower, failed = lapack.dpotrf(products, lower=True)
-    norm = abs(products).sum(axis=0).max()
-    if failed or lapack.dpocon(lower, norm, uplo="L")[0] * _MOST_CONDITION < 1:
+    x, y, weights = rows.x, rows.y, weights_or_ones(rows.weights, len(rows.y))
+    check_finite(y, "y")
+    roots, origin = np.sqrt(weights), y[weights.argmax()] * fit_intercept
+    products = products_of(x.T)
+    products *= np.outer(roots, roots)
+    norm, unit = abs(products).sum(axis=0).max(), roots / np.linalg.norm(roots) * fit_intercept
+    # The direction that centring empties gets a middling eigenvalue, on which nothing depends.
+    cross = products @ unit
+    cross -= (unit @ cross + products.trace() / len(y)) / 2 * unit
+    products -= np.array([cross, unit]).T @ np.array([unit, cross])
+    products[np.diag_indices_from(products)] += ridge
+    factor, failed = lapack.dpotrf(products.T, lower=True, overwrite_a=True)
+    if failed or not lapack.dpocon(factor, norm, uplo="L")[0] * _MOST_CONDITION >= 1:
         return None
-    coefficients: Floats = x.T @ lapack.dpotrs(lower, y, lower=True)[0]
-    coefficients += x.T @ lapack.dpotrs(lower, y - x @ coefficients, lower=True)[0]
-    return coefficients
+
+    def centred(values: Floats) -> Floats:
+        return np.asarray(values - np.outer(values @ unit, unit))
+
+    residuals = targets = (y - origin).T
+    duals, coefficients = np.zeros(targets.shape), np.zeros((len(targets), x.shape[1]))
+    for _ in range(2):  # The second turn wins back the digits that the products lost.
+        pulls = centred(residuals * roots) - ridge * duals
+        change = centred(lapack.dpotrs(factor, pulls.T, lower=True)[0].T)
+        duals += change
+        coefficients += vectors_times(change * roots, x)
+        residuals = targets - vectors_times(coefficients, x.T)
+    return TargetFits(origin + residuals @ unit**2, coefficients)
 
 
 def _by_singular_values(x: Floats, y: Floats) -> tuple[Floats, int]:
@@ -65,11 +82,11 @@ def _by_singular_values(x: Floats, y: Floats) -> tuple[Floats, int]:
     lengths = np.sqrt(np.einsum("ij,ij->j", x, x))
     triangle = np.linalg.qr((x / np.where(lengths > 0, lengths, 1)).T, mode="r")
     _, values, basis = np.linalg.svd(triangle)
-    basis = basis[values > 1e-13 * values[0]]
+    basis = basis[values > 1e-13 * values.max(initial=0)]
     coefficients = np.zeros((x.shape[1], y.shape[1]))
     if len(basis):
         # Householder's method keeps small rows accurate if they come last and it pivots.
         order = np.argsort(-lengths)
         q, r, pivots = linalg.qr((basis @ x).T[order], mode="economic", pivoting=True)
         coefficients[order] = q @ linalg.solve_triangular(r, (basis @ y)[pivots], trans="T")
-    return coefficients, len(basis)
+    return np.ascontiguousarray(coefficients.T), len(basis)

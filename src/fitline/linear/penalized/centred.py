@@ -1,16 +1,14 @@
 """Some centred columns, dense or sparse, and the products that the solvers take of them."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import iadd
 from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.budgets.threads import VALUES_FOR_A_THREAD
-from fitline.execution.threads import even_slices, parallel_map, thread_count
+from fitline.linear.prediction import vectors_times
 from fitline.linear.summary.columns import is_sparse
+from fitline.linear.summary.moments import products_of
 
 
 @dataclass(frozen=True)
@@ -56,29 +54,3 @@ class CentredColumns:
             products -= np.outer(cross, self.roots)
             products -= np.outer(self.roots, cross)
         return products
-
-
-def _runs(length: int, work: int) -> list[slice]:
-    """A share of `range(length)` for each thread, if so many values are worth sharing."""
-    return even_slices(length, thread_count() if work > 2 * VALUES_FOR_A_THREAD else 1)
-
-
-def vectors_times(vectors: Floats, x: Any) -> Floats:
-    """`vectors @ x` on our own threads: those of BLAS spin between calls, and slow the kernels."""
-    if is_sparse(x):
-        return np.asarray(vectors @ x)
-
-    def part(run: slice) -> Floats:
-        with np.errstate(invalid="ignore"):
-            return np.asarray(vectors @ x[:, run])
-
-    parts = parallel_map(part, _runs(x.shape[1], x.size))
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-
-
-def products_of(x: Any) -> Floats:
-    """`x.T @ x`, dense."""
-    if is_sparse(x):
-        return np.asarray((x.T @ x).toarray(order="C"))
-    parts = parallel_map(lambda run: x[run].T @ x[run], _runs(len(x), x.size * x.shape[1] // 50))
-    return np.asarray(reduce(iadd, parts))

@@ -4,7 +4,8 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.kernels.solvers.coordinate import sweep
-from fitline.linear.penalized.centred import CentredColumns, vectors_times
+from fitline.linear.penalized.centred import CentredColumns
+from fitline.linear.prediction import vectors_times
 
 _MEMORY = 6
 
@@ -55,7 +56,9 @@ class CoordinateDescent:
                 return True
             if self.sweeps >= limit:
                 return False
-            visit = np.flatnonzero(usable & ((w != 0) | (pull > l1)))
+            wanted = usable & ((w != 0) | (pull > l1))
+            # Leaving out a few columns saves little, and any that belong would hold up the rest.
+            visit = np.flatnonzero(usable if wanted.mean() > 0.8 else wanted)
             residuals = self._extrapolated_sweeps(w, residuals, visit, l1, l2)
 
     def _extrapolated_sweeps(

@@ -12,12 +12,13 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.budgets.solvers import LARGEST_ACTIVE_SET, QUICKLY_FACTORED_SIDE
 from fitline.execution.threads import serial_blas
-from fitline.linear.fits import LinearFit
+from fitline.linear.fits import TargetFits
 from fitline.linear.penalized import active_set
 from fitline.linear.penalized.centred import CentredColumns
 from fitline.linear.penalized.coordinate import CoordinateDescent, duality_gap
 from fitline.linear.penalized.dual import DualNewton
 from fitline.linear.penalized.problem import (
+    NO_LIMITS,
     GramProblem,
     Path,
     PenalizedProblem,
@@ -26,7 +27,7 @@ from fitline.linear.penalized.problem import (
     problem_of,
 )
 from fitline.linear.summary.columns import is_sparse
-from fitline.linear.summary.moments import Summary, is_wide
+from fitline.linear.summary.moments import Summary, WeightedRows, is_wide
 
 _TOLERANCE = 1e-6
 _SWEEPS = 10_000
@@ -48,7 +49,9 @@ def prefers_rows(x: Any, solves: int) -> bool:
     rows, columns = x.shape
     if is_sparse(x):
         return bool(columns > min(rows, 1000 if solves > 10 else 500))
-    return bool(is_wide(rows, columns) or columns > min(300 * solves, QUICKLY_FACTORED_SIDE))
+    # Measured. Picking columns out of many rows is slow, and their products run at full speed.
+    most = solves * (500 if rows > 4 * columns else 300)
+    return bool(is_wide(rows, columns) or columns > min(most, QUICKLY_FACTORED_SIDE))
 
 
 class LassoSolver:
@@ -61,11 +64,10 @@ class LassoSolver:
         *,
         target: int = 0,
         start: Floats | None = None,
-        stopping: SolverLimits | None = None,
+        limits: SolverLimits = NO_LIMITS,
     ) -> None:
         self._problem, self._penalty, self._target = problem, penalty, target
-        stopping = stopping or SolverLimits()
-        self._tolerance, self._sweeps = stopping.tolerance or _TOLERANCE, stopping.steps or _SWEEPS
+        self._tolerance, self._sweeps = limits.tolerance or _TOLERANCE, limits.steps or _SWEEPS
         self._w = np.zeros(problem.columns) if start is None else np.array(start, np.float64)
         if penalty.positive:
             self._w = np.maximum(self._w, 0)
@@ -154,7 +156,7 @@ class LassoSolver:
         for columns, values in runs:
             path[done : done + len(values), np.searchsorted(used, columns)] = values
             done += len(values)
-        return problem.path(path, self._target, used)
+        return problem.path(path, self._target, used, converged=self.converged)
 
     def _working_set(self, problem: RowsProblem, kept: Ints, run: int) -> Ints:
         size = len(kept) + max(_SPARE_COLUMNS + 10 * run, int(np.count_nonzero(self._w)))
@@ -215,10 +217,15 @@ def _sweeps_worth_a_solve(block: CentredColumns, *, ridged: bool) -> int:
 
 
 def fit_nonnegative(
-    summary: Summary, *, fit_intercept: bool = True, ridge: float = 0.0, target: int = 0
-) -> LinearFit:
-    """Least squares with no negative coefficient; `ridge` is added to the diagonal of `xx`."""
-    solver = LassoSolver(
-        problem_of(summary, fit_intercept=fit_intercept), Penalty(0, 1, True), target=target
-    )
-    return solver.advance(np.array([ridge / summary.weight])).last
+    data: Summary | WeightedRows,
+    alphas: Floats,
+    fit_intercept: bool,
+    limits: SolverLimits = NO_LIMITS,
+) -> TargetFits:
+    """Ridge with no negative coefficient, given each target's alpha. At 0 it is least squares."""
+    problem, penalty = problem_of(data, fit_intercept=fit_intercept), Penalty(0, 1, positive=True)
+    paths = [
+        LassoSolver(problem, penalty, target=target, limits=limits).advance(l2)
+        for target, l2 in enumerate(alphas[:, None] / problem.weight)
+    ]
+    return TargetFits.of([path.last for path in paths], converged=all(p.converged for p in paths))

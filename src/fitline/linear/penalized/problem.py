@@ -13,14 +13,14 @@ import numpy as np
 from fitline.arrays import Floats, Ints, weights_or_ones
 from fitline.budgets.memory import CENTRED_BLOCK_VALUES
 from fitline.budgets.threads import GATHERED_VALUES_FOR_A_THREAD
-from fitline.errors import FitlineError
 from fitline.execution.threads import even_slices, parallel_map
 from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.solvers.coordinate import centred_columns
-from fitline.linear.fits import LinearFit
-from fitline.linear.penalized.centred import CentredColumns, vectors_times
+from fitline.linear.fits import LinearFit, TargetFits
+from fitline.linear.penalized.centred import CentredColumns
+from fitline.linear.prediction import vectors_times
 from fitline.linear.summary.centring import centred_where_full
-from fitline.linear.summary.columns import check_finite, dense_rows, is_sparse
+from fitline.linear.summary.columns import check_finite, dense_rows, is_sparse, refuse_overflow
 from fitline.linear.summary.moments import Summary, WeightedRows
 
 _DENSE_SHARE = 0.2
@@ -35,6 +35,9 @@ class SolverLimits:
     steps: int | None = None
 
 
+NO_LIMITS = SolverLimits()
+
+
 @dataclass(frozen=True)
 class Path:
     """Fits of one target in the data's units, a row for each penalty. Other columns are zero."""
@@ -43,6 +46,13 @@ class Path:
     values: Floats
     used: Ints
     columns: int
+    converged: bool = True
+
+    @classmethod
+    def of(cls, fits: TargetFits) -> "Path":
+        """Whose fits are those of one target."""
+        columns = fits.coefficients.shape[1]
+        return cls(fits.intercepts, fits.coefficients, np.arange(columns), columns, fits.converged)
 
     @property
     def coefficients(self) -> Floats:
@@ -58,8 +68,7 @@ class Path:
 
     def predict(self, x: Any) -> Floats:
         """A column of predictions for each penalty."""
-        predictions: Floats = _take(x, self.used) @ self.values.T + self.intercepts
-        return predictions
+        return np.asarray(_take(x, self.used) @ self.values.T + self.intercepts)
 
     def mean_squared_errors(self, test: Summary | WeightedRows, target: int = 0) -> Floats:
         if isinstance(test, Summary):
@@ -112,11 +121,14 @@ class PenalizedProblem:
         """Each column's product with the residuals, for each row of `coefficients`."""
         raise NotImplementedError
 
-    def path(self, values: Floats, target: int, used: Ints | None = None) -> Path:
+    def path(
+        self, values: Floats, target: int, used: Ints | None = None, *, converged: bool = True
+    ) -> Path:
         """Undo the centring and scaling of solutions on the sorted columns `used`."""
         used = np.arange(self.columns) if used is None else used
         values = values * self.scale[used]
-        return Path(self.y_mean[target] - values @ self.x_mean[used], values, used, self.columns)
+        intercepts = self.y_mean[target] - values @ self.x_mean[used]
+        return Path(intercepts, values, used, self.columns, converged)
 
 
 class GramProblem(PenalizedProblem):
@@ -166,8 +178,7 @@ class RowsProblem(PenalizedProblem):
         self.yy = np.einsum("ij,ij->j", self.y, self.y)
         sums = vectors_times(np.vstack([self.roots, self.y.T]) * self.roots, self.x)
         if not np.isfinite(sums).all():
-            check_finite(self.x, "X")
-            raise FitlineError("X or y has values too large to multiply. Use larger units.")
+            refuse_overflow(self.x, y)
         self.x_mean = sums[0] * fit_intercept
         self.xy = ((sums[1:] - np.outer(self.roots @ self.y, self.x_mean)) * self.scale).T
 

@@ -1,49 +1,37 @@
 """Ridge at a given penalty: `Σ weight × residual² + alpha ‖w‖₂²`, by the solver that suits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.budgets.solvers import LARGEST_FACTORED_SIDE, SPARSE_RIDGE_ITERATES_FROM_SIDE
+from fitline.budgets.solvers import SPARSE_RIDGE_ITERATES_FROM_SIDE
 from fitline.execution.threads import serial_blas
+from fitline.linear.fits import TargetFits
 from fitline.linear.ols.solution import Solution, solve
 from fitline.linear.ols.sparse import NormalEquations
-from fitline.linear.penalized.centred import products_of
-from fitline.linear.penalized.problem import Path, RowsProblem, SolverLimits, problem_of
+from fitline.linear.ols.wide import by_row_products
+from fitline.linear.penalized.problem import (
+    NO_LIMITS,
+    Path,
+    RowsProblem,
+    SolverLimits,
+    as_matrix,
+    problem_of,
+)
 from fitline.linear.penalized.spectrum import Spectrum, decompose
 from fitline.linear.prediction import predict_rows
 from fitline.linear.summary.columns import is_sparse
 from fitline.linear.summary.moments import Summary, WeightedRows, is_wide, summarize
 
-_WORST_CONDITION = 1e7
 _REFINEMENTS, _SETTLED = 2, 1e-6
 """A correction of this relative size leaves about its square."""
 _TOLERANCE = 1e-9
-_PATH_STOPPING = SolverLimits(1e-5, 1000)
-
-
-@dataclass(frozen=True)
-class RidgeFit:
-    """`intercepts` (t,) and `coefficients` (t, p), for t targets."""
-
-    intercepts: Floats
-    coefficients: Floats
-    trusted: bool = True
-    """False when the rows should be summarised again with `exact=True`."""
-    steps: int = 0
-    """Of conjugate gradients, if they were used."""
-    converged: bool = True
-
-    @classmethod
-    def of(cls, paths: Sequence[Path], *, converged: bool = True) -> Self:
-        """From a path of one fit for each target."""
-        intercepts = np.concatenate([path.intercepts for path in paths])
-        return cls(
-            intercepts, np.vstack([path.coefficients for path in paths]), converged=converged
-        )
+_PATH_TOLERANCE, _PATH_STEPS = 1e-5, 1000
+"""A path is only scored, and its errors need few digits."""
 
 
 def needs_gradients(x: Any) -> bool:
@@ -58,7 +46,7 @@ def ridge_of_summary(
     fit_intercept: bool = True,
     standardize: bool = False,
     rows: WeightedRows | None = None,
-) -> RidgeFit:
+) -> TargetFits:
     """`alphas` has an entry for each target. The `rows` can make up for a float64 summary."""
     if summary.rows and alphas.any():
         problem = problem_of(summary, fit_intercept=fit_intercept, standardize=standardize)
@@ -73,7 +61,7 @@ def ridge_of_summary(
         intercepts[same] = solution.intercepts[same]
         coefficients[same] = solution.coefficients[same]
         trusted &= solution.trusted
-    return RidgeFit(intercepts, coefficients, trusted)
+    return TargetFits(intercepts, coefficients, trusted)
 
 
 def _refined(
@@ -87,7 +75,7 @@ def _refined(
     factor, coefficients = solution.factor, solution.coefficients
     if not (factor and factor.kept.all()) or is_sparse(rows.x):
         return solution
-    root, lengths = factor.inverse().root, factor.lengths[: summary.columns]
+    lengths = factor.lengths[: summary.columns]
     for _ in range(_REFINEMENTS):
         intercepts = (summary.y_mean - coefficients @ summary.x_mean) * centred
         residuals = rows.y - predict_rows(rows.x, coefficients, intercepts)
@@ -96,7 +84,7 @@ def _refined(
         slopes = swapped.xy - ridge * coefficients
         if not centred:
             slopes += np.outer(swapped.x_mean, swapped.y_mean * swapped.weight)
-        change = slopes @ root.T @ root
+        change = factor.solve(slopes)
         coefficients = coefficients + change
         sizes = np.linalg.norm(coefficients * lengths, axis=1)
         if (np.linalg.norm(change * lengths, axis=1) <= _SETTLED * sizes).all():
@@ -106,82 +94,41 @@ def _refined(
 
 
 def ridge_of_rows(
-    rows: WeightedRows,
-    alphas: Floats,
-    *,
-    fit_intercept: bool = True,
-    stopping: SolverLimits | None = None,
-) -> RidgeFit | None:
+    rows: WeightedRows, alphas: Floats, *, fit_intercept: bool, limits: SolverLimits = NO_LIMITS
+) -> TargetFits | None:
     """The fit to wide or large sparse rows, or nothing when a summary is the better way."""
     if needs_gradients(rows.x):
-        solver = Gradients(rows, fit_intercept, stopping or SolverLimits())
-        fit = each_target(solver, alphas)
-        if solver.converged or not solver.may_give_up:
-            return replace(fit, steps=solver.equations.steps, converged=solver.converged)
+        equations = NormalEquations(rows, fit_intercept)
+        if fits := equations.solve_all(alphas, limits.tolerance or _TOLERANCE, limits.steps):
+            return fits
     if not is_wide(*rows.x.shape):
         return None
-    problem = RowsProblem(rows, fit_intercept=fit_intercept)
+    rows = rows._replace(x=as_matrix(rows.x))
     with serial_blas():
-        return _by_row_products(problem, alphas) or each_target(decompose(problem), alphas)
+        if not np.ptp(alphas) and (
+            fits := by_row_products(rows, alphas[0], fit_intercept=fit_intercept)
+        ):
+            return fits
+        return each_target(decompose(RowsProblem(rows, fit_intercept=fit_intercept)), alphas)
 
 
-class Gradients:
-    """Ridge on large sparse rows, by conjugate gradients."""
-
-    def __init__(self, rows: WeightedRows, fit_intercept: bool, stopping: SolverLimits) -> None:
-        summary = summarize(*rows, wide=True)
-        self.equations = equations = NormalEquations(summary, fit_intercept)
-        self.weight, self.converged = summary.weight, True
-        self.may_give_up = not stopping.steps and equations.side <= LARGEST_FACTORED_SIDE
-        self._tolerance = stopping.tolerance or _TOLERANCE
-        self._steps = stopping.steps or equations.budget()
-        # Wide rows leave many eigenvalues at the ridge itself. Scaling short columns spreads them.
-        squares = np.sort(equations.squares)
-        floor = squares[: -summary.count].sum() / summary.count
-        self._diagonal = np.maximum(equations.squares, floor)
-
-    def solve(self, l2: Floats, target: int = 0) -> Path:
-        """The minimisers of `J + ½ l2 ‖w‖₂²`, each starting from the next stronger one."""
-        equations, last = self.equations, None
-        values = np.empty((len(l2), len(self._diagonal)))
-        for at in np.argsort(-l2):
-            ridge = l2[at] * self.weight
-            last, met = equations.solve(
-                target, self._diagonal + ridge, self._tolerance, self._steps, ridge, last
-            )
-            values[at], self.converged = last, self.converged and met
-        intercepts = equations.y_means[target] - values @ equations.means
-        return Path(intercepts, values, np.arange(values.shape[1]), values.shape[1])
+def each_target(spectrum: Spectrum, alphas: Floats) -> TargetFits:
+    l2 = alphas[:, None] / spectrum.problem.weight
+    return TargetFits.of([spectrum.solve(own, target).last for target, own in enumerate(l2)])
 
 
-def path_solver(data: Summary | WeightedRows, fit_intercept: bool) -> Spectrum | Gradients:
+def path_solver(data: Summary | WeightedRows, fit_intercept: bool) -> Callable[[Floats, int], Path]:
+    """From alphas and the number of a target to its fits."""
     if isinstance(data, WeightedRows) and needs_gradients(data.x):
-        return Gradients(data, fit_intercept, _PATH_STOPPING)
-    return decompose(problem_of(data, fit_intercept=fit_intercept))
+        return partial(_path_by_gradients, NormalEquations(data, fit_intercept))
+    spectrum = decompose(problem_of(data, fit_intercept=fit_intercept))
+    return lambda alphas, target: spectrum.solve(alphas / spectrum.problem.weight, target)
 
 
-def each_target(solver: Spectrum | Gradients, alphas: Floats) -> RidgeFit:
-    l2 = alphas[:, None] / solver.weight
-    return RidgeFit.of([solver.solve(penalty, target) for target, penalty in enumerate(l2)])
-
-
-def _by_row_products(problem: RowsProblem, alphas: Floats) -> RidgeFit | None:
-    """Cholesky's method on `XX'`, with no copy of `X`. Nothing if that would lose many digits."""
-    from scipy.linalg import lapack
-
-    if np.ptp(alphas):
-        return None
-    products, roots = products_of(problem.x.T), problem.roots
-    products *= np.outer(roots, roots)
-    norm = np.abs(products).sum(axis=0).max()
-    if problem.centred:
-        # The direction that centring empties gets a middling eigenvalue, on which nothing depends.
-        cross = products @ roots
-        cross -= (roots @ cross + products.trace() / len(roots)) / 2 * roots
-        products -= np.outer(cross, roots) + np.outer(roots, cross)
-    products[np.diag_indices_from(products)] += alphas[0] / problem.weight
-    factor, failed = lapack.dpotrf(products)
-    if failed or lapack.dpocon(factor, norm)[0] * _WORST_CONDITION < 1:
-        return None
-    coefficients = problem.correlations(lapack.dpotrs(factor, problem.y)[0].T)
-    return RidgeFit(problem.y_mean - coefficients @ problem.x_mean, coefficients)
+def _path_by_gradients(equations: NormalEquations, alphas: Floats, target: int) -> Path:
+    """Each fit starts from that of the next stronger penalty."""
+    fits, start = {}, None
+    for alpha in sorted(alphas, reverse=True):
+        fits[alpha] = equations.solve(target, alpha, _PATH_TOLERANCE, _PATH_STEPS, start)
+        start = fits[alpha].coefficients
+    return Path.of(TargetFits.of([fits[alpha] for alpha in alphas]))

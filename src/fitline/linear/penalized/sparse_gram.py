@@ -56,14 +56,15 @@ class SparseGramProblem(PenalizedProblem):
         products = self._products @ (w * self.scale) * self.scale / self.weight
         return np.asarray(products - self.means * (self.means @ w))
 
-    def solve(self, pulls: Floats, l2: float, used: Bools) -> Floats:
-        """`(G + l2 I)⁻¹ pulls` on the `used` columns, by conjugate gradients."""
+    def solve(self, pulls: Floats, l2: float, used: Bools) -> tuple[Floats, bool]:
+        """`(G + l2 I)⁻¹ pulls` on the `used` columns, and whether conjugate gradients met it."""
         from scipy.sparse.linalg import LinearOperator, cg
 
         shape = self.columns, self.columns
         operator = LinearOperator(shape, lambda w: self.times(w) * used + l2 * w, dtype=np.float64)
         with serial_blas():
-            return np.asarray(cg(operator, pulls * used, rtol=_FIT_RESIDUAL)[0])
+            solution, unmet = cg(operator, pulls * used, rtol=_FIT_RESIDUAL)
+        return solution, not unmet
 
 
 def krylov_spectrum(problem: SparseGramProblem) -> Spectrum:
@@ -90,7 +91,8 @@ def krylov_spectrum(problem: SparseGramProblem) -> Spectrum:
 
 def sparse_ridge(problem: SparseGramProblem, l2: float) -> Path:
     """The minimiser of `J + ½ l2 ‖w‖₂²`."""
-    return problem.path(problem.solve(problem.xy[:, 0], l2, problem.variances > 0)[None], 0)
+    w, converged = problem.solve(problem.xy[:, 0], l2, problem.variances > 0)
+    return problem.path(w[None], 0, converged=converged)
 
 
 class SparseLasso:
@@ -100,25 +102,28 @@ class SparseLasso:
         self._problem, self._penalty, self._matrix = problem, penalty, problem.sparse_part()
         self._now, self._before = np.zeros((2, 2, problem.columns))
 
-    def advance(self, strengths: Floats) -> Path:
-        """Fits for falling strengths, near enough for their errors to be compared."""
-        values = np.empty((len(strengths), self._problem.columns))
+    def advance(self, strengths: Floats, moves: float = _PATH_MOVES) -> Path:
+        """Fits for falling strengths, by default near enough for their errors to be compared."""
+        values, converged = np.empty((len(strengths), self._problem.columns)), True
         for row, strength in zip(values, strengths, strict=True):
-            self._descend(strength, _PATH_MOVES)
+            converged &= self._solve(strength, moves)
             row[:] = self._now[0]
-        return self._problem.path(values, 0)
+        return self._problem.path(values, 0, converged=converged)
 
     def finish(self, strength: float) -> Path:
         """One fit, to the last digits that matter."""
+        return self.advance(np.array([strength]), _FIT_MOVES)
+
+    def _solve(self, strength: float, moves: float) -> bool:
         for _ in range(_ROUNDS):
-            if self._descend(strength, _FIT_MOVES):
-                break
+            if self._descend(strength, moves):
+                return True
             # A sweep between two steps would bring back the columns that the first had dropped.
             for _ in range(_NEWTON_STEPS):
                 if self._take_newtons_step(strength):
                     break
             self._before[:] = self._now
-        return self._problem.path(self._now[:1].copy(), 0)
+        return False
 
     def _descend(self, strength: float, moves: float) -> bool:
         problem, matrix, xy = self._problem, self._matrix, self._problem.xy[:, 0].copy()
@@ -136,7 +141,7 @@ class SparseLasso:
         problem, w, signs = self._problem, self._now[0], np.sign(self._now[0])
         l1, l2 = self._penalty.l1 * strength, self._penalty.l2 * strength
         pulls = problem.xy[:, 0] - problem.times(w) - l1 * signs - l2 * w
-        step = problem.solve(pulls, l2 + _DAMPING, signs != 0)
+        step, _ = problem.solve(pulls, l2 + _DAMPING, signs != 0)
         zero_at = np.divide(-w, step, out=np.full_like(w, np.inf), where=signs * step < 0)
         # Going as far as the first zero always helps. Going further drops many columns at once.
         first, shares = min(zero_at.min(), 1), 0.5 ** np.arange(_HALVINGS)

@@ -32,10 +32,6 @@ class Spectrum:
     left: Floats | None = None
     block: CentredColumns | None = None
 
-    @property
-    def weight(self) -> float:
-        return self.problem.weight
-
     def solve(self, l2: Floats, target: int = 0) -> Path:
         """The minimisers of `J + ½ l2 ‖w‖₂²`."""
         shrunk = self.projections[:, target] / (self.values + l2[:, None])

@@ -15,7 +15,7 @@ from fitline.budgets.solvers import DENSE_LEVELS
 from fitline.evaluation.curve import ErrorCurve
 from fitline.linear.categories.absorption import absorb
 from fitline.linear.categories.summary import CodedSummary
-from fitline.linear.fits import LinearFit
+from fitline.linear.fits import TargetFits
 from fitline.linear.penalized import search
 from fitline.linear.penalized.lasso import LassoSolver, Penalty
 from fitline.linear.penalized.problem import Path, PenalizedProblem, problem_of
@@ -35,29 +35,29 @@ _SPARSE_POINTS = 50
 """With very many levels each λ has a real cost, and the error changes slowly with it."""
 
 
-def fit_penalized(summary: Summary, l1_ratio: float, strength: float) -> LinearFit:
+def fit_penalized(summary: Summary, l1_ratio: float, strength: float) -> Path:
+    """A path of one fit. The caller must not pass off one that has not `converged`."""
     if _stays_sparse(summary):
         return _fit_sparse(summary, l1_ratio, strength)
     if l1_ratio and strength:
-        return penalized_path(summary, l1_ratio, np.array([strength])).last
-    fit = ridge_of_summary(summary, np.array([2 * summary.weight * strength]), standardize=True)
-    line = Path(fit.intercepts, fit.coefficients, np.arange(summary.columns), summary.columns)
-    return _with_absent_levels(summary, line).last
+        return penalized_path(summary, l1_ratio, np.array([strength]))
+    fits = ridge_of_summary(summary, np.array([2 * summary.weight * strength]), standardize=True)
+    return _with_absent_levels(summary, Path.of(fits))
 
 
 def _stays_sparse(summary: Summary) -> TypeGuard[CodedSummary]:
     return isinstance(summary, CodedSummary) and len(summary.totals) > DENSE_LEVELS
 
 
-def _fit_sparse(summary: CodedSummary, l1_ratio: float, strength: float) -> LinearFit:
+def _fit_sparse(summary: CodedSummary, l1_ratio: float, strength: float) -> Path:
     if not strength:
-        return absorb(summary).line
+        return Path.of(TargetFits.of([absorb(summary).line]))
     problem = SparseGramProblem(summary)
     if not l1_ratio:
-        return _with_absent_levels(summary, sparse_ridge(problem, 2 * strength)).last
+        return _with_absent_levels(summary, sparse_ridge(problem, 2 * strength))
     solver = SparseLasso(problem, _penalty(l1_ratio))
     solver.advance(search.falling(search.strongest(problem, _penalty(l1_ratio)), strength, 10))
-    return _with_absent_levels(summary, solver.finish(strength)).last
+    return _with_absent_levels(summary, solver.finish(strength))
 
 
 def _with_absent_levels(summary: Summary, path: Path) -> Path:
@@ -66,16 +66,14 @@ def _with_absent_levels(summary: Summary, path: Path) -> Path:
     return replace(path, values=summary.with_absent_at_average(path.values))
 
 
-def tune_penalized(
+def best_strength(
     summary: Summary, splits: Sequence[tuple[Summary, Summary]], l1_ratio: float
-) -> tuple[LinearFit, float]:
-    """Choose λ on (training, validation) pairs, and fit `summary` with it."""
-    if splits:
-        curve = penalized_curve(summary, splits, l1_ratio)
-        strength = float(curve.values[curve.best()])
-    else:
-        strength = _UNTUNED * (float(penalty_grid(summary, l1_ratio)[0]) if l1_ratio else 1)
-    return fit_penalized(summary, l1_ratio, strength), strength
+) -> float:
+    """Choose λ on (training, validation) pairs."""
+    if not splits:
+        return _UNTUNED * (float(penalty_grid(summary, l1_ratio)[0]) if l1_ratio else 1)
+    curve = penalized_curve(summary, splits, l1_ratio)
+    return float(curve.values[curve.best()])
 
 
 def penalized_curve(
@@ -117,11 +115,9 @@ def penalized_path(summary: Summary, l1_ratio: float, strengths: Floats) -> Path
 
 
 def _problem(summary: Summary) -> PenalizedProblem:
-    return (
-        SparseGramProblem(summary)
-        if _stays_sparse(summary)
-        else problem_of(summary, standardize=True)
-    )
+    if _stays_sparse(summary):
+        return SparseGramProblem(summary)
+    return problem_of(summary, standardize=True)
 
 
 def _penalty(l1_ratio: float) -> Penalty:

@@ -22,10 +22,10 @@ from fitline.kernels.summary.products import EXTRA, NOISE, add_dense
 from fitline.kernels.summary.sparse_products import add_sparse
 from fitline.linear.summary.columns import (
     blocks_of,
-    check_finite,
     dense_rows,
     is_sparse,
     reads_in_place,
+    refuse_overflow,
 )
 
 _LONGEST_RUN = 1 << 20  # Rows summed one after another; rounding errors grow with them.
@@ -115,12 +115,7 @@ def _moments(task: SumTask, run: slice) -> list[Moments]:
             products, vectors = np.empty((columns, parts, task.paired)), np.zeros((4, 2, columns))
             high, low, loss = centre(sums[group], shifts[group], products, vectors)
             if math.isnan(loss):
-                check_finite(task.x[run], "X")
-                check_finite(task.y[run], "y")
-                raise FitlineError(
-                    "Some values are so large (past about 1e150) that their squares overflow. "
-                    "Rescale those columns."
-                )
+                refuse_overflow(task.x[run], task.y[run])
             means, squares, probes = vectors[0], vectors[1], vectors[2]
             found.append(
                 Moments(count, (high, low), log_weights[group], means, squares, probes, products)
@@ -137,9 +132,8 @@ def _add_dense(
     task: SumTask, run: slice, choose_shifts: bool, shifts: Floats, sums: Floats, counts: Ints
 ) -> None:
     lines = (EXTRA + shifts.shape[1] + 3) * (2 if task.exact else 1)
-    # A tile should fit the second-level cache; where it cannot, or has so few lines that it fits
-    # anyway, height spreads the fixed costs.
-    height = TILE_ROWS // 2 if 10 < lines < 200 else TILE_ROWS
+    # A tile should fit the second-level cache. With very few lines, height spreads the fixed costs.
+    height = TILE_ROWS if lines <= 10 else TILE_ROWS // (4 if task.exact and lines > 400 else 2)
     height = min(height, _round_up(run.stop - run.start + 1, 2 * LANES))
     tile = cache_aligned((lines, height + LANES), np.float64)
     queues = np.zeros((task.group_count, height + 1), np.int64)

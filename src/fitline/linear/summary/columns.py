@@ -1,7 +1,7 @@
 """The matrices that solvers read in place: arrays, sparse ones and the columns of a frame."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -58,6 +58,16 @@ def check_finite(x: Any, name: str) -> None:
         if not _is_finite(values):
             found = "NaN" if np.isnan(values).any() else "infinity"
             raise FitlineError(f"Input {name} contains {found}. Drop or fill those values.")
+
+
+def refuse_overflow(x: Any, y: Floats) -> NoReturn:
+    """Name the reason why sums of these values were not finite."""
+    check_finite(x, "X")
+    check_finite(y, "y")
+    raise FitlineError(
+        "Some values are so large (past about 1e150) that their squares overflow. "
+        "Rescale those columns."
+    )
 
 
 def _is_finite(values: Array) -> bool:

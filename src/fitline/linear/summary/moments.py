@@ -196,12 +196,20 @@ def summarize_groups(
         Summary(
             reduce(_merge, [part for part in parts if part.count] or parts[:1]),
             columns,
-            _kept_rows(x, y, weights, None if groups is None else groups == group)
-            if wide
-            else None,
+            kept_rows(x, y, weights, None if groups is None else groups == group) if wide else None,
         )
         for group, parts in enumerate(zip(*runs, strict=True))
     ]
+
+
+def products_of(x: Any) -> Floats:
+    """`x.T @ x`, dense."""
+    if is_sparse(x):
+        return np.asarray((x.T @ x).toarray(order="C"))
+    summary = summarize(x, np.empty((len(x), 0)))
+    moments = summary.stored
+    add_outer(moments.products, moments.squares, moments.means, moments.weight)
+    return summary.xx
 
 
 def merged(summaries: Iterable[Summary]) -> Summary:
@@ -338,7 +346,8 @@ def _map(moments: Moments, change: LinearMap) -> Moments:
     )
 
 
-def _kept_rows(x: Any, y: Floats, weights: Floats | None, chosen: Any) -> WeightedRows:
+def kept_rows(x: Any, y: Floats, weights: Floats | None, chosen: Any = None) -> WeightedRows:
+    """The `chosen` rows of positive weight, as float64 in an array or CSR."""
     if weights is not None:
         chosen = weights > 0 if chosen is None else chosen & (weights > 0)
     if is_sparse(x):

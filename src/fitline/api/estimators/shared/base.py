@@ -23,7 +23,7 @@ from fitline.execution.cluster import is_dask
 from fitline.linear.prediction import predict_rows
 from fitline.linear.summary.moments import WeightedRows
 
-_STOPPED_SHORT = "The solver stopped at max_iter, short of tol. Raise max_iter or alpha."
+STOPPED_SHORT = "The solver stopped at max_iter, short of tol. Raise max_iter or alpha."
 _PLAIN = (bool, int, float, str, type(None))
 _valid_settings: set[tuple[Any, ...]] = set()
 
@@ -159,6 +159,6 @@ class LinearRegressor(OnnxLine, Regressor):
         return predict_rows(x, self.coef_, self.intercept_, getattr(self, "n_jobs", None))
 
 
-def warn_unless(converged: bool, message: str = _STOPPED_SHORT) -> None:
+def warn_unless(converged: bool, message: str = STOPPED_SHORT) -> None:
     if not converged:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -158,7 +158,7 @@ class FoldLosses:
 
     def _split_losses(self, split: int, alphas: Floats) -> Floats:
         solver, test, overall = self._solvers[split], self._tests[split], self.problem.yy
-        paths = [solver.solve(alphas / solver.weight, at) for at in range(len(overall))]
+        paths = [solver(alphas, at) for at in range(len(overall))]
         if self._scoring:
             return -self._scoring.of_paths(paths, alphas, self._held[split])
         own = test if isinstance(test, Summary) else summarize(test.y[:, :0], *test[1:])

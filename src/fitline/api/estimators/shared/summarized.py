@@ -3,10 +3,11 @@
 from copy import deepcopy
 from typing import Any, Self
 
-from fitline.api.estimators.shared.base import LinearRegressor
+from fitline.api.estimators.shared.base import STOPPED_SHORT, LinearRegressor, warn_unless
 from fitline.api.estimators.shared.dask_input import RowsOrSource
 from fitline.api.estimators.shared.docstrings import documented
 from fitline.errors import FitlineError
+from fitline.linear.fits import TargetFits
 from fitline.linear.summary.moments import (
     Summary,
     WeightedRows,
@@ -18,10 +19,11 @@ from fitline.linear.summary.moments import (
 
 
 class SummaryRegressor(LinearRegressor):
-    """Subclasses provide `_solve`. A fitted model keeps its summary, not the user's arrays."""
+    """Subclasses provide the solvers. A fitted model keeps its summary, not the user's arrays."""
 
     _summary: Summary | None
     """`None` after a `fit` that worked on the rows themselves."""
+    _unconverged = STOPPED_SHORT
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no more than `partial_fit` needs: one triangle of the products."""
@@ -35,17 +37,21 @@ class SummaryRegressor(LinearRegressor):
         if summary := state.get("_summary"):
             self._summary = summary.unpacked()
 
-    def _solve(self, summary: Summary) -> bool:
-        """Set the fitted attributes. Return False to be called again with an exact summary."""
+    def _solve(self, summary: Summary, rows: WeightedRows | None) -> bool:
+        """Set the fitted attributes. Return False to be called again with an exact summary.
+
+        If the `rows` are at hand, they may make up for what a float64 summary lacks.
+        """
         raise NotImplementedError
 
     def _solve_rows(self, rows: WeightedRows) -> bool:
         """Set the fitted attributes without a summary if that is better, and say whether it was."""
-        return False
+        raise NotImplementedError
 
-    def _solve_beside(self, summary: Summary, data: RowsOrSource) -> bool:
-        """`_solve`, where the rows are at hand to make up for a float64 summary."""
-        return self._solve(summary)
+    def _keep(self, fits: TargetFits) -> bool:
+        warn_unless(fits.converged, self._unconverged)
+        self._set_coefficients(fits.coefficients, fits.intercepts, flat=self._flat)
+        return fits.trusted
 
     @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -58,17 +64,17 @@ class SummaryRegressor(LinearRegressor):
         """
         self.__dict__.pop("_summary", None)
         data = self._rows_or_source(X, y, sample_weight)
-        if isinstance(data, WeightedRows) and self._solve_rows(data):
+        rows = data if isinstance(data, WeightedRows) else None
+        if rows and self._solve_rows(rows):
             self._summary = None
             return self
-        shape = data.x.shape if isinstance(data, WeightedRows) else None
-        wide = bool(shape and is_wide(*shape))
+        wide = bool(rows and is_wide(*rows.x.shape))
 
         def attempt(exact: bool) -> tuple[Summary, bool]:
             summary = self._summarize(data, exact=exact, wide=wide)
-            return summary, self._solve_beside(summary, data) or exact
+            return summary, self._solve(summary, rows)
 
-        summary, _ = with_enough_precision(attempt, shape, lambda solved: not solved[1])
+        summary, _ = with_enough_precision(attempt, rows and rows.x.shape, lambda done: not done[1])
         self._summary = None if wide else summary
         return self
 
@@ -110,7 +116,7 @@ class SummaryRegressor(LinearRegressor):
                 f"y has {len(summary.y_mean)} targets, but had {len(earlier.y_mean)} before."
             )
         summary = extended(earlier, summary) if earlier else summary
-        self._solve(summary)
+        self._solve(summary, None)
         self._summary = summary
         return self
 
