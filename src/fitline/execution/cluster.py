@@ -119,7 +119,7 @@ class Cluster:
         import dask
 
         # Wrapped, so that Dask neither looks inside them nor sends the task once for each part.
-        shared = dask.delayed(_Opaque(task), traverse=False)
+        shared = dask.delayed(partial(task), traverse=False)
         run, tasks = dask.delayed(_on_worker), []
         for index, (part, home) in enumerate(zip(parts, self._homes(parts), strict=True)):
             with dask.annotate(workers=home, allow_other_workers=True) if home else nullcontext():
@@ -162,14 +162,6 @@ class _KeptBatch:
 def _weighed(task: Task[tuple[T, R]], index: int, part: Any) -> tuple[_KeptBatch, R]:
     batch, result = task(index, part)
     return _KeptBatch(batch), result
-
-
-class _Opaque:
-    def __init__(self, task: Task[Any]) -> None:
-        self._task = task
-
-    def __call__(self, index: int, part: Any) -> Any:
-        return self._task(index, part)
 
 
 @contextmanager

@@ -36,6 +36,7 @@ class Text:
 
     @classmethod
     def of(cls, cells: pl.Series) -> "Text":
+        """From text or a categorical, with the values in the order in which they first come."""
         if len(cells) <= FEW_CELLS:
             places: dict[str, int] = {}
             found = [
@@ -43,12 +44,14 @@ class Text:
             ]
             return cls(pl.Series(list(places), dtype=pl.String), np.array(found, np.int32))
         values = (cells.drop_nulls() if cells.has_nulls() else cells).unique(maintain_order=True)
+        if cells.dtype != pl.String:  # It has codes already, which need only be put in this order.
+            own = _codes(values)
+            order = np.full(own.max(initial=0) + 2, -1, np.int32)
+            order[own] = np.arange(len(own))
+            return cls(values.cast(pl.String), order[_codes(cells)])
         if len(values) == len(cells):
             return cls(values, np.arange(len(cells), dtype=np.int32))
-        codes = cells.cast(pl.Enum(values)).to_physical().to_numpy()
-        if cells.has_nulls():
-            codes = np.nan_to_num(codes, nan=-1)
-        return cls(values, codes.astype(np.int32))
+        return cls(values, _codes(cells.cast(pl.Enum(values))))
 
     def counts(self) -> Ints:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
@@ -56,6 +59,12 @@ class Text:
     def spread(self, meanings: Array, empty: object) -> Array:
         """Each row's meaning, given that of each value."""
         return np.append(meanings, np.array([empty], meanings.dtype))[self.codes]
+
+
+def _codes(categorical: pl.Series) -> Array:
+    """With -1 where a level is missing."""
+    codes = categorical.to_physical().to_numpy()
+    return (np.nan_to_num(codes, nan=-1) if categorical.has_nulls() else codes).astype(np.int32)
 
 
 Column: TypeAlias = Array | Text | pl.Series
@@ -188,8 +197,8 @@ class Input:
     name: str
     format: str
     names: tuple[str, ...]
-    parts: Sequence[Callable[[], Parsed]]
-    size: int
+    parts: Sequence[Callable[[], Parsed]] = ()
+    size: int = 0
     """About how many bytes of memory its parsed rows take."""
     unnamed: frozenset[str] = frozenset()
     notices: tuple[str, ...] = ()
@@ -242,9 +251,9 @@ def store(series: pl.Series, name: str, marks: Marks, findings: Findings) -> Col
         return (series.to_physical() // 1000).cast(pl.Duration("us")).to_numpy()
     if kind in (pl.Date, pl.Datetime):
         return within_calendar(series.to_numpy().astype(DATE, copy=False))
-    if kind in (pl.Categorical, pl.Enum):
+    if is_coded := kind in (pl.Categorical, pl.Enum):
         findings.categories.add(name)
-    text = Text.of(as_strings(series))
+    text = Text.of(series if is_coded else as_strings(series))
     most = limits.MAX_CELL_BYTES
     if text.values.estimated_size() > most and (text.values.str.len_bytes() > most).any():
         raise FitlineError(

@@ -45,7 +45,7 @@ def frame_input(header: Sequence[str], frame: pl.DataFrame, name: str, format: s
     frame, step = named(frame, names), reading.batch_rows(8 * frame.width)
     starts = range(0, max(frame.height, 1), step)
     parts = [partial(Parsed, frame.slice(start, step)) for start in starts]
-    return Input(name, format, names, parts, size=0, unnamed=unnamed(header, names))
+    return Input(name, format, names, parts, unnamed=unnamed(header, names))
 
 
 def memory_input(data: Any, request: ReadRequest) -> Input:
@@ -160,12 +160,8 @@ def _from_arrow(table: Any) -> pl.DataFrame:
     columns, ordered = [], column_names(categoricals(table.schema))
     for name, cells in zip(column_names(table.column_names), table.columns, strict=True):
         if zone := getattr(cells.type, "tz", None):
-            utc = pl.Series(name, cells.cast("int64")).cast(pl.Int64)
-            unit = cells.type.unit
-            utc = (
-                (utc * 1000).cast(pl.Datetime("ms")) if unit == "s" else utc.cast(pl.Datetime(unit))
-            )
-            columns.append(_in_zone(utc, zone))
+            utc = cells.cast(f"timestamp[{cells.type.unit}]")
+            columns.append(_in_zone(pl.Series(name, utc), zone))
         elif name in ordered and str(getattr(cells.type, "value_type", "")).endswith("string"):
             levels = (level for chunk in cells.chunks for level in chunk.dictionary.to_pylist())
             order = [level for level in dict.fromkeys(levels) if level is not None]

@@ -23,6 +23,14 @@ def check_columns(count: int) -> None:
         )
 
 
+def check_line(size: int, file: str) -> None:
+    if size > MAX_LINE_BYTES:
+        raise FitlineError(
+            f"{file} has a line of over {MAX_LINE_BYTES:,} bytes, which is the limit. "
+            "A table has one row on each line."
+        )
+
+
 def check_expansion(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(FREE_BYTES, MAX_EXPANSION * packed):
         raise FitlineError(

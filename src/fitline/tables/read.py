@@ -186,6 +186,7 @@ class TableReader:
                 reading = self.columns[name].reading
                 reading = replace(reading, keeps_case=name in cased, na_is_level=seen.na_is_level())
                 self._levels[name] = own = Levels.of(seen.counts, seen.order, reading, self._marks)
+                self._tallies[name] = own.tally
                 self.reread(name, reading, own.notes(reading))
 
     def _where_case_matters(self, spellings: Mapping[str, Spellings]) -> set[str]:

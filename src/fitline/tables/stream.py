@@ -2,9 +2,7 @@
 
 import io
 import math
-import os
 import queue
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -25,9 +23,8 @@ from fitline.tables.accounts import with_encoding_notice
 from fitline.tables.chunks import Input, Parsed, ReadRequest
 from fitline.tables.formats.content import Held, encoding_of
 from fitline.tables.formats.delimited import open_delimited, read_head
-from fitline.tables.formats.detect import is_file_like, open_content, open_files
+from fitline.tables.formats.detect import is_file_like, open_content, open_files, stream_of
 from fitline.tables.formats.records import json_lines, open_json
-from fitline.tables.formats.rows import check_line
 from fitline.tables.frames import memory_input
 
 HEAD_ROWS = 1000
@@ -58,8 +55,13 @@ def open_streams(data: Any, request: ReadRequest) -> list[Stream]:
         return [_stored(memory_input(data, request))]
     streams = []
     for given in data if isinstance(data, list | tuple) else [data]:
-        if pipe := _pipe(given):
-            streams.append(_open_pipe(*pipe, request))
+        if found := stream_of(given):
+            name, pipe = found
+            # A thread that waits within standard input's buffer would hold up Python's exit.
+            unbuffered = pipe if pipe is given else getattr(pipe, "raw", pipe)
+            streams.append(_open_pipe(name, unbuffered, request))
+        elif Path(given).is_fifo():
+            streams.append(_open_pipe(Path(given).name, io.FileIO(given), request))
         else:
             streams += map(_stored, *reversed(open_files(given, request)))
     return streams
@@ -67,20 +69,6 @@ def open_streams(data: Any, request: ReadRequest) -> list[Stream]:
 
 def _stored(about: Input, path: Path | None = None) -> Stream:
     return Stream(about, lambda: parallel_stream(lambda part: part(), about.parts), path)
-
-
-def _pipe(given: Any) -> tuple[str, IO[Any]] | None:
-    if not isinstance(given, str | os.PathLike):
-        return "The stream", given
-    if os.fspath(given) == "-":
-        if sys.stdin is None or sys.stdin.isatty():
-            raise FitlineError("Nothing is piped to standard input. Give a file instead of -.")
-        # Unbuffered, since a thread that waits within the buffer would hold up Python's exit.
-        buffer = getattr(sys.stdin, "buffer", sys.stdin)
-        return "standard input", getattr(buffer, "raw", buffer)
-    if Path(given).is_fifo():
-        return Path(given).name, io.FileIO(given)
-    return None
 
 
 def _arrivals(name: str, pipe: IO[Any]) -> Iterator[bytes]:
@@ -127,7 +115,7 @@ def _open_pipe(name: str, pipe: IO[Any], request: ReadRequest) -> Stream:
     else:
         has_ended = True
     held, first = Held(), head.lstrip().partition(b"\n")[0].strip()
-    check_line(len(first), name)
+    limits.check_line(len(first), name)
     is_json = first.startswith(b"{") and first.endswith(b"}")
     is_document = first in (b"[", b"{") or first.startswith(b"[{")
     if has_ended or is_document or b"\0" in head[:16]:
@@ -144,7 +132,7 @@ def _open_pipe(name: str, pipe: IO[Any], request: ReadRequest) -> Stream:
     else:
         found = read_head(so_far, name, request, encoding)
         about = open_delimited(held.add(name, [so_far]), encoding, request)
-        about = replace(about, notices=tuple(found.layout.notices(name)))
+        about = replace(about, notices=found.about.notices)
         parse, offset, quote = found.parser.load, found.offset, found.parser.dialect.quote.encode()
     about = with_encoding_notice(about, encoding, request.options.encoding)
     runs = _whole_rows(chain([head[offset:]], arrivals), quote)

@@ -49,12 +49,15 @@ def write_table(
     """
     check_format(path)
     if path is None:
-        write_to_standard_output(_delimited(frames, ","))
+        for frame in _safe_for_csv(frames):
+            _write_csv(frame, text := io.BytesIO(), ",")
+            write_to_standard_output([text.getvalue()])
         return
     suffix = Path(path).suffix.lower()
     with atomic_write(path) as file:
         if suffix in _SEPARATORS:
-            file.writelines(_delimited(frames, _SEPARATORS[suffix]))
+            for frame in _safe_for_csv(frames):
+                _write_csv(frame, file, _SEPARATORS[suffix])
         elif suffix in _PARQUET:
             _write_parquet(*_typed(frames, from_text), file)
         else:
@@ -72,15 +75,13 @@ def write_to_standard_output(pieces: Iterable[bytes]) -> None:
     sys.stdout.flush()
 
 
-def _is_textual(series: pl.Series) -> bool:
-    kind = series.dtype
-    return not (kind.is_numeric() or kind.is_temporal() or kind in (pl.Boolean, pl.Null))
-
-
-def _plain(series: pl.Series) -> pl.Series:
-    if series.dtype == pl.Duration:
-        return series.dt.to_string("iso")
-    return as_strings(series) if _is_textual(series) else series
+def _plain(cells: pl.Series) -> pl.Series:
+    """In a type that CSV and sheets have."""
+    kind = cells.dtype
+    if kind == pl.Duration:
+        return cells.dt.to_string("iso")
+    is_plain = kind.is_numeric() or kind.is_temporal() or kind in (pl.Boolean, pl.Null)
+    return cells if is_plain else as_strings(cells)
 
 
 def _defused(cells: pl.Series) -> pl.Series:
@@ -100,23 +101,22 @@ def has_no_formula(cells: pl.Series) -> bool:
     return math.isfinite(cells.sum()) if cells.dtype.is_numeric() else _defused(cells) is cells
 
 
-def _delimited(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
-    def with_names() -> Iterator[pl.DataFrame]:
-        for index, frame in enumerate(frames):
-            if not index:
-                yield pl.Series(frame.columns).to_frame().transpose()
-            yield frame
+def _safe_for_csv(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """A row of names and then the frames, none with a formula."""
 
-    def written(frame: pl.DataFrame) -> bytes:
-        data = io.BytesIO()
+    def safe(frame: pl.DataFrame) -> pl.DataFrame:
         if WHOLE_LINE in frame.columns:
-            frame.write_csv(data, include_header=False, quote_style="never")
-        else:
-            safe = pl.DataFrame([_defused(_plain(series)) for series in frame.get_columns()])
-            safe.write_csv(data, separator=separator, include_header=False)
-        return data.getvalue()
+            return frame
+        return pl.DataFrame([_defused(_plain(cells)) for cells in frame.get_columns()])
 
-    return parallel_stream(written, with_names())
+    first = next(frames := iter(frames))
+    names = pl.Series(first.columns).to_frame().transpose()
+    return parallel_stream(safe, chain([names, first], frames))
+
+
+def _write_csv(frame: pl.DataFrame, file: BinaryIO, separator: str) -> None:
+    quoting: Any = "never" if WHOLE_LINE in frame.columns else "necessary"
+    frame.write_csv(file, separator=separator, include_header=False, quote_style=quoting)
 
 
 def _typed(
@@ -177,9 +177,8 @@ def _write_workbook(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
         column_styles = [styles.get(kind.base_type().__name__) for kind in first.dtypes]
         sheet.freeze_panes(1, 0)
         for place, name in enumerate(first.columns):
-            sheet.set_column(
-                place, place, min(40, max(len(name) + 2, 19 if column_styles[place] else 10))
-            )
+            least = 19 if column_styles[place] else 10
+            sheet.set_column(place, place, min(40, max(len(name) + 2, least)))
         for number, row in enumerate(chain([first.columns], rows)):
             for place, cell in enumerate(row):
                 write_cell(sheet, number, place, cell, column_styles[place])

@@ -25,7 +25,7 @@ from fitline.tables.design.timeline import Timeline
 from fitline.tables.design.valued_levels import ValuedLevels
 from fitline.tables.profiles import calendar_part, measure
 from fitline.tables.remarks import with_counts
-from fitline.tables.values.cells import level_key, truth
+from fitline.tables.values.cells import as_flag, level_key, truth
 from fitline.tables.values.names import quoted, tidy
 from fitline.tables.values.readings import Reading
 from fitline.wording import counted
@@ -197,8 +197,7 @@ class Block:
         if label in self._places:
             return self._places[label]
         key, known = level_key(label), self._places_by_key
-        meaning = float(key) if key in ("0", "1") else truth(key)
-        return self._places.get(tidy(label), known.get(key, known.get(meaning, UNSEEN)))
+        return self._places.get(tidy(label), known.get(key, known.get(as_flag(key), UNSEEN)))
 
 
 @dataclass(frozen=True)
@@ -216,13 +215,10 @@ class Surprises:
     """The rows at which a formula has no value."""
 
     def merge(self, later: "Surprises") -> "Surprises":
-        def add(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
-            return {name: one.get(name, 0) + other.get(name, 0) for name in {**one, **other}}
-
         return Surprises(
-            add(self.unseen, later.unseen),
-            add(self.filled, later.filled),
-            add(self.far, later.far),
+            Counter(self.unseen) + Counter(later.unseen),
+            Counter(self.filled) + Counter(later.filled),
+            Counter(self.far) + Counter(later.far),
             self.example or later.example,
             self.held + later.held,
             self.undefined + later.undefined,

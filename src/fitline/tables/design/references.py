@@ -7,7 +7,7 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.tables.design.design import Block, Design
-from fitline.tables.values.cells import level_key, truth
+from fitline.tables.values.cells import as_flag, level_key
 from fitline.tables.values.names import match_names, quoted, quoted_list
 
 _HANDFUL = 10
@@ -44,13 +44,9 @@ def level_place(block: Block, label: str) -> int:
 def find_level(name: str, levels: Iterable[str] | None, label: str) -> str:
     """The column's own spelling of a level."""
     labels, key = list(levels or ()), level_key(label)
-
-    def meaning(key: str) -> float | None:
-        return float(key) if key in ("0", "1") else truth(key)
-
     alike = [own for own in labels if own == label] or [o for o in labels if level_key(o) == key]
-    if not alike and len(labels) == 2 and meaning(key) is not None:
-        alike = [own for own in labels if meaning(level_key(own)) == meaning(key)]
+    if not alike and len(labels) == 2 and as_flag(key) is not None:
+        alike = [own for own in labels if as_flag(level_key(own)) == as_flag(key)]
     if not alike:
         raise FitlineError(
             f"{quoted(name)} has no level {quoted(label)} in the rows that are used. "

@@ -32,9 +32,8 @@ class Timeline:
     """At most two columns that tell the table's series apart."""
 
     def __post_init__(self) -> None:
-        if not (
-            0 < len(self.columns) == len(self.units) and self.step > 0 and len(self.series) < 3
-        ):
+        has_units = 0 < len(self.columns) == len(self.units)
+        if not (has_units and self.step > 0 and len(self.series) < 3):
             raise ValueError("the parts of the timeline do not match")
 
     @property
@@ -50,9 +49,8 @@ class Timeline:
         if self.units[1] == "week":
             year, week = (np.nan_to_num(own).clip(-1e5, 1e5).astype(np.int64) for own in values)
             return week_starts(year, week) + 0 * (values[0] + values[1])
-        months = (values[0] - 1970) * 12 + (values[1] - 1) * (
-            3 if self.units[1] == "quarter" else 1
-        )
+        months_each = 3 if self.units[1] == "quarter" else 1
+        months = (values[0] - 1970) * 12 + (values[1] - 1) * months_each
         firsts = np.nan_to_num(months).clip(-1e6, 1e6).round().astype("datetime64[M]")
         days: Floats = firsts.astype("datetime64[D]").astype(float) + 0 * months
         return days + values[2] - 1 if len(values) == 3 else days

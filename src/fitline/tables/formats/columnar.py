@@ -1,11 +1,9 @@
 """Parquet and Arrow files, read a run of rows at a time."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 
 import polars as pl
 
@@ -21,61 +19,55 @@ from fitline.tables.values.names import column_names
 _POLARS_DIGITS = 38
 
 
-@dataclass(frozen=True)
-class _Reader:
-    name: str
-    place: Path | bytes
-    is_parquet: bool
-    width: int = 0
-    at_once: int = 1
-    """The columns that are read together."""
-    orders: Mapping[str, list[str]] = field(default_factory=dict)
-
-    def scan(self) -> pl.LazyFrame:
-        scan = pl.scan_parquet if self.is_parquet else pl.scan_ipc
-        return scan(self.place, glob=False, hive_partitioning=False)
-
-    def columns(self, start: int, rows: int) -> list[pl.Series]:
-        firsts = range(0, self.width, self.at_once)
-        groups = (range(at, min(at + self.at_once, self.width)) for at in firsts)
-        with blaming(self.name), native_reading:
-            frames = (self.scan().select(pl.nth(g)).slice(start, rows).collect() for g in groups)
-            columns = (cells for frame in frames for cells in _ordered(frame, self.orders))
-            return [flat for cells in columns for flat in flat_columns(cells)]
-
-    def load(self, names: tuple[str, ...], start: int, rows: int) -> Parsed:
-        columns = zip(names, self.columns(start, rows), strict=True)
-        return Parsed(pl.DataFrame(dict(columns)))
-
-
 def open_columnar(content: Content, format: str) -> Input:
     """`format` is Parquet, Arrow or Arrow stream."""
+
+    def loaded_whole(table: object) -> Input:
+        return frame_input(*to_frame(table), content.name, format.removesuffix(" stream"))
+
     with native_reading:
         if format == "Arrow stream":
             table = _with_categoricals(content, format)
-            table = pl.read_ipc_stream(content.whole()) if table is None else table
-            return frame_input(*to_frame(table), content.name, "Arrow")
-        reader = _Reader(content.name, content.whole(), format == "Parquet")
-        schema = reader.scan().collect_schema()
+            return loaded_whole(pl.read_ipc_stream(content.whole()) if table is None else table)
+        scanner = pl.scan_parquet if format == "Parquet" else pl.scan_ipc
+        scan = partial(scanner, content.whole(), glob=False, hive_partitioning=False)
+        schema = scan().collect_schema()
         limits.check_columns(width := len(schema))
-        rows = reader.scan().select(pl.len()).collect().item()
+        rows = scan().select(pl.len()).collect().item()
         # A constant column takes no room in these formats, so even a real table may pack very well.
         limits.check_expansion(content.name, 2 * content.size, rows * width)
         if format == "Arrow" and (table := _with_categoricals(content, format)) is not None:
-            return frame_input(*to_frame(table), content.name, format)
+            return loaded_whole(table)
         digits = re.findall(r"Decimal\(precision=(\d+)", str(schema.dtypes()))
         if max(map(int, digits), default=0) > _POLARS_DIGITS:
-            return frame_input(*to_frame(_with_pyarrow(content, format)), content.name, format)
+            return loaded_whole(_with_pyarrow(content, format))
         header = [flat.name for cells in schema.to_frame() for flat in flat_columns(cells)]
     limits.check_columns(len(names := column_names(header)))
     step = reading.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
     step *= reading.PARQUET_BATCHES if format == "Parquet" else 1
-    at_once = width // 5 + 1 if content.size > reading.WHOLE_ROW_GROUP_BYTES else width or 1
+    together = width // 5 + 1 if content.size > reading.WHOLE_ROW_GROUP_BYTES else width or 1
+    groups = [range(width)[first : first + together] for first in range(0, width, together)]
     orders = _level_orders(content, schema) if format == "Parquet" else {}
-    load = partial(replace(reader, width=width, at_once=at_once, orders=orders).load, names)
-    parts = [partial(load, start, step) for start in range(0, max(rows, 1), step)]
+    load = partial(_load, content.name, scan, groups, orders, names)
+    parts = [partial(load, slice(start, start + step)) for start in range(0, max(rows, 1), step)]
     size = max(content.size, 8 * rows * len(names))
     return Input(content.name, format, names, parts, size, unnamed(header, names))
+
+
+def _load(
+    file: str,
+    scan: Callable[[], pl.LazyFrame],
+    groups: Sequence[range],
+    orders: Mapping[str, list[str]],
+    names: Sequence[str],
+    rows: slice,
+) -> Parsed:
+    """Some rows, read a group of columns at a time."""
+    with blaming(file), native_reading:
+        frames = (scan().select(pl.nth(group))[rows].collect() for group in groups)
+        columns = (cells for frame in frames for cells in _ordered(frame, orders))
+        flat = [one for cells in columns for one in flat_columns(cells)]
+    return Parsed(pl.DataFrame(dict(zip(names, flat, strict=True))))
 
 
 def _with_categoricals(content: Content, format: str) -> object:

@@ -69,12 +69,6 @@ class Content:
             raise FitlineError(f"{self.place} shrank while it was being read. Try again.")
         return data
 
-    def blocks(self) -> Iterator[bytes]:
-        return (
-            self.read(start, start + reading.BLOCK_BYTES)
-            for start in range(0, self.size, reading.BLOCK_BYTES)
-        )
-
     def whole(self) -> Path | bytes:
         """For a library that takes either."""
         return self.place if isinstance(self.place, Path) else self.read(0, self.size)
@@ -181,19 +175,21 @@ def as_lines(content: Content, encoding: str | None, held: Held) -> tuple[Conten
         encoding = encoding_of(sample, content.name)
     else:
         encoding = codecs.lookup(encoding).name.replace("-", "_")
-    if encoding in (None, "utf_8", "cp1252") and head.count(b"\r") <= 2 * head.count(b"\n"):
+    through = encoding in (None, "utf_8", "cp1252")
+    if through and head.count(b"\r") <= 2 * head.count(b"\n"):
         return content, encoding
     # Latin-1 passes every byte through, where only the line ends are to change.
-    through = encoding in (None, "utf_8", "cp1252")
-    reading, writing = ("latin_1", "latin_1") if through else (str(encoding), "utf_8")
+    source, target = ("latin_1", "latin_1") if through else (str(encoding), "utf_8")
 
     def blocks() -> Iterator[bytes]:
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(reading)(), True)
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(source)(), True)
         try:
-            for block in content.blocks():
-                yield decoder.decode(block).encode(writing)
-            yield decoder.decode(b"", final=True).encode(writing)
+            for start in range(0, content.size, reading.BLOCK_BYTES):
+                yield decoder.decode(content.read(start, start + reading.BLOCK_BYTES)).encode(
+                    target
+                )
+            yield decoder.decode(b"", final=True).encode(target)
         except UnicodeError:
-            raise _undecodable(content.name, reading) from None
+            raise _undecodable(content.name, source) from None
 
     return held.add(content.name, blocks()), encoding if through else "utf_8"

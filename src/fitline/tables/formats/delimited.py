@@ -18,11 +18,11 @@ from fitline.tables.chunks import Input, ReadRequest
 from fitline.tables.formats.content import Content, Span, as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect, find_dialect
 from fitline.tables.formats.layout.footer import find_end
-from fitline.tables.formats.layout.header import Layout, find_layout
+from fitline.tables.formats.layout.header import find_layout
 from fitline.tables.formats.layout.kinds import COMMENT, Row, is_blank_row
 from fitline.tables.formats.layout.sifting import sift
 from fitline.tables.formats.layout.summing import without_totals
-from fitline.tables.formats.rows import RowParser, check_line, plain_columns
+from fitline.tables.formats.rows import RowParser, plain_columns
 from fitline.tables.frames import unnamed
 from fitline.tables.values.names import column_names, match_names, quoted
 
@@ -40,16 +40,11 @@ class Head:
     """What the first lines of a text say about the rest."""
 
     parser: RowParser
-    layout: Layout
+    about: Input
+    """Without its parts and size."""
     offset: int
     """The bytes before the first row of data."""
-    lines: int
-    """The lines before it."""
     row_bytes: float
-    decimal: str | None
-    unnamed: frozenset[str]
-    header_line: int | None
-    """As in `Input`."""
 
 
 def _decoded(lines: Sequence[bytes], encoding: str | None, name: str, forgiving: bool) -> list[str]:
@@ -79,7 +74,7 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
     given = None if options.header is None else sum(line < options.header for line in starts) - 1
     if options.header and (options.header > len(lines) or is_blank_row(rows[given or 0])):
         raise FitlineError(f"Line {options.header} of {name} has no column names. Check --header.")
-    layout = replace(find_layout(rows, given, request.expected), keeps_totals=options.keep_totals)
+    layout = find_layout(rows, given, request)
     if layout.rivals:
         raise two_tables(name, *(starts[at] + 1 for at in layout.rivals))
     body = rows[layout.body :]
@@ -87,7 +82,7 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
     body = [row for at, row in enumerate(body) if at not in asides and not is_blank_row(row)]
     body = body[: find_end(body, layout, name, is_whole=False)[0]]
     fitting = [row for row in body if len(row) == layout.width]
-    header = list(layout.header or [""] * layout.width)
+    header = list(layout.names)
     has_row_names = dialect.separator != "," or lines[-1].startswith('"')
     if has_row_names and _lacks_first_name(header, body):
         header.insert(0, "")
@@ -123,10 +118,20 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
     )
     skipped = starts[layout.body] if layout.body < len(rows) else len(raw)
     offset, row_bytes = sum(map(len, raw[:skipped])), sum(map(len, raw)) / len(rows)
-    blank = unnamed(header, names) if layout.header else frozenset[str]()
-    line = starts[layout.main] + 1 if layout.header else 0
-    header_line = line if options.header is None else None
-    return Head(parser, layout, offset, skipped, row_bytes, seen, blank, header_line)
+    header_line = starts[layout.main] + 1 if layout.header else 0
+    about = Input(
+        name,
+        _FORMATS.get(dialect.separator, f"text separated by {dialect.separator!r}"),
+        names,
+        unnamed=unnamed(header, names) if layout.header else frozenset(),
+        notices=layout.notices(name),
+        decimal=seen,
+        separator=dialect.separator,
+        first_line=skipped + 1,
+        pads=parser.pads,
+        header_line=header_line if options.header is None else None,
+    )
+    return Head(parser, about, offset, row_bytes)
 
 
 def _comment_lines(head: bytes) -> int:
@@ -151,10 +156,10 @@ def first_lines(content: Content, skipped: int = 0) -> bytes:
         lines = head.count(b"\n") - max(skipped, _comment_lines(head))
         if lines >= 2 * reading.SEEN_ROWS or (lines > 2 and len(head) > limits.MAX_CELL_BYTES):
             break
-        check_line(len(head) - head.rfind(b"\n") - 1, content.name)
+        limits.check_line(len(head) - head.rfind(b"\n") - 1, content.name)
         head = content.read(0, 4 * len(head))
     if len(head) < content.size:
-        check_line(len(head) - head.rfind(b"\n") - 1, content.name)
+        limits.check_line(len(head) - head.rfind(b"\n") - 1, content.name)
         head = head[: head.rfind(b"\n") + 1]
     return head
 
@@ -165,29 +170,19 @@ def open_delimited(content: Content, encoding: str | None, request: ReadRequest)
     parser, dialect = head.parser, head.parser.dialect
     start = head.offset or len(codecs.BOM_UTF8) * (content.read(0, 3) == codecs.BOM_UTF8)
     can_wait = request.resumable and isinstance(content.place, Path)
-    whole, unfinished = (_without_doubtful if can_wait else _without_unfinished)(
-        content, start, head
-    )
+    shortened = _without_doubtful if can_wait else _without_unfinished
+    whole, unfinished = shortened(content, start, head)
     end, footnotes = _find_end(whole, start, head)
     # A cell that is kept as text takes several times the memory of a number.
     cell_bytes = 32 if parser.keeps_cells else 8
     rows = reading.batch_rows(max(head.row_bytes, cell_bytes * len(parser.names)))
     step = int(rows * head.row_bytes)
     cuts = [start, *row_starts(content, start, end, max(step, 1), dialect), end]
-    notices = [*head.layout.notices(name), *footnotes, *unfinished]
-    found = Input(
-        name,
-        _FORMATS.get(dialect.separator, f"text separated by {dialect.separator!r}"),
-        parser.names,
-        [partial(parser.load, Span(content, *cut)) for cut in pairwise(cuts)],
+    found = replace(
+        head.about,
+        parts=[partial(parser.load, Span(content, *cut)) for cut in pairwise(cuts)],
         size=int((end - start) * max(1, cell_bytes * len(parser.names) / head.row_bytes)),
-        unnamed=head.unnamed,
-        notices=tuple(notices),
-        decimal=head.decimal,
-        separator=dialect.separator,
-        first_line=head.lines + 1,
-        pads=parser.pads,
-        header_line=head.header_line,
+        notices=(*head.about.notices, *footnotes, *unfinished),
     )
 
     def ends() -> pl.DataFrame:
@@ -196,7 +191,7 @@ def open_delimited(content: Content, encoding: str | None, request: ReadRequest)
         last = min(end, _row_start(content, first, max(first, end - size), dialect))
         return parser.parse(content.read(start, first) + content.read(last, end)).frame
 
-    return without_totals(found, head.layout.summable, ends)
+    return without_totals(found, parser.layout.summable, ends)
 
 
 def _without_unfinished(content: Content, start: int, head: Head) -> tuple[Content, list[str]]:
@@ -212,7 +207,7 @@ def _without_unfinished(content: Content, start: int, head: Head) -> tuple[Conte
         return content, []
     lines = [line.decode(errors="replace") for line in (*above[1:], last)]
     is_cut = parser.encoding == "utf_8" and lines[-1].endswith("\ufffd")
-    rows = [cells for _, cells in parser.dialect.split(lines) if len(cells) == head.layout.width]
+    rows = [cells for _, cells in parser.dialect.split(lines) if len(cells) == parser.layout.width]
     numbers = [_DECIMALS.fullmatch(row[-1]) for row in rows]
     if len(rows) == len(lines) and all(numbers) and rows[-1][-1] and not parser.keeps_cells:
         *places, own = [number[1] or "" for number in numbers if number]
@@ -242,28 +237,26 @@ def _without_doubtful(content: Content, start: int, head: Head) -> tuple[Content
         _, mark, places = row[-1].strip().replace(",", ".").rpartition(".")
         return len(row), bool(mark), len(places)
 
-    if reach(own) >= max((reach(row) for row in rows if len(row) <= head.layout.width), default=()):
+    width = head.parser.layout.width
+    if reach(own) >= max((reach(row) for row in rows if len(row) <= width), default=()):
         return _without_unfinished(content, start, head)
     return replace(content, size=content.size - len(last)), [may_be_unfinished(content.name)]
 
 
 def _find_end(content: Content, start: int, head: Head) -> tuple[int, list[str]]:
     """Where the data ends, before any totals, notes and empty rows."""
-    dialect, size = (
-        head.parser.dialect,
-        int(min(2**22, max(reading.TAIL_BYTES, 12 * head.row_bytes))),
-    )
-    begin = start
+    parser, dialect, begin = head.parser, head.parser.dialect, start
+    size = int(min(2**22, max(reading.TAIL_BYTES, 12 * head.row_bytes)))
     if content.size - start > 4 * size:
         begin = _row_start(content, start, content.size - size, dialect)
     raw = content.read(begin, content.size).splitlines(keepends=True)
-    lines = _decoded(raw, head.parser.encoding, content.name, head.parser.forgiving)
+    lines = _decoded(raw, parser.encoding, content.name, parser.forgiving)
     numbered = list(dialect.split(lines))
     rows = [cells for _, cells in numbered]
-    kept, notices = find_end(rows, head.layout, content.name, is_whole=begin == start)
-    if head.parser.keeps_cells and not notices:
+    kept, notices = find_end(rows, parser.layout, content.name, is_whole=begin == start)
+    if parser.keeps_cells and not notices:
         # Rows with no values are rows to predict, unless so many are a spreadsheet's padding.
-        empty = [row for row in rows[kept:] if len(row) == len(head.parser.names)]
+        empty = [row for row in rows[kept:] if len(row) == len(parser.names)]
         kept += len(empty) == 1 and rows[kept] is empty[0]
     line = numbered[kept][0] if kept < len(rows) else len(raw)
     return begin + sum(map(len, raw[:line])), notices
@@ -302,9 +295,8 @@ def _row_start(content: Content, known: int, near: int, dialect: Dialect | None)
                 found = window.find(b"\n") + 1 or -1
         else:
             quote, edge = dialect.quote.encode(), re.escape(dialect.separator).encode()
-            if closing := re.search(
-                b"[^%b%b\n\r ]%b(?=[%b\r\n])" % (quote, edge, quote, edge), window
-            ):
+            lone_quote = b"[^%b%b\n\r ]%b(?=[%b\r\n])" % (quote, edge, quote, edge)
+            if closing := re.search(lone_quote, window):
                 found = _end_of_row(window, closing.end(), closing.end(), quote, edge)
             elif is_last or size > limits.MAX_CELL_BYTES:
                 whole = content.read(known, near) + window
@@ -314,7 +306,7 @@ def _row_start(content: Content, known: int, near: int, dialect: Dialect | None)
             return near + found
         if is_last:
             return content.size
-        check_line(size, content.name)
+        limits.check_line(size, content.name)
         size = 2 * limits.MAX_CELL_BYTES if size < limits.MAX_CELL_BYTES else 4 * size
 
 

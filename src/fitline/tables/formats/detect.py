@@ -39,23 +39,30 @@ def open_files(data: Any, request: ReadRequest) -> tuple[tuple[Path, ...], list[
     sources = data if isinstance(data, list | tuple) else [data]
     depth = shared_depth([_path(one) for one in sources if isinstance(one, str | os.PathLike)])
     for given in sources:
-        if not isinstance(given, str | os.PathLike):
-            inputs.append(open_content(held.add("<stream>", stream_blocks(given)), request, held))
-        elif os.fspath(given) == "-":
-            if sys.stdin is None or sys.stdin.isatty():
-                raise FitlineError("Nothing is piped to standard input. Give a file instead of -.")
-            blocks = stream_blocks(getattr(sys.stdin, "buffer", sys.stdin))
-            inputs.append(open_content(held.add("standard input", blocks), request, held))
-        else:
-            root = _path(given)
-            try:
-                for path in expand(root, os.fspath(given)):
-                    files.append(path)
-                    found = open_content(_content(path, held), request, held)
-                    inputs.append(with_partitions(found, path, depth, request.expected))
-            except OSError as error:
-                raise FitlineError(f"Cannot read {str(root)[:200]}: {error.strerror}.") from error
+        if stream := stream_of(given):
+            name, file = stream
+            inputs.append(open_content(held.add(name, stream_blocks(file)), request, held))
+            continue
+        root = _path(given)
+        try:
+            for path in expand(root, os.fspath(given)):
+                files.append(path)
+                found = open_content(_content(path, held), request, held)
+                inputs.append(with_partitions(found, path, depth, request.expected))
+        except OSError as error:
+            raise FitlineError(f"Cannot read {str(root)[:200]}: {error.strerror}.") from error
     return tuple(files), inputs
+
+
+def stream_of(given: Any) -> tuple[str, IO[Any]] | None:
+    """The name and the bytes of an open file, or of standard input for "-"."""
+    if not isinstance(given, str | os.PathLike):
+        return "<stream>", given
+    if os.fspath(given) != "-":
+        return None
+    if sys.stdin is None or sys.stdin.isatty():
+        raise FitlineError("Nothing is piped to standard input. Give a file instead of -.")
+    return "standard input", getattr(sys.stdin, "buffer", sys.stdin)
 
 
 def _path(given: str | os.PathLike[str]) -> Path:
@@ -74,12 +81,12 @@ def open_content(content: Content, request: ReadRequest, held: Held) -> Input:
         content, format = _unpacked(content, held)
         if format:
             return _open_binary(content, format, request)
-    signatures.refuse_binary(content.name, content.read(0, HEAD_BYTES))
+    signatures.refuse_other(content.name, content.read(0, HEAD_BYTES))
     content, encoding = as_lines(content, request.options.encoding, held)
     if is_json(head := content.read(0, HEAD_BYTES)):
         found = open_json(content, encoding, request.forgiving)
     else:
-        signatures.refuse_text(content.name, head)
+        signatures.refuse_other(content.name, head)  # It may show only once decoded.
         found = open_delimited(content, encoding, request)
     return with_encoding_notice(found, encoding, request.options.encoding)
 

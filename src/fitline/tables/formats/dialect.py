@@ -4,9 +4,10 @@ import csv
 import re
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -79,18 +80,17 @@ class Dialect:
             for column in zip(*kinds, strict=True)
         )
 
+    def _reader(self, lines: Iterable[str], **rules: Any) -> Any:
+        return csv.reader(
+            lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True, **rules
+        )
+
     def _records(self, lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
         csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_BYTES))
         line = 0
         while line < len(lines):
             first, rest = line, map(lines.__getitem__, range(line, len(lines)))
-            reader = csv.reader(
-                rest,
-                delimiter=self.separator,
-                quotechar=self.quote,
-                skipinitialspace=True,
-                strict=True,
-            )
+            reader = self._reader(rest, strict=True)
             try:
                 for cells in reader:
                     end = first + reader.line_num
@@ -107,16 +107,11 @@ class Dialect:
         """A line with odd quoting stands alone, so that an open quote swallows no later rows."""
         escape = "\\" if "\\" + self.quote in line else None
         is_open = (line.count(self.quote) - line.count("\\" + self.quote)) % 2
-        reader = csv.reader(
-            [line.rstrip("\r\n")],
-            delimiter=self.separator,
-            quotechar=self.quote,
-            escapechar=escape,
-            skipinitialspace=True,
-            quoting=csv.QUOTE_NONE if is_open else csv.QUOTE_MINIMAL,
-        )
+        quoting = csv.QUOTE_NONE if is_open else csv.QUOTE_MINIMAL
         try:
-            return next(reader)
+            return list(
+                next(self._reader([line.rstrip("\r\n")], escapechar=escape, quoting=quoting))
+            )
         except csv.Error:
             raise FitlineError(
                 f"A cell is over the limit of {limits.MAX_CELL_BYTES:,} bytes. "

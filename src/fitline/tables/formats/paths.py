@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from fitline.errors import FitlineError
-from fitline.tables.chunks import Input, Original, Parsed
+from fitline.tables.chunks import Input, Parsed
 from fitline.tables.values.names import match_names, quoted, quoted_list
 
 _TABLE_FILE = re.compile(
@@ -83,13 +83,11 @@ def _is_literal(part: str) -> bool:
 
 
 def _with_constants(part: Callable[[], Parsed], values: dict[str, str]) -> Parsed:
-    parsed = part()
     constants = [
         pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(name)
         for name, value in values.items()
     ]
-    original = parsed.original and Original(parsed.original.frame().with_columns(constants))
-    return replace(parsed, frame=parsed.frame.with_columns(constants), original=original)
+    return part().changed(lambda frame: frame.with_columns(constants))
 
 
 def find_sheet(wanted: str, names: Sequence[str], file: str, noun: str) -> str:

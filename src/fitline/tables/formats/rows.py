@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -12,7 +13,6 @@ import numpy as np
 import polars as pl
 
 from fitline.arrays import Array
-from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.chunks import Aside, Original, Parsed, Sighting
 from fitline.tables.formats.content import as_utf8, encoding_of, forgiven
@@ -25,7 +25,6 @@ from fitline.tables.values.numbers import decimals_shown
 from fitline.tables.write import has_no_formula
 
 _NEWLINE = ord("\n")
-_POLARS_REFUSALS = (pl.exceptions.PolarsError, OSError)
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,8 @@ class RowParser:
             encoding = self.encoding or encoding_of(data, self.file)
             asides = {"windows-1252": Sighting(1)} if self.encoding != encoding == "cp1252" else {}
             data = as_utf8(data, encoding, self.file)
-        lines = _count(data, "\n")
-        frame = self._regular(data, lines, numbers=bool(self.numeric))
+        lines = _count(data, "\n") + (bool(data) and not data.endswith(b"\n"))
+        frame = self._regular(data, lines, self.numeric)
         if frame is None or self._has_odd_rows(frame):
             parsed = self._irregular(data)
         else:  # Parsing the text again at the end is quicker than keeping its cells.
@@ -74,31 +73,30 @@ class RowParser:
             parsed,
             frame=self._with_numbers(parsed.frame),
             original=parsed.original if self.keeps_cells else None,
-            lines=lines + (not data.endswith(b"\n") and bool(data)),
+            lines=lines,
             asides={**parsed.asides, **asides},
         )
 
     def _cells(self, lines: int, data: bytes) -> pl.DataFrame:
-        frame = self._regular(data, lines, numbers=False)
+        frame = self._regular(data, lines, {})
         assert frame is not None
         return frame
 
-    def _is_verbatim(self, data: bytes, line_ends: int, frame: pl.DataFrame) -> bool:
+    def _is_verbatim(self, data: bytes, lines: int, frame: pl.DataFrame) -> bool:
         """Whether these regular rows, written as CSV, would be the very same lines."""
         marks = pl.Series(list(self.numeric.values()), dtype=pl.String)
         return (
             self.dialect.separator == ","
             and not (self.spare or data.startswith(codecs.BOM_UTF8))
             and frame.width > 1
-            and frame.height == line_ends + (not data.endswith(b"\n"))
+            and frame.height == lines
             and not any(sign in data for sign in (b'"', b"\t", self.dialect.quote.encode()))
             and (b"\r" not in data or _count(data, "\r") == data.count(b"\r\n"))
             and all(map(has_no_formula, [marks, *frame.get_columns()]))
         )
 
-    def _regular(self, data: bytes, line_ends: int, numbers: bool) -> pl.DataFrame | None:
+    def _regular(self, data: bytes, lines: int, numeric: Mapping[str, str]) -> pl.DataFrame | None:
         """The rows, unless one of them needs a closer look."""
-        lines = line_ends + (not data.endswith(b"\n"))
         separator, quote = self.dialect.separator, self.dialect.quote.encode()
         has_quotes = quote in data
         if separator == " ":
@@ -111,12 +109,8 @@ class RowParser:
             return None
         if not data or (len(self.names) == 1 and data.count(b"\r") > data.count(b"\r\n")):
             return None
-        frame = self._read_numbers(data) if numbers else None
-        if frame is None:
-            try:
-                frame = self._read(data, separator, self.dialect.quote, self.spare, {})
-            except _POLARS_REFUSALS:
-                return None
+        if (frame := self._split(data, numeric)) is None:
+            return None
         # Polars fills up a short row with nulls, and says nothing.
         may_be_short = frame.to_series(frame.width - 1).has_nulls()
         if may_be_short and frame.width > 1 and separator != self.decimal:
@@ -138,28 +132,28 @@ class RowParser:
         return self._without_empty(frame)
 
     def _read(
-        self, data: bytes, separator: str, quote: str, spare: int, numeric: Mapping[str, str]
+        self, data: bytes, dialect: Dialect, spare: int, numeric: Mapping[str, str]
     ) -> pl.DataFrame:
         names = [*self.names, *(f" {place}" for place in range(spare))]
         floats, text = pl.Float64(), pl.String()
         return pl.read_csv(
             data,
             has_header=False,
-            separator=separator,
-            quote_char=quote,
+            separator=dialect.separator,
+            quote_char=dialect.quote,
             schema={name: floats if name in numeric else text for name in names},
             null_values={name: mark for name, mark in numeric.items() if mark} or None,
             decimal_comma=bool(numeric) and self.decimal == ",",
         )
 
-    def _read_numbers(self, data: bytes) -> pl.DataFrame | None:
-        dialect = self.dialect
-        try:
-            frame = self._read(data, dialect.separator, dialect.quote, self.spare, self.numeric)
-        except _POLARS_REFUSALS:
-            return None
-        is_suspect = self.decimal != "." and b"." in data
-        return None if is_suspect and _in_cells(frame, ".") != _count(data, ".") else frame
+    def _split(self, data: bytes, numeric: Mapping[str, str]) -> pl.DataFrame | None:
+        """With those columns as numbers or, failing that, all as text, unless Polars refuses."""
+        with suppress(pl.exceptions.PolarsError, OSError):
+            frame = self._read(data, self.dialect, self.spare, numeric)
+            is_suspect = bool(numeric) and self.decimal != "." and b"." in data
+            if not is_suspect or _in_cells(frame, ".") == _count(data, "."):
+                return frame
+        return self._split(data, {}) if numeric else None
 
     def _has_odd_rows(self, frame: pl.DataFrame) -> bool:
         """Whether a row may be names, a comment or a drawn line."""
@@ -220,7 +214,7 @@ class RowParser:
         text = regular.getvalue().encode()
         if (count := _count(text, "\n")) * width > len(text):
             limits.check_cells(self.file, count, width)
-        frame = self._read(text, ",", '"', 0, {})[1:].select(pl.all().replace("", None))
+        frame = self._read(text, Dialect(), 0, {})[1:].select(pl.all().replace("", None))
         asides = sifted.sightings(rows)
         asides |= {kind: Sighting(len(own), own[0]) for kind, own in seen.items() if own}
         next_table = None if sifted.next_table is None else numbered[sifted.next_table][0]
@@ -231,10 +225,8 @@ class RowParser:
         width, kinds = len(self.names), self.layout.kinds
         if width - 1 in kinds or self.names[-1] in self.numeric:
             first = next(filter(str.strip, cells[width:]))
-            is_remark = cell_kinds([first]) == ["word"] and cell_kinds([cells[width - 1]]) != [
-                "word"
-            ]
-            return cells[:width] if is_remark else None
+            last_kind, extra_kind = cell_kinds([cells[width - 1], first])
+            return cells[:width] if extra_kind == "word" != last_kind else None
         values, words = tell_cells(cells, kinds)
         if self.dialect.separator == " " and values and not words and width - 2 in kinds:
             return [*cells[: width - 1], " ".join(cells[width - 1 :])]  # A label of several words.
@@ -301,14 +293,6 @@ def _cells_per_row(data: bytes, separator: int, quote: int) -> tuple[Array, Arra
         doubtful = np.column_stack([np.append(0, ends + 1)[rows], ends[rows]])
     counts = np.diff(before, prepend=0) + 1
     return counts, np.diff(ends, prepend=-1) - (text[ends - 1] == ord("\r")) <= 1, doubtful
-
-
-def check_line(size: int, file: str) -> None:
-    if size > limits.MAX_LINE_BYTES:
-        raise FitlineError(
-            f"{file} has a line of over {limits.MAX_LINE_BYTES:,} bytes, which is the limit. "
-            "A table has one row on each line."
-        )
 
 
 def plain_columns(

@@ -43,8 +43,6 @@ _REFUSED = {
     "a tar archive": rb".{257}ustar[\0 ]",
     "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
     "a PDF document": rb"%PDF",
-}
-_REFUSED_TEXT = {
     "a web page": rb"(?i)\s*<(!doctype|html|table)",
     "an XML document": rb"\s*<\?xml",
     "an RTF document": rb"\{\\rtf",
@@ -69,12 +67,9 @@ def format_of(head: bytes) -> str | None:
     return _first(_READ, head)
 
 
-def refuse_binary(name: str, head: bytes) -> None:
-    _refuse(name, _first(_REFUSED, head))
-
-
-def refuse_text(name: str, head: bytes) -> None:
-    _refuse(name, _first(_REFUSED_TEXT, head.removeprefix(b"\xef\xbb\xbf")))
+def refuse_other(name: str, head: bytes) -> None:
+    """Stop at a format that is known and not read."""
+    _refuse(name, _first(_REFUSED, head.removeprefix(b"\xef\xbb\xbf")))
 
 
 def refuse_archive(name: str, members: Sequence[str]) -> None:

@@ -32,10 +32,8 @@ def open_statistical(content: Content, format: str, request: ReadRequest) -> Inp
     options: dict[str, Any] = {"output_format": "dict"}
     if request.options.encoding and format != "SPSS portable":
         options["encoding"] = request.options.encoding
-    if format == "SAS" and (catalog := _catalog(content)):
-        labels = pyreadstat.read_sas7bcat(catalog, output_format="dict")[1].value_labels
-    else:
-        labels = {}
+    catalog = _catalog(content) if format == "SAS" else None
+    labels = catalog and pyreadstat.read_sas7bcat(catalog, output_format="dict")[1].value_labels
 
     def read(**more: Any) -> Any:
         with content.open() as file:
@@ -86,9 +84,8 @@ def _catalog(content: Content) -> Path | None:
 def _are_levels(cells: pl.Series, labels: Mapping[Any, str]) -> bool:
     """Whether most values have labels. On a scale or an age, only the ends or special codes do."""
     values = cells.drop_nulls().unique().to_list()
-    return not cells.dtype.is_numeric() or sum(value in labels for value in values) > (
-        0.7 * len(values)
-    )
+    labelled = sum(value in labels for value in values)
+    return not cells.dtype.is_numeric() or labelled > 0.7 * len(values)
 
 
 def _labelled(cells: pl.Series, labels: Mapping[Any, str]) -> pl.Series:

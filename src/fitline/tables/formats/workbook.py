@@ -1,9 +1,10 @@
 """Workbooks of Excel and OpenDocument."""
 
+from collections import UserList
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
-from typing import Any, overload
+from typing import Any
 
 import polars as pl
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
@@ -16,7 +17,7 @@ from fitline.tables.formats.content import Content
 from fitline.tables.formats.extents import CellRange, check_extents
 from fitline.tables.formats.layout.footer import find_end
 from fitline.tables.formats.layout.header import Layout, find_layout
-from fitline.tables.formats.layout.kinds import Row, is_blank_row
+from fitline.tables.formats.layout.kinds import is_blank_row
 from fitline.tables.formats.layout.sifting import sift
 from fitline.tables.formats.layout.summing import without_totals
 from fitline.tables.formats.paths import find_sheet
@@ -29,23 +30,12 @@ _EPOCHS = {1900: datetime(1899, 12, 31), 1904: datetime(1904, 1, 1)}
 """Day 0 in each of the two date systems."""
 
 
-class _TextRows(Sequence[Row]):
+class _TextRows(UserList[Any]):
     """Typed cells as the text that a layout is found from, spelled only when asked for."""
 
-    def __init__(self, cells: list[list[Any]]) -> None:
-        self.cells = cells
-
-    def __len__(self) -> int:
-        return len(self.cells)
-
-    @overload
-    def __getitem__(self, at: int) -> Row: ...
-    @overload
-    def __getitem__(self, at: slice) -> "_TextRows": ...
-    def __getitem__(self, at: int | slice) -> "Row | _TextRows":
-        if isinstance(at, slice):
-            return _TextRows(self.cells[at])
-        return [_spelled(cell) or "" for cell in self.cells[at]]
+    def __getitem__(self, at: Any) -> Any:
+        rows = self.data[at]
+        return _TextRows(rows) if isinstance(at, slice) else [_spelled(cell) or "" for cell in rows]
 
 
 @dataclass(frozen=True)
@@ -54,14 +44,10 @@ class _Sheet:
     cells: list[list[Any]]
     layout: Layout
 
-    @property
-    def header(self) -> Row:
-        return self.layout.header or [""] * self.layout.width
-
     def merit(self, expected: tuple[str, ...]) -> tuple[bool, ...]:
         """A cover sheet has no columns of values, or hardly any rows, or not the model's names."""
         rows, layout = len(self.cells) - self.layout.body, self.layout
-        found = match_names(expected, column_names(self.header))
+        found = match_names(expected, column_names(layout.names))
         is_table = bool(layout.kinds) and layout.width > 1
         is_ample = is_table and rows > 2 and layout.header is not None
         return len(found) == len(expected), is_ample, is_table, rows > 0
@@ -93,7 +79,7 @@ def _sheets(content: Content, request: ReadRequest) -> Iterator[_Sheet]:
         rows = list(_TextRows(cells[: reading.HEAD_LINES + max(header or 0, blank)]))
         if not all(map(is_blank_row, rows)) and (header or 0) <= len(rows):
             given = None if header is None else header - 1
-            yield _Sheet(title, cells, find_layout(rows, given, request.expected))
+            yield _Sheet(title, cells, find_layout(rows, given, request))
 
 
 def _fill_down(cells: list[list[Any]], merged: Sequence[CellRange]) -> None:
@@ -116,14 +102,14 @@ def open_workbook(content: Content, request: ReadRequest) -> Input:
             break
     if sheet is None:
         raise FitlineError(f"{name} has no table. Check --sheet and --header.")
-    layout = replace(sheet.layout, keeps_totals=request.options.keep_totals)
+    layout = sheet.layout
     if layout.rivals:
         raise two_tables(name, *(at + 1 for at in layout.rivals))
-    rows, account, footnotes = _body(replace(sheet, layout=layout), name)
+    rows, account, footnotes = _body(sheet, name)
     columns = list(zip(*rows, strict=True)) or [()] * layout.width
     frame = pl.DataFrame([_typed(cells).alias(str(at)) for at, cells in enumerate(columns)])
-    used = [at for at, cells in enumerate(frame) if sheet.header[at].strip() or cells.count()]
-    frame, header = frame[:, used], [sheet.header[at] for at in used]
+    used = [at for at, cells in enumerate(frame) if layout.names[at].strip() or cells.count()]
+    frame, header = frame[:, used], [layout.names[at] for at in used]
     found = frame_input(header, frame, name, f"sheet {quoted(sheet.name)}")
     texts = (cells.head(reading.HEAD_LINES).drop_nulls() for cells in frame)
     has_commas = any("," in decimals_shown(c.to_list()) for c in texts if c.dtype == pl.String)
@@ -175,9 +161,8 @@ def _typed(cells: Sequence[Any]) -> pl.Series:
     if days and all(day.year in _EPOCHS for day in days):
         cells = list(map(_elapsed, cells))  # Times that run past 24 hours, in a clock's format.
     if types == {date, datetime} or types in ({date}, {datetime}, {time}, {bool}):
-        return pl.Series(
-            cells, dtype=pl.Datetime("us") if datetime in types else None, strict=False
-        )
+        dtype = pl.Datetime("us") if datetime in types else None
+        return pl.Series(cells, dtype=dtype, strict=False)
     # Durations go as a sheet shows them, so that they are read as in the same table saved as text.
     return pl.Series(list(map(_spelled, cells)), dtype=pl.String)
 

@@ -152,7 +152,8 @@ def _gather_text(cells: list[str], counts: Ints, marks: Marks) -> Evidence:
     for seen, (shape, places, alike) in enumerate(by_shape(cells)):
         rows, first = counts[places], alike[0]
         count, form = int(rows.sum()), number_form(shape, codes=True)
-        is_timed = (not form or form.is_word) and _gather_timed(shape, alike, rows, found)
+        may_be_timed = form.is_word if form else "9" in shape or "0" in shape
+        is_timed = may_be_timed and _gather_timed(shape, alike, rows, found)
         is_date = is_timed and dates.date_fields(shape)  # 2020 Q1 is no number with a unit.
         if form and not form.affixes.is_code and not is_date:
             _gather_number(shape, form, alike, count, found)

@@ -11,6 +11,7 @@ import polars as pl
 from fitline.arrays import Floats
 from fitline.tables import limits
 from fitline.tables.chunks import FEW_CELLS, Column, Text, as_text
+from fitline.tables.profiles import Tally
 from fitline.tables.values.cells import Marks, level_key, level_order, truth
 from fitline.tables.values.names import quoted, tidy
 from fitline.tables.values.readings import Reading
@@ -143,6 +144,7 @@ class Levels:
     """The level of every spelling but those that mean missing."""
     merged: tuple[str, str] | None
     """Two spellings of one level that differ in more than spaces."""
+    tally: Tally
 
     @classmethod
     def of(
@@ -159,14 +161,16 @@ class Levels:
         rest = sorted(labels, key=lambda key: (level_order(key.lower()), key))
         places = {key: place for place, key in enumerate(dict.fromkeys([*given, *rest]))}
         shown = [tidy(labels[key]) for key in places]
-        series = pl.Series([*shown, None], dtype=pl.Enum(shown))
-        return cls(series, {cell: places[key] for cell, key in keys.items()}, merged)
+        by_cell = {cell: places[key] for cell, key in keys.items()}
+        rows = np.bincount(np.array([*by_cell.values()], int), [counts[cell] for cell in by_cell])
+        tally = Tally(dtype := pl.Enum(shown), int(rows.sum()), counts={"levels": rows})
+        return cls(pl.Series([*shown, None], dtype=pl.String).cast(dtype), by_cell, merged, tally)
 
     def series(self, text: Text) -> pl.Series:
         """Each row's level."""
         gap = len(self.labels) - 1
         places = [self.places.get(cell, gap) for cell in text.values.to_list()]
-        return self.labels[text.spread(np.array(places, np.uint32), gap)]
+        return self.labels[pl.Series(text.spread(np.array(places, np.uint32), gap))]
 
     def notes(self, reading: Reading) -> tuple[str, ...]:
         notes = []

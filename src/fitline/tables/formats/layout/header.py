@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import dropwhile, pairwise, takewhile
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.budgets.reading import SEEN_COLUMNS, SEEN_ROWS
+from fitline.tables.chunks import ReadRequest
 from fitline.tables.formats.layout.kinds import (
     COMMENT,
     VALUES,
@@ -38,11 +39,12 @@ _METADATA_ROWS, _METADATA_ROWS_APART = 2, 15
 
 @dataclass(frozen=True)
 class Layout:
-    header: Row | None
     width: int
     """The cells in a usual row of data."""
     kinds: ValueColumns
-    body: int
+    keeps_totals: bool
+    header: Row | None = None
+    body: int = 0
     """The first row after the header."""
     main: int = 0
     """The row of names that stands for the whole header."""
@@ -53,14 +55,17 @@ class Layout:
     """The `wording` of the titles, by which they are known where they come again."""
     rivals: tuple[int, ...] = ()
     """Two rows that could each be the names, if nothing decides between them."""
-    keeps_totals: bool = False
+
+    @property
+    def names(self) -> Row:
+        return self.header or [""] * self.width
 
     @property
     def summable(self) -> list[int]:
         """The columns in which totals are looked for."""
         return [at for at, kind in self.kinds.items() if kind == "number" and not self.keeps_totals]
 
-    def notices(self, name: str) -> list[str]:
+    def notices(self, name: str) -> tuple[str, ...]:
         notices = []
         if self.titles:
             lines = counted(self.titles, "line")
@@ -77,7 +82,7 @@ class Layout:
             notices.append(
                 f"The first row of {name} was taken as column names. If it is data, use --header 0."
             )
-        return notices
+        return tuple(notices)
 
 
 @dataclass
@@ -198,9 +203,8 @@ class _Top:
         rivals: tuple[int, ...] = ()
         for block in later:
             old, new = main.get(id(chosen)), main[id(block)]
-            is_metadata = len(chosen.data) <= _METADATA_ROWS or len(block.data) > 2 * len(
-                chosen.data
-            )
+            above = len(chosen.data)
+            is_metadata = above <= _METADATA_ROWS or len(block.data) > 2 * above
             if not block.data or not is_metadata or (old is not None and self._repeats(old, new)):
                 continue
             if old is not None:
@@ -350,12 +354,13 @@ def _uncommented(row: Row) -> Row:
     return [re.sub(r"^(#+|%|//) +(?!of\b)", "", cell) for cell in row[:1]] + list(row[1:])
 
 
-def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]) -> Layout:
+def find_layout(rows: Sequence[Row], header: int | None, request: ReadRequest) -> Layout:
     """Find the header and the body of a table among its first rows.
 
     `header` is the row of names if the user gave it, or -1 if they say there is none.
     """
-    top, rivals = _Top(rows, header), tuple[int, ...]()
+    top, rivals, expected = _Top(rows, header), tuple[int, ...](), request.expected
+    plain = Layout(top.width, top.kinds, request.options.keep_totals)
     if header is None:
         header, rivals = top.find_header(expected)
         had_no_names = bool(expected) and all(re.fullmatch(r"column_\d+", n) for n in expected)
@@ -370,7 +375,7 @@ def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]
             and (top.is_full(rows[at]) or tell_cells(rows[at], top.kinds)[0])
         )
         body = next(data, 0)
-        return Layout(None, top.width, top.kinds, body, titles=sum(at < body for at in top.solid))
+        return replace(plain, body=body, titles=sum(at < body for at in top.solid))
     above, below = top.rows_above(header), top.rows_below(header)
     has_index = bool(below) and bool(above or below[1:]) and below[-1] == top.index_row
     index_names = rows[below[-1]] if has_index else ()
@@ -391,14 +396,13 @@ def find_layout(rows: Sequence[Row], header: int | None, expected: Sequence[str]
     titles, body = [at for at in top.solid if at < stack[0]], stack[-1] + 1
     while body < len(rows) and any(rows[body]) and is_blank_row(rows[body]):
         body += 1
-    return Layout(
-        merged_names(levels, len(above), index_names, places),
-        top.width,
-        top.kinds,
-        body,
-        header,
-        len(titles),
-        tuple(tuple(cell.strip() for cell in rows[at]) for at in stack),
-        frozenset(wording(rows[at]) for at in titles[-_METADATA_ROWS_APART:]),
-        rivals,
+    return replace(
+        plain,
+        header=merged_names(levels, len(above), index_names, places),
+        body=body,
+        main=header,
+        titles=len(titles),
+        header_rows=tuple(tuple(cell.strip() for cell in rows[at]) for at in stack),
+        headings=frozenset(wording(rows[at]) for at in titles[-_METADATA_ROWS_APART:]),
+        rivals=rivals,
     )

@@ -9,7 +9,7 @@ import polars as pl
 
 from fitline.arrays import Ints
 from fitline.budgets import reading
-from fitline.tables.chunks import Input, Original, Parsed, Sighting
+from fitline.tables.chunks import Aside, Input, Parsed, Sighting
 from fitline.tables.formats.layout.totals import find_totals, may_have_totals, numbers_and_labels
 
 
@@ -55,9 +55,5 @@ def _without(parsed: Parsed, totals: Ints) -> Parsed:
     kept[totals] = False
     cells = [cell for cell in parsed.frame.row(int(totals[0]))[:4] if cell is not None]
     example = ", ".join(str(cell).removesuffix(".0") for cell in cells)
-    return replace(
-        parsed,
-        frame=parsed.frame.filter(kept),
-        original=parsed.original and Original(parsed.original.frame().filter(kept)),
-        asides={**parsed.asides, "total": Sighting(len(totals), example)},
-    )
+    asides: dict[Aside, Sighting] = {**parsed.asides, "total": Sighting(len(totals), example)}
+    return replace(parsed.changed(lambda frame: frame.filter(kept)), asides=asides)
