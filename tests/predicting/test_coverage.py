@@ -124,3 +124,13 @@ def test_a_line_on_a_dozen_rows_gives_the_classical_interval(tmp_path):
     expected = sm.OLS(y, sm.add_constant(x)).fit().get_prediction(sm.add_constant(new))
     found = fitline.load(tmp_path / "m").predict({"x": new}, interval=0.95)
     np.testing.assert_allclose(np.array(found[1:]).T, expected.conf_int(obs=True))
+
+
+def test_widths_do_not_follow_columns_in_which_subjects_differ_by_chance():
+    followed = 0
+    for random in map(np.random.default_rng, range(10)):
+        table, group = grouped(random, "patient", np.arange(40))
+        table = table.with_columns(age=random.random(40)[group], dose=random.random(40)[group])
+        model = fitline.fit(table, "y", models="ols", group="patient").best
+        followed += bool(model.with_intervals.calibration.spread.trends)
+    assert followed <= 1

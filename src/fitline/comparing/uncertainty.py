@@ -31,7 +31,8 @@ def with_uncertainty(comparison: Comparison, model: str) -> Predictor:
     if comparison.dataset.plan.in_time_order:
         calibration = _forward_calibration(comparison, entry, rows, predictions)
     else:
-        calibration = calibrate(rows.x, design.common_columns, predictions, rows.y)
+        units = None if comparison.dataset.plan.is_shuffled else rows.units
+        calibration = calibrate(rows.x, design.common_columns, predictions, rows.y, units=units)
     # A few rows tell their errors' quantiles far less well than theory does, if it holds.
     is_classical = (
         comparison.rows_used < FEW_ERRORS

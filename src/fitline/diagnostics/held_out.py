@@ -31,9 +31,7 @@ def held_out(comparison: Comparison, model: str, limit: int) -> HeldOut:
         return HeldOut(rows, predictions, _stretches(comparison, rows, rows.y - predictions))
     distinct = rows.first_copies()
     rows, predictions = rows.take(distinct), predictions[distinct]
-    units = None if rows.keys is None else np.unique(rows.keys[:, 0], return_inverse=True)[1]
-    is_related = units is not None and units.max() + 1 < len(rows)
-    return HeldOut(rows, predictions, units if is_related else None)
+    return HeldOut(rows, predictions, rows.units)
 
 
 def _stretches(comparison: Comparison, rows: Rows, residuals: Floats) -> Ints | None:

@@ -159,16 +159,19 @@ def calibrate(
     y: Floats,
     scale: Floats | float = 1.0,
     freedom: float = math.inf,
+    units: Ints | None = None,
 ) -> Calibration:
     """From predictions made without their rows. The width may follow any of `columns`.
 
-    `scale` is as in `Calibration.bounds`. `freedom` is given where the errors run together.
+    `scale` is as in `Calibration.bounds`. `freedom` is given where the errors run together in
+    time, and `units` where those of a subject do.
     """
     residuals, freedom = (y - predictions) / scale, min(freedom, max(len(y) - 1, 1))
     if freedom < FEW_ERRORS:
         spread, depth = Spread(float(np.abs(residuals).mean()) or 1.0), 0
     else:
-        spread, depth = fit_spread(x, columns, predictions, residuals, _CHANCE), _BAND_DEPTH
+        spread = fit_spread(x, columns, predictions, residuals, _CHANCE, units)
+        depth = _BAND_DEPTH
     sizes = spread.at(x, predictions)
     order = np.argsort(residuals / sizes)
     everywhere = Band(np.full(2, -np.inf), np.full(2, np.inf), (residuals / sizes)[order])

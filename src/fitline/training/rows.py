@@ -31,6 +31,14 @@ class Rows:
         """1 for every row, if they have none."""
         return weights_or_ones(self.weights, len(self))
 
+    @property
+    def units(self) -> Ints | None:
+        """Each row's cluster, numbered from 0, if any cluster has several rows."""
+        if self.keys is None:
+            return None
+        clusters, units = np.unique(self.keys[:, 0], return_inverse=True)
+        return units if len(clusters) < len(self) else None
+
     def with_x(self, x: Matrix) -> "Rows":
         return replace(self, x=x)
 
