@@ -17,7 +17,7 @@ from fitline.execution.source import Source
 from fitline.linear.categories.matrix import CodedMatrix, Matrix
 from fitline.models.method import Chosen, Fitted, Method, Sweep
 from fitline.models.settings import Parameter, Settings, whole_number
-from fitline.neighbors.model import Neighbors, Question, check_k, largest_k
+from fitline.neighbors.model import Answer, Neighbors, Question, check_k, largest_k
 from fitline.neighbors.shards import predict_from_shards
 from fitline.neighbors.tuning import LARGEST_K, choose, distance_for, neighbors_of, scaled
 from fitline.tables.design.design import Design
@@ -59,7 +59,7 @@ def column_groups(design: Design) -> tuple[Ints, list[str]]:
 
 def _stored(x: Matrix) -> Floats:
     """The numbers, and then any codes."""
-    return np.hstack([x.numbers, x.codes]) if isinstance(x, CodedMatrix) else x
+    return np.concatenate([x.numbers, x.codes], axis=1) if isinstance(x, CodedMatrix) else x
 
 
 def _standardising(training: TrainingSet) -> Floats:
@@ -143,8 +143,11 @@ class FittedNeighbors(Fitted):
 
     def predict_for(self, x: Floats, ks: Sequence[float] | Floats) -> Floats:
         """A column for each k, in rising order."""
-        question = Question.of(ks, self.falloff)
-        return self._neighbors.predict(scaled(_stored(x), self.factors), question).means[0, ..., 0]
+        points = scaled(_stored(x), self.factors)
+        return self._answer(points, Question.of(ks, self.falloff)).means[0, ..., 0]
+
+    def _answer(self, points: Floats, question: Question) -> Answer:
+        return self._neighbors.predict(points, question)
 
     def nearest_rows(self, x: Floats, count: int) -> Ints | None:
         if self.positions is None:
@@ -163,11 +166,10 @@ class FittedNeighbors(Fitted):
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
         if not self.scales:
             return ()
-        ranked = sorted(
-            zip(self.scales, column_groups(design)[1], strict=True), key=lambda s: -s[0]
-        )
-        main = [name for scale, name in ranked if scale >= 1 / 3]
-        unused = [name for scale, name in ranked if not scale]
+        scales = dict(zip(column_groups(design)[1], self.scales, strict=True))
+        ranked = sorted(scales, key=lambda name: -scales[name])
+        main = [name for name in ranked if scales[name] >= 1 / 3]
+        unused = [name for name in ranked if not scales[name]]
         rest = f", and not at all in {listed(unused)}" if unused else ""
         return (f"Neighbours must be closest in {listed(main)}{rest}.",)
 
@@ -203,18 +205,14 @@ class _ShardedNeighbors(FittedNeighbors):
 
     source: Source[Rows]
 
-    def predict_for(self, x: Floats, ks: Sequence[float] | Floats) -> Floats:
+    def _answer(self, points: Floats, question: Question) -> Answer:
         factors, distance = self.factors, distance_for(self._steps)
 
         def shard(index: int, rows: Rows) -> Neighbors | None:
-            if not len(rows):
-                return None
-            points = scaled(_stored(rows.x), factors)
-            return Neighbors(points, rows.y, rows.weights, distance=distance, shard=True)
+            own = scaled(_stored(rows.x), factors), rows.y, rows.weights
+            return Neighbors(*own, distance=distance, shard=True) if len(rows) else None
 
-        question = Question.of(ks, self.falloff)
-        answer = predict_from_shards(self.source.map(shard), scaled(_stored(x), factors), question)
-        return answer.means[0, ..., 0]
+        return predict_from_shards(self.source.map(shard), points, question)
 
     def scoring_limit(self) -> int:
         cost = len(self.source.parts) * 100 * min(self.k, 300) + self._query_cost()
@@ -247,11 +245,8 @@ class NearestNeighbors(Method):
     def fit(self, training: TrainingSet, settings: Settings) -> FittedNeighbors:
         rows, factors = _sample(training, settings), _standardising(training)
         sharded = settings.every_row and len(rows) < training.count
-        count, weight = (
-            (training.count, training.summary.weight)
-            if sharded
-            else (len(rows), float(rows.each_weight.sum()))
-        )
+        count = training.count if sharded else len(rows)
+        weight = training.summary.weight if sharded else float(rows.each_weight.sum())
         x, categories = _stored(rows.x), sum(block.coded for block in training.design.blocks)
         k, falloff, scales = settings[NEIGHBORS], 0, None
         if k is not None:

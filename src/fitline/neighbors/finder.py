@@ -91,9 +91,9 @@ class Finder(ABC):
     def collect(self, lists: Lists, queries: Any) -> None:
         """Fill the lists with reduced distances, in any order."""
 
-    @abstractmethod
     def slacks(self, lists: Lists, queries: Any, marks: Bools) -> Floats:
         """How far the rounding of coordinates may have moved each distance of the marked lists."""
+        return np.zeros(lists.distances.shape)
 
 
 class Scan(Finder):
@@ -159,6 +159,3 @@ class Measured(Finder):
                 "but some are negative or undefined. Choose another metric, or drop those rows."
             )
         candidates.scan_distances(lists, self.metric, distances)
-
-    def slacks(self, lists: Lists, queries: Any, marks: Bools) -> Floats:
-        return np.zeros(lists.distances.shape)

@@ -101,23 +101,13 @@ def predict_from_shards(
     return once_for_each(queries, in_blocks)
 
 
-Nearest: TypeAlias = tuple[Floats, Ints, int]
-"""Distances and rows, and how many rows the shards that gave them hold."""
-
-
-def _nearest(queries: Any, k: int, shard: tuple[Neighbors | None, int]) -> Nearest:
-    neighbors, rows = shard
-    if neighbors is None:
-        return np.empty((queries.shape[0], 0)), np.empty((queries.shape[0], 0), np.int64), rows
-    return *neighbors.nearest(queries, min(k, neighbors.available)), rows
+Nearest: TypeAlias = tuple[Floats, Ints]
 
 
 def _nearer(k: int, earlier: Nearest, later: Nearest) -> Nearest:
-    distances = np.hstack([earlier[0], later[0]])
-    rows = np.hstack([earlier[1], later[1] + earlier[2]])
+    distances, rows = np.hstack([earlier[0], later[0]]), np.hstack([earlier[1], later[1]])
     best = np.argsort(distances, axis=1, kind="stable")[:, :k]
-    distances, rows = np.take_along_axis(distances, best, 1), np.take_along_axis(rows, best, 1)
-    return distances, rows, earlier[2] + later[2]
+    return np.take_along_axis(distances, best, 1), np.take_along_axis(rows, best, 1)
 
 
 @dataclass(frozen=True)
@@ -136,9 +126,15 @@ class Shards:
     def predict(self, queries: Any, question: Question) -> Answer:
         return predict_from_shards(self.source, queries, question)
 
-    def nearest(self, queries: Any, k: int) -> tuple[Floats, Ints]:
+    def nearest(self, queries: Any, k: int) -> Nearest:
         check_k(k, self.available, self.available)
-        sizes = self.sizes
-        sized = self.source.map(lambda index, shard: (shard, sizes[index]))
-        nearest: Nearest = sized.reduce(partial(_nearest, queries, k), partial(_nearer, k))
-        return nearest[:2]
+        starts, none = np.cumsum([0, *self.sizes]), np.empty((queries.shape[0], 0))
+
+        def nearest_in(index: int, shard: Neighbors | None) -> Nearest:
+            if shard is None:
+                return none, none.astype(np.int64)
+            distances, rows = shard.nearest(queries, min(k, shard.available))
+            return distances, starts[index] + rows
+
+        found: Nearest = self.source.map(nearest_in).reduce(lambda own: own, partial(_nearer, k))
+        return found

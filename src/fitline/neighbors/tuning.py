@@ -38,10 +38,11 @@ class Choice:
 
 def scaled(x: Floats, scales: Floats) -> Floats:
     """Columns of scale 0 are dropped. None is centred, as that would hide how it was rounded."""
-    kept = np.flatnonzero(scales)
+    kept = scales.nonzero()[0]
     if not len(kept):
         return np.zeros((len(x), 1))
-    return x * scales if len(kept) == len(scales) else x[:, kept] * scales[kept]
+    # In the order that the search reads, so that a model and its search share one array.
+    return np.multiply(x if len(kept) == len(scales) else x[:, kept], scales[kept], order="C")
 
 
 def distance_for(steps: Floats) -> Distance:
@@ -57,18 +58,6 @@ def neighbors_of(
 
 
 @dataclass(frozen=True)
-class _BestSetting:
-    """The best of the settings that were tried."""
-
-    k: int
-    falloff: float
-    errors: Floats
-    """Each held-out row's weighted squared error."""
-    baseline: Floats
-    """The same for the mean."""
-
-
-@dataclass(frozen=True)
 class _Trial:
     x: Floats
     y: Floats
@@ -77,6 +66,10 @@ class _Trial:
     steps: Floats
     splits: list[tuple[Ints, Ints]]
     effort: float
+
+    @property
+    def held_out(self) -> Ints:
+        return np.concatenate([test for _, test in self.splits])
 
     def limited(self, budget: int) -> "_Trial":
         """The last splits, with about the effort's share of this many held-out rows in all."""
@@ -93,7 +86,7 @@ class _Trial:
         first = len(self.splits) - max(1, 2 * len(self.splits) // 5)
         checking = replace(self, splits=self.splits[first:]).limited(SCALE_CHECKING_ROWS)
         seen = np.ones(len(self.y), bool)
-        seen[np.concatenate([test for _, test in checking.splits])] = False
+        seen[checking.held_out] = False
         splits = [
             (train[seen[train]], test) for train, test in self.splits[: -len(checking.splits)]
         ]
@@ -108,7 +101,7 @@ class _Trial:
     def learned(self, logs: Floats, rounds: int) -> Floats:
         trial = self.limited(min(SCALE_LEARNING_VALUES // len(logs), SCALE_LEARNING_ROWS))
         listed = min(relevance.LISTED, *(len(train) for train, _ in trial.splits))
-        rows = np.concatenate([test for _, test in trial.splits])
+        rows = trial.held_out
         for _ in range(rounds):
             x, distance = self.columns(relevance.rounded_scales(logs))
             lists = []
@@ -121,7 +114,8 @@ class _Trial:
             )
         return logs
 
-    def scores(self, scales: Floats | None, ks: Floats) -> _BestSetting:
+    def best(self, scales: Floats | None, ks: Floats) -> tuple[Choice, Floats]:
+        """The best k and falloff with these scales, and each held-out row's loss with them."""
         (x, distance), y, weights = self.columns(scales), self.y, self.weights
         models = [
             neighbors_of(x[train], y[train], weights_at(weights, train), distance)
@@ -129,21 +123,27 @@ class _Trial:
         ]
         most = max(1, largest_k(min(model.weight for model in models)))
         question = Question.of(np.unique(ks.clip(max=most)), *_FALLOFFS)
-        predictions, means = [], []
-        for model, (train, test) in zip(models, self.splits, strict=True):
-            predictions.append(model.predict(x[test], question).means[..., 0])
-            mean = np.average(y[train], weights=weights_at(weights, train))
-            means.append(np.full(len(test), mean))
-        rows = np.concatenate([test for _, test in self.splits])
-        shares = weights_or_ones(weights_at(weights, rows), len(rows))
-        errors = (np.concatenate(predictions, axis=1) - y[rows, None]) ** 2
-        curves = [ErrorCurve(question.ks, total[None]) for total in shares @ errors]
+        predictions = [
+            model.predict(x[test], question).means[..., 0]
+            for model, (_, test) in zip(models, self.splits, strict=True)
+        ]
+        losses = self._losses(np.concatenate(predictions, axis=1).transpose(0, 2, 1))
+        curves = [ErrorCurve(question.ks, total[None]) for total in losses.sum(axis=2)]
         falloff = best_curve(curves)
         k = curves[falloff].best()
-        baseline = shares * (np.concatenate(means) - y[rows]) ** 2
-        return _BestSetting(
-            int(question.ks[k]), _FALLOFFS[falloff], shares * errors[falloff, :, k], baseline
-        )
+        return Choice(int(question.ks[k]), _FALLOFFS[falloff], scales), losses[falloff, k]
+
+    def losses_of_mean(self) -> Floats:
+        means = [
+            np.full(len(test), np.average(self.y[train], weights=weights_at(self.weights, train)))
+            for train, test in self.splits
+        ]
+        return self._losses(np.concatenate(means))
+
+    def _losses(self, predictions: Floats) -> Floats:
+        """The weighted squared errors, with the held-out rows along the last axis."""
+        rows = self.held_out
+        return weights_or_ones(self.weights, len(self.y))[rows] * (predictions - self.y[rows]) ** 2
 
 
 def _is_lower(errors: Floats, others: Floats, standard_errors: float) -> bool:
@@ -163,10 +163,9 @@ def _validated_scales(trial: _Trial) -> Floats | None:
         return None
     logs = learning.learned(np.zeros(count), _ROUNDS)
     ks = _KS[_KS <= 50][::2]
-    tried = checking.scores(relevance.rounded_scales(logs), ks)
-    if _is_lower(tried.errors, tried.baseline, 2) and _is_lower(
-        tried.errors, checking.scores(None, ks).errors, 0.5
-    ):
+    _, losses = checking.best(relevance.rounded_scales(logs), ks)
+    beats_mean = _is_lower(losses, checking.losses_of_mean(), 2)
+    if beats_mean and _is_lower(losses, checking.best(None, ks)[1], 0.5):
         return relevance.rounded_scales(trial.learned(logs, rounds=1))
     return None
 
@@ -194,9 +193,7 @@ def choose(
     pooled = [(train[:SCALE_LEARNING_POOL_ROWS], test) for train, test in splits]
     scales = _validated_scales(replace(trial, splits=pooled))
     trial = trial.limited(K_CHOOSING_ROWS)
-    best = trial.scores(scales, _KS[_KS <= LARGEST_K])
-    if not _is_lower(best.errors, best.baseline, 1):
+    choice, losses = trial.best(scales, _KS[_KS <= LARGEST_K])
+    if not _is_lower(losses, trial.losses_of_mean(), 1):
         return Choice(None, 0.0, None)
-    if best.k == LARGEST_K:
-        best = trial.scores(scales, _KS[_KS >= LARGEST_K])
-    return Choice(best.k, best.falloff, scales)
+    return trial.best(scales, _KS[_KS >= LARGEST_K])[0] if choice.k == LARGEST_K else choice
