@@ -19,7 +19,7 @@ SAMPLE = RowBudget(12_000_000, 2_000, 20_000)
 """Kept in memory for checks and plots, which gain nothing from more. 12M values are 96 MB."""
 LEARNING_SAMPLE = RowBudget(12_000_000, 2_000, 200_000)
 """The same, when a model learns from the sample."""
-COMPARED_SAMPLE = RowBudget(2_500_000, 40_000, 200_000)
+COMPARED_SAMPLE = RowBudget(2_000_000, 40_000, 100_000)
 """Of a table too large for that, when several models each make copies. They learn from no more."""
 PIECE_VALUES = 4_000_000
 """Encoded at once by a thread, so that many levels do not make a batch large."""
@@ -35,6 +35,8 @@ NEIGHBOR_SAMPLE = RowBudget(2_000_000, 10_000, 50_000)
 """What kNN learns from in a comparison. More would make it the slowest model by far."""
 NEIGHBOR_SCORING_NANOSECONDS, FEWEST_SCORED_ROWS = 5e9, 10_000
 """What scoring kNN may cost. With 10,000 rows an RMSE is known to about 1%."""
+INDEXED_VALUES = 500_000
+"""Up to here every fold keeps its kNN index, which holds about four copies of its rows."""
 SEARCH_SAMPLE = RowBudget(2_000_000, 1_500, 2_500)
 """What the search for terms sees. A term too weak to show in it is not worth its line."""
 BLENDING_ROWS = 1_000

@@ -32,6 +32,7 @@ def fit_folds(
     def fit(parts: FoldParts) -> FoldModels:
         training = training_set(parts)
         fits = tuple(registry.method(name).fit(training, settings) for name in plain)
+        training.drop_shared()  # The final set outlives the other folds' fits.
         return FoldModels(training.preparation, fits, parts, bounds)
 
     sets = list(dict.fromkeys([plan.final, *(split.train for split in plan.splits)]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -104,6 +105,12 @@ class Fitted(ABC):
     def for_saving(self) -> Fitted:
         """The model with everything that it needs in its own fields."""
         return self
+
+    def drop_caches(self) -> None:
+        """Free what predicting has built, such as a search index. It is built again on demand."""
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                vars(self).pop(name, None)
 
 
 @dataclass(frozen=True)

@@ -59,10 +59,19 @@ class FoldModels:
         predictions = self.predict(rows.x)
         return errors(rows.y, predictions, rows.weights), predictions
 
+    def score_sample(self, rows: Rows, dataset: Dataset) -> tuple[Errors, Floats]:
+        """The same. Of a large dataset, all the folds' search indexes would take too much room."""
+        scores = self.score(rows)
+        for fit in self.fits if dataset.sample.x.size > samples.INDEXED_VALUES else ():
+            fit.drop_caches()
+        return scores
+
     def held_out_errors(self, dataset: Dataset) -> list[HeldOutErrors]:
         """On a sample of its own parts, if they have any rows."""
         rows = dataset.thinned(dataset.rows_in(self.parts), samples.BLENDING_ROWS)
-        return [HeldOutErrors(rows.y - self.predict(rows.x), rows.each_weight)] if len(rows) else []
+        if not len(rows):
+            return []
+        return [HeldOutErrors(rows.y - self.score_sample(rows, dataset)[1], rows.each_weight)]
 
 
 def score_source(folds: Sequence[FoldModels], source: Source[Rows]) -> list[Errors]:

@@ -51,6 +51,9 @@ class TrainingSet:
         value: T = self._shared[key]
         return value
 
+    def drop_shared(self) -> None:
+        self._shared.clear()
+
     def with_target(
         self, target: Callable[[Rows], Floats], limit: int | None = None
     ) -> TrainingSet:

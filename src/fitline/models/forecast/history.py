@@ -157,11 +157,24 @@ def _with_latest(training: TrainingSet, reader: TimeReader) -> Rows:
     if len(sample) == training.count:
         return sample
 
-    def latest(rows: Rows) -> Rows:
-        steps = np.nan_to_num(reader.steps(rows.x), nan=-np.inf)
-        return rows.take(np.sort(np.lexsort([rows.positions, steps])[-most:]))
+    def steps(rows: Rows) -> Floats:
+        return np.nan_to_num(reader.steps(rows.x), nan=-np.inf)
 
-    last = training.source().reduce(latest, lambda a, b: latest(joined([a, b])), "Finding the end")
+    def latest(batches: list[Rows]) -> Rows:
+        rows = joined(batches)
+        return rows.take(np.sort(np.lexsort([rows.positions, steps(rows)])[-most:]))
+
+    def merge(earlier: list[Rows], later: list[Rows]) -> list[Rows]:
+        both = earlier + later
+        return both if sum(map(len, both)) <= 2 * most else [latest(both)]
+
+    # The sample shows where the latest rows begin, to within a few times this count's root.
+    expected = most * len(sample) / training.count
+    first = np.sort(steps(sample))[-round(expected + 6 * expected**0.5 + 6) :][0]
+    late = training.source().reduce(
+        lambda rows: [rows.take(steps(rows) >= first)], merge, "Finding the end"
+    )
+    last = latest(late)
     return joined([sample.take(~np.isin(sample.positions, last.positions)), last])
 
 

@@ -35,7 +35,9 @@ class Cycle:
     coefficients: Floats
 
     def at(self, steps: Floats) -> Floats:
-        return _harmonics(steps, self.period, len(self.coefficients) // 2) @ self.coefficients
+        distinct, places = np.unique(steps, return_inverse=True)  # Many series share each step.
+        waves = _harmonics(distinct, self.period, len(self.coefficients) // 2)
+        return np.asarray(waves @ self.coefficients)[places]
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,16 @@ class Regression:
 
 def regress(history: SeriesRows, x: Floats, targets: Floats) -> list[Regression]:
     """One for each column of `targets`."""
-    steps, blocks, seasons = history.row_steps.astype(float), list[Floats](), {}
-    fixed = np.arange(x.shape[1] + 1)
+    steps, fixed, seasons = history.row_steps.astype(float), np.arange(x.shape[1] + 1), {}
+    width = len(fixed)
     for name, period in history.index.reader.cycles().items():
         if history.span > 1.05 * period + 2:
-            first = len(fixed) + sum(block.shape[1] for block in blocks)
-            blocks.append(_harmonics(steps, period, min(int(period / 2 + 0.01), _MOST_HARMONICS)))
-            seasons[name] = period, np.arange(first, first + blocks[-1].shape[1])
-    blocks = [x, steps[:, None], *blocks, targets]
-    columns = np.empty((len(x), sum(block.shape[1] for block in blocks)))
-    np.concatenate(blocks, axis=1, out=columns)
-    del blocks  # As large as the columns, which in this order need no copy for the kernel.
+            first, width = width, width + 2 * min(int(period / 2 + 0.01), _MOST_HARMONICS)
+            seasons[name] = period, np.arange(first, width)
+    columns = np.empty((len(x), width + targets.shape[1]))
+    for run in _runs(*columns.shape):
+        waves = (_harmonics(steps[run], period, len(own) // 2) for period, own in seasons.values())
+        columns[run] = np.column_stack([x[run], steps[run], *waves, targets[run]])
     columns -= columns.mean(axis=0)
     means, levels = history.means(columns), np.empty((len(history.firsts), columns.shape[1]))
     # A series' first entry has no level before it.
@@ -78,10 +79,14 @@ def regress(history: SeriesRows, x: Floats, targets: Floats) -> list[Regression]
 def _products_of_changes(columns: Floats, levels: Floats, entries: Ints, roots: Floats) -> Floats:
     products = np.zeros((columns.shape[1],) * 2)
     with serial_blas():
-        for run in even_slices(len(columns), 1 + columns.size // CENTRED_BLOCK_VALUES):
+        for run in _runs(*columns.shape):
             changes = (columns[run] - levels[entries[run]]) * roots[run, None]
             products += changes.T @ changes
     return products
+
+
+def _runs(rows: int, columns: int) -> list[slice]:
+    return even_slices(rows, 1 + rows * columns // CENTRED_BLOCK_VALUES)
 
 
 def _harmonics(steps: Floats, period: float, count: int) -> Floats:
