@@ -43,6 +43,8 @@ def validation(table, **options):
         {"year": 2000 + np.arange(240) // 52, "week_no": np.arange(240) % 52 + 1},
         {"clock": [f"{8 + n // 60:02}:{n % 60:02}" for n in range(240)]},
         {"timestamp": 1_600_000_000 + 3600 * np.arange(240)},
+        {"created_at": 1_600_000_000 + np.cumsum(np.arange(240) ** 2 % 9973)},
+        {"ts": 1_600_000_000_000 + np.cumsum(1 + np.arange(240) ** 3 % 99_999_989)},
     ],
     ids=" and ".join,
 )
@@ -67,6 +69,9 @@ def test_timelines_are_validated_forward_in_any_order(columns):
         {"hired": np.datetime64("2020-01-01") + np.arange(240) ** 2 % 900, "x": X},
         {"year": RANDOM.integers(1970, 2020, 240), "x": X},
         {"x": np.arange(240.0)},
+        {"birth_timestamp": 1_000_000_000 + np.arange(240) ** 3, "x": X},
+        {"signup_time": 1_600_000_000 + np.arange(240) ** 3, "x": X},
+        {"run_time": np.arange(240) ** 3, "x": X},
         {
             "clock": [f"{8 + n % 60 // 6:02}:{n % 6}0" for n in range(240)],
             "k": np.arange(240) // 60,

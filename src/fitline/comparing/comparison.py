@@ -218,7 +218,9 @@ def _score(dataset: Dataset, folds: list[FoldModels], final: FoldModels) -> _Sco
 
     tasks = [(final.only(slow), trained), *((fold, rows) for fold in folds)]
     threads = None if rows.x.size > samples.FOLD_VALUES_FOR_THREADS else 1
-    (slow_total, _), *scores = parallel_map(lambda t: t[0].score_sample(t[1], dataset), tasks, threads)
+    (slow_total, _), *scores = parallel_map(
+        lambda t: t[0].score_sample(t[1], dataset), tasks, threads
+    )
     predictions = np.empty((len(limits), len(rows)))
     for fold, (_, predicted) in zip(folds, scores, strict=True):
         predictions[:, rows.among(fold.parts)] = predicted

@@ -1,6 +1,5 @@
 """Finds the columns that label a subject, such as a person or a firm, and do not measure it."""
 
-import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,10 +9,11 @@ import polars as pl
 
 from fitline.arrays import Floats, Ints
 from fitline.study.sampling import row_keys, whole_groups
-from fitline.study.timelines import time_unit
+from fitline.study.timelines import time_unit, words_of
+from fitline.study.value_counts import value_counts
 from fitline.tables.profiles import ColumnProfile
 from fitline.tables.table import Batch, Table
-from fitline.tables.values.names import id_likeness, name_words
+from fitline.tables.values.names import id_likeness
 from fitline.tables.values.readings import Reading
 
 FEWEST_SUBJECTS = 10
@@ -104,7 +104,7 @@ def _is_named(column: ColumnProfile) -> bool:
 
 
 def _words(column: ColumnProfile) -> str:
-    return "" if re.search(r"\d", column.name) else " ".join(name_words(column.name))
+    return "" if re.search(r"\d", column.name) else words_of(column)
 
 
 def _acts_as_subject(
@@ -171,11 +171,8 @@ def _differ_in_no_order(groups: Ints, y: Floats, arms: Ints) -> bool:
 
 def as_category(table: Table, name: str) -> Table:
     """The table with a column of whole numbers read as levels."""
-    counted = table.batches.reduce(
-        lambda batch: [batch.frame[name].drop_nulls().alias("value").value_counts()], operator.add
-    )
-    counts = pl.concat(counted).group_by("value").sum().sort("value")
-    levels = {f"{value:.0f}": count for value, count in counts.iter_rows()}
+    counts = value_counts(table, name) or {}
+    levels = {f"{float(label):.0f}": count for label, count in counts.items()}
     kind, old = pl.Enum(list(levels)), table.profile(name)
 
     def recast(index: int, batch: Batch) -> Batch:

@@ -37,6 +37,9 @@ _PLAIN_DATE = re.compile(
     r"(date|time|datetime|timestamp|day|week|month|quarter|year|period|ds|datum|fecha| )+"
 )
 _YEARS = 1500, 2200
+_CLOCK = re.compile(r"\b(time|date|datetime|epoch|ts)\b|stamp|unix| at$")
+_UNIX_SECONDS = 6e8, 2.5e9
+"""1989 to 2049. A duration that is named as a time is hardly ever so long, in any unit."""
 _FEWEST_TIMES = 10
 """Fewer leave no period both to learn from and to test on."""
 MANY_TIMES = 20
@@ -64,14 +67,28 @@ class TimeSurvey:
     """Each series has one row at a time."""
 
 
+def words_of(column: ColumnProfile) -> str:
+    return " ".join(name_words(column.name))
+
+
 def time_unit(column: ColumnProfile) -> str | None:
     """What a column would count if it were time, by its kind or its name."""
     if column.reading.kind != "number":
         return "date" if column.reading.kind == "date" else None
-    name = _ABOUT_UNIT.sub("", " ".join(name_words(column.name)))
+    if _unix_ticks(column):
+        return "step"
+    name = _ABOUT_UNIT.sub("", words_of(column))
     unit = next((unit for unit, words in _UNITS.items() if re.fullmatch(words, name)), None)
     are_years = _YEARS[0] < (column.min or 0) and (column.max or 0) < _YEARS[1]
     return "year" if unit == "step" and are_years else unit
+
+
+def _unix_ticks(column: ColumnProfile) -> int:
+    """How many of its units make a second, if it is a Unix time; otherwise 0."""
+    if not (column.is_numeric and _CLOCK.search(words_of(column))):
+        return 0
+    (first, last), low, high = _UNIX_SECONDS, column.min or 0, column.max or 0
+    return next((n for n in (1, 10**3, 10**6, 10**9) if first * n < low <= high < last * n), 0)
 
 
 def find_timeline(table: Table, columns: Sequence[ColumnProfile]) -> TimeSurvey | None:
@@ -79,9 +96,9 @@ def find_timeline(table: Table, columns: Sequence[ColumnProfile]) -> TimeSurvey 
     for timeline in _candidates(columns, table.rows):
         found, first = examine(table, timeline, columns), table.profile(timeline.columns[0])
         is_series = found.is_regular and found.is_unique
-        if timeline.units[0] == "date":
-            name = " ".join(name_words(first.name))
-            is_short = (first.max or 0) - (first.min or 0) < _EVENT_YEARS * DAYS_IN["year"]
+        if a_day := (timeline.units[0] == "date") or 86_400 * _unix_ticks(first):
+            name = words_of(first)
+            is_short = (first.max or 0) - (first.min or 0) < _EVENT_YEARS * DAYS_IN["year"] * a_day
             is_timeline = is_series or is_short or bool(_PLAIN_DATE.fullmatch(name))
             if _ATTRIBUTE.search(name):  # Unless it has a row for each day, as a tally of sign-ups.
                 is_timeline = is_series and not found.timeline.series
@@ -99,14 +116,15 @@ def _candidates(columns: Sequence[ColumnProfile], rows: int) -> Iterator[Timelin
     named: dict[str, list[str]] = {}
     spelled: dict[str, list[str]] = {}
     for column in columns:
+        if _BIRTH.search(words_of(column)):
+            continue
         if (unit := time_unit(column)) and column.missing <= _MOST_GAPS * rows:
             named.setdefault(unit, []).append(column.name)
         elif unit := _named_periods(column):
             spelled.setdefault(unit, []).append(column.name)
     words = {name: " ".join(name_words(name)) for name in named.pop("date", ())}
     for name in sorted(words, key=lambda name: not _PLAIN_DATE.fullmatch(words[name])):
-        if not _BIRTH.search(words[name]):
-            yield Timeline((name,), ("date",))
+        yield Timeline((name,), ("date",))
     parts = spelled | named
     for finer in ("month", "day"), ("week",), ("month",), ("quarter",):
         if all(unit in parts for unit in ("year", *finer)):
