@@ -14,9 +14,11 @@ SURVEY_BYTES = 2**25
 """Up to this size `learn` reads a file once ahead, which adds some tenths of a second at most."""
 BLOCK_BYTES = 2**20
 """Bytes are copied and unpacked this many at a time: larger blocks are no faster."""
+ROW_GROUP_BATCHES = 3
+"""Parquet is cut between row groups, if they are shorter than so many batches: a page that two
+batches share is unpacked twice."""
 PARQUET_BATCHES = 2
-"""Parquet is read in batches this much longer. A page may be as long as a usual batch, and one
-that two batches share is unpacked twice."""
+"""Longer row groups are read in batches this much longer, since a page may fill a usual one."""
 WHOLE_ROW_GROUP_BYTES = 2**27
 """Polars maps a whole row group of each column, so a larger file is read some columns at a time."""
 

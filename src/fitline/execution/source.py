@@ -51,11 +51,8 @@ class Threads:
             batch, result = task(index, part)
             return store.put(batch) if store else batch, result
 
-        done = list(tracked(self.stream(parts, run), label, len(parts)))
-        kept: Source[T] = Source([place for place, _ in done])
-        if store:
-            kept = Source(kept.parts, lambda _, place: store.get(place))
-        return kept, [result for _, result in done]
+        places, results = zip(*tracked(self.stream(parts, run), label, len(parts)), strict=True)
+        return Source(places, (lambda _, at: store.get(at)) if store else _as_is), list(results)
 
 
 def _as_is(index: int, part: Any) -> Any:

@@ -282,7 +282,7 @@ class Design:
 
     @cached_property
     def sources(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(block.source for block in self.blocks))
+        return tuple(self._blocks_by_source)
 
     @cached_property
     def numbers(self) -> tuple[Block, ...]:
@@ -353,9 +353,9 @@ class Design:
 
     @cached_property
     def _blocks_by_source(self) -> dict[str, list[Block]]:
-        found: dict[str, list[Block]] = {source: [] for source in self.sources}
+        found: dict[str, list[Block]] = {}
         for block in self.blocks:
-            found[block.source].append(block)
+            found.setdefault(block.source, []).append(block)
         return found
 
     def columns_of(self, source: str) -> Ints:

@@ -42,9 +42,10 @@ def open_columnar(content: Content, format: str) -> Input:
         if max(map(int, digits), default=0) > _POLARS_DIGITS:
             return loaded_whole(_with_pyarrow(content, format))
         header = [flat.name for cells in schema.to_frame() for flat in flat_columns(cells)]
-    limits.check_columns(len(names := column_names(header)))
-    step = reading.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
-    step *= reading.PARQUET_BATCHES if format == "Parquet" else 1
+        limits.check_columns(len(names := column_names(header)))
+        step = reading.batch_rows(max(8 * len(names), content.size / max(rows, 1)))
+        if format == "Parquet" and rows > step:
+            step = _in_whole_row_groups(scan(), step)
     together = width // 5 + 1 if content.size > reading.WHOLE_ROW_GROUP_BYTES else width or 1
     groups = [range(width)[first : first + together] for first in range(0, width, together)]
     orders = _level_orders(content, schema) if format == "Parquet" else {}
@@ -52,6 +53,13 @@ def open_columnar(content: Content, format: str) -> Input:
     parts = [partial(load, slice(start, start + step)) for start in range(0, max(rows, 1), step)]
     size = max(content.size, 8 * rows * len(names))
     return Input(content.name, format, names, parts, size, unnamed(header, names))
+
+
+def _in_whole_row_groups(table: pl.LazyFrame, batch_rows: int) -> int:
+    """The rows to read at once. Polars shows a file's row groups only as the chunks of a column."""
+    first = table.select(pl.nth(0)).head(reading.ROW_GROUP_BATCHES * batch_rows).collect()
+    group, *later = filter(None, first.to_series().chunk_lengths())
+    return group * max(1, batch_rows // group) if later else reading.PARQUET_BATCHES * batch_rows
 
 
 def _load(

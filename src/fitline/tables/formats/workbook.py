@@ -19,7 +19,7 @@ from fitline.tables.formats.layout.footer import find_end
 from fitline.tables.formats.layout.header import Layout, find_layout
 from fitline.tables.formats.layout.kinds import is_blank_row
 from fitline.tables.formats.layout.sifting import sift
-from fitline.tables.formats.layout.summing import without_totals
+from fitline.tables.formats.layout.summing import ends_of, without_totals
 from fitline.tables.formats.paths import find_sheet
 from fitline.tables.frames import frame_input
 from fitline.tables.values.names import column_names, match_names, quoted
@@ -123,10 +123,7 @@ def open_workbook(content: Content, request: ReadRequest) -> Input:
     )
     notices = (*layout.notices(name), *account.aside_notices(found), *footnotes)
     places = [place for place, at in enumerate(used) if at in layout.summable]
-    some = reading.TOTALS_END_ROWS
-    return without_totals(
-        replace(found, notices=notices), places, lambda: frame[:some].vstack(frame[some:][-some:])
-    )
+    return without_totals(replace(found, notices=notices), places, lambda: ends_of(frame))
 
 
 def _body(sheet: _Sheet, name: str) -> tuple[list[list[Any]], Account, list[str]]:

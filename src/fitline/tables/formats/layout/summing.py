@@ -34,14 +34,17 @@ def without_totals(found: Input, places: Sequence[int], ends: Callable[[], pl.Da
     return replace(found, parts=parts)
 
 
+def ends_of(frame: pl.DataFrame) -> pl.DataFrame:
+    some = reading.TOTALS_END_ROWS
+    return frame[:some].vstack(frame[some:][-some:])
+
+
 def _searched(part: Callable[[], Parsed], places: Sequence[int]) -> Parsed:
     parsed = part()
-    frame, some = parsed.frame, reading.TOTALS_END_ROWS
-    if frame.height > reading.TOTALS_ROWS:
-        ends = pl.concat([frame.head(some), frame.tail(some)])
-        if not may_have_totals(numbers_and_labels(ends, places)):
-            return parsed
-    return _without(parsed, find_totals(numbers_and_labels(frame, places)))
+    is_long = parsed.frame.height > reading.TOTALS_ROWS
+    if is_long and not may_have_totals(numbers_and_labels(ends_of(parsed.frame), places)):
+        return parsed
+    return _without(parsed, find_totals(numbers_and_labels(parsed.frame, places)))
 
 
 def _loaded_without(part: Callable[[], Parsed], totals: Ints) -> Parsed:
