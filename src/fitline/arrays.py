@@ -22,6 +22,11 @@ def weights_at(weights: Floats | None, rows: Any) -> Floats | None:
     return None if weights is None else weights[rows]
 
 
+def runs_of(count: int, size: int) -> list[slice]:
+    """`count` rows in runs of `size`, or of one row if that is larger."""
+    return [slice(start, start + max(size, 1)) for start in range(0, count, max(size, 1))]
+
+
 def cache_aligned(shape: tuple[int, ...], dtype: type[np.floating[Any]]) -> Array:
     """Zeros that start on a cache line, so that no vector load in a kernel spans two."""
     space = np.zeros(math.prod(shape) + 16, dtype)

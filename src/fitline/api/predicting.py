@@ -230,7 +230,7 @@ class Model(Shown):
         >>> bool(model.summary().terms.p.max() < 0.001)
         True
         """
-        inference = self.predictor.fitted.statistics()
+        inference = self.predictor.fitted.inference
         if inference is None:
             raise FitlineError(
                 f"The model {self.name} has no standard errors: the usual ones hold only for ols "

@@ -24,7 +24,7 @@ LARGE_COOKS_DISTANCE = 0.5
 
 def least_squares_of(predictor: Predictor) -> Inference | None:
     """The inference of a model that is plain least squares on the design's columns."""
-    inference, loss = predictor.fitted.statistics(), registry.method(predictor.card.name).loss
+    inference, loss = predictor.fitted.inference, registry.method(predictor.card.name).loss
     is_plain = inference and not inference.absorbed and loss == SQUARED_ERROR
     return inference if is_plain and predictor.fitted.as_linear() else None
 

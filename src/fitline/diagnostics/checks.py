@@ -254,7 +254,7 @@ def _spread(comparison: Comparison, spread: Spread, seen: HeldOut, residuals: Fl
         f"{number(sizes.min(), 3)} {other if worst != least else 'where they are smallest'}."
     )
     remedy = _QUOTE_INTERVALS
-    if inference := comparison.entries[model].predictor.fitted.statistics():
+    if inference := comparison.entries[model].predictor.fitted.inference:
         if inference.errors.kind == "classical":
             remedy += " Classical standard errors do not allow for it; use --errors hc3."
         else:

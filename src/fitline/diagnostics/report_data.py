@@ -151,7 +151,7 @@ def _importances(comparison: Comparison) -> list[Importance]:
         if predictor.subjects
         else {comparison.options.group or ""}
     )
-    if predictor.card.formula and (inference := predictor.fitted.statistics()):
+    if predictor.card.formula and (inference := predictor.fitted.inference):
         given |= set(inference.layout.absorbed)
     if given >= set(comparison.features):
         return []

@@ -55,7 +55,7 @@ def model_slopes(predictor: Predictor, standardise: bool) -> Slopes:
     """Only least squares keeps the spreads that standardising needs."""
     card, equation = predictor.card, predictor.equation
     response = equation.response.replace("{}", card.target) if equation else card.target
-    if inference := predictor.fitted.statistics():
+    if inference := predictor.fitted.inference:
         return inferred_slopes(inference, response, standardise)
     if not (equation and equation.coefficients):
         raise FitlineError(
@@ -85,7 +85,7 @@ def entry_slopes(comparison: Comparison, entry: Entry, standardise: bool) -> Slo
 def equation_slopes(comparison: Comparison, entry: Entry) -> Slopes | None:
     """The coefficients of a model that has no tests, with such 95% intervals as it allows."""
     fitted, equation = entry.predictor.fitted, entry.predictor.equation
-    if fitted.statistics() or not equation or equation.parts:
+    if fitted.inference or not equation or equation.parts:
         return None
     names = tuple(name for name, value in equation.coefficients.items() if value)
     estimates = np.array([equation.intercept, *(equation.coefficients[name] for name in names)])
@@ -149,5 +149,5 @@ def best_line(comparison: Comparison) -> Entry | None:
         if (line := entry.predictor.fitted.as_linear()) and line.coefficients.any()
     ]
     if len(comparison.dataset.design.names) <= _FEW_TERMS:
-        lines.sort(key=lambda entry: not entry.predictor.fitted.statistics())
+        lines.sort(key=lambda entry: not entry.predictor.fitted.inference)
     return lines[0] if lines else None

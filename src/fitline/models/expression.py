@@ -4,9 +4,15 @@ The printed equation is read off the tree, so it cannot say one thing while the 
 """
 
 import math
+import operator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from functools import reduce
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
+from fitline.arrays import Floats
 from fitline.linear.summary.maps import LinearMap
 from fitline.models.part_records import PartEffect
 from fitline.tables.design.design import Block, Design
@@ -15,16 +21,50 @@ Function: TypeAlias = Literal[
     "add", "multiply", "power", "log", "exp", "logistic", "square", "max", ">", ">=", "<", "<=",
     "clamp", "bound", "choose", "fill", "is_missing",
     "floor", "mod", "month_day", "days_after_easter",
-    "divide", "sin", "cos",
+    "divide", "sin", "cos", "min", "year", "month", "day",
 ]  # fmt: skip
 """`add` and `multiply` take any number of arguments. Comparisons and `is_missing` give 1 or 0.
 `clamp(value, low, high)` may have infinite ends, and `bound` is the same for the target's own
 floor and ceiling. `choose(a, b, condition)` is `a` where the condition is above 0 and else `b`;
 the other may be undefined. `fill(value, default)` replaces a missing value, and is the only
 function besides `is_missing` that ever sees one. `max` takes two arguments or more, and `mod` has
-its divisor's sign. `month_day` and `days_after_easter` take whole days since 1970: the first gives
-`100 × month + day`, and the second counts from Western Easter of that year. `logistic(value)` is
-`1 / (1 + exp(-value))`."""
+its divisor's sign. `year`, `month`, `day`, `month_day` and `days_after_easter` take whole days
+since 1970: the fourth gives `100 × month + day`, and the last counts from Western Easter of that
+year. `logistic(value)` is `1 / (1 + exp(-value))`."""
+
+COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "add": lambda *values: reduce(operator.add, values),
+    "multiply": lambda *values: reduce(operator.mul, values),
+    "max": lambda *values: reduce(np.maximum, values),
+    "min": np.minimum,
+    **{
+        name: getattr(np, name) for name in ("divide", "power", "log", "exp", "sin", "cos", "floor")
+    },
+    "logistic": lambda value: 1 / (1 + np.exp(-value)),
+    "year": lambda days: _since_1970(days, "Y") + 1970,
+    "month": lambda days: _since_1970(days, "M") % 12 + 1,
+    "day": lambda days: days - _since_1970(days, "M", "D") + 1,
+    "choose": lambda a, b, condition: np.where(condition > 0, a, b),
+    "fill": lambda value, default: np.where(np.isnan(value), default, value),
+    "is_missing": np.isnan,
+    **COMPARISONS,
+}
+"""On arrays, for formulas and for the graph, which builds the other functions from these."""
+
+
+def _since_1970(days: Floats, *units: str) -> Floats:
+    """Whole days, rounded down to each unit in turn and counted in the last."""
+    dates = np.asarray(days).astype(np.int64).astype("datetime64[D]")
+    for unit in units:
+        dates = dates.astype(f"datetime64[{unit}]")
+    return dates.astype(float)
+
+
+def applied(function: str, values: Iterable[Any]) -> Floats:
+    """One of `FUNCTIONS`. Where it is undefined, the result is not finite."""
+    with np.errstate(all="ignore"):
+        return np.asarray(FUNCTIONS[function](*values), float)
 
 
 @dataclass(frozen=True)
@@ -121,6 +161,11 @@ def prepared_columns(design: Design, preparation: LinearMap) -> list[Expression]
     ]
 
 
+def finite_or_none(end: object) -> float | None:
+    """A bound as an `Equation` has it."""
+    return end if isinstance(end, float) and math.isfinite(end) else None
+
+
 _LINKS = {"exp": "log", "square": "sqrt", "logistic": "logit"}
 
 
@@ -144,10 +189,7 @@ class Equation:
         response, ends = "{}", list[float | None]((None, None))
         while isinstance(expression, Call):
             if expression.function == "bound":
-                given = expression.arguments[1:]
-                ends = [
-                    end if isinstance(end, float) and math.isfinite(end) else None for end in given
-                ]
+                ends = [finite_or_none(end) for end in expression.arguments[1:]]
             if link := _LINKS.get(expression.function):
                 response = f"{link}({response})"
             match expression:

@@ -12,12 +12,12 @@ import numpy as np
 
 from fitline.arrays import Bools, Floats, Ints
 from fitline.linear.fits import LinearFit
+from fitline.linear.glm.reweighting import Deviances
+from fitline.linear.ols.inference import Inference
 from fitline.models.expression import Equation, Expression, Sum, Summand
 from fitline.models.settings import Option, Parameter, Settings
 
 if TYPE_CHECKING:
-    from fitline.linear.glm.reweighting import Deviances
-    from fitline.linear.ols.inference import Inference
     from fitline.tables.design.design import Design
     from fitline.training.training_set import TrainingSet
 
@@ -34,6 +34,13 @@ class Fitted(ABC):
     Subclasses are frozen dataclasses whose fields are what a model file holds: numbers, text,
     arrays, and tuples, dicts and dataclasses of these. Anything else is a cached property.
     """
+
+    inference: Inference | None = None
+    """Standard errors and tests, for a model that was neither penalised nor selected."""
+    deviances: Deviances | None = None
+    """Of the training rows, for a model that minimises the deviance."""
+    warnings: tuple[str, ...] = ()
+    """The `notices` of a model that words them as it is fitted."""
 
     @abstractmethod
     def predict(self, x: Floats) -> Floats: ...
@@ -62,12 +69,8 @@ class Fitted(ABC):
         """The rows whose prediction is held short of what the model's equation or curves give."""
         return np.zeros(len(x), bool)
 
-    def statistics(self) -> Inference | None:
-        """Standard errors and tests, for a model that was neither penalised nor selected."""
-        return None
-
     def line_rows(self, x: Floats) -> Floats:
-        """The rows as `statistics` takes them, for a model that makes columns of its own."""
+        """The rows as `inference` takes them, for a model that makes columns of its own."""
         return x
 
     def support(self) -> tuple[float, float]:
@@ -75,12 +78,8 @@ class Fitted(ABC):
         return -np.inf, np.inf
 
     def link_slopes(self, x: Floats, predictions: Floats) -> Floats:
-        """How fast each prediction moves with the line that `statistics` describes."""
+        """How fast each prediction moves with the line that `inference` describes."""
         return np.ones(len(predictions))
-
-    def deviance(self) -> Deviances | None:
-        """Of the training rows, for a model that minimises it."""
-        return None
 
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
         """Sentences on what the model found, given the same method's fit in each fold."""
@@ -88,7 +87,7 @@ class Fitted(ABC):
 
     def notices(self) -> tuple[str, ...]:
         """What the user must know however the model ranks, such as that it used a sample."""
-        return ()
+        return self.warnings
 
     def scoring_limit(self) -> int | None:
         """For a model that is slow to predict, the most rows that it should be scored on."""
@@ -124,7 +123,7 @@ class FittedLine(Fitted):
     def settings(self, design: Design) -> Chosen:
         return self.chosen
 
-    def as_linear(self) -> LinearFit:
+    def as_linear(self) -> LinearFit | None:
         return self.line
 
     def expression(self, design: Design, columns: Sequence[Expression]) -> Expression:

@@ -1,35 +1,33 @@
 """The mean baseline, and least squares with its inference."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 
 from fitline.arrays import Ints
-from fitline.linear.categories.absorption import Absorbed, SummaryStep, absorb
+from fitline.linear.categories.absorption import Absorbed, absorb
+from fitline.linear.categories.fixed_effects import passes_over
 from fitline.linear.categories.inference import infer_absorbed, with_absorbed_errors
 from fitline.linear.categories.summary import CodedSummary
 from fitline.linear.fits import LinearFit
 from fitline.linear.ols.inference import Inference, infer
 from fitline.linear.ols.records import TermLayout
-from fitline.linear.ols.sandwich import FittedRows, with_errors
+from fitline.linear.ols.sandwich import with_errors
 from fitline.linear.ols.solution import solve
 from fitline.linear.summary.maps import LinearMap
-from fitline.linear.summary.moments import (
-    Summary,
-    needs_double_double,
-    summarize,
-    with_enough_precision,
-)
 from fitline.models.formula.fitted import FittedFormula
 from fitline.models.formula.least_squares import fit_formula
+from fitline.models.least_squares import made_rows, precise_summary
 from fitline.models.method import Fitted, FittedLine, Method
 from fitline.models.settings import DEGREE, ERRORS, FORMULA, REFERENCE, Settings
 from fitline.tables.design.design import Design
-from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
 from fitline.wording import counted, listed
+
+AnyInference = TypeVar("AnyInference", bound=Inference)
 
 
 @dataclass(frozen=True)
@@ -48,40 +46,38 @@ class Mean(Method):
 
 
 @dataclass(frozen=True)
-class FittedLeastSquares(FittedLine):
+class FittedColumns(FittedLine):
+    """A line on a design's own columns, as least squares and the generalised models give."""
+
     columns: Ints
     """The design's columns that are terms: all but reference levels and levels with no rows."""
     references: tuple[str, ...] = ()
-    redundant: tuple[str, ...] = ()
-    inference: Inference | None = None
-    warnings: tuple[str, ...] = ()
     absorbed: tuple[str, ...] = ()
     """The categories whose levels have effects but no tests."""
+    inference: Inference | None = None
+    warnings: tuple[str, ...] = ()
 
     def term_columns(self) -> Iterable[int]:
         return np.union1d(self.columns, np.flatnonzero(self.line.coefficients))
 
-    def statistics(self) -> Inference | None:
-        return self.inference
+    def level_sentences(self, effect: str = "its own effect") -> Iterator[str]:
+        if self.references:
+            yield f"Levels are measured from {listed(self.references)}."
+        if absorbed := listed(self.absorbed):
+            yield f"The levels of {absorbed} are absorbed: each has {effect}, but no test."
+
+
+@dataclass(frozen=True)
+class FittedLeastSquares(FittedColumns):
+    redundant: tuple[str, ...] = ()
 
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
-        sentences = []
-        if self.references:
-            sentences.append(f"Levels are measured from {listed(self.references)}.")
-        if self.absorbed:
-            sentences.append(
-                f"The levels of {listed(self.absorbed)} are absorbed: each has its own effect, "
-                "measured from the average, but no test."
+        sentences = tuple(self.level_sentences("its own effect, measured from the average"))
+        if left := listed(self.redundant):
+            sentences += (
+                f"Left at 0 as redundant: {left}. The columns involved have no p-values.",
             )
-        if self.redundant:
-            sentences.append(
-                f"Left at 0 as redundant: {listed(self.redundant)}. The columns involved have no "
-                "p-values."
-            )
-        return tuple(sentences)
-
-    def notices(self) -> tuple[str, ...]:
-        return self.warnings
+        return sentences
 
 
 class LeastSquares(Method):
@@ -95,26 +91,29 @@ class LeastSquares(Method):
     def fit(self, training: TrainingSet, settings: Settings) -> Fitted:
         if settings.formula:
             return fit_formula(training, settings.formula)
-        names = training.design.names
-        columns, references = term_columns(training)
-        if training.design.has_many_levels:
-            return _absorb(training)
-        if training.count <= len(columns):
+        design, (columns, references) = training.design, term_columns(training)
+        if training.count <= len(columns) and not design.has_many_levels:
             return _interpolate(training)
-        if training.design.layout and not training.final:
-            return _absorb(training)
-        selection = LinearMap.select(len(names), columns)
-        summary = _with_dummies(training, selection)
-        solution = solve(summary, shortest=False)
+        if absorbs_levels(training):
+            return _absorb(training, [j for j in references if not design.owners[j].coded])
+        selection, rows = LinearMap.select(len(design.names), columns), made_rows(training)
+        if design.layout:  # The sums of coded levels lack the digits that their dummies need.
+            summary = precise_summary(rows, (training.count, selection.inputs), selection)
+        else:
+            summary = training.summary.mapped(selection)
+        solution, names = solve(summary, shortest=False), names_at(design, columns)
         line, inference = training.with_absent_at_average(selection.pull_back(solution.fit)), None
         if training.final:
-            inference = infer(summary, solution, [names[j] for j in columns], columns=columns)
-            inference = replace(inference, layout=term_layout(training.design, columns))
-            rows = training.source().map(lambda _, r: FittedRows(r.x, r.y, r.weights, r.keys))
+            inference = on_columns(infer(summary, solution, names), design, columns)
             inference = with_errors(inference, rows, training.dataset.errors)
-        redundant = tuple(names[j] for j in columns[solution.redundant])
-        levels = tuple(names[j] for j in references)
-        return FittedLeastSquares(line, {}, columns, levels, redundant, inference)
+        levels, redundant = names_at(design, references), tuple(compress(names, solution.redundant))
+        return FittedLeastSquares(line, {}, columns, levels, (), inference, redundant=redundant)
+
+
+def absorbs_levels(training: TrainingSet) -> bool:
+    """A few coded levels become columns, but only where they are to be tested."""
+    design = training.design
+    return design.layout is not None and (design.has_many_levels or not training.final)
 
 
 def term_columns(training: TrainingSet) -> tuple[Ints, list[int]]:
@@ -130,13 +129,18 @@ def term_columns(training: TrainingSet) -> tuple[Ints, list[int]]:
     return np.flatnonzero(used), references
 
 
-def term_layout(design: Design, columns: Ints) -> TermLayout:
-    """Where each category's levels are among these columns."""
+def names_at(design: Design, columns: Iterable[int]) -> tuple[str, ...]:
+    return tuple(design.names[column] for column in columns)
+
+
+def on_columns(inference: AnyInference, design: Design, columns: Ints) -> AnyInference:
+    """Told which of the design's columns its terms are, and so where each category's levels lie."""
     groups: dict[str, list[int]] = {}
     for place, block in enumerate(design.owners[column] for column in columns):
         if block.kind == "levels":
             groups.setdefault(block.label, []).append(place)
-    return TermLayout({name: tuple(places) for name, places in groups.items()})
+    layout = TermLayout({name: tuple(places) for name, places in groups.items()})
+    return replace(inference, columns=columns, layout=layout)
 
 
 def absorbed_fit(training: TrainingSet) -> tuple[LinearMap, Absorbed]:
@@ -146,38 +150,17 @@ def absorbed_fit(training: TrainingSet) -> tuple[LinearMap, Absorbed]:
         assert training.design.layout
         columns = np.union1d(term_columns(training)[0], training.design.layout.level_columns)
         selection = LinearMap.select(training.summary.columns, columns)
-        summary, source = training.summary.mapped(selection), training.source()
+        summary = training.summary.mapped(selection)
         assert isinstance(summary, CodedSummary)
-
-        def one_pass(step: SummaryStep) -> CodedSummary:
-            def summarise(rows: Rows) -> CodedSummary:
-                return step(selection.apply(rows.x), rows.y, rows.weights)
-
-            return source.reduce(summarise, CodedSummary.merge, "Absorbing levels")
-
-        return selection, absorb(summary, one_pass)
+        return selection, absorb(summary, passes_over(made_rows(training, selection.apply)))
 
     return training.shared("absorbed", fit)
 
 
-def _with_dummies(training: TrainingSet, selection: LinearMap) -> Summary:
-    """The summary of the selected columns, with the digits that coded levels' own sums lack."""
-    if not training.design.layout:
-        return training.summary.mapped(selection)
-
-    def summary(exact: bool) -> Summary:
-        def step(rows: Rows) -> Summary:
-            return summarize(rows.x, rows.y, rows.weights, exact=exact)
-
-        return training.source().reduce(step, Summary.merge, "Summarising").mapped(selection)
-
-    return with_enough_precision(summary, (training.count, selection.inputs), needs_double_double)
-
-
-def _absorb(training: TrainingSet) -> Fitted:
+def _absorb(training: TrainingSet, references: list[int]) -> Fitted:
     design, (selection, fit) = training.design, absorbed_fit(training)
     numbers = selection.sources[fit.summary.layout.number_columns]
-    names, inference, warnings = [design.names[j] for j in numbers], None, []
+    names, inference, warnings = names_at(design, numbers), None, []
     absorbed = tuple(block.label for block in design.blocks if block.coded)
     if training.final and fit.df_residual <= 0:
         warnings.append(
@@ -185,27 +168,18 @@ def _absorb(training: TrainingSet) -> Fitted:
             "least squares fits every row exactly, and has no standard errors."
         )
     elif training.final:
-        rows = training.source().map(
-            lambda _, r: FittedRows(selection.apply(r.x), r.y, r.weights, r.keys)
-        )
-        errors = training.dataset.errors
+        rows, errors = made_rows(training, selection.apply), training.dataset.errors
         inference = with_absorbed_errors(infer_absorbed(fit, names), fit, rows, errors)
-        inference = replace(inference, columns=numbers, layout=term_layout(design, numbers))
+        inference = on_columns(inference, design, numbers)
         if errors.kind == "hc3" and not fit.equations.is_factored:
             warnings.append(
                 f"With so many levels in {listed(absorbed)}, the leverages in least squares' HC3 "
                 "errors are approximate. Clustered errors need none."
             )
-    references = [j for j in term_columns(training)[1] if not design.owners[j].coded]
+    line, levels = selection.pull_back(fit.line), names_at(design, references)
+    redundant = tuple(compress(names, fit.solution.redundant))
     return FittedLeastSquares(
-        selection.pull_back(fit.line),
-        {},
-        selection.sources,
-        tuple(design.names[j] for j in references),
-        tuple(compress(names, fit.solution.redundant)),
-        inference,
-        tuple(warnings),
-        absorbed,
+        line, {}, selection.sources, levels, absorbed, inference, tuple(warnings), redundant
     )
 
 

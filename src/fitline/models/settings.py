@@ -122,7 +122,7 @@ REFERENCE = Option("reference", "--reference", _level_pairs)
 """The study finds these levels in its design, and the dataset carries them."""
 ERRORS = Option("errors", "--errors", _error_choice)
 """The study acts on it, since its rows must carry their clusters or times."""
-EXPOSURE = Option("exposure", "--exposure", lambda flag, column: str(column))
+EXPOSURE = Option("exposure", "--exposure", _text)
 """The study makes it one of the design's columns, so that new rows must have it too."""
 DEGREE = Parameter(
     "degree",

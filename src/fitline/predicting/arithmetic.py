@@ -1,13 +1,6 @@
 """Remainders and the date of Easter, from sums and floors, which every language does alike."""
 
-from typing import cast
-
-from fitline.models.expression import Call, Expression, Function, Sum, Summand, call
-
-
-def own_call(function: str, *arguments: Expression) -> Expression:
-    """Of an operation that the graph has, although no model's expression does."""
-    return Call(cast(Function, function), arguments)
+from fitline.models.expression import Expression, Sum, Summand, call
 
 
 def weighted(intercept: float, *terms: tuple[float, Expression]) -> Expression:

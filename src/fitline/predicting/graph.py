@@ -7,9 +7,9 @@ becomes one lookup. A new kind of expression needs only its case in `Lowering._l
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,44 +23,17 @@ from fitline.models.expression import (
     IsLevel,
     Number,
     Sum,
+    applied,
     call,
     clamped,
 )
-from fitline.predicting.arithmetic import easter, own_call, remainder, weighted
+from fitline.predicting.arithmetic import easter, remainder, weighted
 from fitline.tables.design.design import Block
 
-COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "multiply": lambda *values: reduce(operator.mul, values),
-    "power": np.power,
-    "log": np.log,
-    "exp": np.exp,
-    "sin": np.sin,
-    "cos": np.cos,
-    "divide": np.divide,
-    "floor": np.floor,
-    "max": lambda *values: reduce(np.maximum, values),
-    "min": np.minimum,
-    "year": lambda days: _since_1970(days, "Y") + 1970,
-    "month": lambda days: _since_1970(days, "M") % 12 + 1,
-    "day": lambda days: days - _since_1970(days, "M", "D") + 1,
-    "choose": lambda a, b, condition: np.where(condition > 0, a, b),
-    "fill": lambda value, default: np.where(np.isnan(value), default, value),
-    "is_missing": np.isnan,
-    **COMPARISONS,
-}
 TERMS_AT_ONCE = 20
 """Longer sums and maxima go in groups, since engines limit an expression's depth and width."""
 _LARGEST_EXPONENT = 700.0
 """`exp` overflows a little past this, which is an error in most languages."""
-
-
-def _since_1970(days: Floats, *units: str) -> Floats:
-    """Whole days, rounded down to each unit in turn and counted in the last."""
-    dates = np.asarray(days).astype(np.int64).astype("datetime64[D]")
-    for unit in units:
-        dates = dates.astype(f"datetime64[{unit}]")
-    return dates.astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +65,7 @@ class Node:
             return np.asarray(sum(terms, self.numbers[0]), float)
         if self.operation == "broken line":
             return np.asarray(np.interp(values[0], *np.reshape(self.numbers, (2, -1))))
-        with np.errstate(all="ignore"):  # A branch that is not chosen may be undefined.
-            return np.asarray(FUNCTIONS[self.operation](*values), float)
+        return applied(self.operation, values)
 
 
 def in_order(root: Node) -> list[Node]:
@@ -202,11 +174,9 @@ class Lowering:
             case Call("mod", (value, float(divisor))):
                 return self._form(remainder(value, divisor))
             case Call("month_day", (day,)):
-                return self._form(
-                    weighted(0, (100, own_call("month", day)), (1, own_call("day", day)))
-                )
+                return self._form(weighted(0, (100, call("month", day)), (1, call("day", day))))
             case Call("days_after_easter", (day,)):
-                return self._form(weighted(0, (1, day), (-1, easter(own_call("year", day)))))
+                return self._form(weighted(0, (1, day), (-1, easter(call("year", day)))))
             case Call(function, arguments):
                 return self._applied(function, [self._form(argument) for argument in arguments])
             case _:

@@ -167,7 +167,7 @@ class Predictor:
         if calibration.widens:
             subject = self.subjects.block.source if self.subjects else None
             doubt = widening.unseen_margin(design, frame, self.predict, level, subject)
-        if calibration.is_classical and (inference := self.fitted.statistics()):
+        if calibration.is_classical and (inference := self.fitted.inference):
             prepared = self.preparation.apply(x)
             table = classical_intervals(inference, self.fitted.line_rows(prepared), level)
             margin = np.hypot((table.prediction_upper - table.prediction_lower) / 2, doubt)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Bools, Floats
+from fitline.arrays import Bools, Floats, runs_of
 from fitline.budgets import samples
 from fitline.budgets.memory import BLOCK_VALUES
 from fitline.errors import FitlineError
@@ -93,7 +93,7 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
     if not table.rows:
         raise FitlineError(f"{table.origin} has no rows to change.")
     design, count = predictor.design, table.rows
-    inference = predictor.fitted.statistics()
+    inference = predictor.fitted.inference
     edited = [block for edit in edits for block in design.blocks_of(edit.column)]
     if inference and inference.absorbed and any(block.coded for block in edited):
         inference = None  # Absorbed levels have no standard errors.
@@ -177,8 +177,7 @@ def _gradient(
     slope. Only the first can ask for what the training rows do not tell.
     """
     fitted, total = predictor.fitted, np.zeros((len(sides), 1 + len(inference.names)))
-    size = max(BLOCK_VALUES // total.shape[1], 1)
-    for rows in (slice(start, start + size) for start in range(0, len(old), size)):
+    for rows in runs_of(len(old), BLOCK_VALUES // total.shape[1]):
         both = [predictor.preparation.apply(x[rows]) for x in (old, new)]
         slopes = [sides[:, rows] * fitted.link_slopes(x, fitted.predict(x)) for x in both]
         before, after = map(fitted.line_rows, both)

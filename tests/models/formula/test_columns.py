@@ -202,6 +202,16 @@ def test_a_row_at_which_a_term_is_undefined_gets_no_prediction():
         fitline.whatif(model, TABLE, "z-=3")
 
 
+def test_ifelse_takes_one_branch_and_lets_the_other_be_undefined():
+    model = fit("y ~ ifelse(z > 2, log(z - 2), x) + ifelse(kind == 'a', pmin(x, 0), 2)").best
+    assert 0 < np.mean(Z > 2) < 1
+    first = [np.log(z - 2) if z > 2 else x for x, z in zip(X, Z, strict=True)]
+    second = np.where(KIND == "a", np.minimum(X, 0), 2)
+    peer = smf.ols("y ~ first + second", TABLE.assign(first=first, second=second)).fit()
+    assert_allclose(model.summary().terms.estimate, peer.params)
+    assert_allclose(model.predict(TABLE), peer.fittedvalues)
+
+
 def test_leverages_are_those_of_the_formula():
     found = leverage(fit("log(y) ~ x * kind").comparison)
     peer = smf.ols("np.log(y) ~ x * kind", TABLE).fit().get_influence()

@@ -55,12 +55,11 @@ class CodedFormula:
     def is_design(self) -> bool:
         """Whether the design's own columns and target are the formula's, as they stand."""
         matrix = self.matrix
-        levels = [place for span in matrix.absorbed for place in span.columns]
         return (
             self.scale.is_own
             and not matrix.offset
             and matrix.columns == tuple(map(column, range(len(matrix.columns))))
-            and levels == list(range(len(matrix.columns), len(self.design.names)))
+            and matrix.level_columns == list(range(len(matrix.columns), len(self.design.names)))
         )
 
     def source(self, dataset: Dataset, parts: FoldParts | None = None) -> Source[Rows]:
@@ -70,7 +69,7 @@ class CodedFormula:
         """
         source = dataset.source
         pieces = math.ceil(dataset.count / len(source.parts) / self.matrix.block_rows)
-        source = source.divided(pieces, piece_of) if pieces > 1 else source
+        source = cut_up(source, pieces)
         return source if parts is None else source.map(lambda _, rows: rows.take(rows.among(parts)))
 
     def columns(self, rows: Rows) -> Matrix:
@@ -112,8 +111,13 @@ class CodedFormula:
         )
 
 
-def piece_of(rows: Rows, piece: int, pieces: int) -> Rows:
-    return rows.take(np.arange(*(len(rows) * edge // pieces for edge in (piece, piece + 1))))
+def cut_up(source: Source[Rows], pieces: int) -> Source[Rows]:
+    """With each batch in so many pieces."""
+
+    def piece_of(rows: Rows, piece: int, pieces: int) -> Rows:
+        return rows.take(np.arange(*(len(rows) * edge // pieces for edge in (piece, piece + 1))))
+
+    return source.divided(pieces, piece_of) if pieces > 1 else source
 
 
 def code_formula(parsed: ParsedFormula, dataset: Dataset) -> CodedFormula:

@@ -2,30 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.models.expression import Expression, Function, call
+from fitline.models.expression import FUNCTIONS, Expression, Function, applied, call
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "add": lambda *values: reduce(np.add, values),
-    "multiply": lambda *values: reduce(np.multiply, values),
-    "divide": np.divide,
-    "power": lambda base, power: np.asarray(base) ** power,
-    "log": np.log,
-    "exp": np.exp,
-    "logistic": lambda value: 1 / (1 + np.exp(-value)),
-    "sin": np.sin,
-    "cos": np.cos,
-    "max": np.maximum,
-    ">": lambda a, b: 1.0 * (a > b),
-    ">=": lambda a, b: 1.0 * (a >= b),
-    "<": lambda a, b: 1.0 * (a < b),
-    "<=": lambda a, b: 1.0 * (a <= b),
-}
 STATISTICS = ("mean", "sd")
 """Of the training rows. They become constants before anything is evaluated."""
 
@@ -40,7 +23,7 @@ class Computation:
 
     def __post_init__(self) -> None:
         is_leaf = self.function in ("constant", "column")
-        if not (is_leaf or (self.function in (*_FUNCTIONS, *STATISTICS) and self.arguments)):
+        if not (is_leaf or (self.function in (*FUNCTIONS, *STATISTICS) and self.arguments)):
             raise ValueError(f"there is no function {self.function!r}")
 
     @property
@@ -65,13 +48,9 @@ class Computation:
 
     def evaluate(self, columns: Mapping[int, Floats]) -> Floats:
         """Where it is undefined, the result is not finite."""
-        with np.errstate(all="ignore"):
-            return self._value(columns)  # type: ignore[no-any-return]
-
-    def _value(self, columns: Mapping[int, Floats]) -> Any:
         if not self.arguments:
-            return columns[int(self.number)] if self.function == "column" else self.number
-        return _FUNCTIONS[self.function](*(part._value(columns) for part in self.arguments))
+            return columns[int(self.number)] if self.function == "column" else np.array(self.number)
+        return applied(self.function, (part.evaluate(columns) for part in self.arguments))
 
     def expression(self, columns: Mapping[int, Expression]) -> Expression:
         """The same as `evaluate`, written down."""
@@ -95,7 +74,7 @@ def computed(function: str, *arguments: Computation | float) -> Computation:
     if function in ("add", "multiply") and len(parts) == 1:
         return parts[0]
     tree = Computation(function, parts)
-    is_known = function in _FUNCTIONS and all(part.function == "constant" for part in parts)
+    is_known = function in FUNCTIONS and all(part.function == "constant" for part in parts)
     return constant(float(tree.evaluate({}))) if is_known else tree
 
 

@@ -1,13 +1,12 @@
 """A formula with its coefficients, however they were found. Nothing in it is ever clamped."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Self
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats
+from fitline.arrays import Floats, runs_of
 from fitline.linear.categories.matrix import Matrix
 from fitline.linear.fits import LinearFit
 from fitline.linear.ols.inference import Inference
@@ -18,6 +17,7 @@ from fitline.models.formula.matrix import ModelMatrix, evaluated
 from fitline.models.formula.target import FITTED
 from fitline.models.method import Chosen, Fitted
 from fitline.tables.design.design import Design
+from fitline.wording import counted, listed
 
 _STEP = 1e-6
 """Relative. A central difference then has ten digits."""
@@ -47,35 +47,30 @@ class FittedFormula(Fitted):
         cls,
         coded: CodedFormula,
         line: LinearFit,
-        redundant: Bools,
         inference: Inference | None,
+        rows: int,
         level_effects: Floats | None = None,
     ) -> Self:
-        """`level_effects` are those of the absorbed categories, in one run."""
+        """`rows` took part. `level_effects` are those of the absorbed categories, in one run."""
         matrix, spread = coded.matrix, None
         if level_effects is not None:
             spread = np.zeros(len(coded.design.names))
-            runs = [np.arange(span.start, span.start + span.size) for span in matrix.absorbed]
-            spread[np.concatenate(runs)] = level_effects
-        return cls(
-            matrix,
-            line,
-            spread,
-            coded.scale.back,
-            coded.parsed.response.name,
-            tuple(compress(matrix.names, redundant)),
-            inference and replace(inference, layout=coded.layout),
-        )
+            spread[matrix.level_columns] = level_effects
+        redundant = tuple(matrix.names[j] for j in inference.redundant) if inference else ()
+        said = tuple(_sentences(coded, redundant, rows - inference.count if inference else 0))
+        inference = inference and replace(inference, layout=coded.layout)
+        response = coded.parsed.response.name
+        return cls(matrix, line, spread, coded.scale.back, response, redundant, inference, said)
 
     def line_values(self, x: Matrix) -> Floats:
         """On the scale of the left side, with the offset and the absorbed effects."""
-        values = np.empty(len(x))
+        matrix, values = self.matrix, np.empty(len(x))
         with np.errstate(invalid="ignore", over="ignore"):
-            for rows in self.matrix.blocks(len(x)):
-                values[rows] = self.line.predict(self.matrix.numbers(x[rows]))
+            for rows in runs_of(len(x), matrix.block_rows):
+                values[rows] = self.line.predict(matrix.numbers(x[rows]))
             if self.level_effects is not None:
                 values += x @ self.level_effects
-            return values + self.matrix.offsets(x)
+            return values + evaluated(matrix.offset, x) if matrix.offset else values
 
     def predict(self, x: Matrix) -> Floats:
         """NaN where a term is undefined."""
@@ -104,9 +99,6 @@ class FittedFormula(Fitted):
     def settings(self, design: Design) -> Chosen:
         return {}
 
-    def statistics(self) -> Inference | None:
-        return self.inference
-
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
         return self.sentences
 
@@ -127,3 +119,20 @@ class FittedFormula(Fitted):
             parts.append(matrix.offset.expression(inputs))
         line = call("add", *parts) if len(parts) > 1 else parts[0]
         return self.back.expression(inputs | {FITTED: line})
+
+
+def _sentences(coded: CodedFormula, redundant: Sequence[str], singletons: int) -> Iterator[str]:
+    """What a reader of the coefficients needs to be told."""
+    if coded.bases:
+        yield f"Levels are measured from {listed(coded.bases)}; --reference picks others."
+    if absorbed := coded.layout.absorbed:
+        each = [f"{name} ({counted(levels, 'level')})" for name, levels in absorbed.items()]
+        yield f"Absorbed: an effect for each {listed(each)}. A new level gets the average effect."
+    if singletons:
+        yield (
+            f"The tests leave out {counted(singletons, 'singleton')}: a row that has an absorbed "
+            "level to itself says nothing about the coefficients."
+        )
+    if redundant:
+        given = "the absorbed effects and " * bool(absorbed)
+        yield f"Left out as redundant, given {given}the earlier terms: {listed(redundant)}."

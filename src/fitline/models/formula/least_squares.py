@@ -24,30 +24,44 @@ from fitline.models.formula.computation import constant
 from fitline.models.formula.fitted import FittedFormula
 from fitline.models.formula.matrix import evaluated
 from fitline.models.formula.parsing import ParsedFormula
-from fitline.models.formula.sentences import ROUGH_LEVERAGES, correction_sentence, formula_sentences
-from fitline.models.formula.target import CORRECTION, FITTED, TARGET, MeanCorrection
+from fitline.models.formula.target import CORRECTION, FITTED, TARGET
 from fitline.training.dataset import Dataset
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
+from fitline.wording import number
+
+_ROUGH_LEVERAGES = (
+    "With so many absorbed levels, the leverages in HC3 errors are approximate. Clustered errors "
+    "need none."
+)
 
 
 def fit_formula(training: TrainingSet, parsed: ParsedFormula) -> FittedFormula:
-    dataset = training.dataset
+    dataset, summary = training.dataset, training.summary
     coded = code_formula(parsed, dataset)
-    summary = training.summary
     if not coded.is_design:
         summaries = dataset.shared("formula summaries", lambda: _summaries(coded, dataset))
         summary = merged(summaries[part] for part in training.parts)
-    rows = coded.source(dataset, training.parts)
-    columns = rows.map(lambda _, batch: fitted_rows(coded, batch))
-    fit_line = _absorbing if isinstance(summary, CodedSummary) else _plain
-    fitted = fit_line(coded, summary, columns, training)
-    sentences = formula_sentences(coded, fitted, training.count) if training.final else ()
-    if coded.scale.correction is not None:
-        correction = _correction(coded.scale.correction, fitted, rows)
-        fitted = replace(fitted, back=fitted.back.substituted({CORRECTION: constant(correction)}))
-        sentences += (correction_sentence(coded, correction),)
-    return replace(fitted, sentences=(*sentences, *fitted.sentences))
+    source, names, errors = (
+        coded.source(dataset, training.parts),
+        coded.matrix.names,
+        dataset.errors,
+    )
+    rows, inference = source.map(lambda _, batch: fitted_rows(coded, batch)), None
+    if isinstance(summary, CodedSummary):
+        fit = absorb(summary, passes_over(rows))
+        inference = infer_slopes(fit, names, rows, errors) if training.final else None
+        line, effects = fit.solution.fit, fit.level_effects
+        fitted = FittedFormula.of(coded, line, inference, training.count, effects)
+        is_rough = errors.kind == "hc3" and not fit.equations.is_factored
+    else:
+        solution = solve(summary, fit_intercept=parsed.has_intercept, shortest=False)
+        if training.final:
+            inference = infer(summary, solution, names, fit_intercept=parsed.has_intercept)
+            inference = with_errors(inference, rows, errors)
+        fitted, is_rough = FittedFormula.of(coded, solution.fit, inference, training.count), False
+    fitted = _corrected(fitted, coded, source)
+    return replace(fitted, sentences=fitted.sentences + (_ROUGH_LEVERAGES,) * is_rough)
 
 
 def fitted_rows(coded: CodedFormula, rows: Rows) -> FittedRows:
@@ -79,36 +93,22 @@ def _summaries(coded: CodedFormula, dataset: Dataset) -> list[Summary]:
     return with_enough_precision(one_pass, shape, lambda found: needs_double_double(merged(found)))
 
 
-def _plain(
-    coded: CodedFormula, summary: Summary, rows: Source[FittedRows], training: TrainingSet
-) -> FittedFormula:
-    has_intercept, inference = coded.parsed.has_intercept, None
-    solution = solve(summary, fit_intercept=has_intercept, shortest=False)
-    if training.final:
-        inference = infer(summary, solution, coded.matrix.names, fit_intercept=has_intercept)
-        inference = with_errors(inference, rows, training.dataset.errors)
-    return FittedFormula.of(coded, solution.fit, solution.redundant, inference)
+def _corrected(fitted: FittedFormula, coded: CodedFormula, source: Source[Rows]) -> FittedFormula:
+    """With the way back that is right on average. See `MeanCorrection`."""
+    if not (correction := coded.scale.correction):
+        return fitted
 
-
-def _absorbing(
-    coded: CodedFormula, summary: Summary, rows: Source[FittedRows], training: TrainingSet
-) -> FittedFormula:
-    assert isinstance(summary, CodedSummary)
-    fit, inference = absorb(summary, passes_over(rows)), None
-    if training.final:
-        inference = infer_slopes(fit, coded.matrix.names, rows, training.dataset.errors)
-    line, redundant = fit.solution.fit, fit.solution.redundant
-    fitted = FittedFormula.of(coded, line, redundant, inference, fit.level_effects)
-    if inference and inference.errors.kind == "hc3" and not fit.equations.is_factored:
-        return replace(fitted, sentences=(ROUGH_LEVERAGES,))
-    return fitted
-
-
-def _correction(correction: MeanCorrection, fitted: FittedFormula, source: Source[Rows]) -> float:
     def step(rows: Rows) -> Floats:
         known, weights = {TARGET: rows.y, FITTED: fitted.line_values(rows.x)}, rows.each_weight
         both = (evaluated(each, rows.x, known) for each in (correction.wanted, correction.found))
         return np.array([weights.sum(), *(weights @ values for values in both)])
 
-    weight, wanted, found = source.reduce(step, lambda a, b: a + b).tolist()
-    return correction.of_means(wanted / weight, found / weight)
+    totals: Floats = source.reduce(step, np.add)
+    wanted, found = (totals[1:] / totals[0]).tolist()
+    size, kind = (wanted / found, "factor") if correction.is_factor else (wanted - found, "shift")
+    sentence = (
+        f"Predictions and their errors are in the units of {coded.parsed.target}. So that they are "
+        f"right on average, undoing {fitted.response} includes a {kind} of {number(size)}."
+    )
+    back = fitted.back.substituted({CORRECTION: constant(size)})
+    return replace(fitted, back=back, sentences=(*fitted.sentences, sentence))

@@ -1,6 +1,6 @@
 """A formula's columns, made from those of a design."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,10 +19,6 @@ class LevelSpan(NamedTuple):
     start: int
     size: int
 
-    @property
-    def columns(self) -> range:
-        return range(self.start, self.start + self.size)
-
 
 @dataclass(frozen=True)
 class ModelMatrix:
@@ -36,6 +32,11 @@ class ModelMatrix:
         if len(self.names) != len(self.columns):
             raise ValueError("each column of a formula needs a name")
 
+    @property
+    def level_columns(self) -> list[int]:
+        """The design's columns for the absorbed levels."""
+        return [start + level for start, size in self.absorbed for level in range(size)]
+
     @cached_property
     def _inputs(self) -> list[int]:
         return inputs_of(self.columns)
@@ -47,15 +48,9 @@ class ModelMatrix:
             row[:] = computation.evaluate(values)
         return found.T
 
-    def offsets(self, x: Matrix) -> Floats | float:
-        return evaluated(self.offset, x) if self.offset else 0.0
-
     @property
     def block_rows(self) -> int:
         return max(budgets.FORMULA_BLOCK_VALUES // (len(self.columns) + 1), 1)
-
-    def blocks(self, rows: int) -> Iterator[slice]:
-        return (slice(start, start + self.block_rows) for start in range(0, rows, self.block_rows))
 
 
 def inputs_of(computations: Sequence[Computation]) -> list[int]:

@@ -25,9 +25,6 @@ class MeanCorrection:
     """The same, from the line."""
     is_factor: bool
 
-    def of_means(self, wanted: float, found: float) -> float:
-        return wanted / found if self.is_factor else wanted - found
-
 
 @dataclass(frozen=True)
 class TargetScale:
@@ -57,9 +54,8 @@ class TargetScale:
             back = _undone(node, place, back)
             if curved and node is curved[-1]:
                 correction = MeanCorrection(node.arguments[place], back, node.function == "log")
-                back = computed(
-                    "multiply" if correction.is_factor else "add", back, column(CORRECTION)
-                )
+                function = "multiply" if correction.is_factor else "add"
+                back = computed(function, back, column(CORRECTION))
         return cls(forward, back, correction)
 
     @property
@@ -76,11 +72,8 @@ def _varies(node: Computation) -> bool:
 
 def _can_undo(node: Computation, place: int) -> bool:
     if node.function == "power":
-        return (
-            place == 0
-            and node.arguments[1].function == "constant"
-            and bool(node.arguments[1].number)
-        )
+        power = node.arguments[1]
+        return place == 0 and power.function == "constant" and bool(power.number)
     return node.function in ("add", "multiply", "divide", "log", "exp")
 
 

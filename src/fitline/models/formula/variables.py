@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from fitline.errors import FitlineError
@@ -38,12 +39,12 @@ def _equal(a: Computation, b: Computation) -> Computation:
     return computed("multiply", computed(">=", a, b), computed("<=", a, b))
 
 
-def _smaller(a: Computation, b: Computation) -> Computation:
-    return negated(computed("max", negated(a), negated(b)))
-
-
 def _applying(function: str) -> _Arithmetic:
-    return lambda *arguments: computed(function, *arguments)
+    return partial(computed, function)
+
+
+def _is_false(a: Computation) -> Computation:
+    return _equal(a, constant(0))
 
 
 _SIGNS: dict[str, _Arithmetic] = {
@@ -56,10 +57,8 @@ _SIGNS: dict[str, _Arithmetic] = {
     "==": _equal,
     "=": _equal,
     "!=": lambda a, b: complement(_equal(a, b)),
-    "&": lambda a, b: complement(_equal(computed("multiply", a, b), constant(0))),
-    "|": lambda a, b: complement(
-        computed("multiply", _equal(a, constant(0)), _equal(b, constant(0)))
-    ),
+    "&": lambda a, b: complement(_is_false(computed("multiply", a, b))),
+    "|": lambda a, b: complement(computed("multiply", _is_false(a), _is_false(b))),
 }
 _CALLS: dict[tuple[str, int], _Arithmetic] = {
     **{(name, 1): _applying(name) for name in ("log", "exp", "sin", "cos", "mean", "sd")},
@@ -70,14 +69,12 @@ _CALLS: dict[tuple[str, int], _Arithmetic] = {
     ("sqrt", 1): lambda a: computed("power", a, 0.5),
     ("abs", 1): lambda a: computed("max", a, negated(a)),
     ("scale", 1): standardised,
-    ("max", 2): _applying("max"),
-    ("pmax", 2): _applying("max"),
-    ("min", 2): _smaller,
-    ("pmin", 2): _smaller,
+    **{(name, 2): _applying(name[-3:]) for name in ("max", "pmax", "min", "pmin")},
+    ("ifelse", 3): lambda test, yes, no: computed("choose", no, yes, _is_false(test)),
 }
 _FUNCTION_NAMES = (
-    "I, log, log2, log10, log1p, exp, sqrt, abs, sin, cos, pmax, pmin, mean, sd and scale; and, "
-    "as a whole term, poly, C, factor, month, weekday, hour and offset"
+    "I, log, log2, log10, log1p, exp, sqrt, abs, sin, cos, pmax, pmin, ifelse, mean, sd and "
+    "scale; and, as a whole term, poly, C, factor, month, weekday, hour and offset"
 )
 
 
@@ -220,7 +217,7 @@ class VariableReader:
             case "minus":
                 return negated(parts[0])
             case "not":
-                return _equal(parts[0], constant(0))
+                return _is_false(parts[0])
             case "power":
                 return computed("power", *parts)
         if arithmetic := _CALLS.get((_function(node), len(parts))):
@@ -235,9 +232,8 @@ class VariableReader:
             return None
         found, label = self.profile(node.parts[0]), node.parts[1].label
         if found.reading.kind == "label":
-            holds = self._column(
-                FormulaInput(found.name, find_level(found.name, found.levels, label))
-            )
+            level = find_level(found.name, found.levels, label)
+            holds = self._column(FormulaInput(found.name, level))
         elif (meaning := truth(level_key(label))) is not None and label not in self._columns:
             holds = _equal(self._column(FormulaInput(found.name)), constant(meaning))
         else:

@@ -8,22 +8,17 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
-from fitline.linear.categories.absorption import Absorbed
-from fitline.linear.categories.fixed_effects import infer_slopes
 from fitline.linear.categories.matrix import CodedMatrix, Matrix
 from fitline.linear.categories.summary import summarize_coded
 from fitline.linear.fits import LinearFit
 from fitline.linear.glm.families import BINOMIAL, Family
 from fitline.linear.glm.inference import GlmInference
 from fitline.linear.glm.reweighting import Deviances, Observations
-from fitline.linear.ols.inference import Inference
-from fitline.linear.ols.sandwich import FittedRows
 from fitline.linear.summary.moments import Summary, summarize
 from fitline.models.formula.coding import CodedFormula, code_formula
 from fitline.models.formula.computation import column, computed
 from fitline.models.formula.fitted import FittedFormula
 from fitline.models.formula.parsing import ParsedFormula
-from fitline.models.formula.sentences import formula_sentences
 from fitline.models.formula.target import FITTED
 from fitline.models.glm.ratios import deviance_sentences
 from fitline.models.glm.terms import Estimate, GlmTerms, exposures_in
@@ -57,14 +52,10 @@ class FittedGlmFormula(FittedFormula):
     def settings(self, design: Design) -> Chosen:
         return self.chosen
 
-    def deviance(self) -> Deviances | None:
-        return self.deviances
-
-    def notices(self) -> tuple[str, ...]:
-        return self.warnings
-
 
 class FormulaTerms(GlmTerms):
+    is_written = True
+
     def __init__(self, training: TrainingSet, parsed: ParsedFormula) -> None:
         super().__init__(training, has_exposure=True)
         self._coded = coded = code_formula(parsed, training.dataset)
@@ -73,8 +64,8 @@ class FormulaTerms(GlmTerms):
                 "A family transforms the mean itself, so the left side cannot be "
                 f"{quoted(parsed.response.name)}. Make it {parsed.target}, or leave out --family."
             )
-        matrix, self.has_intercept = coded.matrix, parsed.has_intercept or bool(parsed.absorbed)
-        levels = [training.design.names[j] for span in matrix.absorbed for j in span.columns]
+        matrix, self.has_intercept = coded.matrix, parsed.has_intercept
+        levels = [training.design.names[j] for j in matrix.level_columns]
         self.names, self.read = (*matrix.names, *levels), partial(_read, coded)
         self.target = parsed.response.name
         if matrix.absorbed:
@@ -96,28 +87,21 @@ class FormulaTerms(GlmTerms):
         summary = self.rows().reduce(step, lambda earlier, later: earlier.merge(later))
         return summary.x_mean, summary.x_sd
 
-    def absorbed_inference(self, fit: Absorbed, source: Source[FittedRows]) -> Inference:
-        return infer_slopes(fit, self.number_names, source, self.training.dataset.errors)
-
     def fitted(self, family: Family, estimate: Estimate) -> FittedGlmFormula:
         coded, inference, count = self._coded, estimate.inference, len(self._coded.matrix.names)
-        slopes, effects = np.split(estimate.line.coefficients, [count])
-        redundant = np.isin(np.arange(count), inference.redundant if inference else ())
-        line = LinearFit(estimate.line.intercept, slopes)
-        fitted = FittedGlmFormula.of(
-            coded, line, redundant, inference, effects if self.layout else None
-        )
+        slopes, levels = np.split(estimate.line.coefficients, [count])
+        line, effects = LinearFit(estimate.line.intercept, slopes), levels if self.layout else None
+        fitted = FittedGlmFormula.of(coded, line, inference, estimate.rows, effects)
         function, link = ("logistic", "logit") if family == BINOMIAL else ("exp", "log")
         mean, response = computed(function, column(FITTED)), fitted.response
         if self.exposure is not None:
             mean = computed("multiply", mean, column(self.exposure))
             response = f"{response} / {self.training.design.exposure}"
-        sentences = formula_sentences(coded, fitted, estimate.rows) if estimate.deviances else ()
         return replace(
             fitted,
             back=fitted.back.substituted({FITTED: mean}),
             response=f"{link}({response})",
-            sentences=(*sentences, *deviance_sentences(estimate.deviances)),
+            sentences=(*fitted.sentences, *deviance_sentences(estimate.deviances)),
             chosen=estimate.chosen,
             exposure=self.exposure,
             deviances=estimate.deviances,

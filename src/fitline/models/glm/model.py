@@ -121,14 +121,13 @@ class GeneralisedLinear(Method):
             chosen["exposure"] = training.design.exposure
         is_held = settings.by_default and family != BINOMIAL
         ceiling = ceiling_of(problem, fit.line) if is_held else NO_CEILING
-        line = problem.with_unfitted_levels(fit.line)
-        estimate = Estimate(line, chosen, ceiling, problem.totals.count)
+        inference = deviances = None
         if training.final:
             inference = None if penalty else problem.inference(fit)
             deviances = inference.deviances if inference else problem.deviances(fit)
-            estimate = estimate._replace(
-                deviances=deviances, inference=inference, warnings=_left_out_notices(problem)
-            )
+        line, rows = problem.with_unfitted_levels(fit.line), problem.totals.count
+        notices = _left_out_notices(problem) if training.final else ()
+        estimate = Estimate(line, chosen, ceiling, rows, deviances, inference, notices)
         return problem.terms.fitted(family, estimate)
 
 
@@ -170,15 +169,15 @@ def _maximum_likelihood(problem: GlmProblem) -> GlmFit:
 
 
 def _left_out_notices(problem: GlmProblem) -> tuple[str, ...]:
-    training, whole, notices = problem.training, problem.whole.totals.count, []
-    if idle := training.count - whole:
+    training, notices = problem.training, []
+    if idle := training.count - problem.totals.count - problem.rows_left_out:
         exposure = training.design.exposure
         notices.append(f"The fit leaves out {counted(idle, 'row')} with no {exposure}.")
     if problem.left_out is not None:
         ends = ", or always 1", " or highest"
         always, extreme = ends if problem.family == BINOMIAL else ("", "")
         notices.append(
-            f"The fit leaves out {counted(whole - problem.totals.count, 'row')} in "
+            f"The fit leaves out {counted(problem.rows_left_out, 'row')} in "
             f"{counted(int(np.count_nonzero(problem.left_out)), 'absorbed level')} where "
             f"{problem.terms.target} is always 0{always}. Their own effects would be infinite "
             f"(separation), so they are predicted with the lowest{extreme} of the others."

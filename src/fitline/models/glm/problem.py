@@ -9,7 +9,8 @@ from fitline.arrays import Floats, Ints, weights_or_ones
 from fitline.budgets.solvers import GLM_KEPT_VALUES
 from fitline.execution.source import Source
 from fitline.linear.categories.absorption import absorb
-from fitline.linear.categories.fixed_effects import passes_over
+from fitline.linear.categories.fixed_effects import infer_slopes, passes_over
+from fitline.linear.categories.inference import infer_absorbed, with_absorbed_errors
 from fitline.linear.categories.summary import summarize_coded
 from fitline.linear.fits import LinearFit
 from fitline.linear.glm.families import Family
@@ -18,36 +19,19 @@ from fitline.linear.glm.in_memory import in_batches, rough_start, sample_size
 from fitline.linear.glm.inference import GlmInference
 from fitline.linear.glm.reweighting import Deviances, Observations, TargetTotals, reweighted
 from fitline.linear.glm.steps import FromCodedSummary, FromSummary, StepSolver
-from fitline.linear.ols.inference import Inference, infer
+from fitline.linear.ols.inference import Inference
 from fitline.linear.ols.sandwich import FittedRows, with_errors
-from fitline.linear.ols.solution import solve
-from fitline.linear.summary.moments import (
-    Summary,
-    needs_double_double,
-    summarize,
-    with_enough_precision,
-)
-from fitline.models.glm.terms import GlmTerms
+from fitline.models.glm.terms import GlmTerms, observer
+from fitline.models.least_squares import classical_inference, precise_summary
 from fitline.training.rows import Rows
 
 
 class GlmProblem:
-    def __init__(
-        self,
-        terms: GlmTerms,
-        family: Family,
-        left_out: Ints | None = None,
-        whole: "GlmProblem | None" = None,
-    ) -> None:
+    def __init__(self, terms: GlmTerms, family: Family, left_out: Ints | None = None) -> None:
         """`left_out` is -1 or 1 for an absorbed level that lies at the low or the high end."""
         self.terms, self.training, self.family = terms, terms.training, family
-        self.left_out, self._whole = left_out, whole
-        self._observe = terms.observer(None if left_out is None else left_out != 0)
-
-    @property
-    def whole(self) -> "GlmProblem":
-        """With no level left out."""
-        return self._whole or self
+        self.left_out, self.rows_left_out = left_out, 0
+        self._observe = observer(terms, None if left_out is None else left_out != 0)
 
     @cached_property
     def source(self) -> Source[Observations]:
@@ -111,8 +95,10 @@ class GlmProblem:
         if not ends.any():
             return self
         ends = ends if self.left_out is None else ends + self.left_out
+        fewer = GlmProblem(self.terms, self.family, ends)
+        fewer.rows_left_out = self.rows_left_out + self.totals.count - fewer.totals.count
         # Leaving out a level of only ones may leave another with only zeros.
-        return GlmProblem(self.terms, self.family, ends, self.whole).without_settled_levels()
+        return fewer.without_settled_levels()
 
     @cached_property
     def _level_counts(self) -> Floats:
@@ -173,19 +159,15 @@ class GlmProblem:
         )
 
     def _step_inference(self, source: Source[FittedRows]) -> Inference:
+        """That of least squares on the working rows."""
         terms, errors = self.terms, self.training.dataset.errors
-        names = terms.number_names
-        if terms.layout:
-            one_pass = passes_over(source)
-            return terms.absorbed_inference(absorb(one_pass(summarize_coded), one_pass), source)
-
-        def summarized(exact: bool) -> Summary:
-            return source.reduce(
-                lambda rows: summarize(*rows[:3], exact=exact), Summary.merge, "Standard errors"
-            )
-
-        shape, has_intercept = (self.training.count, len(names)), terms.has_intercept
-        summary = with_enough_precision(summarized, shape, needs_double_double)
-        solution = solve(summary, fit_intercept=has_intercept, shortest=False)
-        inference = infer(summary, solution, names, fit_intercept=has_intercept)
-        return with_errors(inference, source, errors)
+        names = [terms.names[column] for column in terms.number_columns]
+        if not terms.layout:
+            summary = precise_summary(source, (self.training.count, len(names)))
+            inference = classical_inference(summary, names, terms.has_intercept)
+            return with_errors(inference, source, errors)
+        one_pass = passes_over(source)
+        fit = absorb(one_pass(summarize_coded), one_pass)
+        if terms.is_written:
+            return infer_slopes(fit, names, source, errors)
+        return with_absorbed_errors(infer_absorbed(fit, names), fit, source, errors)

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,14 +10,11 @@ import numpy as np
 from fitline.arrays import Bools, Floats, Ints, weights_or_ones
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
-from fitline.linear.categories.absorption import Absorbed
 from fitline.linear.categories.matrix import CodedLayout, Matrix
 from fitline.linear.fits import LinearFit
 from fitline.linear.glm.families import Family
 from fitline.linear.glm.inference import GlmInference
 from fitline.linear.glm.reweighting import Deviances, Observations
-from fitline.linear.ols.inference import Inference
-from fitline.linear.ols.sandwich import FittedRows
 from fitline.models.method import Chosen, Fitted
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
@@ -35,9 +31,9 @@ class Estimate(NamedTuple):
     ceiling: float
     rows: int
     """That took part."""
-    deviances: Deviances | None = None
-    inference: GlmInference | None = None
-    warnings: tuple[str, ...] = ()
+    deviances: Deviances | None
+    inference: GlmInference | None
+    warnings: tuple[str, ...]
 
 
 class GlmTerms(ABC):
@@ -47,6 +43,8 @@ class GlmTerms(ABC):
     layout: CodedLayout | None = None
     """Of the columns, if some are the levels of absorbed categories."""
     has_intercept = True
+    is_written = False
+    """The user wrote them, so that absorbed effects are counted as in fixest."""
     read: Callable[[Rows], Observations]
     """The columns, the target and any offset of some rows. It can travel to a cluster."""
 
@@ -67,23 +65,12 @@ class GlmTerms(ABC):
         """The columns' means and standard deviations."""
 
     @abstractmethod
-    def absorbed_inference(self, fit: Absorbed, source: Source[FittedRows]) -> Inference:
-        """As least squares on these terms would give it."""
-
-    @abstractmethod
     def fitted(self, family: Family, estimate: Estimate) -> Fitted: ...
 
     @property
     def number_columns(self) -> Ints:
         """The columns that are not absorbed, and so have tests."""
         return self.layout.number_columns if self.layout else np.arange(len(self.names))
-
-    @property
-    def number_names(self) -> list[str]:
-        return [self.names[column] for column in self.number_columns]
-
-    def observer(self, left_out: Bools | None = None) -> "Observer":
-        return Observer(self.read, self.exposure, self.training.design.weight_unit, left_out)
 
 
 def exposures_in(x: Matrix, column: int) -> Floats:
@@ -93,24 +80,22 @@ def exposures_in(x: Matrix, column: int) -> Floats:
     return exposures
 
 
-@dataclass(frozen=True)
-class Observer:
-    """Reads rows, and adds their weights and exposures. Rows that tell nothing get weight 0."""
+def observer(terms: GlmTerms, left_out: Bools | None) -> Callable[[Rows], Observations]:
+    """Reads rows, and adds their weights and exposures. Rows that tell nothing get weight 0.
 
-    read: Callable[[Rows], Observations]
-    exposure: int | None
-    weight_unit: float
-    left_out: Bools | None
-    """For each column, whether it is a level whose rows are left out."""
+    `left_out` says for each column whether it is a level whose rows are left out.
+    """
+    # The result travels to a cluster, which the training set must not.
+    read, exposure, unit = terms.read, terms.exposure, terms.training.design.weight_unit
 
-    def __call__(self, rows: Rows) -> Observations:
-        x, y, _, offset = self.read(rows)
-        weights = None if rows.weights is None else rows.weights * self.weight_unit
-        if self.left_out is not None:
-            weights = weights_or_ones(weights, len(y)) * (x @ (1.0 * self.left_out) == 0)
-        if self.exposure is None:
+    def observe(rows: Rows) -> Observations:
+        x, y, _, offset = read(rows)
+        weights = None if rows.weights is None else rows.weights * unit
+        if left_out is not None:
+            weights = weights_or_ones(weights, len(y)) * (x @ (1.0 * left_out) == 0)
+        if exposure is None:
             return Observations(x, y, weights, offset)
-        exposures = exposures_in(rows.x, self.exposure)
+        exposures = exposures_in(rows.x, exposure)
         if not exposures.all():
             if len(impossible := np.flatnonzero((exposures == 0) & (y != 0))):
                 raise FitlineError(
@@ -120,3 +105,5 @@ class Observer:
             weights = weights_or_ones(weights, len(y)) * (exposures > 0)
         logs = np.log(np.where(exposures > 0, exposures, 1))
         return Observations(x, y, weights, logs if offset is None else logs + offset)
+
+    return observe

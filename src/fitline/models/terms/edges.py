@@ -4,7 +4,7 @@ import numpy as np
 
 from fitline.arrays import Bools, Floats, weights_or_ones
 from fitline.models.terms.factors import HINGES, STEPS
-from fitline.models.terms.formula import Expansion, columns_of
+from fitline.models.terms.formula import Expansion
 
 _OUTER_SHARE = 0.2
 _FEWEST_OUTER = 3
@@ -35,7 +35,7 @@ def supported_edges(expansion: Expansion, x: Floats, y: Floats, weights: Floats 
 
     The formula is refitted without the outer rows at that end, and has to foretell them.
     """
-    columns = columns_of(expansion.terms)
+    columns = expansion.columns
     own, roots = np.asarray(x[:, columns]), np.sqrt(weights_or_ones(weights, len(y)))
     values = expansion.unheld(own)
     centres, spreads = values.mean(axis=0), np.where(values.std(axis=0) > 0, values.std(axis=0), 1)
@@ -50,9 +50,10 @@ def supported_edges(expansion: Expansion, x: Floats, y: Floats, weights: Floats 
         factors = [f for term in expansion.terms for f in term if f.column == columns[place]]
         if len(factors) > _MOST_FACTORS:
             continue
-        outward = own[:, place] * (1 if side else -1)
+        sign = 1 if side else -1
+        outward = own[:, place] * sign
         # The last piece of a broken line must show itself on rows beyond its corner.
-        corners = [f.at * (1 if side else -1) for f in factors if f.shape in (*HINGES, *STEPS)]
+        corners = [f.at * sign for f in factors if f.shape in (*HINGES, *STEPS)]
         beyond = int(np.sum(outward > max(corners, default=-np.inf)))
         count = min(max(round(_OUTER_SHARE * len(y)), _FEWEST_OUTER), beyond // 2)
         edge = np.partition(outward, -count - 1)[-count - 1]
@@ -62,7 +63,7 @@ def supported_edges(expansion: Expansion, x: Floats, y: Floats, weights: Floats 
         inner = gram - basis[outer].T @ basis[outer] + 1e-10 * len(y) * np.eye(len(gram))
         slopes = np.linalg.solve(inner, pull - basis[outer].T @ target[outer])
         at_edge = own[outer]
-        at_edge[:, place] = edge * (1 if side else -1)
+        at_edge[:, place] = edge * sign
         held = scaled(expansion.unheld(at_edge), outer) @ slopes
         supported[side, place] = goes_on(target[outer], held, basis[outer] @ slopes)
     return supported

@@ -13,7 +13,7 @@ import numpy as np
 
 from fitline.arrays import Bools, Floats
 from fitline.models.terms.factors import STEPS, Factor, Term, evaluate, is_linear
-from fitline.models.terms.formula import Formula, columns_of
+from fitline.models.terms.formula import Formula
 
 EffectKind: TypeAlias = Literal["jump", "peak", "trough", "curve", "product", "joint"]
 
@@ -24,6 +24,7 @@ _CLEAR_BEND = 1.15
 """Slopes whose ratio is below this are not worth telling apart."""
 _NEAR_SHARE, _FEWEST_NEAR = 0.15, 10
 _STRETCHES = 12
+_MOST_EFFECTS = 10
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,14 @@ class TermEffect:
     step: float = 1.0
 
 
-def main_effects(formula: Formula, x: Floats, is_level: Bools, most: int) -> tuple[TermEffect, ...]:
+def main_effects(formula: Formula, x: Floats, is_level: Bools) -> tuple[TermEffect, ...]:
     """An effect for each set of columns that is not a straight line, the least like one first."""
-    losses = formula.losses(x, columns_of(formula.terms))
+    losses = formula.losses(x, formula.expansion.columns)
     leaders: dict[frozenset[int], Term] = {}
     for term in (formula.terms[i] for i in np.argsort(-losses, kind="stable") if losses[i]):
         if not is_linear(term) and (len(term) > 1 or not is_level[term[0].column]):
             leaders.setdefault(frozenset(factor.column for factor in term), term)
-    found = (_effect(formula, term, x, is_level) for term in list(leaders.values())[:most])
+    found = (_effect(formula, term, x, is_level) for term in [*leaders.values()][:_MOST_EFFECTS])
     return tuple(e for e in found if e.kind not in ("curve", "product") or _differ(*e.sizes))
 
 
@@ -66,13 +67,9 @@ def _effect(formula: Formula, term: Term, x: Floats, is_level: Bools) -> TermEff
     # The subject comes first: a number before a step, and a step before a level.
     subject, *others = sorted(term, key=lambda f: (is_switch(f), bool(is_level[f.column])))
     columns = tuple(dict.fromkeys(factor.column for factor in (subject, *others)))
-    if subject.shape in STEPS:
-        rows = x[evaluate([tuple(others)], x)[:, 0] != 0]
-        if len(rows):
-            size = _rise(
-                formula, rows, subject.column, *np.nextafter(subject.at, [-np.inf, np.inf])
-            )
-            return TermEffect("jump", columns, (subject.at,), (size,), tuple(others))
+    if subject.shape in STEPS and len(rows := x[evaluate([tuple(others)], x)[:, 0] != 0]):
+        size = _rise(formula, rows, subject.column, *np.nextafter(subject.at, [-np.inf, np.inf]))
+        return TermEffect("jump", columns, (subject.at,), (size,), tuple(others))
     if is_switch(subject) or len(columns) > 2:
         return TermEffect("joint", columns)
     if len(columns) == 1:
@@ -132,13 +129,12 @@ def _round_step(values: Floats, span: float) -> float:
 def _product(formula: Formula, x: Floats, column: int, other: Factor) -> TermEffect:
     values = x[:, other.column]
     low, high = np.quantile(values, [0.25, 0.75], method="nearest")
-    groups = values <= low, values >= high
-    if other.shape in STEPS:
-        groups = values <= other.at, values > other.at
-    elif low == high:
-        groups = (
-            (values <= low, values > low) if low < values.max() else (values < low, values >= low)
-        )
+    if other.shape in STEPS or low == high:  # Then the rows fall on two sides of one value.
+        at = other.at if other.shape in STEPS else low
+        is_low = values < at if other.shape not in STEPS and at == values.max() else values <= at
+        groups = is_low, ~is_low
+    else:
+        groups = values <= low, values >= high
     if not all(group.any() for group in groups) or not np.ptp(x[:, column]):
         return TermEffect("joint", (column, other.column))
     places = tuple(float(np.median(values[group])) for group in groups)

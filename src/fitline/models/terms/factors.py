@@ -25,9 +25,8 @@ class Factor(NamedTuple):
         """The same as `of`, written down."""
         shaped = call("add", value, -self.at) if self.at else value
         if self.shape in HINGES:
-            shaped = call(
-                "max", shaped if self.shape == "above" else call("multiply", shaped, -1.0), 0.0
-            )
+            distance = shaped if self.shape == "above" else call("multiply", shaped, -1.0)
+            shaped = call("max", distance, 0.0)
         elif self.shape != "line":
             shaped = call(cast(Function, self.shape), shaped, *[0.0] * (self.shape in STEPS))
         return shaped if self.power == 1 else call("power", shaped, self.power)

@@ -9,11 +9,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fitline.arrays import Bools, Floats
+from fitline.arrays import Bools, Floats, runs_of
 from fitline.linear.fits import LinearFit
 from fitline.models.expression import Expression, Function, Sum, Summand, call, clamped
 from fitline.models.terms.factors import SHAPES, Term, evaluate, is_linear
 from fitline.tables.design.design import LARGEST
+from fitline.training.rows import Rows
 
 Scale: TypeAlias = Literal["own", "log", "sqrt"]
 
@@ -42,7 +43,7 @@ class Expansion:
 
     def __post_init__(self) -> None:
         known = all(f.shape in SHAPES and f.column >= 0 for term in self.terms for f in term)
-        shapes = (2, len(columns_of(self.terms))), (2, len(self.terms))
+        shapes = (2, len(self.columns)), (2, len(self.terms))
         if (self.limits.shape, self.term_limits.shape) != shapes or not (known and all(self.terms)):
             raise ValueError("the parts of the formula do not match")
 
@@ -50,32 +51,31 @@ class Expansion:
     def within(cls, terms: Sequence[Term], x: Floats, scale: Scale) -> "Expansion":
         """Limits from the rows `x`. A column whose whole effect is a straight line has none."""
         columns = columns_of(terms)
-        limits = np.empty((2, len(columns)))
+        limits = _unlimited(len(columns))
         for place, column in enumerate(columns):
             users = [term for term in terms if column in columns_of([term])]
-            limits[:, place] = -np.inf, np.inf
             if scale != "own" or not all(map(is_linear, users)):
                 poles = [f.at for term in users for f in term if f.column == column and f.has_pole]
                 limits[:, place] = _widened(x[:, column], poles)
         values = evaluate(terms, x)
-        margins = np.where(
-            [len(term) > 1 for term in terms], _TERM_MARGIN * np.ptp(values, axis=0), np.inf
-        )
-        return cls(
-            tuple(terms),
-            limits,
-            np.stack([values.min(axis=0) - margins, values.max(axis=0) + margins]),
-        )
+        is_product = [len(term) > 1 for term in terms]
+        margins = np.where(is_product, _TERM_MARGIN * np.ptp(values, axis=0), np.inf)
+        term_limits = np.stack([values.min(axis=0) - margins, values.max(axis=0) + margins])
+        return cls(tuple(terms), limits, term_limits)
+
+    @cached_property
+    def columns(self) -> list[int]:
+        """The design's columns that the terms read."""
+        return columns_of(self.terms)
 
     @property
     def held(self) -> Bools:
         """Which terms have limits."""
-        limited = np.compress(np.isfinite(self.limits[0]), columns_of(self.terms))
+        limited = np.compress(np.isfinite(self.limits[0]), self.columns)
         return np.isin([term[0].column for term in self.terms], limited)
 
     def apply(self, x: Floats) -> Floats:
-        columns = columns_of(self.terms)
-        held = x.T[columns]
+        held = x.T[self.columns]
         np.clip(held, *self.limits[:, :, None], out=held)
         values = self.unheld(held.T)
         return np.clip(values, self.term_limits[0], self.term_limits[1], out=values)
@@ -83,26 +83,22 @@ class Expansion:
     @cached_property
     def poles(self) -> Floats:
         """Below and above each column's limits, the nearest value at which a term is undefined."""
-        columns, poles = columns_of(self.terms), np.full(self.limits.shape, np.inf) * [[-1], [1]]
+        poles = _unlimited(len(self.columns))
         for factor in (factor for term in self.terms for factor in term if factor.has_pole):
-            place = columns.index(factor.column)
+            place = self.columns.index(factor.column)
             side = int(factor.at > self.limits[0, place])
             poles[side, place] = (min if side else max)(poles[side, place], factor.at)
-        return np.asarray(poles)
+        return poles
 
     def unheld(self, own: Floats) -> Floats:
         """The terms as they are written, from the formula's `own` columns."""
-        places = {column: place for place, column in enumerate(columns_of(self.terms))}
+        places = {column: place for place, column in enumerate(self.columns)}
         return evaluate(renumbered(self.terms, places), own)
 
-    def expressions(self, columns: Sequence[Expression]) -> list[Expression]:
-        """The same as `apply`, written down."""
-        limits = zip(columns_of(self.terms), self.limits.T.tolist(), strict=True)
-        held = {column: clamped(columns[column], *ends) for column, ends in limits}
-        return [
-            clamped(call("multiply", *(f.expression(held[f.column]) for f in term)), *ends)
-            for term, ends in zip(self.terms, self.term_limits.T.tolist(), strict=True)
-        ]
+
+def _unlimited(count: int) -> Floats:
+    """Lower and upper limits that hold nothing back."""
+    return np.repeat([[-np.inf], [np.inf]], count, axis=1)
 
 
 def _widened(values: Floats, poles: Sequence[float] = ()) -> tuple[float, float]:
@@ -184,18 +180,13 @@ class Formula:
 
     @classmethod
     def calibrated(
-        cls,
-        expansion: Expansion,
-        line: LinearFit,
-        response: Response,
-        x: Floats,
-        y: Floats,
-        weights: Floats | None,
+        cls, expansion: Expansion, line: LinearFit, response: Response, rows: Rows
     ) -> "Formula":
         """With its span, and the response's correction, taken from these training rows."""
-        values = expansion.apply(x)
+        values = expansion.apply(rows.x)
+        response = response.corrected(line.predict(values), rows.y, rows.weights)
         span = _widened(values @ (line.coefficients * expansion.held))
-        return cls(expansion, line, response.corrected(line.predict(values), y, weights), span)
+        return cls(expansion, line, response, span)
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -227,7 +218,7 @@ class Formula:
             return self.written(x)
         predictions = self.tame(x)
         if self.edges is not None and np.isfinite(self.edges).any():
-            own = np.asarray(x[:, columns_of(self.terms)])
+            own = np.asarray(x[:, self.expansion.columns])
             past = np.flatnonzero(((own < self.edges[0]) | (own > self.edges[1])).any(axis=1))
             predictions[past] = self.written(x[past], self._onward_limits)
         return predictions
@@ -243,7 +234,7 @@ class Formula:
 
     def written(self, x: Floats, limits: Floats | None = None) -> Floats:
         """The equation itself. A value at which it is undefined is held at that column's limit."""
-        own, expansion = np.asarray(x[:, columns_of(self.terms)]), self.expansion
+        own, expansion = np.asarray(x[:, self.expansion.columns]), self.expansion
         own = np.where(self._is_undefined(own), own.clip(*expansion.limits), own)
         values = expansion.unheld(own if limits is None else own.clip(*limits))
         response = self.response.unheld if limits is None else self._onward_response
@@ -255,15 +246,14 @@ class Formula:
     def is_held(self, x: Floats) -> Bools:
         predictions = self.predict(x)
         rounding = 1e-9 * (np.abs(predictions) + abs(self.line.intercept))
-        undefined = self._is_undefined(np.asarray(x[:, columns_of(self.terms)])).any(axis=1)
+        undefined = self._is_undefined(np.asarray(x[:, self.expansion.columns])).any(axis=1)
         return np.asarray(undefined | (np.abs(predictions - self.written(x)) > rounding))
 
     def tame(self, x: Floats) -> Floats:
         """With every limit in force."""
         held = self.line.coefficients * self.expansion.held
         fitted = np.empty(len(x))
-        for start in range(0, len(x), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for rows in runs_of(len(x), _ROWS_AT_ONCE):
             values = self.expansion.apply(x[rows])
             curved = values @ held
             fitted[rows] = self.line.predict(values) + (np.clip(curved, *self.span) - curved)
@@ -271,36 +261,36 @@ class Formula:
 
     def expression(self, names: Sequence[str], columns: Sequence[Expression]) -> Expression:
         """The same as `predict`, written down with these names for the terms."""
-        values = self.expansion.expressions(columns)
-        terms = tuple(map(Summand, names, self.line.coefficients.tolist(), values))
-        fitted: Expression = Sum(float(self.line.intercept), terms)
-        if (curved := Sum(0.0, tuple(compress(terms, self.expansion.held)))).terms:
-            fitted = call(
-                "add", fitted, clamped(curved, *self.span), call("multiply", curved, -1.0)
-            )
+        expansion, intercept = self.expansion, float(self.line.intercept)
+        limits = zip(expansion.columns, expansion.limits.T.tolist(), strict=True)
+        held = {column: clamped(columns[column], *ends) for column, ends in limits}
+
+        def summands(own: Mapping[int, Expression], limits: Floats) -> tuple[Summand, ...]:
+            factors = ((f.expression(own[f.column]) for f in term) for term in self.terms)
+            values = map(clamped, (call("multiply", *each) for each in factors), *limits.tolist())
+            return tuple(map(Summand, names, self.line.coefficients.tolist(), values))
+
+        terms = summands(held, expansion.term_limits)
+        fitted: Expression = Sum(intercept, terms)
+        if (curved := Sum(0.0, tuple(compress(terms, expansion.held)))).terms:
+            less = call("multiply", curved, -1.0)
+            fitted = call("add", fitted, clamped(curved, *self.span), less)
         tame = self.response.expression(fitted)
         if not self.is_named and (self.edges is None or np.isinf(self.edges).all()):
             return tame
-        used, expansion, free, past = columns_of(self.terms), self.expansion, {}, []
-        for place, column in enumerate(used):
+        free, past = {}, []
+        for place, column in enumerate(expansion.columns):
             value = columns[column]
             for test, pole in zip(_INSIDE, expansion.poles[:, place].tolist(), strict=True):
                 if math.isfinite(pole):
-                    held = clamped(value, *expansion.limits[:, place].tolist())
-                    value = call("choose", value, held, call(test, value, pole))
+                    value = call("choose", value, held[column], call(test, value, pole))
             free[column] = value
             if self.edges is not None and not self.is_named:
                 free[column] = clamped(value, *self._onward_limits[:, place].tolist())
                 edges = zip(_INSIDE[::-1], self.edges[:, place].tolist(), strict=True)
                 past += [call(test, columns[column], at) for test, at in edges if math.isfinite(at)]
-        products = (
-            call("multiply", *(f.expression(free[f.column]) for f in t)) for t in self.terms
-        )
-        terms = tuple(
-            term._replace(value=value) for term, value in zip(terms, products, strict=True)
-        )
         response = self.response.unheld if self.is_named else self._onward_response
-        written = response.expression(Sum(float(self.line.intercept), terms))
+        written = response.expression(Sum(intercept, summands(free, _unlimited(len(terms)))))
         return written if self.is_named else call("choose", written, tame, call("add", *past))
 
 

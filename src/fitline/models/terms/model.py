@@ -12,16 +12,11 @@ from fitline.execution.source import Source
 from fitline.linear.fits import LinearFit
 from fitline.linear.ols.inference import Inference, infer
 from fitline.linear.ols.records import TermLayout
-from fitline.linear.ols.sandwich import FittedRows, with_errors
+from fitline.linear.ols.sandwich import with_errors
 from fitline.linear.ols.solution import solve
-from fitline.linear.summary.moments import (
-    Summary,
-    needs_double_double,
-    summarize,
-    with_enough_precision,
-)
 from fitline.models.expression import Expression
 from fitline.models.knn import FittedNeighbors, NearestNeighbors
+from fitline.models.least_squares import made_rows, precise_summary
 from fitline.models.method import Chosen, Fitted, Method
 from fitline.models.settings import ERRORS, Option, Settings, switch
 from fitline.models.terms.edges import supported_edges
@@ -40,7 +35,6 @@ from fitline.wording import as_names, counted
 TERMS = Option("terms", "--term", lambda flag, texts: as_names(texts))
 ONLY_TERMS = Option("only_terms", "--only-terms", switch)
 _WORTH_SAMPLING = 1.3
-_MOST_EFFECTS = 10
 _MOST_SCALED = 30
 """Columns. A formula's errors hold too little pattern to be worth learning more scales from."""
 
@@ -65,9 +59,6 @@ class FittedTerms(Fitted):
 
     def held(self, x: Floats) -> Bools:
         return self.formula.is_held(x)
-
-    def statistics(self) -> Inference | None:
-        return self.inference
 
     def line_rows(self, x: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -122,19 +113,22 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
     response = Response.of(scale, rows.y)
     line, inference = LinearFit(float(training.summary.y_mean[0]), np.empty(0)), None
     if expansion.terms:
-        summary = _summary(training, expansion, response)
-        line = solve(summary, shortest=False).fit
+        source = made_rows(training, expansion.apply, response.forward)
+        summary = precise_summary(source, (training.count, len(expansion.terms)))
+        solution = solve(summary, shortest=False)
+        line = solution.fit
         if training.final and settings[ONLY_TERMS] and training.count > len(named):
-            inference = _inference(training, expansion, summary, list(named.values()))
-    formula = Formula.calibrated(expansion, line, response, rows.x, rows.y, rows.weights)
-    formula = replace(
-        formula, edges=_edges(formula, rows, list(named)), is_named=not found and bool(named)
-    )
+            inference = infer(summary, solution, list(named.values()))
+            inference = replace(inference, layout=TermLayout(is_written=True))
+            inference = with_errors(inference, source, training.dataset.errors)
+    formula = Formula.calibrated(expansion, line, response, rows)
+    edges = _edges(formula, rows, list(named))
+    formula = replace(formula, edges=edges, is_named=not found and bool(named))
     effects: tuple[TermEffect, ...] = ()
     if training.final:
         formula = formula.by_importance(rows.x, len(named))
         described = training.sample(samples.DESCRIBED_ROWS).x
-        effects = main_effects(formula, described, names.is_level, _MOST_EFFECTS)
+        effects = main_effects(formula, described, names.is_level)
     searched_rows = 0 if settings[ONLY_TERMS] else len(rows)
     return FittedTerms(
         formula, tuple(named.values()), effects, searched_rows, training.count, inference
@@ -143,7 +137,7 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
 
 def _edges(formula: Formula, rows: Rows, named: list[Term]) -> Floats:
     """Where curves go on: on the columns of named terms, and where the data's edges support it."""
-    columns, y = columns_of(formula.terms), formula.response.forward(rows.y)
+    columns, y = formula.expansion.columns, formula.response.forward(rows.y)
     goes_on = supported_edges(formula.expansion, rows.x, y, rows.weights)
     goes_on |= np.isin(columns, columns_of(named))
     own = np.asarray(rows.x[:, columns])
@@ -175,31 +169,6 @@ def _searched_rows(training: TrainingSet, named: list[Term]) -> Rows:
     return joined([sample, extreme.take(~np.isin(extreme.positions, sample.positions))])
 
 
-def _summary(training: TrainingSet, expansion: Expansion, response: Response) -> Summary:
-    """Of the terms, on every training row."""
-
-    def summary(exact: bool) -> Summary:
-        def step(rows: Rows) -> Summary:
-            y = response.forward(rows.y)
-            return summarize(expansion.apply(rows.x), y, rows.weights, exact=exact)
-
-        return training.source().reduce(step, Summary.merge)
-
-    shape = training.count, len(expansion.terms)
-    return with_enough_precision(summary, shape, needs_double_double)
-
-
-def _inference(
-    training: TrainingSet, expansion: Expansion, summary: Summary, names: Sequence[str]
-) -> Inference:
-    inference = infer(summary, solve(summary, shortest=False), names)
-    rows = training.source().map(
-        lambda _, r: FittedRows(expansion.apply(r.x), r.y, r.weights, r.keys)
-    )
-    inference = replace(inference, layout=TermLayout(is_written=True))
-    return with_errors(inference, rows, training.dataset.errors)
-
-
 @dataclass(frozen=True)
 class FittedTermsWithNeighbors(Fitted):
     terms: FittedTerms
@@ -216,9 +185,8 @@ class FittedTermsWithNeighbors(Fitted):
         return self.terms.held(x)
 
     def settings(self, design: Design) -> Chosen:
-        return self.terms.settings(design) | (
-            self.neighbors.settings(design) if self.neighbors else {}
-        )
+        own = self.neighbors.settings(design) if self.neighbors else {}
+        return self.terms.settings(design) | own
 
     def expression(self, design: Design, columns: Sequence[Expression]) -> Expression | None:
         return None if self.neighbors else self.terms.expression(design, columns)

@@ -66,9 +66,8 @@ def _check(term: Term, text: str, names: TermNames) -> None:
         if factor.shape not in ("log", *STEPS) and not is_linear(term):
             sizes = sorted(map(abs, ends))
             size = sizes[1] if factor.power > 0 else 1 / sizes[0]
-            largest *= min(max(size, 1.0), LARGEST ** (1.1 / max(abs(factor.power), 1))) ** abs(
-                factor.power
-            )
+            power = abs(factor.power)
+            largest *= min(max(size, 1.0), LARGEST ** (1.1 / max(power, 1))) ** power
     if largest > LARGEST:
         raise FitlineError(
             f"The term {quoted(text)} gives numbers too large to fit. Lower its power."
@@ -83,8 +82,7 @@ class _TermReader:
             name, block = names.columns[column], names.blocks[column]
             self._columns[name] = [column]
             if block.kind == "levels":
-                category = block.label
-                self._columns.setdefault(category, []).append(column)
+                self._columns.setdefault(block.label, []).append(column)
         self._by_key = {name_key(name): columns for name, columns in self._columns.items()}
         self._unknown: list[str] = []
         self._parser = TermParser(self._columns, _PRECEDENCE)
@@ -138,14 +136,8 @@ class _TermReader:
                 return self._raised(self._factor(inner), 0.5)
             case "call", "log" | "ln", _, (inner,), _:
                 return self._line(inner, "log")
-            case ("call", "max", _, (_, inner), (0.0, _)) | (
-                "call",
-                "max",
-                _,
-                (inner, _),
-                (_, 0.0),
-            ):
-                return self._hinge(inner.bare)
+            case "call", "max", _, (first, second), both if 0.0 in both:
+                return self._hinge((second if both[0] == 0 else first).bare)
             case "chain", _, (step,), (inner, _), (_, float(at)) if step in STEPS:
                 return self._line(inner, step, at)
             case "chain", _, ("+" | "-" as sign,), (inner, _), (_, float(by)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from fitline.models.terms.effects import TermEffect
 from fitline.models.terms.factors import STEPS, Term, is_linear
-from fitline.models.terms.formula import Formula, columns_of
+from fitline.models.terms.formula import Formula
 from fitline.models.terms.naming import TermNames
 from fitline.wording import listed, number
 
@@ -77,11 +77,11 @@ def _is_same(term: Term, effect: TermEffect, names: TermNames) -> bool:
 
 def _outside(formula: Formula, names: TermNames) -> tuple[str, ...]:
     """What becomes of the curves past the training range."""
-    limited = np.isfinite(formula.expansion.limits) & ~names.is_level[columns_of(formula.terms)]
+    limited = np.isfinite(formula.expansion.limits) & ~names.is_level[formula.expansion.columns]
     if formula.is_named or formula.edges is None or not limited.any():
         return ()
     onward = [
-        f"{('below', 'above')[side]} the range of {names.columns[columns_of(formula.terms)[place]]}"
+        f"{('below', 'above')[side]} the range of {names.columns[formula.expansion.columns[place]]}"
         for side, place in np.argwhere(np.isfinite(formula.edges) & limited)
     ]
     if not onward:
@@ -93,11 +93,7 @@ def _outside(formula: Formula, names: TermNames) -> tuple[str, ...]:
 def _sentence(effect: TermEffect, names: TermNames, target: str) -> str:
     subject, *others = (names.columns[column] for column in effect.columns)
     if effect.kind == "joint":
-        return (
-            f"The effect of {subject} depends on {listed(others)}"
-            if others
-            else f"The effect of {subject} bends"
-        )
+        return f"The effect of {subject} " + (f"depends on {listed(others)}" if others else "bends")
     about = effect.columns[-1 if effect.kind == "product" else 0]
     places = [names.value(about, place, 3) for place in effect.places]
     if effect.kind == "jump":

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, runs_of
 from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.models.combination import FittedCombination
@@ -58,9 +58,7 @@ class Explainer:
         effects = np.zeros((len(sources), len(frame)))
         by_source = dict(zip(sources, effects, strict=True))
         for weight, method in self._methods:
-            at_once = max(1, samples.PIECE_VALUES // method.values_per_row)
-            for start in range(0, len(frame), at_once):
-                rows = slice(start, start + at_once)
+            for rows in runs_of(len(frame), samples.PIECE_VALUES // method.values_per_row):
                 for source, part in method.parts(frame[rows]):
                     by_source[source][rows] += weight * part
         baseline = float(np.clip(self._start, *bounds))

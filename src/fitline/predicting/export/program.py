@@ -12,9 +12,10 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.errors import FitlineError
+from fitline.models.expression import COMPARISONS
 from fitline.predicting.export.columns import Column, FromColumns, columns_of
 from fitline.predicting.export.domains import fragile, guarded
-from fitline.predicting.graph import COMPARISONS, TERMS_AT_ONCE, Node, in_order
+from fitline.predicting.graph import TERMS_AT_ONCE, Node, in_order
 from fitline.predicting.model import Predictor
 from fitline.tables.values.cells import Marks
 from fitline.version import __version__

@@ -153,7 +153,7 @@ def _parts(report: ReportData, entry: Entry) -> list[Picture]:
 
 def coefficient_table(entry: Entry) -> Document:
     """Every term with its interval and its test, for a model that has them."""
-    if not (inference := entry.predictor.fitted.statistics()):
+    if not (inference := entry.predictor.fitted.inference):
         return []
     if inference.layout.is_written:
         table = coefficients_document(inference)

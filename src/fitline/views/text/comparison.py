@@ -194,7 +194,7 @@ def explanation(comparison: Comparison) -> Document:
     """What the best model found, and the best equation. Findings stay with their own model."""
     best, shown = comparison.entries[comparison.best], equation_entry(comparison)
     document, card = Document(), best.predictor.card
-    if card.formula and (inference := best.predictor.fitted.statistics()):
+    if card.formula and (inference := best.predictor.fitted.inference):
         notes = [Bullets(card.findings)] if card.findings else []
         return [Heading(card.formula), *coefficients_document(inference), *notes]
     if shown is not best and (findings := own_findings(best, shown)):
@@ -206,12 +206,12 @@ def explanation(comparison: Comparison) -> Document:
             *parts_document(equation, comparison.target, _MOST_TERMS),
             *map(tangled_sentence, tangled_parts(comparison, shown)),
         ]
-        if (inference := shown.predictor.fitted.statistics()) and not inference.layout.is_written:
+        if (inference := shown.predictor.fitted.inference) and not inference.layout.is_written:
             document += brief_document(inference, _MOST_TESTED)
         if findings := shown.predictor.card.findings:
             document.append(Bullets(findings))
     for name, entry in comparison.entries.items():
-        if (inference := entry.predictor.fitted.statistics()) and inference.layout.is_written:
+        if (inference := entry.predictor.fitted.inference) and inference.layout.is_written:
             document += [Heading(f"Your own terms ({name})"), *coefficients_document(inference)]
     return document
 

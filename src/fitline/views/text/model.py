@@ -91,7 +91,7 @@ def model_document(predictor: Predictor) -> Document:
         document += parts_document(equation, card.target)
     if equation and predictor.subjects and predictor.subjects.effects.any():
         document.append(f"To that, a known {predictor.subjects.block.source} adds its own effect.")
-    if inference := predictor.fitted.statistics():
+    if inference := predictor.fitted.inference:
         document += [Heading("Coefficients"), *inference_document(inference)]
     if settings := settings_text(predictor.settings):
         document.append(f"Settings: {settings}.")
@@ -109,7 +109,7 @@ def model_document(predictor: Predictor) -> Document:
 
 def model_record(predictor: Predictor) -> dict[str, object]:
     card, equation = predictor.card, predictor.equation
-    inference, sums = predictor.fitted.statistics(), predictor.fitted.deviance()
+    inference, sums = predictor.fitted.inference, predictor.fitted.deviances
     return {
         "held_out": card.held_out,
         "known_subjects": card.known_subjects,
