@@ -29,6 +29,11 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(0, digits - 1 - size)}f}"
 
 
+def signed(value: float) -> str:
+    """A change, to three digits and with its sign."""
+    return f"{'+' * bool(value > 0)}{number(value, 3)}"
+
+
 def as_names(value: object) -> tuple[str, ...]:
     """One name or several, as users give them."""
     if isinstance(value, Iterable) and not isinstance(value, str):

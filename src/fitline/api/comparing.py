@@ -13,6 +13,7 @@ from fitline.api.predicting import Model
 from fitline.api.shown import Shown
 from fitline.comparing.comparison import Comparison, compare
 from fitline.comparing.uncertainty import with_uncertainty
+from fitline.diagnostics.assessment import assess
 from fitline.diagnostics.checks import Check, checks
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike, check_output, check_outputs_differ
@@ -100,10 +101,10 @@ class Result(Shown):
         write_report(report_data(self.comparison, self.checks), path)
 
     def document(self) -> Document:
-        return view.comparison_document(self.comparison, self.checks)
+        return view.comparison_document(assess(self.comparison, self.checks))
 
     def _record(self) -> dict[str, object]:
-        return view.comparison_record(self.comparison, self.checks)
+        return view.comparison_record(assess(self.comparison, self.checks))
 
 
 @documented

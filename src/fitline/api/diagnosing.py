@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from fitline.api.docstrings import documented
+from fitline.api.docstrings import SHARED, documented, documenting
 from fitline.api.options import TuneKeywords, fit_options
 from fitline.api.shown import Shown
 from fitline.arrays import Floats, Ints
@@ -16,6 +16,7 @@ from fitline.errors import FitlineError
 from fitline.execution.files import PathLike
 from fitline.models import registry
 from fitline.models.settings import DEGREE, Parameter, whole_number
+from fitline.study.options import FitOptions
 from fitline.study.split_table import SplitTable, open_study
 from fitline.training.dataset import Dataset
 from fitline.tuning import bias_variance as decomposing
@@ -31,40 +32,57 @@ from fitline.wording import counted, listed
 _MOST_REPEATS = 100_000
 
 
+_documented = documenting(f"""{SHARED}
+model : str, optional
+    The model, such as ``"knn"``, ``"ridge"`` or ``"ols"``. It may be left out with `k`, for
+    ``knn``, or with `degree` alone, for ``ols``.
+k : int, str or list of int, optional
+    Numbers of neighbours: one, a list, or text such as ``"1:70"`` or ``"5:100:5"``.
+lambda_ : float, str or list of float, optional
+    Penalties: one, a list, or a range on a log scale such as ``"0.001:10"``.
+degree : int, str or list of int, optional
+    Highest powers of each number: one, a list, or a range such as ``"1:8"``.
+""")
+
+
 @dataclass(frozen=True)
-class _About:
-    origin: str
-    target: str
-    features: tuple[str, ...]
-    rows_read: int
-    rows_used: int
-    validation: str
+class _Asked:
+    """A table that is open, and what to vary."""
+
+    study: SplitTable
+    dataset: Dataset
     notices: tuple[str, ...]
+    parameter: Parameter | None
+    values: Floats | None
+
+    @property
+    def arguments(self) -> tuple[Dataset, str, FitOptions, Parameter | None, Floats | None]:
+        options = self.study.options
+        return self.dataset, options.model_names[0], options, self.parameter, self.values
 
 
 class _Diagnosis(Shown):
-    def __init__(self, about: _About, model: str, rows: int) -> None:
-        self._about, self._model, self._rows = about, model, rows
+    """It keeps what it says of the table, and none of the rows."""
+
+    def __init__(self, asked: _Asked, model: str, rows: int) -> None:
+        study, used, names = asked.study, asked.dataset.count, asked.dataset.design.sources
+        sample = f"To keep this quick, it used a sample of {rows:,} of the {used:,} rows."
+        self._notices = (*study.notices, *asked.notices) + (sample,) * (rows < used)
+        self._validation = study.splitting.description
+        inputs = listed(names) if len(names) <= 6 else counted(len(names), "column")
+        self._introduction = (
+            f"{study.table.origin}: {counted(used, 'row')}, predicting {study.target} from "
+            f"{inputs} with {model}."
+        )
+        counts = {"read": study.rows_read, "used": used}
+        self._table = {"target": study.target, "features": names, "rows": counts}
 
     @property
     def notices(self) -> tuple[str, ...]:
-        used = self._about.rows_used
-        sample = f"To keep this quick, it used a sample of {self._rows:,} of the {used:,} rows."
-        return self._about.notices + (sample,) * (self._rows < used)
-
-    def _introduction(self) -> str:
-        about, names = self._about, self._about.features
-        inputs = listed(names) if len(names) <= 6 else counted(len(names), "column")
-        return (
-            f"{about.origin}: {counted(about.rows_used, 'row')}, predicting {about.target} from "
-            f"{inputs} with {self._model}."
-        )
+        return self._notices
 
     def _record(self) -> dict[str, object]:
-        about = self._about
-        rows = {"read": about.rows_read, "used": about.rows_used}
-        named = {"target": about.target, "features": about.features}
-        return {**named, "rows": rows, "validation": about.validation}
+        return {**self._table, "validation": self._validation}
 
 
 @documented
@@ -95,15 +113,15 @@ class TuningResult(_Diagnosis):
     ('k', [1.0, 3.0, 30.0])
     """
 
-    def __init__(self, about: _About, found: curves.Tuning) -> None:
-        super().__init__(about, found.model, found.rows)
+    def __init__(self, asked: _Asked, found: curves.Tuning) -> None:
+        super().__init__(asked, found.model, found.rows)
         self.tuning = found
         self.parameter, self.values = found.parameter.name, found.values
         self.best = found.parameter.exact(found.best)
         self.held_out_mse, self.training_mse = found.held_out_mse, found.training_mse
 
     def document(self) -> Document:
-        return [self._introduction(), *tuning_document(self.tuning, self._about.validation)]
+        return [self._introduction, *tuning_document(self.tuning, self._validation)]
 
     def _record(self) -> dict[str, object]:
         return super()._record() | tuning_record(self.tuning)
@@ -138,21 +156,21 @@ class BiasVarianceResult(_Diagnosis):
     True
     """
 
-    def __init__(self, about: _About, found: decomposing.BiasVariance) -> None:
-        super().__init__(about, found.model, found.rows)
+    def __init__(self, asked: _Asked, found: decomposing.BiasVariance) -> None:
+        super().__init__(asked, found.model, found.rows)
         self.analysis = found
         self.parameter = found.parameter.name if found.parameter else None
         self.values, self.verdict = found.values, found.verdict
         self.decomposition, self.learning = found.decomposition, found.learning
 
     def document(self) -> Document:
-        return [self._introduction(), *bias_variance_document(self.analysis)]
+        return [self._introduction, *bias_variance_document(self.analysis)]
 
     def _record(self) -> dict[str, object]:
         return super()._record() | bias_variance_record(self.analysis)
 
 
-@documented
+@_documented
 def tune(
     data: Any,
     target: str,
@@ -168,18 +186,6 @@ def tune(
 
     Without values it varies the model's own parameter, or else the degree.
 
-    Parameters
-    ----------
-    model : str, optional
-        The model, such as ``"knn"``, ``"ridge"`` or ``"ols"``. It may be left out with `k`, for
-        ``knn``, or with `degree` alone, for ``ols``.
-    k : int, str or list of int, optional
-        Numbers of neighbours: one, a list, or text such as ``"1:70"`` or ``"5:100:5"``.
-    lambda_ : float, str or list of float, optional
-        Penalties: one, a list, or a range on a log scale such as ``"0.001:10"``.
-    degree : int, str or list of int, optional
-        Highest powers of each number: one, a list, or a range such as ``"1:8"``.
-
     Returns
     -------
     TuningResult
@@ -193,16 +199,13 @@ def tune(
     """
     given = {**options, "k": k, "lambda_": lambda_}
     with _opened(data, target, model, given, plot, cluster, lone_is_varied=True) as asked:
-        chosen = asked.study.options
-        found = curves.tune(
-            asked.dataset, chosen.model_names[0], chosen, asked.parameter, asked.values
-        )
+        found = curves.tune(*asked.arguments)
     if plot is not None:
         save_plot(found, plot)
-    return TuningResult(asked.about, found)
+    return TuningResult(asked, found)
 
 
-@documented
+@_documented
 def bias_variance(
     data: Any,
     target: str,
@@ -223,15 +226,6 @@ def bias_variance(
 
     Parameters
     ----------
-    model : str, optional
-        The model, such as ``"knn"``, ``"ridge"`` or ``"ols"``. It may be left out with `k`, for
-        ``knn``, or with `degree` alone, for ``ols``.
-    k : int, str or list of int, optional
-        Numbers of neighbours: one, a list, or text such as ``"1:70"`` or ``"5:100:5"``.
-    lambda_ : float, str or list of float, optional
-        Penalties: one, a list, or a range on a log scale such as ``"0.001:10"``.
-    degree : int, str or list of int, optional
-        Highest powers of each number: one, a list, or a range such as ``"1:8"``.
     truth : callable, optional
         For simulated data: takes the table as a Polars frame, and gives the target without its
         noise. The model is then refitted on fresh noise, and bias is told from noise.
@@ -259,23 +253,11 @@ def bias_variance(
         raise FitlineError("noise is a standard deviation, 0 or more, and needs truth as well.")
     given = {**options, "k": k, "lambda_": lambda_}
     with _opened(data, target, model, given, plot, cluster, lone_is_varied=False) as asked:
-        chosen = asked.study.options
         known = Truth(_signal(asked.study, truth), noise, repeats) if truth else None
-        found = decomposing.bias_variance(
-            asked.dataset, chosen.model_names[0], chosen, asked.parameter, asked.values, truth=known
-        )
+        found = decomposing.bias_variance(*asked.arguments, truth=known)
     if plot is not None:
         save_plot(found, plot)
-    return BiasVarianceResult(asked.about, found)
-
-
-@dataclass(frozen=True)
-class _Asked:
-    study: SplitTable
-    dataset: Dataset
-    parameter: Parameter | None
-    values: Floats | None
-    about: _About
+    return BiasVarianceResult(asked, found)
 
 
 @contextmanager
@@ -310,17 +292,8 @@ def _opened(
         if plot is not None:
             check_plot(plot, study.table.files)
         dataset, notices = study.dataset(chosen.degree)
-        about = _About(
-            study.table.origin,
-            study.target,
-            dataset.design.sources,
-            study.rows_read,
-            dataset.count,
-            study.splitting.description,
-            (*study.notices, *notices),
-        )
         parameter = varied[0] if varied else None
-        yield _Asked(study, dataset, parameter, lists[parameter] if parameter else None, about)
+        yield _Asked(study, dataset, notices, parameter, lists[parameter] if parameter else None)
 
 
 def _implied_model(options: Mapping[str, Any]) -> str:
@@ -335,9 +308,8 @@ def _implied_model(options: Mapping[str, Any]) -> str:
 
 def _signal(study: SplitTable, truth: Callable[[pl.DataFrame], Any]) -> Callable[[Ints], Floats]:
     def at(positions: Ints) -> Floats:
-        frames = study.table.batches.stream(
-            lambda b: b.frame.filter(np.isin(b.positions, positions))
-        )
+        batches = study.table.batches
+        frames = batches.stream(lambda b: b.frame.filter(np.isin(b.positions, positions)))
         values = np.asarray(truth(pl.concat(frames)), float).ravel()
         if values.shape != positions.shape or not np.isfinite(values).all():
             raise FitlineError(

@@ -1,6 +1,6 @@
 """What several docstrings share, written once, and `documented`, which fills it in.
 
-To document a new option, add its entry to `_SHARED`. Every function that takes it then shows it.
+To document a new option, add its entry to `SHARED`. Every function that takes it then shows it.
 """
 
 import inspect
@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args
 
 _Documented = TypeVar("_Documented", bound=Callable[..., Any])
 
-_SHARED = """
+SHARED = """
 data : path, list of paths or table
     A file, several files, a folder, a pattern such as ``"sales/*.csv"``, ``"-"`` for standard
     input, or a pandas, Polars, Arrow or Dask table.
@@ -150,8 +150,8 @@ def parameter_names(function: Callable[..., Any]) -> list[str]:
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD and get_args(parameter.annotation):
             keys = get_args(parameter.annotation)[0].__annotations__
-            # In the order of _SHARED: a TypedDict would put the reading options first.
-            names += sorted(keys, key=lambda key: _SHARED.find(f"\n{key} : "))
+            # In the order of SHARED: a TypedDict would put the reading options first.
+            names += sorted(keys, key=lambda key: SHARED.find(f"\n{key} : "))
         elif name != "self":
             names.append(name)
     return names
@@ -161,4 +161,4 @@ def _entries(text: str) -> dict[str, str]:
     return {entry[1]: entry[0] for entry in _ENTRY.finditer(text)}
 
 
-documented = documenting(_SHARED)
+documented = documenting(SHARED)

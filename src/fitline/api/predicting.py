@@ -159,8 +159,7 @@ class Model(Shown):
 
         Each has a `size`, `axes`, the `effect` along them, and its band from `lower` to `upper`.
         """
-        equation = self.predictor.equation
-        return {part.name: part for part in equation.parts} if equation else {}
+        return {part.name: part for part in self.predictor.parts}
 
     @overload
     def predict(

@@ -44,6 +44,16 @@ class Entry:
     predictions: Floats
     """Of `Comparison.scored`, each made by the fold that had not seen the row."""
 
+    @property
+    def name(self) -> str:
+        return self.predictor.card.name
+
+    @property
+    def is_line(self) -> bool:
+        """Whether it is a line in the design's columns, and has a slope."""
+        line = self.predictor.fitted.as_linear()
+        return bool(line and line.coefficients.any())
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -71,6 +81,10 @@ class Comparison:
     far_rows: FarRows | None
     suspects: Rows | None
     """The rows that could sway least squares, if a pass was needed to find them."""
+
+    @property
+    def pick(self) -> Entry:
+        return self.entries[self.best]
 
     def held_out_sample(self, model: str, limit: int) -> tuple[Rows, Floats]:
         """At most `limit` of the scored rows, and the model's predictions of them."""

@@ -72,11 +72,8 @@ def checks(comparison: Comparison) -> tuple[Check, ...]:
     best, entries, rank = comparison.best, comparison.entries, standing(comparison)
     # A line that loses to a baseline on a timeline is of no concern to anybody.
     names = [best, *rank.useful] if comparison.dataset.plan.in_time_order else entries
-    lines = [
-        name
-        for name in sorted(names, key=lambda name: (name != best, name != "ols"))
-        if (line := entries[name].predictor.fitted.as_linear()) and line.coefficients.any()
-    ]
+    lines = [name for name in names if entries[name].is_line]
+    lines.sort(key=lambda name: (name != best, name != "ols"))
     pulled = influence(comparison) if lines else None
     swaying = pulled.pulls if pulled else []
     found: list[Check] = []
@@ -145,10 +142,8 @@ def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple
     gains = {c: 1 - math.sqrt(1 - b.share) for c, b in bends.items() if b.clear}
     bent = sorted((c for c in gains if gains[c] >= _LEAST_GAIN), key=lambda c: -gains[c])
     if not bent:
-        finding = (
-            f"The errors of {model} show no clear curve that matters{_among(comparison, seen)}."
-        )
-        size = max(gains.values(), default=0.0)
+        among, size = _among(comparison, seen), max(gains.values(), default=0.0)
+        finding = f"The errors of {model} show no clear curve that matters{among}."
         return Check("curvature", model, False, size, finding), curve
     names = tuple(dict.fromkeys(sources[column] for column in bent if column != PREDICTION))
     gain = gains[bent[0]]
@@ -231,11 +226,8 @@ def _spread(comparison: Comparison, spread: Spread, seen: HeldOut, residuals: Fl
         finding = f"The errors show no clear doubling in size anywhere{_among(comparison, seen)}."
         return Check("spread", model, False, max((f[1] for f in found), default=1.0), finding)
     trend, _, sizes = large[0]
-    places = ("low", "middling", "high")
-    worst, least = (
-        places[(place > 0) + (place == len(sizes) - 1)]
-        for place in (int(sizes.argmax()), int(sizes.argmin()))
-    )
+    places = ["low", *["middling"] * (len(sizes) - 2), "high"]
+    worst, least = places[sizes.argmax()], places[sizes.argmin()]
     block = None if trend.column == PREDICTION else design.owners[trend.column]
     if block is None:
         where, other = f"for {worst} predictions", f"for {least} ones"
@@ -282,14 +274,10 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
         return _long_tail(model, squares, rows.positions, where)
     if share < _LEAST_OUTLYING_SHARE:
         worst = squares.max() / (squares.sum() or 1)
-        finding = (
-            f"No far-off rows dominate the error{where}: the worst row causes "
-            f"{_percent(worst)} of the squared error."
-        )
+        causes = f"causes {_percent(worst)} of the squared error"
+        finding = f"No far-off rows dominate the error{where}: the worst row {causes}."
         if worst >= _DOMINANT:
-            finding = (
-                f"One row causes {_percent(worst)} of the squared error, but it may be by chance."
-            )
+            finding = f"One row {causes}, but it may be by chance."
         return Check("outliers", model, False, share, finding)
     named = _numbered(found)
     finding = (
@@ -343,9 +331,8 @@ def _influence(model: str, pulled: Influence) -> Check:
         finding += f"; {_listed(named[1:], len(found) - 1)} can sway a slope too"
     remedy = f"Check {'that row' if len(found) == 1 else 'those rows'} before quoting slopes."
     columns = tuple(dict.fromkeys(pull.source for pull in found))
-    return Check(
-        "influence", model, True, worst.standard_errors, f"{finding}.", remedy, columns, named
-    )
+    size = worst.standard_errors
+    return Check("influence", model, True, size, f"{finding}.", remedy, columns, named)
 
 
 def _collinearity(comparison: Comparison, model: str) -> Iterator[Check]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
-from fitline.comparing.comparison import Comparison, Entry
+from fitline.comparing.comparison import Comparison
 from fitline.diagnostics.groups import column_groups
 from fitline.linear.categories.matrix import (
     Matrix,
@@ -89,16 +89,6 @@ def groups_of(comparison: Comparison, apart: Collection[str] = ()) -> list[tuple
     dataset = comparison.dataset
     rows = dataset.thinned(dataset.sample, samples.GROUPING.rows(dataset.design.width))
     return column_groups(dataset.design, rows, {*apart, *dataset.design.time_sources})
-
-
-def tangled_parts(comparison: Comparison, entry: Entry) -> list[tuple[str, ...]]:
-    """The parts of a sum of curves that can offset each other, as their columns move together."""
-    equation = entry.predictor.equation
-    names = {part.name for part in equation.parts} if equation else set()
-    groups = (
-        (tuple(n for n in group if n in names) for group in groups_of(comparison)) if names else ()
-    )
-    return [group for group in groups if len(group) > 1]
 
 
 def _columns_of(design: Design, sources: Sequence[str]) -> Ints:
@@ -204,19 +194,16 @@ def _level_effect(
     few = random.permutation(len(rows))[:each]
     x = rows_of(rows.x, np.tile(few, len(common)))
     if along:
-        givers = [
-            np.resize(random.permutation(np.flatnonzero(seen == c)), len(few)) for c in common
-        ]
+        members = (random.permutation(np.flatnonzero(seen == level)) for level in common)
+        givers = [np.resize(own, len(few)) for own in members]
         set_columns(x, _columns_of(predictor.design, along), rows_of(rows.x, np.ravel(givers)))
     set_levels(x, block.span, np.repeat(common, len(few)))
     mean = _means(predictor.predict(x).reshape(len(common), -1), rows.each_weight[few])
     levels = tuple(map(block.level_labels.__getitem__, common))
     values = np.arange(len(common), dtype=float)
     observed = np.searchsorted(common, seen[np.isin(seen, common)]).astype(float)
-    is_partial = bool(len(common) < present)
-    return Effect(
-        block.source, block.label, along, values, levels, mean, observed, False, is_partial
-    )
+    is_some = bool(len(common) < present)
+    return Effect(block.source, block.label, along, values, levels, mean, observed, False, is_some)
 
 
 def _number_effect(

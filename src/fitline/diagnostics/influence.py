@@ -19,13 +19,13 @@ from fitline.comparing.suspects import (
 from fitline.evaluation.chance import t_limit
 from fitline.linear.categories.absorption import Absorbed, absorb_rows
 from fitline.linear.categories.inference import infer_absorbed, partialled
-from fitline.linear.ols.inference import Inference, infer
+from fitline.linear.ols.inference import Inference
 from fitline.linear.ols.sandwich import FittedRows, row_table
-from fitline.linear.ols.solution import solve
 from fitline.linear.summary.maps import LinearMap
 from fitline.linear.summary.moments import summarize
 from fitline.models.formula.coding import CodedFormula, code_formula
 from fitline.models.formula.least_squares import fitted_rows
+from fitline.models.least_squares import classical_inference
 from fitline.training.rows import Rows, joined
 from fitline.training.training_set import TrainingSet
 
@@ -92,7 +92,18 @@ def _pulls(comparison: Comparison, inference: Inference, rows: Rows, table: Leve
     odd |= far & (np.abs(table.studentized) > t_limit(inference.df_residual - 1, _CHANCE))
     suspects = np.flatnonzero(odd & np.isfinite(table.cooks_distance))
     suspects = suspects[np.argsort(-table.cooks_distance[suspects])[:MOST_SUSPECTS]]
-    result = _deciders(inference, rows.take(np.isnan(table.cooks_distance)), terms, sources)
+
+    def pull(position: int, place: int, change: float, standard_errors: float) -> Pull:
+        term = terms[place]
+        name, source = inference.names[term], sources[inference.columns[term]]
+        slope = float(inference.line.coefficients[term])
+        return Pull(int(position), name, source, slope, slope - float(change), standard_errors)
+
+    # Of the rows with a leverage of 1, some owe it to a number, and not to a rare level.
+    alone = rows.take(np.isnan(table.cooks_distance))
+    deviations = alone.x[:, inference.columns[terms]] - inference.x_mean[terms]
+    is_deciding = alone.each_weight[:, None] * deviations**2 / inference.x_squares[terms] > _ALONE
+    result = [pull(alone.positions[row], j, np.nan, np.inf) for row, j in np.argwhere(is_deciding)]
     if not (terms and len(suspects)):
         return result
     rows, root = rows.take(suspects), inference.whitening
@@ -110,35 +121,8 @@ def _pulls(comparison: Comparison, inference: Inference, rows: Rows, table: Leve
     moves[np.abs(changes) < _LEAST_CHANGE * np.abs(inference.line.coefficients[terms])] = 0
     for position, move, change in zip(rows.positions, moves, changes, strict=True):
         if move[worst := int(move.argmax())] > 1:
-            term = terms[worst]
-            slope, source = (
-                float(inference.line.coefficients[term]),
-                sources[inference.columns[term]],
-            )
-            after = slope - float(change[worst])
-            result.append(
-                Pull(int(position), inference.names[term], source, slope, after, move[worst])
-            )
-    return sorted(result, key=lambda pull: -pull.standard_errors)
-
-
-def _deciders(
-    inference: Inference, rows: Rows, terms: list[int], sources: dict[int, str]
-) -> list[Pull]:
-    """Of rows with a leverage of 1, those that owe it to a number and not to a rare level."""
-    deviations = rows.x[:, inference.columns[terms]] - inference.x_mean[terms]
-    shares = rows.each_weight[:, None] * deviations**2 / inference.x_squares[terms]
-    return [
-        Pull(
-            int(rows.positions[row]),
-            inference.names[terms[place]],
-            sources[inference.columns[terms[place]]],
-            float(inference.line.coefficients[terms[place]]),
-            np.nan,
-            np.inf,
-        )
-        for row, place in np.argwhere(shares > _ALONE)
-    ]
+            result.append(pull(position, worst, change[worst], move[worst]))
+    return sorted(result, key=lambda found: -found.standard_errors)
 
 
 _RowMap: TypeAlias = Callable[[Rows], FittedRows]
@@ -162,8 +146,7 @@ def _least_squares(comparison: Comparison) -> tuple[Inference, _RowMap, Absorbed
     summary = training.summary
     if summary.rows or summary.columns > min(summary.count - 2, samples.FACTORED_COLUMNS):
         return None
-    solution = solve(summary, shortest=False)
-    return infer(summary, solution, dataset.design.names), _prepared(training.preparation), None
+    return classical_inference(summary, dataset.design.names), _prepared(training.preparation), None
 
 
 def _prepared(preparation: LinearMap) -> _RowMap:
@@ -176,9 +159,8 @@ def _of_formula(coded: CodedFormula, rows: Rows) -> tuple[Inference, _RowMap, Ab
     if coded.matrix.absorbed:
         fit = absorb_rows(x, y, weights)
         return infer_absorbed(fit, names), as_fitted, fit
-    summary, has_intercept = summarize(x, y, weights), coded.parsed.has_intercept
-    solution = solve(summary, fit_intercept=has_intercept, shortest=False)
-    return infer(summary, solution, names, fit_intercept=has_intercept), as_fitted, None
+    summary = summarize(x, y, weights)
+    return classical_inference(summary, names, coded.parsed.has_intercept), as_fitted, None
 
 
 def _examined(comparison: Comparison) -> tuple[Inference, Rows, Leverage] | None:
@@ -192,21 +174,12 @@ def _examined(comparison: Comparison) -> tuple[Inference, Rows, Leverage] | None
     rows = rows.take(rows.among(dataset.plan.final))
     if (suspects := comparison.suspects) is not None:
         rows = joined([rows, suspects.take(~np.isin(suspects.positions, rows.positions))])
-    count = comparison.entries[comparison.best].predictor.card.rows
+    count = comparison.pick.predictor.card.rows
     given = as_fitted(rows)
     given = partialled(levels, given) if levels else given
     rows = replace(rows, x=given.x, y=given.y)
     table = row_table(inference, given)
     parameters = inference.count - inference.df_residual
-    return (
-        inference,
-        rows,
-        Leverage(
-            rows.positions,
-            table.leverage,
-            table.studentized_residual,
-            table.cooks_distance,
-            parameters,
-            is_complete=suspects is not None or len(rows) >= count,
-        ),
-    )
+    measures = table.leverage, table.studentized_residual, table.cooks_distance
+    is_complete = suspects is not None or len(rows) >= count
+    return inference, rows, Leverage(rows.positions, *measures, parameters, is_complete)

@@ -102,7 +102,7 @@ def target_pairs(comparison: Comparison, column: str, training: bool = False) ->
     rows, last, total = dataset.sample, dataset.plan.splits[-1], comparison.rows_used
     if training:
         rows = rows.take(rows.among(dataset.plan.final))
-        total = comparison.entries[comparison.best].predictor.card.rows
+        total = comparison.pick.predictor.card.rows
     x, y = original_column(dataset.design, rows.x, column), Variable(comparison.target, rows.y)
     return Pairs(x, y, rows.weights, total, 0, rows.among(last.test)).complete()
 
@@ -152,14 +152,10 @@ def level_spreads(pairs: Pairs, most: int) -> tuple[list[LevelSpread], int]:
     places = pairs.x.values.astype(np.int64)
     counts = np.bincount(places)
     present = np.count_nonzero(counts)
-    spreads = [
-        LevelSpread(
-            pairs.x.levels[place],
-            int(counts[place]),
-            np.percentile(pairs.y.values[places == place], [5, 25, 50, 75, 95]),
-        )
-        for place in np.argsort(-counts, kind="stable")[: min(most, present)]
-    ]
+    spreads = []
+    for place in np.argsort(-counts, kind="stable")[: min(most, present)]:
+        quantiles = np.percentile(pairs.y.values[places == place], [5, 25, 50, 75, 95])
+        spreads.append(LevelSpread(pairs.x.levels[place], int(counts[place]), quantiles))
     return sorted(spreads, key=lambda spread: -spread.quantiles[2]), int(present)
 
 

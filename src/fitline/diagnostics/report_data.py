@@ -7,13 +7,13 @@ import numpy as np
 from fitline.budgets import samples
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics import pairs
+from fitline.diagnostics.assessment import Assessment, assess
 from fitline.diagnostics.checks import Check
-from fitline.diagnostics.effects import Effect, Importance, effects, importances, tangled_parts
+from fitline.diagnostics.effects import Effect, Importance, effects, importances
 from fitline.diagnostics.influence import Leverage, leverage
 from fitline.diagnostics.series import SeriesForecasts, series_forecasts
 from fitline.diagnostics.shapes import EffectShape, shape_of
 from fitline.diagnostics.slopes import Slopes, equation_slopes
-from fitline.diagnostics.standing import Standing, equation_entry, standing
 from fitline.errors import FitlineError
 from fitline.models import registry
 from fitline.models.settings import DEGREE, Parameter
@@ -31,10 +31,7 @@ _MOST_DESCRIBED_COLUMNS = 500
 
 
 @dataclass(frozen=True)
-class ReportData:
-    comparison: Comparison
-    checks: tuple[Check, ...]
-    standing: Standing
+class ReportData(Assessment):
     usual_miss: float
     """Nine in ten held-out predictions are within this of the truth."""
     series: SeriesForecasts | None
@@ -48,8 +45,6 @@ class ReportData:
     """The effects of the main drivers."""
     main_pairs: pairs.Pairs | None
     """The target against the first of those."""
-    equation: Entry | None
-    tangled_parts: list[tuple[str, ...]]
     slopes: Slopes | None
     """The equation's coefficients, unless it has its own table of tests."""
     predicted: pairs.Pairs | None
@@ -65,21 +60,13 @@ class ReportData:
 
     def checks_of(self, entry: Entry) -> list[Check]:
         """Its own and, for a line, what sways or tangles least squares, as that does any line."""
-        shared = ("influence", "collinearity") if _is_line(entry) else ()
-        name = entry.predictor.card.name
-        return [check for check in self.checks if check.model == name or check.kind in shared]
-
-    @property
-    def best(self) -> Entry:
-        return self.comparison.entries[self.comparison.best]
+        shared = ("influence", "collinearity") if entry.is_line else ()
+        return [check for check in self.checks if check.model == entry.name or check.kind in shared]
 
 
 def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData:
-    best, scored, rank = (
-        comparison.entries[comparison.best],
-        comparison.scored,
-        standing(comparison),
-    )
+    assessed, best, scored = assess(comparison, checks), comparison.pick, comparison.scored
+    rank, shown = assessed.standing, assessed.equation
     is_baseline = registry.method(comparison.best).is_baseline
     has_learned = rank.skill != "none" and not is_baseline
     ranked = _importances(comparison) if has_learned else []
@@ -89,68 +76,44 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
         drivers = ranked
     # A formula's columns are what its author asked about, however little they add.
     has_formula = bool(best.predictor.card.formula)
-    traceable = [
-        each for each in (ranked if has_formula else drivers) if len(each.columns) <= _LARGEST_GROUP
-    ]
+    asked = ranked if has_formula else drivers
+    traceable = [each for each in asked if len(each.columns) <= _LARGEST_GROUP]
+    idle = [] if has_formula else [each for each in ranked if each.increase <= least]
     found = _effects(comparison, traceable[:_MOST_EFFECTS], ranked)
     # With one predictor, a curve's heights are the very predictions.
     lowest = -np.inf if len(comparison.features) == 1 else float(comparison.dataset.sample.y.min())
     is_timeline = comparison.dataset.plan.in_time_order
     paired = pairs.target_pairs(comparison, found[0].column) if found else None
     predicted = pairs.prediction_pairs(comparison, best) if has_learned else None
-    shown = equation_entry(comparison)
     is_swayed = any(check.kind == "influence" and check.material for check in checks)
     names = [comparison.target, *(name for each in ranked for name in each.columns)]
     names = list(dict.fromkeys([*names, *comparison.features]))[:_MOST_DESCRIBED_COLUMNS]
-    is_exact = rank.is_exact
+    has_errors = has_learned and not rank.is_exact
     misses = abs(scored.y - best.predictions)
     return ReportData(
-        comparison=comparison,
-        checks=checks,
-        standing=rank,
+        **vars(assessed),
         usual_miss=float(np.quantile(misses, 0.9, weights=scored.weights, method="inverted_cdf")),
         series=series_forecasts(comparison),
         importances=ranked,
         drivers=drivers,
-        idle=[
-            name
-            for each in ranked
-            if each.increase <= least and not has_formula
-            for name in each.columns
-        ],
+        idle=[name for each in idle for name in each.columns],
         shapes=[shape_of(effect, lowest, has_heights=not is_timeline) for effect in found],
         main_pairs=paired if paired and not paired.x.levels else None,
-        equation=shown,
-        tangled_parts=tangled_parts(comparison, shown) if shown else [],
         slopes=equation_slopes(comparison, shown) if shown else None,
         predicted=predicted,
-        residuals=_residuals(comparison, checks, predicted) if predicted and not is_exact else None,
-        leverage=leverage(comparison) if is_swayed and shown and _is_line(shown) else None,
+        residuals=_residuals(comparison, checks, predicted) if predicted and has_errors else None,
+        leverage=leverage(comparison) if is_swayed and shown and shown.is_line else None,
         tunings=_tunings(comparison, shown) if has_learned or comparison.options.models else [],
-        bias_variance=_bias_variance(comparison)
-        if has_learned and not (is_timeline or is_exact)
-        else None,
+        bias_variance=_bias_variance(comparison) if has_errors and not is_timeline else None,
         columns=[column_facts(comparison.profiles[name]) for name in names],
     )
 
 
-def _is_line(entry: Entry) -> bool:
-    line = entry.predictor.fitted.as_linear()
-    return bool(line and line.coefficients.any())
-
-
 def _importances(comparison: Comparison) -> list[Importance]:
     """Time, series and subjects are what is predicted for, and absorbed effects are controls."""
-    predictor, timeline = (
-        comparison.entries[comparison.best].predictor,
-        comparison.dataset.design.timeline,
-    )
-    given = {*timeline.columns, *timeline.series} if timeline else set()
-    given |= (
-        {predictor.subjects.block.source}
-        if predictor.subjects
-        else {comparison.options.group or ""}
-    )
+    predictor, timeline = comparison.pick.predictor, comparison.dataset.design.timeline
+    subject = predictor.subjects.block.source if predictor.subjects else comparison.options.group
+    given = {subject or "", *(timeline.columns + timeline.series if timeline else ())}
     if predictor.card.formula and (inference := predictor.fitted.inference):
         given |= set(inference.layout.absorbed)
     if given >= set(comparison.features):
@@ -166,9 +129,7 @@ def _effects(
     largest = dict.fromkeys(leaders, 0.0)
     for effect in found:
         largest[effect.column] = max(largest[effect.column], float(np.ptp(effect.mean)))
-    return [
-        effect for effect in found if np.ptp(effect.mean) > _MINOR_PART * largest[effect.column]
-    ]
+    return [each for each in found if np.ptp(each.mean) > _MINOR_PART * largest[each.column]]
 
 
 def _residuals(
@@ -186,22 +147,21 @@ def _tunings(comparison: Comparison, shown: Entry | None) -> list[Tuning]:
     named = comparison.entries if comparison.options.models else ()
     is_small = comparison.rows_used <= samples.REPORT_SLOW_TUNING_ROWS
     names: dict[Parameter, str] = {}
-    for name in comparison.best, *([shown.predictor.card.name] if shown else ()), *named:
+    for name in comparison.best, *([shown.name] if shown else ()), *named:
         method = registry.method(name)
         is_asked = name == comparison.best and name in named and is_small
         is_affordable = _is_plain(comparison, name) and (method.refits_quickly or is_asked)
         if method.parameter and method.parameter is not DEGREE and is_affordable:
             names.setdefault(method.parameter, name)
-    found = (
-        tune(comparison.dataset, name, comparison.options, quick=True) for name in names.values()
-    )
+    dataset, options = comparison.dataset, comparison.options
+    found = (tune(dataset, name, options, quick=True) for name in names.values())
     return [tuning for tuning in found if len(tuning.values) > 1]
 
 
 def _is_plain(comparison: Comparison, name: str) -> bool:
     """Whether refits at a given setting are of this very model: kNN's do not weigh its columns."""
-    predictor = comparison.entries[name].predictor
-    is_weighed = "k" in predictor.settings and "scales" in predictor.settings
+    predictor, parameter = comparison.entries[name].predictor, registry.method(name).parameter
+    is_weighed = parameter and parameter.caveat and "scales" in predictor.settings
     return not (is_weighed or predictor.card.formula)
 
 

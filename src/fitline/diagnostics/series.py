@@ -56,7 +56,7 @@ def series_forecasts(comparison: Comparison) -> SeriesForecasts | None:
 
     forecasts = [
         by_time(own, fold.predict(rows.take(own).x)[0])
-        for fold in comparison.entries[comparison.best].folds
+        for fold in comparison.pick.folds
         if (own := rows.among(fold.parts)).any()
     ]
     distinct, actual = by_time(np.ones(len(rows), bool), rows.y)

@@ -10,11 +10,11 @@ from fitline.comparing.comparison import Comparison, Entry
 from fitline.comparing.uncertainty import jackknife
 from fitline.errors import FitlineError
 from fitline.execution.source import Source
-from fitline.linear.ols.inference import INTERCEPT, Inference, infer
+from fitline.linear.ols.inference import INTERCEPT, Inference
 from fitline.linear.ols.sandwich import FittedRows, with_errors
-from fitline.linear.ols.solution import solve
 from fitline.linear.summary.moments import summarize
 from fitline.models import registry
+from fitline.models.least_squares import classical_inference
 from fitline.models.method import SQUARED_ERROR
 from fitline.predicting.model import Predictor
 from fitline.wording import counted
@@ -54,15 +54,14 @@ def inferred_slopes(inference: Inference, target: str, standardise: bool) -> Slo
 def model_slopes(predictor: Predictor, standardise: bool) -> Slopes:
     """Only least squares keeps the spreads that standardising needs."""
     card, equation = predictor.card, predictor.equation
-    response = equation.response.replace("{}", card.target) if equation else card.target
     if inference := predictor.fitted.inference:
-        return inferred_slopes(inference, response, standardise)
+        return inferred_slopes(inference, predictor.response, standardise)
     if not (equation and equation.coefficients):
         raise FitlineError(
             f"The {card.name} model has no coefficients. Plot its importance or effects instead."
         )
     terms = equation.coefficients
-    return Slopes(response, tuple(terms), np.array(list(terms.values())))
+    return Slopes(predictor.response, tuple(terms), np.array(list(terms.values())))
 
 
 def entry_slopes(comparison: Comparison, entry: Entry, standardise: bool) -> Slopes:
@@ -102,11 +101,9 @@ def _jackknife_margins(
 ) -> tuple[Floats | None, str]:
     if not (refits := jackknife(comparison, entry)):
         return None, "There are too few rows to give these coefficients intervals."
-    lines = [
-        equation
-        for preparation, fit in zip(refits.preparations, refits.fits, strict=True)
-        if (equation := replace(entry.predictor, preparation=preparation, fitted=fit).equation)
-    ]
+    pairs = zip(refits.preparations, refits.fits, strict=True)
+    models = (replace(entry.predictor, preparation=own, fitted=fit) for own, fit in pairs)
+    lines = [model.equation for model in models if model.equation]
     each = np.array([[e.intercept, *(e.coefficients.get(n, 0.0) for n in names)] for e in lines])
     # Measured about the estimate itself: the refits may agree in leaving a term out.
     return refits.margin(np.vstack([each, 2 * estimates - each]), 0.95), (
@@ -128,8 +125,7 @@ def _margins_given_terms(comparison: Comparison, entry: Entry) -> tuple[Floats |
     y = rows.y
     if scale := _SCALES.get(equation.response):
         y = scale(np.maximum(y, y[y > 0].min(initial=1)))
-    summary = summarize(x, y, rows.weights)
-    inference = infer(summary, solve(summary, shortest=False), list(equation.coefficients))
+    inference = classical_inference(summarize(x, y, rows.weights), list(equation.coefficients))
     given: Source[FittedRows] = Source([FittedRows(x, y, rows.weights, rows.keys)])
     terms = with_errors(inference, given, dataset.errors).terms()
     # From a sample, independent rows' intervals shrink with the root of their number.
@@ -143,11 +139,7 @@ def _margins_given_terms(comparison: Comparison, entry: Entry) -> tuple[Floats |
 
 def best_line(comparison: Comparison) -> Entry | None:
     """The best linear model with a slope. With few terms least squares, which has intervals."""
-    lines = [
-        entry
-        for entry in comparison.entries.values()
-        if (line := entry.predictor.fitted.as_linear()) and line.coefficients.any()
-    ]
+    lines = [entry for entry in comparison.entries.values() if entry.is_line]
     if len(comparison.dataset.design.names) <= _FEW_TERMS:
         lines.sort(key=lambda entry: not entry.predictor.fitted.inference)
     return lines[0] if lines else None

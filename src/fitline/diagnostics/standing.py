@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.comparing.comparison import Comparison, Entry
+from fitline.comparing.comparison import Comparison
 from fitline.evaluation.metrics import errors
 from fitline.evaluation.ranking import Gap, Ranking
 from fitline.models import registry
@@ -63,45 +63,18 @@ def standing(comparison: Comparison) -> Standing:
         skill = "unsure"
     others = {name: entry.gap for name, entry in entries.items() if name != best}
     beaten = tuple(name for name, own in others.items() if leads(own, entries[name].predictions))
-    rounding = _ROUNDING * (rmse + gap.rmse)
-    tie = max(_TIED_SHARE * rmse, rounding)
+    mean_rmse = rmse + gap.rmse
+    tie, is_exact = max(_TIED_SHARE * rmse, _ROUNDING * mean_rmse), rmse < _ROUNDING * mean_rmse
     tied = tuple(name for name, own in others.items() if abs(own.rmse) <= tie)
-    close = (
-        name
-        for name, own in others.items()
-        if name in tied or (not own.clear and own.rmse < _CLOSE_SHARE * rmse)
-    )
+    near = {n for n, own in others.items() if not own.clear and own.rmse < _CLOSE_SHARE * rmse}
+    close = tuple(name for name in others if name in tied or name in near)
     ahead = tuple(n for n, own in others.items() if own.rmse < 0 and own.material and not own.clear)
     baselines = [e.held_out.rmse for n, e in entries.items() if registry.method(n).is_baseline]
-    bar = min([rmse + gap.rmse, *baselines]) * (1 - _LEAST_SKILL)
+    bar = min([mean_rmse, *baselines]) * (1 - _LEAST_SKILL)
     useful = tuple(name for name, entry in entries.items() if entry.held_out.rmse < bar)
     is_behind = any(own.rmse < 0 and own.clear for own in others.values())
     is_unbeaten = registry.method(best).is_baseline and bool(others) and not is_behind
-    return Standing(
-        skill,
-        rmse + gap.rmse,
-        beaten,
-        tied,
-        tuple(close),
-        ahead,
-        useful,
-        is_unbeaten,
-        rmse < rounding,
-    )
-
-
-def equation_entry(comparison: Comparison) -> Entry | None:
-    """The pick if it has an equation, or else the best model with one that is of some use."""
-    best = comparison.entries[comparison.best]
-    if best.predictor.equation:
-        return best
-    useful = (comparison.entries[name] for name in standing(comparison).useful)
-    return next(filter(_has_terms, useful), None)
-
-
-def _has_terms(entry: Entry) -> bool:
-    equation = entry.predictor.equation
-    return bool(equation and (equation.parts or any(equation.coefficients.values())))
+    return Standing(skill, mean_rmse, beaten, tied, close, ahead, useful, is_unbeaten, is_exact)
 
 
 def _training_means(comparison: Comparison) -> Floats:
@@ -117,7 +90,7 @@ def _training_means(comparison: Comparison) -> Floats:
 
 def _gap(comparison: Comparison, predictions: Floats) -> Gap:
     rows = comparison.scored
-    both = np.array([predictions, comparison.entries[comparison.best].predictions])
+    both = np.array([predictions, comparison.pick.predictions])
     tests = (rows.among(split.test) for split in comparison.dataset.plan.splits)
     folds = [errors(rows.y[own], both[:, own], rows.each_weight[own]) for own in tests]
     return Ranking(folds, rows.y - both, rows.weights).gap(0, 1)
@@ -129,7 +102,7 @@ def _is_steady(comparison: Comparison, predictions: Floats) -> bool:
     Each gain counts in proportion to its own errors. One huge row or period leaves the size of a
     gap in doubt, but need not leave its sign so.
     """
-    rows, own = comparison.scored, comparison.entries[comparison.best].predictions
+    rows, own = comparison.scored, comparison.pick.predictions
     by_row = (rows.y - np.array([own, predictions])) ** 2 * rows.each_weight
     by_fold = [by_row @ rows.among(split.test) for split in comparison.dataset.plan.splits]
     for lower, higher in by_row, np.transpose(by_fold):

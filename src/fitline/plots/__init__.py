@@ -12,27 +12,13 @@ from matplotlib.figure import Figure
 
 from fitline.api.comparing import Result
 from fitline.api.docstrings import documenting
+from fitline.api.scenarios import WhatIfResult
 from fitline.diagnostics import effects, influence, one_predictor, pairs
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike
 from fitline.models.settings import whole_number
-from fitline.plots.records import (
-    Plottable,
-    bias_variance_of,
-    comparison_of,
-    error_curve_of,
-    explanation_of,
-    history_of,
-    name_of,
-    pairs_of,
-    part_named,
-    parts_of,
-    predictions_of,
-    slopes_of,
-    tuning_of,
-    whatif_of,
-    with_rows,
-)
+from fitline.plots import records
+from fitline.plots.records import Plottable, comparison_of, name_of, pairs_of, predictions_of
 from fitline.views.figures import changes, curves, drivers, fits, points, waterfall
 from fitline.views.figures import parts as part_figures
 from fitline.views.figures.canvas import MOST_ROWS, new_axes
@@ -208,7 +194,7 @@ def loss_surface(
     >>> ax = fitline.plots.loss_surface((tv, sales), descent=descent)
     """
     shown = pairs_of(data, column, numbers=True, training=True)
-    path = None if descent is None else history_of(descent).weights
+    path = None if descent is None else records.history_of(descent).weights
     standardised = getattr(descent, "standardize", "auto") not in ("auto", False)
     found = one_predictor.surface(shown, path, standardised, (intercepts, slopes))
     return fits.surface(_on(ax), shown, found)
@@ -230,7 +216,7 @@ def loss(descent: Any, *, ax: Axes | None = None) -> Axes:
     >>> ax = fitline.plots.loss(descent)
     """
     named = descent if isinstance(descent, Mapping) and descent else {"": descent}
-    histories = {str(label): history_of(estimator) for label, estimator in named.items()}
+    histories = {str(label): records.history_of(estimator) for label, estimator in named.items()}
     return fits.losses(_on(ax), histories)
 
 
@@ -265,7 +251,7 @@ def tuning(tuned: Any, *, model: str | None = None, ax: Axes | None = None) -> A
     >>> tuned = fitline.tune(ads, "sales", "ridge")
     >>> ax = fitline.plots.tuning(tuned)
     """
-    return curves.errors(_on(ax), *error_curve_of(tuned, model))
+    return curves.errors(_on(ax), *records.error_curve_of(tuned, model))
 
 
 @_documented
@@ -285,7 +271,7 @@ def paths(tuned: Any, *, model: str | None = None, ax: Axes | None = None) -> Ax
     >>> tuned = fitline.tune(ads, "sales", "ridge")
     >>> ax = fitline.plots.paths(tuned)
     """
-    return curves.paths(_on(ax), tuning_of(tuned, model, paths=True))
+    return curves.paths(_on(ax), records.tuning_of(tuned, model, paths=True))
 
 
 @_documented
@@ -303,7 +289,7 @@ def bias_variance(found: Any, *, model: str | None = None, ax: Axes | None = Non
     >>> found = fitline.bias_variance(ads, "sales", "knn", k=[1, 5, 30])
     >>> ax = fitline.plots.bias_variance(found)
     """
-    return curves.bias_variance(_on(ax), bias_variance_of(found, model))
+    return curves.bias_variance(_on(ax), records.bias_variance_of(found, model))
 
 
 @_documented
@@ -321,7 +307,7 @@ def learning_curve(found: Any, *, model: str | None = None, ax: Axes | None = No
     >>> found = fitline.bias_variance(ads, "sales", "knn", k=[1, 5, 30])
     >>> ax = fitline.plots.learning_curve(found)
     """
-    return curves.learning(_on(ax), bias_variance_of(found, model).learning)
+    return curves.learning(_on(ax), records.bias_variance_of(found, model).learning)
 
 
 @_documented
@@ -351,7 +337,7 @@ def coefficients(
     >>> ax = fitline.plots.coefficients(result, standardize=False)
     """
     whole_number("most", most)
-    slopes = slopes_of(fitted, model, standardize)
+    slopes = records.slopes_of(fitted, model, standardize)
     return drivers.coefficients(_on(ax, min(most, len(slopes.names))), slopes, most)
 
 
@@ -415,7 +401,7 @@ def parts(
     >>> ax = fitline.plots.parts(result)
     """
     whole_number("most", most)
-    found, response = parts_of(fitted, model)
+    found, response = records.parts_of(fitted, model)
     return part_figures.sizes(_on(ax, min(most, len(found))), [*found.values()], response, most)
 
 
@@ -440,8 +426,8 @@ def part(
     >>> result = fitline.fit(ads, "sales", models=["smooth"])
     >>> ax = fitline.plots.part(result, "tv")
     """
-    found, response = parts_of(fitted, model)
-    shown = part_named(found, name)
+    found, response = records.parts_of(fitted, model)
+    shown = records.part_named(found, name)
     return part_figures.part(_on(ax, part_figures.rows_of(shown)), shown, response)
 
 
@@ -486,7 +472,7 @@ def residuals(
     if column is None:
         shown = pairs.residual_pairs(predicted)
     else:
-        shown = with_rows(pairs.residuals_by(comparison_of(data), predicted, column))
+        shown = records.with_rows(pairs.residuals_by(comparison_of(data), predicted, column))
     return points.against(_on(ax), shown, residuals=True)
 
 
@@ -542,7 +528,7 @@ def whatif(answer: Any, *, ax: Axes | None = None) -> Axes:
     >>> answer = fitline.whatif(model, ads, "tv*=1.5")
     >>> ax = fitline.plots.whatif(answer)
     """
-    return changes.whatif(_on(ax), whatif_of(answer))
+    return changes.whatif(_on(ax), records.needed(answer, WhatIfResult, "fitline.whatif").answer)
 
 
 @_documented
@@ -562,7 +548,7 @@ def explanation(rows: Any, row: int = 0, *, most: int = MOST_ROWS, ax: Axes | No
     >>> model = fitline.fit(ads, "sales", models="ols").best
     >>> ax = fitline.plots.explanation(fitline.predict(model, ads, explain=True), 3)
     """
-    shown = explanation_of(rows, row).largest(whole_number("most", most))
+    shown = records.explanation_of(rows, row).largest(whole_number("most", most))
     return waterfall.explanation(_on(ax, len(shown.effects) + 2), shown)
 
 

@@ -1,7 +1,7 @@
 """From what users hand to `fitline.plots` to the records that are drawn."""
 
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,6 @@ from fitline.api.comparing import Result
 from fitline.api.diagnosing import BiasVarianceResult, TuningResult
 from fitline.api.inference import Statistics
 from fitline.api.predicting import Model
-from fitline.api.scenarios import WhatIfResult
 from fitline.arrays import Floats
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics import pairs, slopes
@@ -23,11 +22,11 @@ from fitline.models.part_records import PartEffect
 from fitline.models.penalized import PENALTY
 from fitline.models.settings import DEGREE, Parameter
 from fitline.predicting.explain.explainer import BASELINE, Explanation
-from fitline.predicting.whatif import WhatIf
 from fitline.tuning.bias_variance import BiasVariance, bias_variance
 from fitline.tuning.curves import Tuning, tune
 from fitline.wording import listed
 
+T = TypeVar("T")
 Plottable: TypeAlias = Result | tuple[Any, Any]
 """The result of `fit`, or a pair of arrays."""
 _ALPHA = replace(PENALTY, symbol="alpha", axis="Penalty, alpha (more is smoother)")
@@ -37,10 +36,15 @@ def _refusal(needed: str, given: object) -> FitlineError:
     return FitlineError(f"This plot needs {needed}, not this {type(given).__name__}.")
 
 
-def comparison_of(result: object) -> Comparison:
-    if not isinstance(result, Result):
-        raise _refusal("the result of fitline.fit", result)
-    return result.comparison
+def needed(given: object, kind: type[T], source: str) -> T:
+    """`source` names the functions whose results would do."""
+    if not isinstance(given, kind):
+        raise _refusal(f"the result of {source}", given)
+    return given
+
+
+def comparison_of(result: object, source: str = "fitline.fit") -> Comparison:
+    return needed(result, Result, source).comparison
 
 
 def name_of(result: object, model: str | None) -> str:
@@ -104,9 +108,7 @@ def tuning_of(tuned: object, model: str | None, paths: bool = False) -> Tuning:
     """Of a result, by default the best model with a parameter; for `paths`, a penalty."""
     if isinstance(tuned, TuningResult):
         return tuned.tuning
-    if not isinstance(tuned, Result):
-        raise _refusal("the result of fitline.tune or fitline.fit", tuned)
-    comparison = tuned.comparison
+    comparison = comparison_of(tuned, "fitline.tune or fitline.fit")
     own = {name: registry.method(name).parameter for name in (comparison.best, *comparison.entries)}
     tunable = (name for name, found in own.items() if found not in (None, DEGREE))
     model = model or next((name for name in tunable if not paths or own[name] is PENALTY), None)
@@ -121,10 +123,8 @@ def error_curve_of(
         found = tuning_of(tuned, model)
         return found.parameter, found.curve, found.best, found.training_mse
     if not hasattr(tuned, "mse_path_"):
-        needed = (
-            "the result of tune or fit, or a fitted KNeighborsRegressorCV, LassoCV or ElasticNetCV"
-        )
-        raise _refusal(needed, tuned)
+        estimators = "KNeighborsRegressorCV, LassoCV or ElasticNetCV"
+        raise _refusal(f"the result of tune or fit, or a fitted {estimators}", tuned)
     if hasattr(tuned, "n_neighbors_"):
         return NEIGHBORS, ErrorCurve(tuned.candidates_, tuned.mse_path_.T), tuned.n_neighbors_, None
     ratios = np.ravel(tuned.l1_ratio).tolist() if hasattr(tuned, "l1_ratio_") else [None]
@@ -137,13 +137,10 @@ def error_curve_of(
 def bias_variance_of(found: object, model: str | None) -> BiasVariance:
     if isinstance(found, BiasVarianceResult):
         return found.analysis
-    if not isinstance(found, Result):
-        raise _refusal("the result of fitline.bias_variance or fitline.fit", found)
-    comparison = found.comparison
-    rivals = {name: entry.held_out.mse for name, entry in comparison.entries.items()}
-    return bias_variance(
-        comparison.dataset, name_of(found, model), comparison.options, rivals=rivals
-    )
+    comparison = comparison_of(found, "fitline.bias_variance or fitline.fit")
+    name, entries = name_of(found, model), comparison.entries
+    rivals = {rival: entry.held_out.mse for rival, entry in entries.items()}
+    return bias_variance(comparison.dataset, name, comparison.options, rivals=rivals)
 
 
 def slopes_of(fitted: Any, model: str | None, standardise: bool) -> slopes.Slopes:
@@ -174,20 +171,16 @@ def explanation_of(rows: object, row: int) -> Explanation:
 def parts_of(fitted: object, model: str | None) -> tuple[dict[str, PartEffect], str]:
     """The parts by name, and what they add up to."""
     if isinstance(fitted, Result):
-        entries = fitted.comparison.entries
-        curved = (n for n, e in entries.items() if (own := e.predictor.equation) and own.parts)
+        curved = (name for name, own in fitted.comparison.entries.items() if own.predictor.parts)
         predictor = entry_of(fitted, model or next(curved, None)).predictor
-    elif isinstance(fitted, Model):
-        predictor = fitted.predictor
     else:
-        raise _refusal("the result of fitline.fit, or a model", fitted)
-    equation, card = predictor.equation, predictor.card
-    if not (equation and equation.parts):
+        predictor = needed(fitted, Model, "fitline.fit, or a model").predictor
+    if not predictor.parts:
         raise FitlineError(
-            f"This {card.name} model has no curves. The model smooth has, if it finds a pattern."
+            f"This {predictor.card.name} model has no curves. The model smooth has, if it finds a "
+            "pattern."
         )
-    response = equation.response.replace("{}", card.target)
-    return {part.name: part for part in equation.parts}, response
+    return {part.name: part for part in predictor.parts}, predictor.response
 
 
 def part_named(parts: dict[str, PartEffect], name: str | None) -> PartEffect:
@@ -199,9 +192,3 @@ def part_named(parts: dict[str, PartEffect], name: str | None) -> PartEffect:
         if wanted == {axis.name for axis in part.axes}:
             return part
     raise FitlineError(f"The model has no part {name!r}. It has {listed([*parts], most=12)}.")
-
-
-def whatif_of(answer: object) -> WhatIf:
-    if not isinstance(answer, WhatIfResult):
-        raise _refusal("the result of fitline.whatif", answer)
-    return answer.answer

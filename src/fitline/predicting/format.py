@@ -120,11 +120,7 @@ def _hide_paths(record: Record, array: ReadArray) -> None:
         bookmark["path"] = path_checksum(bookmark["path"])
 
 
-MIGRATIONS: dict[int, list[Callable[[Record, ReadArray], None]]] = {
-    1: [
-        _hide_paths,
-    ],
-}
+MIGRATIONS: dict[int, list[Callable[[Record, ReadArray], None]]] = {1: [_hide_paths]}
 """For each older format, the steps that turn its `model.json`, in place, into the next one's.
 
 `array(value)` reads an array that the record refers to, and a step may put arrays in the record.

@@ -195,11 +195,9 @@ class Lowering:
         block = max(blocks, default=0)
         values = Node(function).of([self._by_place(form, block) for form in forms])
         *placed, last = values.tolist()
-        return (
-            self._at_places(self._blocks[block], [*enumerate(placed), (-1, last)])
-            if block
-            else {_ONE: last}
-        )
+        if not block:
+            return {_ONE: last}
+        return self._at_places(self._blocks[block], [*enumerate(placed), (-1, last)])
 
     def _broken_line(self, value: _Form, knots: Floats, heights: Floats) -> _Form:
         rises = np.diff(heights, prepend=heights[0], append=heights[-1]) != 0

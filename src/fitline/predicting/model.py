@@ -22,10 +22,12 @@ from fitline.models.expression import (
     Sum,
     Summand,
     call,
+    finite_or_none,
     prepared_columns,
 )
 from fitline.models.forecast.history import TimeReader
 from fitline.models.method import Chosen, Fitted
+from fitline.models.part_records import PartEffect
 from fitline.models.scoring import UNBOUNDED, Bounds, FoldModels
 from fitline.predicting import widening
 from fitline.predicting.archive import read_archive, write_archive
@@ -102,21 +104,25 @@ class Predictor:
     @cached_property
     def equation(self) -> Equation | None:
         if own := self.fitted.equation():
-            floor, ceiling = (float(end) if np.isfinite(end) else None for end in self.bounds)
-            return replace(
-                own,
-                floor=floor if own.floor is None else own.floor,
-                ceiling=ceiling if own.ceiling is None else own.ceiling,
-            )
+            floor, ceiling = (finite_or_none(float(end)) for end in self.bounds)
+            own = replace(own, floor=floor) if own.floor is None else own
+            return replace(own, ceiling=ceiling) if own.ceiling is None else own
         expression = self.expression()
         return None if expression is None else Equation.of(expression)
 
+    @property
+    def response(self) -> str:
+        """The left side of the equation: the target, or the likes of `log(price)`."""
+        return (self.equation.response if self.equation else "{}").replace("{}", self.card.target)
+
+    @property
+    def parts(self) -> tuple[PartEffect, ...]:
+        return self.equation.parts if self.equation else ()
+
     def predict(self, x: Floats) -> Floats:
         """From rows as the design encodes them."""
-        prediction: Floats = FoldModels(
-            self.preparation, (self.fitted,), bounds=self.bounds
-        ).predict(x)[0]
-        return prediction
+        alone = FoldModels(self.preparation, (self.fitted,), bounds=self.bounds)
+        return np.asarray(alone.predict(x)[0])
 
     def predicted(
         self, x: Floats, subjects: Ints | None, surprises: Surprises
@@ -124,11 +130,8 @@ class Predictor:
         """With the effects of the subjects at these places, and with what the model held back."""
         prediction = self.predict(x)
         if not self.fitted.as_linear():
-            surprises = replace(
-                surprises,
-                held=int(self.fitted.held(self.preparation.apply(x)).sum()),
-                undefined=int(np.isnan(prediction).sum()),
-            )
+            held, undefined = self.fitted.held(self.preparation.apply(x)), np.isnan(prediction)
+            surprises = replace(surprises, held=int(held.sum()), undefined=int(undefined.sum()))
         if self.subjects and subjects is not None:
             effects = np.where(subjects >= 0, self.subjects.effects[subjects.clip(0)], 0)
             prediction = np.clip(prediction + effects, *self.bounds)
@@ -138,20 +141,15 @@ class Predictor:
         self, frame: pl.DataFrame, interval: float | None = None
     ) -> tuple[dict[str, Floats], Surprises]:
         """`prediction` and, given a level, `lower` and `upper`; and what was new in the rows."""
-        x, places = (
-            self.design.encode(frame),
-            self.subjects.places(frame) if self.subjects else None,
-        )
+        x = self.design.encode(frame)
+        places = self.subjects.places(frame) if self.subjects else None
         prediction, surprises = self.predicted(x, places, self.design.surprises(frame))
         if interval is None:
             return {"prediction": prediction}, surprises
         ends = self._interval(self.calibrated(interval), frame, x, prediction, interval)
         if self.subjects and places is not None and (known := places >= 0).any():
-            ends = np.where(
-                known,
-                self._interval(self.subjects.calibration, frame, x, prediction, interval),
-                ends,
-            )
+            own = self._interval(self.subjects.calibration, frame, x, prediction, interval)
+            ends = np.where(known, own, ends)
         lower, upper = ends.clip(*self.bounds).clip(*self.fitted.support())
         return {"prediction": prediction, "lower": lower, "upper": upper}, surprises
 
@@ -163,7 +161,8 @@ class Predictor:
         prediction: Floats,
         level: float,
     ) -> Floats:
-        design, doubt, scale = self.design, np.zeros(len(x)), np.ones(len(x))
+        design, times = self.design, self.design.time_sources
+        doubt, scale = np.zeros(len(x)), np.ones(len(x))
         if calibration.widens:
             subject = self.subjects.block.source if self.subjects else None
             doubt = widening.unseen_margin(design, frame, self.predict, level, subject)
@@ -177,19 +176,17 @@ class Predictor:
         if horizon := calibration.horizon:
             scale = horizon.scale(TimeReader.of(design).steps(x) - horizon.end, prediction)
         # No held-out row says how large errors are out there, but the refits drift apart.
-        beyond = np.flatnonzero(widening.outside(design, x, _CLEARLY, design.time_sources))
+        beyond = np.flatnonzero(widening.outside(design, x, _CLEARLY, times))
         if self.jackknife and len(beyond):
             drift = self.jackknife.margin(self.jackknife.predict(x[beyond]), level)
             doubt[beyond] = np.hypot(doubt[beyond], drift)
         ends = np.array(calibration.bounds(x, prediction, level, doubt, scale))
-        past = np.flatnonzero(widening.outside(design, x, 0.0, design.time_sources))
+        past = np.flatnonzero(widening.outside(design, x, 0.0, times))
         if calibration.widens and len(past) and not self.fitted.as_linear():
             # Nobody knows whether a curve goes on out there, so the interval takes in both.
             courses = self.fitted.extremes(self.preparation.apply(x[past]))
             if courses is None:
-                courses = widening.held_and_onward(
-                    design, x[past], self.predict, design.time_sources
-                )
+                courses = widening.held_and_onward(design, x[past], self.predict, times)
             gaps = courses - self.predict(x[past])
             # With the courses far apart, each can be missed on its outer side alone.
             apart = past[np.ptp(gaps, axis=0) > np.diff(ends[:, past], axis=0)[0] / 2]

@@ -16,13 +16,7 @@ from fitline.tables.remarks import UnsettledError
 from fitline.tables.values.names import match_names, quoted, quoted_list, suggestion
 
 _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-_WORDS = {
-    "+": "raised by",
-    "-": "lowered by",
-    "*": "multiplied by",
-    "/": "divided by",
-    "": "set to",
-}
+_WORDS = {"+": "raised", "-": "lowered", "*": "multiplied", "/": "divided"}
 _MOST_DAYS = 365_000
 _MOST_SIGNS = 50
 
@@ -59,15 +53,14 @@ def _example(design: Design) -> str:
 
 def _edit(text: str, design: Design, reading: ReadOptions) -> Edit:
     column, sign, written = _parts(text, design)
-    kind, description = design.readings[column].kind, f"{column} {_WORDS[sign]} {written}"
+    kind, verb = design.readings[column].kind, f"{_WORDS[sign]} by" if sign else "set to"
+    description = f"{column} {verb} {written}"
     if not written:
         raise FitlineError(f"--set {quoted(text)} has no value after its =.")
     if not sign:
         return Edit(column, sign, _cell(column, written, design, reading), description)
     if kind != "number" and not (kind == "date" and sign in "+-"):
-        way = (
-            "set it, or move it by days with += or -=" if kind == "date" else "only set it, with ="
-        )
+        way = {"date": "set it, or move it by days with += or -="}.get(kind, "only set it, with =")
         raise FitlineError(f"{quoted(column)} is not a number, so {sign}= does not apply: {way}.")
     amount = _number(written)
     if amount is None:

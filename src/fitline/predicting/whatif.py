@@ -1,8 +1,10 @@
 """How a model's predictions change when some columns do, in one pass over the rows."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -62,8 +64,7 @@ class WhatIf:
         return self.overall.rows - (self.inside.rows if self.inside else 0)
 
 
-@dataclass(frozen=True)
-class _Totals:
+class _Totals(NamedTuple):
     """Sums over rows. Each array's first axis is the four kinds of row in `_KINDS`."""
 
     rows: Floats
@@ -77,15 +78,28 @@ class _Totals:
     surprises: Surprises
 
     def merge(self, later: "_Totals") -> "_Totals":
-        return _Totals(
-            self.rows + later.rows,
-            self.before + later.before,
-            self.changes + later.changes,
-            self.gradient + later.gradient,
-            self.refits + later.refits,
-            self.shown + later.shown,
-            self.surprises.merge(later.surprises),
-        )
+        sums = map(operator.add, self[:-1], later[:-1])
+        return _Totals._make([*sums, self.surprises.merge(later.surprises)])
+
+    def change(
+        self, sides: Bools, predictor: Predictor, inference: Inference | None, level: float
+    ) -> tuple[Change, str | None]:
+        """Over these kinds of row, with the method of its interval if it has one."""
+        rows, method, margin = int(self.rows[sides].sum()), "jackknife", math.nan
+        sums = self.before, self.changes, self.gradient, self.refits
+        baseline, mean, factors, refits = (each[sides].sum(axis=0) / rows for each in sums)
+        if inference:
+            # HC3 says nothing of a term that one row decides, such as a level that occurs once.
+            for robust in (True, False) if inference.has_robust_errors else (False,):
+                method = inference.errors.name if robust else "classical"
+                contrast = inference.contrast(factors, level=level, robust=robust)
+                if math.isfinite(margin := (contrast.upper - contrast.lower) / 2):
+                    break
+        elif predictor.jackknife:
+            margin = float(predictor.jackknife.margin(refits, level))
+        if not math.isfinite(margin):
+            return Change(rows, float(baseline), float(mean), None, None), None
+        return Change(rows, *map(float, (baseline, mean, mean - margin, mean + margin))), method
 
 
 def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: float) -> WhatIf:
@@ -117,10 +131,8 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
         refits = np.zeros((len(_KINDS), len(jackknife.fits) if jackknife else 0))
         for side, rows in enumerate(map(np.flatnonzero, sides)):
             # The refits only set the width of the interval, for which a sample will do.
-            some = rows[
-                chances[rows] * len(rows) * count < samples.WHATIF_REFIT_ROWS * len(outside)
-            ]
-            some = some if len(some) else rows[:1]
+            is_drawn = chances[rows] * len(rows) * count < samples.WHATIF_REFIT_ROWS * len(outside)
+            some = rows[is_drawn] if is_drawn.any() else rows[:1]
             if jackknife and len(some):
                 moves = jackknife.predict(new[some]) - jackknife.predict(old[some])
                 refits[side] = moves.mean(axis=1) * len(rows)
@@ -135,11 +147,11 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
         )
 
     totals = in_pieces(table, design).reduce(step, _Totals.merge, "Predicting")
-    overall, method = _change(predictor, inference, totals, np.ones(len(_KINDS), bool), level)
+    overall, method = totals.change(np.ones(len(_KINDS), bool), predictor, inference, level)
 
     def among(sides: Bools) -> Change | None:
         has_rows = totals.rows[sides].any()
-        return _change(predictor, inference, totals, sides, level)[0] if has_rows else None
+        return totals.change(sides, predictor, inference, level)[0] if has_rows else None
 
     notices = [*table.notices, *totals.surprises.notices()]
     if method is None:
@@ -211,32 +223,3 @@ def _outside(design: Design, frame: pl.DataFrame, columns: set[str]) -> Bools:
         else:
             outside |= block.is_outside(block.values(frame[block.source]))
     return outside
-
-
-def _change(
-    predictor: Predictor,
-    inference: Inference | None,
-    totals: _Totals,
-    sides: Bools,
-    level: float,
-) -> tuple[Change, str | None]:
-    rows = float(totals.rows[sides].sum())
-    baseline, mean, factors, refits = (
-        sums[sides].sum(axis=0) / rows
-        for sums in (totals.before, totals.changes, totals.gradient, totals.refits)
-    )
-    method: str | None = None
-    margin = math.nan
-    if inference:
-        # HC3 says nothing of a term that one row decides, such as a level that occurs once.
-        for robust in (True, False) if inference.has_robust_errors else (False,):
-            method = inference.errors.name if robust else "classical"
-            contrast = inference.contrast(factors, level=level, robust=robust)
-            if math.isfinite(margin := (contrast.upper - contrast.lower) / 2):
-                break
-    elif predictor.jackknife:
-        method, margin = "jackknife", float(predictor.jackknife.margin(refits, level))
-    if not math.isfinite(margin):
-        return Change(int(rows), float(baseline), float(mean), None, None), None
-    bounds = float(mean - margin), float(mean + margin)
-    return Change(int(rows), float(baseline), float(mean), *bounds), method

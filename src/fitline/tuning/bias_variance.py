@@ -96,10 +96,7 @@ def bias_variance(
     folds, held_out, best = curve.errors, curve.mean, curve.best()
     place = best if current is None else int(np.searchsorted(grid.values, current))
     effort = 0.25 if quick else 1.0
-    if truth:
-        parts = from_truth(grid, dataset, truth)
-    else:
-        parts = from_halves(grid, dataset, dataset.plan.is_shuffled, effort)
+    parts = from_truth(grid, dataset, truth) if truth else from_halves(grid, dataset, effort)
 
     summary = dataset.summary(dataset.plan.final)
     rounding = _ROUNDING * float(summary.yy[0]) / summary.weight
@@ -163,14 +160,11 @@ def _yardsticks(dataset: Dataset, options: FitOptions) -> dict[str, float]:
     plain = lowered(dataset, 1)[0]
     training, errors = TrainingSet(plain, plain.plan.final), {}
     # What the user added to the model stays, but each yardstick tunes itself.
-    kept = {
-        o: value for o, value in options.settings.values.items() if not isinstance(o, Parameter)
-    }
-    settings = Settings(kept)
+    given = options.settings.values
+    settings = Settings({own: given[own] for own in given if not isinstance(own, Parameter)})
     for name in tracked(_YARDSTICKS, "Trying other models", len(_YARDSTICKS)):
         method = registry.method(name)
         if method.applies(training) and not method.objection(training):
-            errors[name] = float(
-                cross_validate(ParameterGrid.alone(method, settings), plain)[0].mean[0]
-            )
+            curve = cross_validate(ParameterGrid.alone(method, settings), plain)[0]
+            errors[name] = float(curve.mean[0])
     return errors

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.budgets import samples
 from fitline.evaluation.curve import ErrorCurve
-from fitline.evaluation.folds import RowParts, Split
+from fitline.evaluation.folds import Split
 from fitline.execution.progress import tracked
 from fitline.models import registry
 from fitline.models.settings import DEGREE, Parameter
 from fitline.study.options import FitOptions
 from fitline.training.dataset import Dataset
 from fitline.training.training_set import TrainingSet
-from fitline.tuning.grids import ParameterGrid, dealt, grid_of, over
+from fitline.tuning.grids import ParameterGrid, grid_of, over, reshuffled
 
 NEAR_BEST = 0.02
 """A held-out MSE within this share of the lowest is as good for practical purposes."""
@@ -46,6 +47,11 @@ class Tuning:
         return self.curve.values
 
     @property
+    def place(self) -> int:
+        """Of the best, among the values."""
+        return int(np.searchsorted(self.values, self.best))
+
+    @property
     def held_out_mse(self) -> Floats:
         return self.curve.mean
 
@@ -73,8 +79,8 @@ def tune(
     held_out, values, best = curve.mean, grid.values, curve.best()
     far = np.flatnonzero(held_out > held_out[best] * (1 + NEAR_BEST))
     near = far[far < best].max(initial=-1) + 1, far[far > best].min(initial=len(values)) - 1
-    reshuffled = dataset.plan.is_shuffled and dataset.in_memory and not quick
-    if reshuffled:
+    reshuffles = dataset.plan.is_shuffled and dataset.in_memory and not quick
+    if reshuffles:
         others = list(_reshuffled_bests(grid, dataset, options))
     else:
         inner = TrainingSet(dataset, dataset.plan.final).splits() if len(curve.errors) < 2 else []
@@ -88,7 +94,7 @@ def tune(
         best=float(values[best]),
         near_best=(float(values[near[0]]), float(values[near[1]])),
         other_bests=np.array(others),
-        reshuffled=reshuffled,
+        reshuffled=reshuffles,
         rows=dataset.count,
         coefficients=None if quick else _paths(grid, dataset),
     )
@@ -103,28 +109,21 @@ def cross_validate(
 ) -> tuple[ErrorCurve, Floats]:
     """The held-out mean squared errors, and if asked for the mean of those in training."""
     splits = dataset.plan.splits if splits is None else splits
-    fit, count = grid.fitter(dataset), len(splits)
+    fit = grid.fitter(dataset)
+    tested = max(samples.TUNING_SCORED_ROWS // len(splits), 100)
+    trained = max(samples.TUNING_TRAINING_ROWS // len(splits), 200)
 
-    def score(split: Split) -> tuple[Floats, Floats]:
-        fits = fit(split.train)
-        held_out = fits.mean_squares(
-            dataset, split.test, max(samples.TUNING_SCORED_ROWS // count, 100)
-        )
-        if not with_training:
-            return held_out, held_out * np.nan
-        return held_out, fits.mean_squares(
-            dataset, split.train, max(samples.TUNING_TRAINING_ROWS // count, 200)
-        )
+    def score(split: Split) -> tuple[Floats, Floats | float]:
+        errors = fit(split.train).mean_squares
+        held_out = errors(dataset, split.test, tested)
+        return held_out, errors(dataset, split.train, trained) if with_training else np.nan
 
     held_out, training = zip(*over(score, splits, dataset), strict=True)
     weights = [dataset.weight_in(split.test) for split in splits]
-    curve = ErrorCurve(
-        grid.values,
-        np.array(held_out),
-        np.array(weights),
-        "largest" if grid.parameter and grid.parameter.smooths else "smallest",
-        sum(float(summary.yy[0]) for summary in dataset.summaries) / dataset.count,
-    )
+    simplest: Literal["largest", "smallest"]
+    simplest = "largest" if grid.parameter and grid.parameter.smooths else "smallest"
+    variance = sum(float(summary.yy[0]) for summary in dataset.summaries) / dataset.count
+    curve = ErrorCurve(grid.values, np.array(held_out), np.array(weights), simplest, variance)
     return curve, np.mean(training, axis=0)
 
 
@@ -138,8 +137,7 @@ def _reshuffled_bests(
     if grid.parameter is not DEGREE and grid.is_slow:
         count = _OTHER_SPLITS[0]
     for step in tracked(range(1, count + 1), "Trying other splits", count):
-        rule = RowParts(dataset.count, plan.parts, options.holdout, (options.seed + step) % 2**32)
-        other = dealt(dataset, rule.between(0, dataset.count), plan)
+        other = reshuffled(dataset, plan, options.holdout, step)
         yield float(grid.values[cross_validate(grid, other)[0].best()])
 
 

@@ -6,10 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats
 from fitline.budgets import samples
 from fitline.errors import FitlineError
-from fitline.evaluation.folds import FoldParts, Plan
+from fitline.evaluation.folds import FoldParts, Plan, RowParts
 from fitline.execution.threads import parallel_map
 from fitline.linear.summary.maps import LinearMap
 from fitline.models import registry
@@ -70,9 +70,8 @@ class ParameterGrid:
     @property
     def is_slow(self) -> bool:
         """Whether a fit may search or iterate, so that refits should be few."""
-        return not self.method.refits_quickly or (
-            self.parameter is DEGREE and self.method.learns_from_sample
-        )
+        searches_anew = self.parameter is DEGREE and self.method.learns_from_sample
+        return searches_anew or not self.method.refits_quickly
 
     @classmethod
     def alone(cls, method: Method, settings: Settings) -> "ParameterGrid":
@@ -162,9 +161,8 @@ def _usual_degree(dataset: Dataset) -> int:
     if not blocks:
         return 1
     rows = min(dataset.count_in(split.train) for split in dataset.plan.splits)
-    added = min(
-        (rows // 2 - len(design.names)) // len(blocks), max(_USUAL_POWERS // len(blocks), 1)
-    )
+    room = (rows // 2 - len(design.names)) // len(blocks)
+    added = min(room, max(_USUAL_POWERS // len(blocks), 1))
     digits = max(1.0, *(abs(np.log10(max(-block.low, block.high))) for block in blocks))
     finite = int(_USUAL_DIGITS / digits)
     return max(design.degree, min(_USUAL_DEGREE, 1 + added, finite))
@@ -178,13 +176,13 @@ def _least_weight(dataset: Dataset) -> int:
     return _whole(min(dataset.weight_in(split.train) for split in dataset.plan.splits))
 
 
-def dealt(dataset: Dataset, parts: Ints, plan: Plan) -> Dataset:
-    """The sample, with its rows in other parts."""
-    return dataset.of_rows(replace(dataset.sample, parts=parts), plan)
+def reshuffled(dataset: Dataset, plan: Plan, holdout: float | None, step: int) -> Dataset:
+    """The sample, with its rows dealt as by a later seed."""
+    rule = RowParts(dataset.count, plan.parts, holdout, (dataset.seed + step) % 2**32)
+    return dataset.of_rows(replace(dataset.sample, parts=rule.between(0, dataset.count)), plan)
 
 
 def over(function: Callable[[T], R], items: Sequence[T], dataset: Dataset) -> list[R]:
     """Refits side by side, where they are large enough to gain from threads."""
-    return parallel_map(
-        function, items, None if dataset.sample.x.size > samples.REFIT_VALUES_FOR_THREADS else 1
-    )
+    is_large = dataset.sample.x.size > samples.REFIT_VALUES_FOR_THREADS
+    return parallel_map(function, items, None if is_large else 1)

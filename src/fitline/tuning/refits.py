@@ -10,10 +10,11 @@ import numpy as np
 from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
 from fitline.errors import FitlineError
-from fitline.evaluation.folds import FoldParts, RowParts, Split, fold_plan
+from fitline.evaluation.folds import FoldParts, Split, fold_plan
 from fitline.execution.progress import tracked
 from fitline.training.dataset import Dataset
-from fitline.tuning.grids import GridFits, ParameterGrid, dealt, over
+from fitline.training.rows import Rows
+from fitline.tuning.grids import GridFits, ParameterGrid, over, reshuffled
 
 _FOLDS = 5
 _MOST_SPLITS = 10
@@ -58,21 +59,19 @@ class Truth:
     repeats: int
 
 
-def from_halves(
-    grid: ParameterGrid, dataset: Dataset, shuffle: bool, effort: float
-) -> Decomposition:
+def from_halves(grid: ParameterGrid, dataset: Dataset, effort: float) -> Decomposition:
     """Pairs of fits that share no row are independent, so half their squared gap is the variance.
 
     A bootstrap would not do. Its sets overlap, and its repeated rows are each other's neighbours.
     """
-    affordable = (
-        effort * samples.REFIT_ROUNDS_VALUES / dataset.sample.x.size / (20 if grid.is_slow else 1)
-    )
+    shuffle, plan = dataset.plan.is_shuffled, fold_plan(min(_FOLDS, dataset.count), dataset.count)
+    slowness = 20 if grid.is_slow else 1
+    affordable = effort * samples.REFIT_ROUNDS_VALUES / dataset.sample.x.size / slowness
     rounds = int(np.clip(affordable, 1, _MOST_ROUNDS)) if shuffle else 1
     pairings = 1 if grid.is_slow and affordable < 5 else _PAIRINGS
     sums, weight, sizes = np.zeros((3, len(grid.values))), 0.0, list[int]()
     for step in tracked(range(rounds), "Refitting", rounds):
-        resampled = _shuffled(dataset, step) if shuffle else dataset
+        resampled = reshuffled(dataset, plan, None, step) if shuffle else dataset
         triples = [
             (one, other, split.test)
             for split in resampled.plan.splits[-_MOST_SPLITS:]
@@ -96,12 +95,6 @@ def from_halves(
     return Decomposition(shared, variance, total, None, None, round(np.mean(sizes)), len(sizes))
 
 
-def _shuffled(dataset: Dataset, step: int) -> Dataset:
-    plan = fold_plan(min(_FOLDS, dataset.count), dataset.count)
-    rule = RowParts(dataset.count, plan.parts, None, (dataset.seed + step) % 2**32)
-    return dealt(dataset, rule.between(0, dataset.count), plan)
-
-
 def _halves(dataset: Dataset, split: Split) -> Iterator[tuple[FoldParts, FoldParts]]:
     """Ways to cut a training set's parts in two, so that groups stay whole.
 
@@ -117,13 +110,17 @@ def _halves(dataset: Dataset, split: Split) -> Iterator[tuple[FoldParts, FoldPar
             yield one, other
 
 
+def _scored_rows(dataset: Dataset, parts: FoldParts) -> Rows:
+    return dataset.thinned(dataset.rows_in(parts), samples.REFIT_SCORED_ROWS)
+
+
 def _pair_sums(
     dataset: Dataset,
     fits: Mapping[FoldParts, GridFits],
     triple: tuple[FoldParts, FoldParts, FoldParts],
 ) -> tuple[Floats, float]:
     """The summed products of two fits' errors, their variance, the largest product; the weight."""
-    rows = dataset.thinned(dataset.rows_in(triple[2]), samples.REFIT_SCORED_ROWS)
+    rows = _scored_rows(dataset, triple[2])
     one, other = (fits[parts].predict(rows.x) - rows.y[:, None] for parts in triple[:2])
     weights = rows.each_weight
     products, variance = weights[:, None] * one * other, weights @ (one - other) ** 2 / 2
@@ -136,9 +133,7 @@ def from_truth(grid: ParameterGrid, dataset: Dataset, truth: Truth) -> Decomposi
     sample, splits = dataset.sample, dataset.plan.splits[-_MOST_SPLITS:]
     signal = truth.at(sample.positions)
     exact = replace(dataset, sample=replace(sample, y=signal))
-    tests = [
-        exact.thinned(exact.rows_in(split.test), samples.REFIT_SCORED_ROWS) for split in splits
-    ]
+    tests = [_scored_rows(exact, split.test) for split in splits]
 
     def misses(repeat: int) -> Floats:
         draws = np.random.default_rng([dataset.seed, repeat]).standard_normal(len(sample))
@@ -168,9 +163,8 @@ def learning_curve(member: ParameterGrid, dataset: Dataset, effort: float) -> Le
     if member.is_slow:
         affordable = effort**3 * samples.SLOW_CURVE_VALUES / dataset.sample.x.size
         splits = splits[-max(2, int(affordable)) :]
-    fewest = max(
-        _FEWEST_ROWS, member.values[0] if member.parameter and member.parameter.counts_rows else 0
-    )
+    counts_rows = member.parameter and member.parameter.counts_rows
+    fewest = max(_FEWEST_ROWS, member.values[0] if counts_rows else 0)
     weights = [dataset.weight_in(split.test) for split in splits]
 
     def errors(resampled: Dataset) -> Floats:
@@ -178,9 +172,7 @@ def learning_curve(member: ParameterGrid, dataset: Dataset, effort: float) -> Le
 
         def score(split: Split) -> list[float]:
             fits, sets = fit(split.train), ((resampled, split.train), (dataset, split.test))
-            return [
-                fits.mean_squares(rows, parts, samples.REFIT_SCORED_ROWS)[0] for rows, parts in sets
-            ]
+            return [fits.mean_squares(*own, samples.REFIT_SCORED_ROWS)[0] for own in sets]
 
         return np.asarray(np.average(over(score, splits, resampled), 0, weights))
 

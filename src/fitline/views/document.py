@@ -65,6 +65,16 @@ Part: TypeAlias = str | Heading | Grid | Lines | Bullets
 Document: TypeAlias = list[Part]
 
 
+def bullets(items: Sequence[str]) -> Document:
+    """Nothing, if there are none."""
+    return [Bullets(items)] if items else []
+
+
+def starred(name: str, is_chosen: bool) -> str:
+    """The first cell of a row, in a grid that marks one of them."""
+    return f"{'*' if is_chosen else ' '} {name}"
+
+
 def printable(text: str) -> str:
     """Text that cannot move a terminal's cursor or change its colours."""
     return _UNPRINTABLE.sub(

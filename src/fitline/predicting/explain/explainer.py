@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -14,33 +14,26 @@ from fitline.errors import FitlineError
 from fitline.models.combination import FittedCombination
 from fitline.predicting.explain.shapley import ByPredicting
 from fitline.predicting.explain.structure import ByStructure
-from fitline.predicting.graph import Lowering
 from fitline.predicting.model import Predictor
 from fitline.tables.values.names import name_key
 from fitline.wording import counted
 
 BASELINE, EFFECT = "baseline", "effect: "
+_Method: TypeAlias = ByStructure | ByPredicting
 
 
 class Explainer:
     """Splits predictions. A row's effects do not depend on the other rows."""
 
     def __init__(self, predictor: Predictor) -> None:
-        self._predictor, self._methods = predictor, list[tuple[float, ByStructure | ByPredicting]]()
-        expression, fitted = predictor.expression(), predictor.fitted
-        self._is_whole = expression is not None
+        self._predictor, fitted, whole = predictor, predictor.fitted, ByStructure.of(predictor)
+        self._is_whole = whole is not None
         """An expression has the bounds and the subjects in it. Otherwise they come afterwards."""
-        if expression is not None:
-            self._methods.append((1.0, ByStructure(Lowering().graph(expression), predictor)))
-        else:
-            members = fitted.members() if isinstance(fitted, FittedCombination) else [(1.0, fitted)]
-            for weight, member in members:
-                bare = Predictor(predictor.card, predictor.design, predictor.preparation, member)
-                own = bare.expression()
-                method = (
-                    ByPredicting(bare) if own is None else ByStructure(Lowering().graph(own), bare)
-                )
-                self._methods.append((weight, method))
+        self._methods: list[tuple[float, _Method]] = [(1.0, whole)] if whole else []
+        members = fitted.members() if isinstance(fitted, FittedCombination) else [(1.0, fitted)]
+        for weight, member in () if whole else members:
+            bare = Predictor(predictor.card, predictor.design, predictor.preparation, member)
+            self._methods.append((weight, ByStructure.of(bare) or ByPredicting(bare)))
         self._start = sum(weight * method.baseline for weight, method in self._methods)
         if not math.isfinite(self._start):
             raise FitlineError(

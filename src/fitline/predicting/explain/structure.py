@@ -10,7 +10,7 @@ import polars as pl
 
 from fitline.arrays import Floats
 from fitline.predicting.explain.average import average_row
-from fitline.predicting.graph import Node, in_order
+from fitline.predicting.graph import Lowering, Node, in_order
 from fitline.predicting.model import Predictor
 
 _UNMOVED, _NUDGE = 1e-12, 1e-7
@@ -39,6 +39,11 @@ class ByStructure:
                 own, rest = np.array(node.numbers[: len(shares)]), node.numbers[-1]
                 self._average[node] = np.asarray(rest + shares @ (own - rest))
         self.baseline = float(self._average[root])
+
+    @classmethod
+    def of(cls, predictor: Predictor) -> "ByStructure | None":
+        expression = predictor.expression()
+        return None if expression is None else cls(Lowering().graph(expression), predictor)
 
     def parts(self, frame: pl.DataFrame) -> Iterator[tuple[str, Floats]]:
         values, average = dict[Node, Floats](), self._average

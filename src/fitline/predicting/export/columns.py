@@ -168,9 +168,7 @@ class FromColumns(Lowering):
     ) -> Node:
         table = {own: value for own, at in places if (value := values[max(at, -1)]) != default}
         if not table:
-            return (
-                default if isinstance(default, Node) else self.node("constant", numbers=[default])
-            )
+            return default if isinstance(default, Node) else self.graph(default)
         return self.node("lookup", key, default, keys=table, numbers=table.values())
 
     def _tables(self, block: Block) -> tuple[dict[str, int], dict[str, int]]:

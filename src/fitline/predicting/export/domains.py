@@ -31,9 +31,8 @@ def fragile(root: Node) -> set[Node]:
 def _in_branches(root: Node) -> set[Node]:
     found: set[Node] = set()
     for node in reversed(in_order(root)):
-        found.update(
-            node.arguments if node in found else node.arguments[:2] * (node.operation == "choose")
-        )
+        if node in found or node.operation == "choose":
+            found.update(node.arguments if node in found else node.arguments[:2])
     return found
 
 
@@ -62,9 +61,8 @@ def _range(node: Node) -> tuple[float, float]:
     if node.operation in ("constant", "sum"):
         terms = zip(node.numbers[1:], map(_range, node.arguments), strict=True)
         ends = [sorted((weight * low, weight * high)) for weight, (low, high) in terms]
-        return sum((e[0] for e in ends), node.numbers[0]), sum(
-            (e[1] for e in ends), node.numbers[0]
-        )
+        lows, highs = zip([node.numbers[0]] * 2, *ends, strict=True)
+        return sum(lows), sum(highs)
     if node.operation in ("max", "min"):
         pick = max if node.operation == "max" else min
         lows, highs = zip(*map(_range, node.arguments), strict=True)

@@ -5,7 +5,7 @@ import re
 import textwrap
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -122,19 +122,16 @@ class Program(ABC):
             return self.templates["missing"]
         return str(int(value)) if value.is_integer() and abs(value) < 2**31 else repr(value)
 
-    def about(self) -> list[str]:
+    def about(self) -> Iterator[str]:
         """Sentences on the model, for the top of the export."""
         card = self.card
-        lines = [
+        yield one_line(
             f"Predicts {card.target} with the model {card.name}, which learned from "
             f"{counted(card.rows, 'row')}. Written by fitline {__version__}."
-        ]
+        )
         if card.held_out:
-            lines.append(
-                f"Its error (RMSE) on rows it had not seen was {number(card.held_out.rmse)}."
-            )
-        lines.append("A missing value or an unseen level is treated as fitline predict treats it.")
-        return list(map(one_line, lines))
+            yield f"Its error (RMSE) on rows it had not seen was {number(card.held_out.rmse)}."
+        yield "A missing value or an unseen level is treated as fitline predict treats it."
 
     def expectations(self) -> list[str]:
         return [one_line(f"{INDENT}{name}: {c.expected}") for name, c in self.columns.items()]
@@ -211,12 +208,10 @@ class Program(ABC):
         if any("\n" in text for text in texts):
             if call := re.fullmatch(r"([\w.]+\()([{}\d, ]+)\)", words):
                 words = "\n".join([call[1], *re.findall(r"{\d},?", call[2]), ")"])
-            start, *middle = words.format(*texts).split("\n")
-            text = (
-                start + nested("\n".join(middle[:-1])) + middle[-1]
-                if "\n" in words
-                else "\n".join([start, *middle])
-            )
+            text = words.format(*texts)
+            if "\n" in words:
+                start, *middle, end = text.split("\n")
+                text = start + nested("\n".join(middle)) + end
         else:
             text = words.replace("(\n", "(").replace("\n)", ")").replace("\n", " ").format(*texts)
         return Code(text, max(code.depth for code in codes))

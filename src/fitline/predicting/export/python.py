@@ -71,11 +71,8 @@ class PythonModule(Program):
 
     def text(self) -> str:
         result = f"return float({nested(self.prediction().text)})"
-        body = [
-            '"""The prediction for one row. None is a missing value."""',
-            *self._statements,
-            result,
-        ]
+        docstring = '"""The prediction for one row. None is a missing value."""'
+        body = [docstring, *self._statements, result]
         function = "def predict(row: dict) -> float:\n" + textwrap.indent("\n".join(body), INDENT)
         called = set(re.findall(r"(\w+)\(", function))
         imports, helpers = self._helpers(name for name in vars(readers) if name in called)

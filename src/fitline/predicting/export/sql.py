@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
 import numpy as np
@@ -129,9 +129,8 @@ class Query(Program):
         is_narrow = sum(map(self.is_step, self.nodes)) <= _MOST_STEPS
         self.takes_steps = is_narrow and (self._hides_steps or max(sizes.values()) > _MOST_IN_FULL)
         # No step has the name of one of the model's columns.
-        self._prefix = "_" * (
-            1 + max((len(n) - len(n.lstrip("_")) for n in self.columns), default=0)
-        )
+        underscores = (len(name) - len(name.lstrip("_")) for name in self.columns)
+        self._prefix = "_" * (1 + max(underscores, default=0))
         self._layers: dict[int, dict[str, str]] = defaultdict(dict)
         self._misfits: list[str] = []
         """SQLite takes any cell for a number or a date. These conditions catch what is neither."""
@@ -142,10 +141,8 @@ class Query(Program):
     def constant(self, value: float) -> str:
         text = super().constant(value)
         # Most engines take 0.1 for a decimal of few digits, and only 0.1e0 for a float.
-        needs_exponent = "." in text and "e" not in text
-        return (
-            f"{text}e0" if needs_exponent and self._dialect not in ("sqlite", "postgres") else text
-        )
+        is_decimal = "." in text and "e" not in text and self._dialect not in ("sqlite", "postgres")
+        return f"{text}e0" if is_decimal else text
 
     def read(self, what: str, column: Column) -> str:
         cell, words = f"{_ROW}.{self._quoted(column.name)}", self.templates
@@ -226,18 +223,15 @@ class Query(Program):
         comments = "".join(f"-- {note}".rstrip() + "\n" for note in self._notes())
         return f"{comments}{start}SELECT{select}FROM {table}\n"
 
-    def _notes(self) -> list[str]:
-        notes = [*self.about(), "", "The table needs these columns. NULL is a missing value."]
-        notes += self.expectations()
+    def _notes(self) -> Iterator[str]:
+        yield from (*self.about(), "", "The table needs these columns. NULL is a missing value.")
+        yield from self.expectations()
         if self._misfits:
-            notes.append(
-                "A row gets NULL if a number is not like 1234.5, or a date like 2020-03-31 14:30."
-            )
+            yield "A row gets NULL if a number is not like 1234.5, or a date like 2020-03-31 14:30."
         if self._layers and not self._hides_steps:
-            notes.append("The result also has the steps of the formula, whose names start with _.")
+            yield "The result also has the steps of the formula, whose names start with _."
         if self._dialect not in TESTED:
-            notes.append(f"fitline is not tested on {self._dialect}: check some rows with predict.")
-        return notes
+            yield f"fitline is not tested on {self._dialect}: check some rows with predict."
 
     def _from(self) -> str:
         *schema, name = parts = self._table.split(".")

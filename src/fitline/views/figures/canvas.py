@@ -12,19 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 
+from fitline.arrays import Floats, Ints
 from fitline.views.figures.lettering import ShortNumbers, fitted, keep_literal
 
 # The palette of Okabe and Ito, whose colours stay apart in every kind of colour blindness.
-BLUE, RED, GREEN, ORANGE, PURPLE, SKY = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#e69f00",
-    "#cc79a7",
-    "#56b4e9",
-)
+SERIES = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+BLUE, RED, GREEN, ORANGE, PURPLE, SKY = SERIES
 INK, GREY, PALE = "#222222", "#777777", "#c4c4c4"
-SERIES = BLUE, RED, GREEN, ORANGE, PURPLE, SKY
 MOST_ROWS = 15
 """Of names down the side of a plot."""
 
@@ -73,15 +67,40 @@ def names_down(ax: Axes, names: Sequence[str]) -> None:
     keep_literal(ax.get_yticklabels())
 
 
+def levels_down(ax: Axes, names: Sequence[str], values: Floats, in_order: bool, size: int) -> Ints:
+    """A dot for each level, highest first unless they are `in_order`. Gives those that it drew:
+    of too many, the highest and the lowest."""
+    shown = np.arange(len(names))
+    if len(shown) > MOST_ROWS or not in_order:
+        shown = np.argsort(-values, kind="stable")
+    if len(shown) > MOST_ROWS:
+        shown = np.delete(shown, slice(MOST_ROWS // 2 + 1, -(MOST_ROWS // 2)))
+    ax.plot(values[shown], range(len(shown)), "o", color=BLUE, markersize=size, zorder=3)
+    names_down(ax, [names[place] for place in shown.tolist()])
+    return shown
+
+
+def rug(ax: Axes, places: Floats) -> Artist:
+    """Marks along the floor."""
+    floor, edge = np.full(len(places), 0.02), ax.get_xaxis_transform()
+    return ax.plot(places, floor, "|", color=INK, alpha=0.4, transform=edge)[0]
+
+
+def beside(ax: Axes, text: str, x: float, y: float) -> None:
+    ax.annotate(text, (x, y), (7, 0), textcoords="offset points", va="center")
+
+
+def largest_note(shown: int, total: int, noun: str = "") -> list[str]:
+    return [f"the {shown} largest of {total:,} {noun}".rstrip()] * (shown < total)
+
+
 def logarithmic(ax: Axes, axis: str) -> None:
     ax.set(**{f"{axis}scale": "log"})
     ticks: Axis = getattr(ax, f"{axis}axis")
     low, high = ticks.get_data_interval()
     narrow = 0 < high < 200 * ticks.get_minpos() and low < high
     ticks.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,), numticks=7))
-    ticks.set_major_formatter(
-        lambda value, _: f"{value:,.0f}" if 1 <= value < 1e6 else f"{value:g}"
-    )
+    ticks.set_major_formatter(lambda at, _: f"{at:,.0f}" if 1 <= at < 1e6 else f"{at:g}")
     ticks.set_minor_locator(NullLocator())
 
 

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from fitline.predicting.whatif import WhatIf
 from fitline.views.figures.canvas import BLUE, INK, RED, Key, finished, guide
 from fitline.views.figures.points import dots
+from fitline.views.text.whatif import interval_name
 from fitline.wording import number
 
 
@@ -21,7 +22,7 @@ def whatif(ax: Axes, answer: WhatIf) -> Axes:
     key.append((ax.axhline(overall.mean, color=INK), f"mean of all rows {number(overall.mean, 3)}"))
     if overall.lower is not None and overall.upper is not None:
         band = ax.axhspan(overall.lower, overall.upper, color=INK, alpha=0.12, linewidth=0)
-        key.append((band, f"{100 * answer.level:.10g}% interval"))
+        key.append((band, interval_name(answer)))
     notes = [answer.description]
     if len(changes) < overall.rows:
         notes.append(f"a sample of {len(changes):,} of {overall.rows:,} rows")

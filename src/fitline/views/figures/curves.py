@@ -60,10 +60,8 @@ def errors(
     values, held_out, error = curve.values, curve.mean, curve.standard_error
     key = _two_errors(ax, values, held_out, training)
     if error is not None:
-        band = ax.fill_between(
-            values, held_out - error, held_out + error, color=RED, alpha=0.15, lw=0
-        )
-        key.append((band, "± 1 SE"))
+        ends = held_out - error, held_out + error
+        key.append((ax.fill_between(values, *ends, color=RED, alpha=0.15, lw=0), "± 1 SE"))
     guide(ax, x=chosen)
     (best,) = ax.plot(chosen, held_out[np.argmin(abs(values - chosen))], "o", color=INK, zorder=3)
     key.append((best, f"best: {setting_text(parameter, chosen)}"))
@@ -73,8 +71,7 @@ def errors(
 def paths(ax: Axes, curve: Tuning) -> Axes:
     if curve.coefficients is None:
         raise FitlineError("Coefficient paths come from tuning λ: use ridge, lasso or elasticnet.")
-    values, terms = curve.values, curve.coefficients
-    best = int(np.argmin(abs(values - curve.best)))
+    values, terms, best = curve.values, curve.coefficients, curve.place
     ranked = sorted(terms, key=lambda name: (-abs(terms[name][best]), -abs(terms[name]).max()))
     named, rest = ranked[:_NAMED_PATHS], ranked[_NAMED_PATHS:]
     key: Key = []

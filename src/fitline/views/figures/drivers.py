@@ -9,7 +9,6 @@ from fitline.comparing.comparison import Comparison
 from fitline.comparing.suspects import LARGE_COOKS_DISTANCE
 from fitline.diagnostics.effects import Effect, Importance, companions
 from fitline.diagnostics.influence import Leverage
-from fitline.diagnostics.pairs import Variable
 from fitline.diagnostics.slopes import Slopes
 from fitline.views.figures import canvas
 from fitline.views.figures.canvas import BLUE, INK, MOST_ROWS, PALE, RED, SKY, Key, finished, guide
@@ -20,10 +19,6 @@ _FEWEST_SLOTS = 4
 _FEW_VALUES = 12
 _RUG_MARKS = 100
 _NAMED_ROWS = 3
-
-
-def _largest(shown: int, total: int, noun: str) -> list[str]:
-    return [f"the {shown} largest of {total:,} {noun}"] * (shown < total)
 
 
 def _thickness(bars: int) -> float:
@@ -39,8 +34,7 @@ def models(ax: Axes, comparison: Comparison) -> Axes:
     bars[best].set_color(BLUE)
     (marks,) = ax.plot(training, heights, "D", color="white", mec=INK, ms=5, clip_on=False)
     for height, ends in enumerate(zip(held_out, training, strict=True)):
-        place = max(ends), height
-        ax.annotate(number(ends[0], 3), place, (7, 0), textcoords="offset points", va="center")
+        canvas.beside(ax, number(ends[0], 3), max(ends), height)
     ax.set_xlim(0, 1.25 * max(*held_out, *training) or 1)
     canvas.names_down(ax, list(entries))
     ax.get_yticklabels()[best].set_fontweight("bold")
@@ -61,11 +55,8 @@ def importance(ax: Axes, found: Sequence[Importance], most: int = MOST_ROWS) -> 
     lines = ax.hlines(heights, sizes - margins, sizes + margins, color=INK, linewidth=1.2)
     guide(ax, x=0)
     canvas.names_down(ax, [_short_name(each) for each in shown])
-    notes = _largest(
-        len(shown),
-        len(found),
-        "columns or groups" if any(e.columns[1:] for e in found) else "columns",
-    )
+    noun = "columns or groups" if any(each.columns[1:] for each in found) else "columns"
+    notes = canvas.largest_note(len(shown), len(found), noun)
     return finished(ax, "Rise in RMSE when shuffled", "", [(lines, "uncertainty")], notes)
 
 
@@ -81,39 +72,24 @@ def coefficients(ax: Axes, slopes: Slopes, most: int = MOST_ROWS) -> Axes:
     ax.plot(slopes.estimates[shown], heights, "o", color=INK, markersize=4.5, zorder=3)
     canvas.names_down(ax, [slopes.names[place] for place in shown])
     label = f"{slopes.target}, per {'SD' if slopes.standardised else 'unit'}"
-    return finished(ax, label, "", key, _largest(len(shown), len(slopes.names), "terms"))
-
-
-def _along(found: Effect) -> list[str]:
-    return [f"with {companions(found.along)}"] * bool(found.along)
+    return finished(ax, label, "", key, canvas.largest_note(len(shown), len(unsure), "terms"))
 
 
 def effect(ax: Axes, found: Effect, target: str) -> Axes:
     values, predicted = found.values, f"Predicted {target}"
-    if found.levels is not None:
-        return _level_effect(ax, found, found.levels, predicted)
+    notes = [f"with {companions(found.along)}"] * bool(found.along)
+    if (levels := found.levels) is not None:
+        ax.grid(axis="y", color=PALE, linewidth=0.5)
+        is_calendar = found.label != found.column
+        if len(canvas.levels_down(ax, levels, found.mean, is_calendar, 7)) < len(levels):
+            notes.append(f"the highest and lowest of {len(levels)} common levels")
+        return finished(ax, predicted, found.label, notes=notes)
     ax.plot(values, found.mean, "o-" if len(values) < _FEW_VALUES else "-", color=BLUE, lw=2)
-    key = Key()
     marks = np.sort(found.observed)[:: max(1, len(found.observed) // _RUG_MARKS)]
-    marks = marks[(values[0] <= marks) & (marks <= values[-1])]
-    floor, edge = np.full(len(marks), 0.02), ax.get_xaxis_transform()
-    key.append((ax.plot(marks, floor, "|", color=INK, alpha=0.4, transform=edge)[0], "the data"))
+    key = [(canvas.rug(ax, marks[(values[0] <= marks) & (marks <= values[-1])]), "the data")]
     ax.margins(y=0.1)
-    scaled_for(ax, Variable(found.label, values, is_date=found.is_date))
-    return finished(ax, found.label, predicted, key, _along(found))
-
-
-def _level_effect(ax: Axes, found: Effect, levels: Sequence[str], predicted: str) -> Axes:
-    shown, notes = np.arange(len(levels)), _along(found)
-    if found.label == found.column or len(levels) > MOST_ROWS:  # Months keep their order.
-        shown = np.argsort(-found.mean, kind="stable")
-    if len(levels) > MOST_ROWS:
-        shown = np.delete(shown, slice(MOST_ROWS // 2 + 1, -(MOST_ROWS // 2)))
-        notes.append(f"the highest and lowest of {len(levels)} common levels")
-    ax.grid(axis="y", color=PALE, linewidth=0.5)
-    ax.plot(found.mean[shown], range(len(shown)), "o", color=BLUE, markersize=7, zorder=3)
-    canvas.names_down(ax, [levels[place] for place in shown.tolist()])
-    return finished(ax, predicted, found.label, notes=notes)
+    scaled_for(ax, values, found.is_date)
+    return finished(ax, found.label, predicted, key, notes)
 
 
 def leverage(ax: Axes, found: Leverage, total: int) -> Axes:
@@ -139,11 +115,8 @@ def leverage(ax: Axes, found: Leverage, total: int) -> Axes:
     edge = np.linspace(max(right / 100, left), min(right, 0.999), 100)
     limit = np.sqrt(LARGE_COOKS_DISTANCE * found.parameters * (1 - edge) / edge)
     if limit[-1] < max(top, -bottom):
-        line, _ = ax.plot(
-            edge, limit, ":", edge, -limit, ":", color=RED, scalex=False, scaley=False
-        )
+        line, _ = ax.plot(edge, np.c_[limit, -limit], ":", color=RED, scalex=False, scaley=False)
         key.append((line, f"Cook's distance {LARGE_COOKS_DISTANCE}"))
     notes = [f"{len(pulls):,} of {total:,} rows"] * (len(pulls) < total)
-    return finished(
-        ax, "Leverage (how unusual the predictors are)", "Studentised residual", key, notes
-    )
+    across = "Leverage (how unusual the predictors are)"
+    return finished(ax, across, "Studentised residual", key, notes)

@@ -11,7 +11,7 @@ from fitline.diagnostics.series import SeriesForecasts
 from fitline.linear.descent.history import History
 from fitline.views.figures import canvas
 from fitline.views.figures.canvas import BLUE, GREEN, INK, PALE, RED, SERIES, SKY, finished, guide
-from fitline.views.figures.points import MOST_POINTS, cloud, coverage, dots, scaled_for
+from fitline.views.figures.points import MOST_POINTS, cloud, coverage, dots, labelled, scaled_for
 from fitline.wording import number
 
 _MOST_SEGMENTS = 300
@@ -32,9 +32,8 @@ def neighbors(ax: Axes, pairs: Pairs, found: NeighborCurves) -> Axes:
     ends = found.x[[0, -1]]
     (line,) = ax.plot(ends, found.line.at(ends), "--", color=INK, linewidth=1.2)
     (mean,) = ax.plot(ends, [found.mean] * 2, ":", color=INK, linewidth=1.4)
-    scaled_for(ax, pairs.x)
     key += [(line, "line"), (mean, "mean")]
-    return finished(ax, pairs.x.name, pairs.y.name, key, coverage(pairs))
+    return labelled(ax, pairs, key)
 
 
 def line(ax: Axes, pairs: Pairs, found: Line) -> Axes:
@@ -44,19 +43,17 @@ def line(ax: Axes, pairs: Pairs, found: Line) -> Axes:
     ax.vlines(x, found.at(x), y, color=RED, linewidth=0.8, alpha=0.6)
     dots(ax, x, y)
     (drawn,) = ax.plot(ends, found.at(ends), color=INK, linewidth=1.8)
-    scaled_for(ax, pairs.x)
     sign = "−" if found.slope < 0 else "+"
     equation = f"{number(found.intercept)} {sign} {number(abs(found.slope))} x"
     segment = Line2D([], [], color=RED, marker="|", markersize=10, linestyle="")
     key = [(drawn, equation), (segment, f"residuals: MSE {number(found.mse)}")]
-    return finished(ax, pairs.x.name, pairs.y.name, key, coverage(pairs))
+    return labelled(ax, pairs, key)
 
 
 def fitted_curve(ax: Axes, pairs: Pairs, found: Effect) -> Axes:
     key = cloud(ax, pairs.x.values, pairs.y.values)
     key.append((ax.plot(found.values, found.mean, color=RED, linewidth=2)[0], "prediction"))
-    scaled_for(ax, pairs.x)
-    return finished(ax, pairs.x.name, pairs.y.name, key, coverage(pairs))
+    return labelled(ax, pairs, key)
 
 
 def forecasts(ax: Axes, found: SeriesForecasts) -> Axes:
@@ -65,7 +62,7 @@ def forecasts(ax: Axes, found: SeriesForecasts) -> Axes:
         guide(ax, x=times[0])
         marker = "." if len(times) < _FEW_FORECASTS else ""
         key[1:] = [(ax.plot(times, predictions, marker=marker, color=RED, lw=1.5)[0], "forecast")]
-    scaled_for(ax, found.times)
+    scaled_for(ax, found.times.values, found.times.is_date)
     return finished(ax, found.times.name, found.actual.name, key)
 
 

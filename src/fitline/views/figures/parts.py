@@ -6,11 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fitline.arrays import Floats
-from fitline.diagnostics.pairs import Variable
 from fitline.models.part_records import PartAxis, PartEffect
 from fitline.tables.design.design import CALENDAR_LABELS
 from fitline.views.figures import canvas
-from fitline.views.figures.canvas import BLUE, INK, MOST_ROWS, SERIES, SKY, Key, finished, guide
+from fitline.views.figures.canvas import BLUE, MOST_ROWS, SERIES, SKY, Key, finished, guide
 from fitline.views.figures.lettering import ShortNumbers, fitted, keep_literal
 from fitline.views.figures.points import scaled_for
 
@@ -24,7 +23,8 @@ def sizes(ax: Axes, parts: Sequence[PartEffect], response: str, most: int = MOST
     shown = parts[:most]
     ax.barh(range(len(shown)), [part.size for part in shown], min(0.65, len(shown) / 6), color=SKY)
     canvas.names_down(ax, [part.name for part in shown])
-    return finished(ax, f"Size (SD) in {response}", "", notes=_some(len(shown), len(parts)))
+    notes = canvas.largest_note(len(shown), len(parts))
+    return finished(ax, f"Size (SD) in {response}", "", notes=notes)
 
 
 def rows_of(part: PartEffect) -> int:
@@ -49,31 +49,22 @@ def _curve(ax: Axes, found: PartEffect, added: str) -> Axes:
         band = ax.fill_between(knots, found.lower, found.upper, color=SKY, alpha=0.35, linewidth=0)
         key.append((band, "95% band"))
     if axis.kind == "number":
-        floor, edge = np.full(len(knots), 0.02), ax.get_xaxis_transform()
-        key.append((ax.plot(knots, floor, "|", color=INK, alpha=0.4, transform=edge)[0], "knots"))
+        key.append((canvas.rug(ax, knots), "knots"))
     ax.margins(y=0.1)
     _along(ax, axis)
     return finished(ax, axis.name, added, key)
 
 
 def _levels(ax: Axes, found: PartEffect, added: str) -> Axes:
-    (axis,), key, notes = found.axes, Key(), []
-    shown = np.arange(len(found.effect))
-    if len(shown) > MOST_ROWS or not any(
-        {*axis.values} <= {*own} for own in CALENDAR_LABELS.values()
-    ):
-        shown = np.argsort(-found.effect, kind="stable")
-    if len(shown) > MOST_ROWS:
-        shown = np.delete(shown, slice(MOST_ROWS // 2 + 1, -(MOST_ROWS // 2)))
-        notes.append(f"the highest and lowest of {len(found.effect):,} levels")
+    (axis,), key = found.axes, Key()
+    names = list(map(str, axis.values))
+    is_calendar = any({*names} <= {*own} for own in CALENDAR_LABELS.values())
     guide(ax, x=0)
+    shown = canvas.levels_down(ax, names, found.effect, is_calendar, 5)
     if found.lower is not None and found.upper is not None:
-        bands = ax.hlines(
-            range(len(shown)), found.lower[shown], found.upper[shown], color=SKY, lw=3
-        )
-        key.append((bands, "95% band"))
-    ax.plot(found.effect[shown], range(len(shown)), "o", color=BLUE, markersize=5, zorder=3)
-    canvas.names_down(ax, [str(axis.values[place]) for place in shown.tolist()])
+        ends = found.lower[shown], found.upper[shown]
+        key.append((ax.hlines(range(len(shown)), *ends, color=SKY, lw=3), "95% band"))
+    notes = [f"the highest and lowest of {len(names):,} levels"] * (len(shown) < len(names))
     return finished(ax, added, axis.name, key, notes)
 
 
@@ -86,7 +77,7 @@ def _curves_by_level(ax: Axes, found: PartEffect, added: str) -> Axes:
         (line,) = ax.plot(np.asarray(axis.values), found.effect[place], style, color=color, lw=1.8)
         key.append((line, fitted(str(levels.values[place]), 2 * _WIDEST_LEVEL)))
     _along(ax, axis)
-    notes = [levels.name, *_some(len(shown), len(levels.values))]
+    notes = [levels.name, *canvas.largest_note(len(shown), len(levels.values))]
     return finished(ax, axis.name, added, key, notes)
 
 
@@ -120,10 +111,6 @@ def _surface(ax: Axes, found: PartEffect, added: str) -> Axes:
     return finished(ax, across.name, down.name, notes=notes)
 
 
-def _some(shown: int, total: int) -> list[str]:
-    return [f"the {shown} largest of {total:,}"] if shown < total else []
-
-
 def _strongest(effect: Floats, most: int) -> list[int]:
     """The lines of a pair's table with the largest effects, in their own order."""
     return sorted(np.argsort(-abs(effect).mean(axis=1), kind="stable")[:most].tolist())
@@ -133,4 +120,4 @@ def _along(ax: Axes, axis: PartAxis) -> None:
     if axis.kind == "day of year":
         ax.set_xticks(*_MONTH_TICKS)
     else:
-        scaled_for(ax, Variable(axis.name, np.asarray(axis.values), is_date=axis.kind == "date"))
+        scaled_for(ax, np.asarray(axis.values), axis.kind == "date")

@@ -26,16 +26,8 @@ _BINS = 30
 def dots(ax: Axes, x: Array, y: Array, colour: str = BLUE, marker: str = "o") -> Any:
     """The more there are, the smaller and fainter."""
     crowding = min(max(np.log10(max(len(x), 1)) - 1.7, 0), 2) / 2
-    return ax.plot(
-        x,
-        y,
-        marker,
-        color=colour,
-        markersize=5.5 - 3 * crowding,
-        alpha=0.8 - 0.45 * crowding,
-        markeredgewidth=0,
-        rasterized=len(x) > _MOST_VECTOR_POINTS,
-    )[0]
+    size, alpha, is_many = 5.5 - 3 * crowding, 0.8 - 0.45 * crowding, len(x) > _MOST_VECTOR_POINTS
+    return ax.plot(x, y, marker, color=colour, ms=size, alpha=alpha, mew=0, rasterized=is_many)[0]
 
 
 def cloud(ax: Axes, x: Floats, y: Floats) -> Key:
@@ -46,14 +38,8 @@ def cloud(ax: Axes, x: Floats, y: Floats) -> Key:
     across, up = _DENSITY_CELLS
     counts = np.bincount(rows * across + columns, minlength=across * up).reshape(up, across)
     ax.use_sticky_edges = False
-    ax.pcolormesh(
-        x_edges,
-        y_edges,
-        np.ma.masked_equal(counts, 0),
-        cmap=_DENSITY_COLOURS,
-        norm=LogNorm(1, max(counts.max(), 2)),
-        rasterized=True,
-    )
+    filled, shades = np.ma.masked_equal(counts, 0), LogNorm(1, max(counts.max(), 2))
+    ax.pcolormesh(x_edges, y_edges, filled, cmap=_DENSITY_COLOURS, norm=shades, rasterized=True)
     return [(Patch(color=BLUE), "darker: more rows")]
 
 
@@ -72,13 +58,19 @@ def coverage(pairs: Pairs) -> list[str]:
     return [sample] * (len(pairs) < pairs.total) + [missing] * (pairs.missing > 0)
 
 
-def scaled_for(ax: Axes, x: Variable) -> None:
-    if x.is_date:
+def scaled_for(ax: Axes, x: Floats, is_date: bool) -> None:
+    if is_date:
         locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    elif len(x.values) and np.ptp(x.values) >= 1 and not (x.values % 1).any():
+    elif len(x) and np.ptp(x) >= 1 and not (x % 1).any():
         canvas.whole_numbers(ax.xaxis)
+
+
+def labelled(ax: Axes, pairs: Pairs, key: Key, note: str = "") -> Axes:
+    """Finish a plot of the pairs' y against their x."""
+    scaled_for(ax, pairs.x.values, pairs.x.is_date)
+    return finished(ax, pairs.x.name, pairs.y.name, key, [note, *coverage(pairs)])
 
 
 def against(ax: Axes, pairs: Pairs, *, residuals: bool = False) -> Axes:
@@ -88,13 +80,12 @@ def against(ax: Axes, pairs: Pairs, *, residuals: bool = False) -> Axes:
             guide(ax, x=0)
         return _by_level(ax, pairs)
     key = cloud(ax, pairs.x.values, pairs.y.values)
-    scaled_for(ax, pairs.x)
     if residuals:
         guide(ax, y=0)
     if len(pairs) >= _FEWEST_FOR_TREND:
         (trend,) = ax.plot(*local_means(pairs), ".-", color=RED, linewidth=1.8, zorder=3)
         key.append((trend, "local average"))
-    return finished(ax, pairs.x.name, pairs.y.name, key, coverage(pairs))
+    return labelled(ax, pairs, key)
 
 
 def _by_level(ax: Axes, pairs: Pairs) -> Axes:
@@ -133,8 +124,7 @@ def split(ax: Axes, pairs: Pairs, note: str = "") -> Axes:
         part = pairs.take(np.equal(pairs.held_out, held_out))
         drawn = dots(ax, part.x.values, part.y.values, colour, marker)
         key.append((drawn, f"{name} ({counted(len(part), 'row')})"))
-    scaled_for(ax, pairs.x)
-    return finished(ax, pairs.x.name, pairs.y.name, key, [note, *coverage(pairs)])
+    return labelled(ax, pairs, key, note)
 
 
 def predictions(ax: Axes, pairs: Pairs) -> Axes:

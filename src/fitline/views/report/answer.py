@@ -1,11 +1,12 @@
 """The top of the report: what a reader who stops there needs to know."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from fitline.comparing.dependence import Giveaway
 from fitline.diagnostics.report_data import ReportData
 from fitline.models import registry
-from fitline.views.document import Bullets
+from fitline.views.document import bullets
 from fitline.views.figures import fits
 from fitline.views.report.drivers import effect_sentence, ranking_sentence
 from fitline.views.report.parts import Headline, Picture, SectionContent, Verdict, without_commands
@@ -19,44 +20,41 @@ _FEW_ROWS = 50
 def answer(report: ReportData) -> SectionContent:
     comparison, best = report.comparison, report.best
     target, score = comparison.target, best.held_out
-    if score.r2 is None:
-        return [f"{target} is the same in every row tested, so there is nothing to predict."]
     miss = f"off by {number(score.mae, 3)} on average"
-    if comparison.entries.keys() == {"mean"}:
-        return [f"Always guessing the average of {target} is {miss}. No other model was tried."]
-    if report.standing.is_unbeaten_baseline:
-        return [
+    if score.r2 is None:
+        yield f"{target} is the same in every row tested, so there is nothing to predict."
+    elif comparison.entries.keys() == {"mean"}:
+        yield f"Always guessing the average of {target} is {miss}. No other model was tried."
+    elif report.standing.is_unbeaten_baseline:
+        yield (
             f"No model tried here forecasts {target} clearly better than {best.predictor.title}, "
-            f"which{_reach(report)} is {miss}.{_ahead(report)}",
-            *_picture(report),
-        ]
-    if report.standing.skill == "none":
-        return [
+            f"which{_reach(report)} is {miss}.{_ahead(report)}"
+        )
+        yield from _picture(report)
+    elif report.standing.skill == "none":
+        yield (
             f"No model tried here predicts {target} clearly better than always guessing its "
-            f"average. On rows that it had not seen, the best was {miss}.",
-            "Other columns or more rows could change that."
-            + " Trust a coefficient below only as far as its own interval allows."
-            * (report.equation is not None and comparison.best != "mean"),
-            *_picture(report),
-        ]
-    content: SectionContent = [
-        f"{_subject(report)} are {miss}{_yardstick(report)}.",
-        *(
-            Verdict("flagged", "Too good to be true?", without_commands(notice))
-            for notice in comparison.notices
-            if isinstance(notice, Giveaway)
-        ),
-        _winner(report),
-        Headline(number(score.mae, 3), "the average miss"),
-        Headline(f"± {number(report.usual_miss, 3)}", "covers 9 in 10 misses"),
-    ]
-    if score.r2 > 0:
-        content.append(Headline(_share(score.r2), "of the variation explained (R²)"))
-    if report.drivers:
-        content.append(ranking_sentence(report))
-    if report.shapes:
-        content.append(Bullets([effect_sentence(c) for c in report.shapes[:_MOST_DESCRIBED]]))
-    return [*content, *_picture(report), _cautions(report)]
+            f"average. On rows that it had not seen, the best was {miss}."
+        )
+        caution = " Trust a coefficient below only as far as its own interval allows."
+        has_coefficients = report.equation is not None and comparison.best != "mean"
+        yield "Other columns or more rows could change that." + caution * has_coefficients
+        yield from _picture(report)
+    else:
+        yield f"{_subject(report)} are {miss}{_yardstick(report)}."
+        for notice in comparison.notices:
+            if isinstance(notice, Giveaway):
+                yield Verdict("flagged", "Too good to be true?", without_commands(notice))
+        yield _winner(report)
+        yield Headline(number(score.mae, 3), "the average miss")
+        yield Headline(f"± {number(report.usual_miss, 3)}", "covers 9 in 10 misses")
+        if score.r2 > 0:
+            yield Headline(_share(score.r2), "of the variation explained (R²)")
+        if report.drivers:
+            yield ranking_sentence(report)
+        yield from bullets([effect_sentence(each) for each in report.shapes[:_MOST_DESCRIBED]])
+        yield from _picture(report)
+        yield " ".join(_cautions(report))
 
 
 def _reach(report: ReportData) -> str:
@@ -116,52 +114,46 @@ def _share(share: float) -> str:
     return f"{share:.0%}" if share < 0.99 else f"{share:.1%}" if share < 0.9995 else "> 99.9%"
 
 
-def _picture(report: ReportData) -> list[Picture]:
+def _picture(report: ReportData) -> SectionContent:
     """A series with its forecasts, or a lone predictor with its curve."""
     target = report.comparison.target
     if series := report.series:
         which = f" It is the largest of {series.count:,} series." * (series.count > 1)
         which += " It is drawn from a sample of the rows." * series.is_sample
         which += " Rows that share a time are averaged." * series.is_averaged
-        return [
-            Picture(
-                f"{target} in time{f' ({series.which})' if series.which else ''}",
-                "Each forecast starts at a dashed line, and learned only from the rows before "
-                f"it.{which}",
-                f"Line chart of {target} by {series.times.name}, with held-out forecasts of "
-                f"{counted(len(series.forecasts), 'period')}.",
-                partial(fits.forecasts, found=series),
-                is_wide=True,
-            )
-        ]
-    if (shown := report.main_pairs) and len(report.comparison.features) == 1:
+        yield Picture(
+            f"{target} in time{f' ({series.which})' if series.which else ''}",
+            "Each forecast starts at a dashed line, and learned only from the rows before "
+            f"it.{which}",
+            f"Line chart of {target} by {series.times.name}, with held-out forecasts of "
+            f"{counted(len(series.forecasts), 'period')}.",
+            partial(fits.forecasts, found=series),
+            is_wide=True,
+        )
+    elif (shown := report.main_pairs) and len(report.comparison.features) == 1:
         traced = report.shapes[0]
         if traced.effect.label == shown.x.name and not traced.effect.is_date:
             reading = "The dots are the rows, and the line is what the model predicts."
             draw = partial(fits.fitted_curve, pairs=shown, found=traced.effect)
             title = f"{target} by {shown.x.name}"
-            return [Picture(title, reading, effect_sentence(traced), draw, is_wide=True)]
-    return []
+            yield Picture(title, reading, effect_sentence(traced), draw, is_wide=True)
 
 
-def _cautions(report: ReportData) -> str:
-    comparison = report.comparison
-    sentences = ["These are associations in past data, not proof of cause."]
+def _cautions(report: ReportData) -> Iterator[str]:
     if report.series and not report.shapes:
-        sentences = ["Forecasts assume that the series goes on as it has."]
+        yield "Forecasts assume that the series goes on as it has."
+    else:
+        yield "These are associations in past data, not proof of cause."
     if report.series and report.drivers:
-        sentences.append("The errors hold only if the drivers are known for the time forecast.")
+        yield "The errors hold only if the drivers are known for the time forecast."
     if report.standing.skill == "unsure":
-        sentences.append("The lead over guessing the average is too uneven to rule out luck.")
+        yield "The lead over guessing the average is too uneven to rule out luck."
     elif report.standing.skill == "slight":
-        sentences.append("The model is only slightly better than guessing the average.")
-    if comparison.rows_scored < _FEW_ROWS:
-        sentences.append(
-            f"With only {counted(comparison.rows_scored, 'row')} to test on, every figure is rough."
-        )
+        yield "The model is only slightly better than guessing the average."
+    if (rows := report.comparison.rows_scored) < _FEW_ROWS:
+        yield f"With only {counted(rows, 'row')} to test on, every figure is rough."
     own = report.checks_of(report.best)
     if flagged := dict.fromkeys(CHECK_NAMES[check.kind].lower() for check in own if check.material):
-        sentences.append(f"Before relying on the model, see the checks on {listed(list(flagged))}.")
+        yield f"Before relying on the model, see the checks on {listed(list(flagged))}."
     elif own:
-        sentences.append("The checks below found nothing in this model to act on.")
-    return " ".join(sentences)
+        yield "The checks below found nothing in this model to act on."

@@ -1,7 +1,6 @@
 """What drives the prediction: the columns that matter, their effects, and the coefficients."""
 
 import math
-from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import partial
 from itertools import pairwise
@@ -15,20 +14,31 @@ from fitline.diagnostics.report_data import ReportData
 from fitline.diagnostics.shapes import EffectShape
 from fitline.diagnostics.slopes import Slopes
 from fitline.models.part_records import PartEffect
-from fitline.views.document import Bullets, Document, Grid, Heading, Lines
+from fitline.predicting.model import Predictor
+from fitline.views.document import Document, Grid, Heading, Lines
 from fitline.views.figures import drivers as figures
 from fitline.views.figures import parts, points
 from fitline.views.figures.canvas import MOST_ROWS
-from fitline.views.report.parts import Folded, Picture, SectionContent, without_commands
+from fitline.views.report.parts import (
+    Folded,
+    Picture,
+    SectionContent,
+    reader_bullets,
+    without_commands,
+)
 from fitline.views.text.comparison import (
     equation_heading,
     main_terms,
     own_findings,
     tangled_sentence,
 )
-from fitline.views.text.inference import brief_document, coefficients_document
-from fitline.views.text.model import parts_document
-from fitline.views.text.parts import shape
+from fitline.views.text.inference import (
+    brief_document,
+    coefficients_document,
+    number_cells,
+    term_grid,
+)
+from fitline.views.text.parts import parts_document, shape
 from fitline.wording import counted, listed, number
 
 _OPEN_TERMS = 25
@@ -38,37 +48,33 @@ _PLOTTED_PARTS = 4
 
 
 def drivers(report: ReportData) -> SectionContent:
-    best, ranked, content = report.best, report.importances, SectionContent()
-    if len(ranked) > 1:
+    if len(ranked := report.importances) > 1:
         opening = f"What the {report.comparison.best} model makes of each column."
         if any(each.columns[1:] for each in ranked):
             opening += " Columns that move together count as one, since they seldom change apart."
         if not report.drivers:
             opening += " No column's own part is beyond doubt."
-        content.append(opening)
-        content.append(
-            Picture(
-                "Which columns matter",
-                "A bar is how much worse the predictions get when that column is shuffled. If its "
-                "line reaches zero, the column may not matter.",
-                f"Bar chart of importance, in falling order: {listed([e.name for e in ranked])}.",
-                partial(figures.importance, found=ranked),
-                min(len(ranked), MOST_ROWS),
-            )
+        yield opening
+        yield Picture(
+            "Which columns matter",
+            "A bar is how much worse the predictions get when that column is shuffled. If its "
+            "line reaches zero, the column may not matter.",
+            f"Bar chart of importance, in falling order: {listed([e.name for e in ranked])}.",
+            partial(figures.importance, found=ranked),
+            min(len(ranked), MOST_ROWS),
         )
-    content += _effect_pictures(report)
-    if report.equation is not best and (findings := own_findings(best, report.equation)):
-        content += [Heading(f"What {report.comparison.best} found"), _bullets(findings)]
+    yield from _effect_pictures(report)
+    if findings := reader_bullets(own_findings(report)):
+        yield from (Heading(f"What {report.comparison.best} found"), *findings)
     if report.equation and report.comparison.best != "mean":
-        content += _equation(report, report.equation)
-    return content
+        yield from _equation(report, report.equation)
 
 
-def _effect_pictures(report: ReportData) -> list[Picture]:
+def _effect_pictures(report: ReportData) -> SectionContent:
     """A straight line or two levels say no more than their sentence; the rows do."""
-    target, shown, pictures = report.comparison.target, report.main_pairs, []
+    target, shown = report.comparison.target, report.main_pairs
     if len(report.comparison.features) == 1 and shown and not shown.x.is_date:
-        return []  # The answer has it.
+        return  # The answer has it.
     own = {part.name for part in _drawn_parts(report) if report.equation is report.best}
     for traced in report.shapes:
         effect = traced.effect
@@ -76,79 +82,61 @@ def _effect_pictures(report: ReportData) -> list[Picture]:
             continue
         if len(effect.values) > 2 and (effect.levels or not traced.is_straight):
             how = "each level in turn" if effect.levels else "the rows that lie near each value"
-            pictures.append(
-                Picture(
-                    f"Effect of {effect.label}",
-                    f"The average prediction for {how}{_along(effect).rstrip(',')}, and all else "
-                    "as it is.",
-                    effect_sentence(traced),
-                    partial(figures.effect, found=effect, target=target),
-                    len(effect.levels or ()),
-                )
+            yield Picture(
+                f"Effect of {effect.label}",
+                f"The average prediction for {how}{_along(effect).rstrip(',')}, and all else "
+                "as it is.",
+                effect_sentence(traced),
+                partial(figures.effect, found=effect, target=target),
+                len(effect.levels or ()),
             )
         elif shown and traced is report.shapes[0]:
-            pictures.append(
-                Picture(
-                    f"{target} by {shown.x.name}",
-                    "The rows themselves, with their local average. Unlike the model's effect, "
-                    "this holds no other column fixed.",
-                    f"Scatter plot of {target} by {shown.x.name}, over {len(shown):,} rows.",
-                    partial(points.against, pairs=shown),
-                )
+            yield Picture(
+                f"{target} by {shown.x.name}",
+                "The rows themselves, with their local average. Unlike the model's effect, "
+                "this holds no other column fixed.",
+                f"Scatter plot of {target} by {shown.x.name}, over {len(shown):,} rows.",
+                partial(points.against, pairs=shown),
             )
-    return pictures
-
-
-def _bullets(sentences: Sequence[str]) -> Bullets:
-    return Bullets([kept for sentence in sentences if (kept := without_commands(sentence))])
 
 
 def _equation(report: ReportData, entry: Entry) -> SectionContent:
-    card, equation = entry.predictor.card, entry.predictor.equation
-    assert equation
-    lines = Lines([card.formula]) if card.formula else main_terms(report.comparison, entry)
-    content: SectionContent = [Heading(equation_heading(entry, report.best)), lines]
+    predictor, card = entry.predictor, entry.predictor.card
+    yield equation_heading(entry, report.best)
+    yield Lines([card.formula]) if card.formula else main_terms(report.comparison, entry)
     table = _slopes_table(report.slopes) if report.slopes else coefficient_table(entry)
-    table += parts_document(equation, card.target)
+    table += parts_document(predictor)
     if table and isinstance(grid := table[0], Grid) and len(grid.rows) > _OPEN_TERMS:
-        content.append(
-            Folded(
-                f"All {counted(len(grid.rows), 'part' if equation.parts else 'coefficient')}", table
-            )
-        )
+        every = counted(len(grid.rows), "part" if predictor.parts else "coefficient")
+        yield Folded(f"All {every}", table)
     else:
-        content += table
-    content += map(tangled_sentence, report.tangled_parts)
-    return [*content, *[_bullets(card.findings)] * bool(card.findings), *_parts(report, entry)]
+        yield from table
+    yield from map(tangled_sentence, report.tangled_parts)
+    yield from reader_bullets(card.findings)
+    yield from (_part_picture(predictor, part) for part in _drawn_parts(report))
 
 
 def _drawn_parts(report: ReportData) -> list[PartEffect]:
     """The largest that can be read alone, and say more than their line in the table."""
-    equation = report.equation.predictor.equation if report.equation else None
     tangled = {name for group in report.tangled_parts for name in group}
-    found = equation.parts if equation else ()
+    found = report.equation.predictor.parts if report.equation else ()
     return [p for p in found if p.name not in tangled and p.effect.size > 2][:_PLOTTED_PARTS]
 
 
-def _parts(report: ReportData, entry: Entry) -> list[Picture]:
-    """The curves of a model that is a sum of them, each with its band."""
-    card, equation = entry.predictor.card, entry.predictor.equation
-    assert equation
-    response = equation.response.replace("{}", card.target)
-    return [
-        Picture(
-            f"{card.name}: {part.name}",
-            f"What the two add to {response} together, beyond their own parts. Where few rows lie, "
-            "it is a guess."
-            if len(part.axes) > 1
-            else f"What it adds to {response}, with the other columns held fixed. The band shows "
-            "how sure that is.",
-            f"The part {part.name} ({shape(part)}), of size {number(part.size, 3)}.",
-            partial(parts.part, found=part, response=response),
-            parts.rows_of(part),
-        )
-        for part in _drawn_parts(report)
-    ]
+def _part_picture(predictor: Predictor, part: PartEffect) -> Picture:
+    """One curve of a model that is a sum of them, with its band."""
+    response = predictor.response
+    return Picture(
+        f"{predictor.card.name}: {part.name}",
+        f"What the two add to {response} together, beyond their own parts. Where few rows lie, "
+        "it is a guess."
+        if len(part.axes) > 1
+        else f"What it adds to {response}, with the other columns held fixed. The band shows "
+        "how sure that is.",
+        f"The part {part.name} ({shape(part)}), of size {number(part.size, 3)}.",
+        partial(parts.part, found=part, response=response),
+        parts.rows_of(part),
+    )
 
 
 def coefficient_table(entry: Entry) -> Document:
@@ -163,11 +151,10 @@ def coefficient_table(entry: Entry) -> Document:
 
 
 def _slopes_table(slopes: Slopes) -> Document:
-    columns = [slopes.names, [number(value, 5) for value in slopes.estimates]]
+    columns = {"Estimate": number_cells(slopes.estimates, 5)}
     if slopes.bounds is not None:
-        columns += [[number(v) if math.isfinite(v) else "-" for v in end] for end in slopes.bounds]
-    header = ["Term", "Estimate", "95% from", "to"][: len(columns)]
-    return [Grid(header, list(zip(*columns, strict=True))), slopes.meaning]
+        columns["95% from"], columns["to"] = (number_cells(end, 4) for end in slopes.bounds)
+    return [term_grid(slopes.names, columns), slopes.meaning]
 
 
 def ranking_sentence(report: ReportData) -> str:
@@ -211,10 +198,8 @@ def effect_sentence(traced: EffectShape) -> str:
         change = float(effect.mean[end] - effect.mean[start])
         verb, near = "rises" if change > 0 else "falls", f" near {places[end]}" * (end < stops[-1])
         origin = f" from {heights[start]}" * (start == 0)
-        size = (
-            f"{origin} to {heights[end]}" if traced.has_heights else f" by {number(abs(change), 3)}"
-        )
-        legs.append(f"{verb}{size}{near}")
+        to, by = f"{origin} to {heights[end]}", f" by {number(abs(change), 3)}"
+        legs.append(f"{verb}{to if traced.has_heights else by}{near}")
     sentence = (
         f"As {effect.label} goes from {places[0]} to {places[-1]}{_along(effect) or ','} the "
         f"prediction {', then '.join(legs)}"

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Iterable
 from importlib.resources import files
 from itertools import count, groupby
 
@@ -18,7 +19,7 @@ from fitline.views.figures.saving import text_as_text
 from fitline.views.report.answer import answer
 from fitline.views.report.appendix import appendix
 from fitline.views.report.drivers import drivers
-from fitline.views.report.parts import Folded, Headline, Picture, SectionContent, Verdict
+from fitline.views.report.parts import Folded, Headline, Picture, Verdict
 from fitline.views.report.trust import trust
 
 # As wide as a phone, so that the lettering is never scaled down.
@@ -41,16 +42,13 @@ def write_report(data: ReportData, path: PathLike) -> None:
 
 
 def report_html(data: ReportData) -> str:
-    parts = {title: content for title, write in _SECTIONS.items() if (content := write(data))}
+    parts = {title: content for title, write in _SECTIONS.items() if (content := [*write(data)])}
     pictures = [each for content in parts.values() for each in content if isinstance(each, Picture)]
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     with text_as_text(defaults | _STYLE):
         sources = {id(each): _source(each) for each in tracked(pictures, "Drawing", len(pictures))}
     environment = jinja2.Environment(
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {"text": printable, "document": as_html}
     template = files("fitline.views.report").joinpath("page.html").read_text("utf-8")
@@ -63,16 +61,15 @@ def report_html(data: ReportData) -> str:
     )
 
 
-def _runs(content: SectionContent) -> list[tuple[str, list[object]]]:
+def _runs(content: Iterable[object]) -> list[tuple[str, list[object]]]:
     """Neighbours of one kind are laid out together."""
     runs = groupby(content, lambda part: _KINDS.get(type(part), "document"))
     return [(kind, list(parts)) for kind, parts in runs]
 
 
 def _source(picture: Picture) -> str:
-    (ax,) = new_axes(
-        size=_WIDE_SIZE if picture.is_wide else _SIZE, rows=min(picture.rows, MOST_ROWS)
-    )
+    size = _WIDE_SIZE if picture.is_wide else _SIZE
+    (ax,) = new_axes(size=size, rows=min(picture.rows, MOST_ROWS))
     picture.draw(ax)
     svg, blank = io.BytesIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
     ax.figure.savefig(svg, format="svg", dpi=_DOTS_PER_INCH, metadata=blank)  # type: ignore[union-attr]

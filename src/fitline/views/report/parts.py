@@ -1,13 +1,13 @@
 """What a report holds besides the parts of any document."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from matplotlib.axes import Axes
 
-from fitline.views.document import Document, Part
+from fitline.views.document import Document, Part, bullets
 
 _COMMAND = re.compile(r"(?<![\w-])--[a-z]|\bfitline [a-z-]+ ")
 
@@ -46,7 +46,11 @@ class Headline:
     meaning: str
 
 
-SectionContent: TypeAlias = list[Part | Picture | Folded | Verdict | Headline]
+SectionContent: TypeAlias = Iterator[Part | Picture | Folded | Verdict | Headline]
+
+
+def reader_bullets(sentences: Iterable[str]) -> Document:
+    return bullets([kept for sentence in sentences if (kept := without_commands(sentence))])
 
 
 def without_commands(text: str) -> str:

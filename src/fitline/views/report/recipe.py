@@ -21,25 +21,21 @@ def recipe(comparison: Comparison) -> SectionContent:
     options, files = comparison.options, comparison.files
     changed = dict(_changed(options, FitOptions(options.target)))
     flags = _FLAGS | {option.keyword: option.flag for option in options.settings.values}
-    same = f"With its fixed seed ({options.seed}), the same data gives the same numbers."
-    if not files:
+    if files:
+        names = [f"./{file.name}" if file.name.startswith("-") else file.name for file in files]
+        place = "in the folder of the data"
+        if len(names) > _MOST_FILES or len({file.parent for file in files}) > 1:
+            names, place = ["FILES"], f"with the {len(files):,} data files or their folder as FILES"
+        arguments = [word for option in changed.items() for word in _arguments(flags, *option)]
+        command = ["fitline", "fit", *names, "--target", comparison.target, *arguments]
+        line = shlex.join([*command, "--report", _REPORT])
+    else:
         keywords = "".join(f", {k}={_literal(v)}" for k, v in changed.items())
-        return [
-            f"For the record, fitline {__version__} made it in Python, with the table in data:",
-            Lines([f"fitline.fit(data, {comparison.target!r}{keywords}).report({_REPORT!r})"]),
-            same,
-        ]
-    names = [f"./{file.name}" if file.name.startswith("-") else file.name for file in files]
-    place = "in the folder of the data"
-    if len(names) > _MOST_FILES or len({file.parent for file in files}) > 1:
-        names, place = ["FILES"], f"with the {len(files):,} data files or their folder as FILES"
-    arguments = [word for option in changed.items() for word in _arguments(flags, *option)]
-    command = ["fitline", "fit", *names, "--target", comparison.target, *arguments]
-    return [
-        f"For the record, fitline {__version__} made it {place}:",
-        Lines([shlex.join([*command, "--report", _REPORT])]),
-        same,
-    ]
+        place = "in Python, with the table in data"
+        line = f"fitline.fit(data, {comparison.target!r}{keywords}).report({_REPORT!r})"
+    yield f"For the record, fitline {__version__} made it {place}:"
+    yield Lines([line])
+    yield f"With its fixed seed ({options.seed}), the same data gives the same numbers."
 
 
 def _changed(given: Any, usual: Any) -> Iterator[tuple[str, Any]]:
@@ -54,11 +50,9 @@ def _changed(given: Any, usual: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _literal(value: object) -> str:
-    return (
-        repr(list(value))
-        if isinstance(value, tuple)
-        else (repr(value) if isinstance(value, str) else str(value))
-    )
+    if isinstance(value, tuple):
+        return repr(list(value))
+    return repr(value) if isinstance(value, str) else str(value)
 
 
 def _arguments(flags: Mapping[str, str], name: str, value: Any) -> list[str]:

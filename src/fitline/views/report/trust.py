@@ -1,5 +1,6 @@
 """How far to trust the answer: how it was tested, and what the checks found."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from fitline.diagnostics.report_data import ReportData
@@ -25,10 +26,11 @@ _MEANINGS = {
 
 
 def trust(report: ReportData) -> SectionContent:
-    content: SectionContent = [Heading("How it was tested"), _split(report), *_errors(report)]
-    if verdicts := _verdicts(report):
-        content += [Heading("Checks"), *verdicts]
-    return [*content, *_pictures(report)]
+    yield from (Heading("How it was tested"), _split(report), *_errors(report))
+    if verdicts := sorted(_verdicts(report), key=lambda verdict: verdict.kind != "flagged"):
+        yield Heading("Checks")
+        yield from verdicts
+    yield from _pictures(report)
 
 
 def _split(report: ReportData) -> str:
@@ -46,69 +48,56 @@ def _split(report: ReportData) -> str:
 
 
 def _errors(report: ReportData) -> SectionContent:
-    predictor, held_out = report.best.predictor, report.best.held_out
-    if not (predictor.subjects and (known := predictor.card.known_subjects)):
-        return []
-    subject = predictor.subjects.block.source
-    rows = [
-        [f"A new {subject}", *metric_cells(held_out)],
-        [f"A known {subject}", *metric_cells(known)],
-    ]
-    own = ", and its own effect is added" * bool(predictor.subjects.effects.any())
-    return [
-        Grid(["Predicting for", *METRIC_NAMES], rows),
-        f"For a known {subject}, the model has learned from its other rows{own}.",
-    ]
+    predictor = report.best.predictor
+    if predictor.subjects and (known := predictor.card.known_subjects):
+        subject = predictor.subjects.block.source
+        scores = {"new": report.best.held_out, "known": known}
+        rows = [[f"A {kind} {subject}", *metric_cells(own)] for kind, own in scores.items()]
+        yield Grid(["Predicting for", *METRIC_NAMES], rows)
+        own = ", and its own effect is added" * bool(predictor.subjects.effects.any())
+        yield f"For a known {subject}, the model has learned from its other rows{own}."
 
 
-def _verdicts(report: ReportData) -> list[Verdict]:
+def _verdicts(report: ReportData) -> Iterator[Verdict]:
     """Of the pick and of the equation shown. A fault of another model is no reason for doubt."""
-    own, verdicts = report.checks_of(report.best), []
+    own = report.checks_of(report.best)
     for check in dict.fromkeys([*own, *report.checks_of(report.equation or report.best)]):
         name, text = CHECK_NAMES[check.kind], f"{check.finding} {_MEANINGS[check.kind]}"
         if not check.material:
             text = f"{check.finding} {check.remedy}".rstrip()
-            verdicts.append(Verdict("fine", f"{name}: nothing to act on.", text))
+            yield Verdict("fine", f"{name}: nothing to act on.", text)
         elif check in own:
-            verdicts.append(Verdict("flagged", f"{name}: take care.", text))
+            yield Verdict("flagged", f"{name}: take care.", text)
         else:
-            verdicts.append(Verdict("aside", f"{name}: concerns the equation.", text))
-    return sorted(verdicts, key=lambda verdict: verdict.kind != "flagged")
+            yield Verdict("aside", f"{name}: concerns the equation.", text)
 
 
-def _pictures(report: ReportData) -> list[Picture]:
-    comparison, pictures = report.comparison, []
+def _pictures(report: ReportData) -> SectionContent:
+    comparison = report.comparison
     if report.predicted and not report.series:
-        pictures.append(
-            Picture(
-                "Actual against predicted",
-                "Each row was predicted without being seen. Above the line the prediction was too "
-                "low, and below it too high.",
-                f"Scatter plot of actual against predicted {comparison.target}, with a diagonal.",
-                partial(points.predictions, pairs=report.predicted),
-            )
+        yield Picture(
+            "Actual against predicted",
+            "Each row was predicted without being seen. Above the line the prediction was too "
+            "low, and below it too high.",
+            f"Scatter plot of actual against predicted {comparison.target}, with a diagonal.",
+            partial(points.predictions, pairs=report.predicted),
         )
     if shown := report.residuals:
         kind = "Median and spread" if shown.x.levels else "Scatter plot"
-        pictures.append(
-            Picture(
-                f"Misses (residuals) by {shown.x.name.replace('Predicted ', 'predicted ', 1)}",
-                "Look for an even band around zero. A bend is a missed pattern; a funnel means "
-                "that some predictions are less sure than others.",
-                f"{kind} of {shown.y.name} by {shown.x.name}, over {len(shown):,} rows.",
-                partial(points.against, pairs=shown, residuals=True),
-                len(shown.x.levels),
-            )
+        yield Picture(
+            f"Misses (residuals) by {shown.x.name.replace('Predicted ', 'predicted ', 1)}",
+            "Look for an even band around zero. A bend is a missed pattern; a funnel means "
+            "that some predictions are less sure than others.",
+            f"{kind} of {shown.y.name} by {shown.x.name}, over {len(shown):,} rows.",
+            partial(points.against, pairs=shown, residuals=True),
+            len(shown.x.levels),
         )
     if report.leverage:
-        pictures.append(
-            Picture(
-                "Rows that pull on a straight-line fit",
-                "A row far to the right is unusual, and one far from zero is badly fitted. One "
-                "that is both can move the line.",
-                "Scatter plot of studentised residuals against leverage, naming the most "
-                "influential rows.",
-                partial(drivers.leverage, found=report.leverage, total=comparison.rows_used),
-            )
+        yield Picture(
+            "Rows that pull on a straight-line fit",
+            "A row far to the right is unusual, and one far from zero is badly fitted. One "
+            "that is both can move the line.",
+            "Scatter plot of studentised residuals against leverage, naming the most "
+            "influential rows.",
+            partial(drivers.leverage, found=report.leverage, total=comparison.rows_used),
         )
-    return pictures

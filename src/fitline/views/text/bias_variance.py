@@ -1,13 +1,18 @@
 """The screen that `bias-variance` prints, and its JSON."""
 
 import math
+from collections.abc import Iterator
 
 from fitline.tuning.bias_variance import Alternative, BiasVariance
-from fitline.views.document import Document, Grid, Heading
+from fitline.views.document import Document, Grid, Heading, starred
 from fitline.views.text.tuning import exact_values, setting_text, shown_places, value_text
 from fitline.wording import counted, listed, number
 
 _WORTH_MORE_ROWS = 0.05
+_MEANINGS = {
+    "underfitting": ": it is too rigid for the pattern",
+    "overfitting": ": it follows the noise of its training rows",
+}
 
 
 def bias_variance_document(found: BiasVariance) -> Document:
@@ -16,14 +21,11 @@ def bias_variance_document(found: BiasVariance) -> Document:
     if parts.bias_squared is not None:
         columns = {"Bias²": parts.bias_squared, "Noise": parts.bias_and_noise - parts.bias_squared}
     columns |= {"Variance": parts.variance, "Total": parts.total}
-    rows = [
-        [
-            f"{'*' if place == found.current else ' '} "
-            f"{value_text(parameter, found.values[place]) if parameter else found.model}",
-            *(_cell(column[place]) for column in columns.values()),
-        ]
-        for place in shown_places(parameter, found.values, found.current, int(parts.total.argmin()))
-    ]
+    rows = []
+    for place in shown_places(parameter, found.values, found.current, int(parts.total.argmin())):
+        name = value_text(parameter, found.values[place]) if parameter else found.model
+        cells = (_cell(column[place]) for column in columns.values())
+        rows.append([starred(name, place == found.current), *cells])
     points = zip(curve.rows, curve.training_mse, curve.held_out_mse, strict=True)
     return [
         " ".join(verdict_sentences(found)),
@@ -45,32 +47,22 @@ def _cell(value: float) -> str:
     return "too noisy" if math.isnan(value) else number(value, 3)
 
 
-def verdict_sentences(found: BiasVariance) -> list[str]:
+def verdict_sentences(found: BiasVariance) -> Iterator[str]:
     """The verdict, the evidence for it, and the remedy."""
-    verdict = {
-        "underfitting": "is underfitting: it is too rigid for the pattern",
-        "overfitting": "is overfitting: it follows the noise of its training rows",
-        "about right": "is about right",
-    }[found.verdict]
-    sentences = [f"Verdict: {_subject(found)} {verdict}."]
+    yield f"Verdict: {_subject(found)} is {found.verdict}{_MEANINGS.get(found.verdict, '')}."
     if not found.better:
         error = number(found.held_out_mse[found.current], 3)
-        sentences.append(f"Nothing tried does clearly better than its held-out MSE of {error}.")
-    return [*sentences, *evidence_sentences(found), remedy(found)]
+        yield f"Nothing tried does clearly better than its held-out MSE of {error}."
+    yield from (*evidence_sentences(found), remedy(found))
 
 
-def evidence_sentences(found: BiasVariance) -> list[str]:
-    parts, place, sentences = found.decomposition, found.current, []
-    if found.better:
-        others = [f"{_name(found, b)} gets {number(b.held_out_mse, 3)}" for b in found.better]
-        error = number(found.held_out_mse[place], 3)
-        sentences.append(f"Its held-out MSE is {error}, where {listed(others)}.")
+def evidence_sentences(found: BiasVariance) -> Iterator[str]:
+    parts, place = found.decomposition, found.current
+    if others := [f"{_name(found, b)} gets {number(b.held_out_mse, 3)}" for b in found.better]:
+        yield f"Its held-out MSE is {number(found.held_out_mse[place], 3)}, where {listed(others)}."
     if (total := parts.total[place]) > 0:
-        sentences.append(
-            f"Refitted on {counted(parts.rows, 'row')} at a time, it owes "
-            f"{parts.variance[place] / total:.0%} of its error to variance."
-        )
-    return sentences
+        rows, share = counted(parts.rows, "row"), parts.variance[place] / total
+        yield f"Refitted on {rows} at a time, it owes {share:.0%} of its error to variance."
 
 
 def remedy(found: BiasVariance) -> str:

@@ -4,20 +4,30 @@ import math
 from collections.abc import Iterator, Sequence
 
 from fitline.comparing.comparison import Comparison, Entry
+from fitline.diagnostics.assessment import Assessment
 from fitline.diagnostics.checks import Check
-from fitline.diagnostics.effects import tangled_parts
-from fitline.diagnostics.standing import LARGE_SHARE, Standing, equation_entry, standing
+from fitline.diagnostics.standing import LARGE_SHARE, Standing
 from fitline.models import registry
-from fitline.views.document import WIDEST_CELL, Bullets, Document, Grid, Heading, Lines
+from fitline.views.document import (
+    WIDEST_CELL,
+    Bullets,
+    Document,
+    Grid,
+    Heading,
+    Lines,
+    Part,
+    bullets,
+    starred,
+)
 from fitline.views.text.inference import brief_document, coefficients_document
 from fitline.views.text.model import (
     METRIC_NAMES,
     equation_lines,
     metric_cells,
     model_record,
-    parts_document,
     settings_text,
 )
+from fitline.views.text.parts import parts_document
 from fitline.wording import counted, listed, number
 
 _MOST_TERMS = 10
@@ -28,20 +38,22 @@ _NO_COST = 1e-3
 _NO_SKILL = "No model does clearly better than predicting the mean."
 
 
-def comparison_document(comparison: Comparison, checks: Sequence[Check]) -> Document:
+def comparison_document(found: Assessment) -> Document:
+    comparison = found.comparison
     has_formula = bool(comparison.options.settings.formula)
-    return [
+    parts: Document = [
         introduction(comparison),
-        *(explanation(comparison) if has_formula else ()),
-        *filter(None, [split_sentence(comparison)]),
+        *(explanation(found) if has_formula else ()),
+        split_sentence(comparison),
         Heading(f"Error on rows that each model had not seen ({comparison.validation})"),
         *_short_ranking(comparison),
-        verdict(comparison),
-        *filter(None, [readable_sentence(comparison)]),
-        *filter(None, [subject_sentence(comparison)]),
-        *(() if has_formula else explanation(comparison)),
-        *problems(comparison, checks),
+        verdict(comparison, found.standing),
+        readable_sentence(comparison),
+        subject_sentence(comparison),
+        *(() if has_formula else explanation(found)),
+        *problems(comparison, found.checks),
     ]
+    return [part for part in parts if part]
 
 
 def problems(comparison: Comparison, checks: Sequence[Check]) -> Document:
@@ -59,7 +71,7 @@ def introduction(comparison: Comparison) -> str:
     rows = counted(read, "row") if used == read else f"{used:,} of {read:,} rows"
     features = comparison.features
     inputs = listed(features) if len(features) <= 6 else counted(len(features), "column")
-    if weights := comparison.entries[comparison.best].predictor.card.weights:
+    if weights := comparison.pick.predictor.card.weights:
         rows += f" weighted by {weights}"
     return f"{comparison.origin}: {rows}, predicting {comparison.target} from {inputs}."
 
@@ -70,7 +82,7 @@ def split_sentence(comparison: Comparison) -> str:
 
 
 def subject_sentence(comparison: Comparison) -> str:
-    predictor = comparison.entries[comparison.best].predictor
+    predictor = comparison.pick.predictor
     new, known = predictor.card.held_out, predictor.card.known_subjects
     if not (new and known and predictor.subjects):
         return ""
@@ -97,7 +109,7 @@ def _short_ranking(comparison: Comparison) -> Document:
 def ranking_grid(comparison: Comparison, hidden: Sequence[str] = ()) -> Grid:
     rows = [
         [
-            f"{'*' if name == comparison.best else ' '} {name}",
+            starred(name, name == comparison.best),
             *metric_cells(entry.held_out),
             settings_text(entry.predictor.settings, WIDEST_CELL),
         ]
@@ -107,17 +119,15 @@ def ranking_grid(comparison: Comparison, hidden: Sequence[str] = ()) -> Grid:
     return Grid(["  Model", *METRIC_NAMES, "Settings"], rows, left=(0, 5))
 
 
-def verdict(comparison: Comparison) -> str:
+def verdict(comparison: Comparison, found: Standing) -> str:
     """Which model was picked, and how sure its lead is."""
-    entries, best = comparison.entries, comparison.best
-    pick = entries[best]
+    entries, best, pick = comparison.entries, comparison.best, comparison.pick
     sentences = [
         f"{'Best' if len(entries) > 1 else 'Model'}: {best} ({pick.predictor.title}), "
         f"off by {number(pick.held_out.mae, 3)} on average."
     ]
     if pick.held_out.r2 is None:
         return f"{sentences[0]} {comparison.target} is constant, so there is nothing to predict."
-    found = standing(comparison)
     if found.is_exact:
         sentences.append("That is exact, but for rounding.")
     elif best != "mean":
@@ -129,12 +139,12 @@ def verdict(comparison: Comparison) -> str:
 
 def readable_sentence(comparison: Comparison) -> str:
     """If the pick has no equation, the best model that has one, and what it would cost."""
-    pick = comparison.entries[comparison.best]
+    pick = comparison.pick
     if not pick.predictor.card.readable:
         return ""
     name, rmse = pick.predictor.card.readable
     gap, own = comparison.entries[name].gap, pick.held_out.rmse
-    both = f"RMSE {number(rmse)} against {number(own)}"
+    both = _against(rmse, own)
     if gap.rmse < -_NO_COST * own:
         return f"Best readable model: {name}, which also scored better here ({both})."
     if gap.rmse <= _NO_COST * own:
@@ -143,6 +153,10 @@ def readable_sentence(comparison: Comparison) -> str:
     cost = f"{100 * (times - 1):.2g}% more error" if times < 1.995 else "twice the error or more"
     doubt = "" if gap.clear else ", though that could be luck"
     return f"Best readable model: {name}. Choosing it would cost {cost} ({both}){doubt}."
+
+
+def _against(rmse: float, other: float) -> str:
+    return f"RMSE {number(rmse)} against {number(other)}"
 
 
 def _lead(comparison: Comparison, found: Standing) -> Iterator[str]:
@@ -155,7 +169,7 @@ def _lead(comparison: Comparison, found: Standing) -> Iterator[str]:
         return
     gap, rmse = entries[rival].gap, entries[best].held_out.rmse
     size = f"{number(abs(gap.rmse), 2)} ± {number(gap.uncertainty, 2)} in RMSE"
-    both = f"RMSE {number(rmse)} against {number(entries[rival].held_out.rmse)}"
+    both = _against(rmse, entries[rival].held_out.rmse)
     if gap.rmse < 0 and gap.clear:
         yield f"{rival} has a lower error, but {best} is preferred ({both})."
     elif gap.rmse < 0 and not gap.material and registry.model_names([best, rival])[0] == best:
@@ -178,8 +192,8 @@ def _lead(comparison: Comparison, found: Standing) -> Iterator[str]:
 
 
 def _skill(comparison: Comparison, found: Standing) -> Iterator[str]:
-    pick = comparison.entries[comparison.best]
-    both = f"RMSE {number(pick.held_out.rmse)} against {number(found.mean_rmse)}"
+    pick = comparison.pick
+    both = _against(pick.held_out.rmse, found.mean_rmse)
     if found.is_unbeaten_baseline:
         yield f"No model forecasts clearly better than {pick.predictor.title}."
     elif found.skill == "none":
@@ -190,30 +204,25 @@ def _skill(comparison: Comparison, found: Standing) -> Iterator[str]:
         yield f"It is ahead of predicting the mean ({both}), but too unevenly to rule out luck."
 
 
-def explanation(comparison: Comparison) -> Document:
+def explanation(found: Assessment) -> Iterator[Part]:
     """What the best model found, and the best equation. Findings stay with their own model."""
-    best, shown = comparison.entries[comparison.best], equation_entry(comparison)
-    document, card = Document(), best.predictor.card
-    if card.formula and (inference := best.predictor.fitted.inference):
-        notes = [Bullets(card.findings)] if card.findings else []
-        return [Heading(card.formula), *coefficients_document(inference), *notes]
-    if shown is not best and (findings := own_findings(best, shown)):
-        document += [Heading(f"What {comparison.best} found"), Bullets(findings)]
-    if shown and (equation := shown.predictor.equation):
-        document += [
-            Heading(equation_heading(shown, best)),
-            main_terms(comparison, shown),
-            *parts_document(equation, comparison.target, _MOST_TERMS),
-            *map(tangled_sentence, tangled_parts(comparison, shown)),
-        ]
+    comparison, shown, card = found.comparison, found.equation, found.best.predictor.card
+    if card.formula and (inference := found.best.predictor.fitted.inference):
+        yield from (Heading(card.formula), *coefficients_document(inference))
+        yield from bullets(card.findings)
+        return
+    if findings := own_findings(found):
+        yield from (Heading(f"What {comparison.best} found"), Bullets(findings))
+    if shown:
+        yield from (equation_heading(shown, found.best), main_terms(comparison, shown))
+        yield from parts_document(shown.predictor, _MOST_TERMS)
+        yield from map(tangled_sentence, found.tangled_parts)
         if (inference := shown.predictor.fitted.inference) and not inference.layout.is_written:
-            document += brief_document(inference, _MOST_TESTED)
-        if findings := shown.predictor.card.findings:
-            document.append(Bullets(findings))
+            yield from brief_document(inference, _MOST_TESTED)
+        yield from bullets(shown.predictor.card.findings)
     for name, entry in comparison.entries.items():
         if (inference := entry.predictor.fitted.inference) and inference.layout.is_written:
-            document += [Heading(f"Your own terms ({name})"), *coefficients_document(inference)]
-    return document
+            yield from (Heading(f"Your own terms ({name})"), *coefficients_document(inference))
 
 
 def tangled_sentence(names: Sequence[str]) -> str:
@@ -223,32 +232,29 @@ def tangled_sentence(names: Sequence[str]) -> str:
     )
 
 
-def own_findings(best: Entry, shown: Entry | None) -> tuple[str, ...]:
-    """Without those that the pick shares with the model whose equation follows."""
-    told = shown.predictor.card.findings if shown else ()
-    return tuple(finding for finding in best.predictor.card.findings if finding not in told)
+def own_findings(found: Assessment) -> list[str]:
+    """The pick's, without those that it shares with the model whose equation follows."""
+    told = found.equation.predictor.card.findings if found.equation else ()
+    return [finding for finding in found.best.predictor.card.findings if finding not in told]
 
 
 def main_terms(comparison: Comparison, entry: Entry) -> Lines:
     """The entry's equation, with only the largest of many terms."""
-    dataset, equation, sizes = comparison.dataset, entry.predictor.equation, None
-    assert equation
+    dataset, sizes = comparison.dataset, None
     if line := entry.predictor.fitted.as_linear():
         effects = abs(line.coefficients) * dataset.summary(dataset.plan.final).x_sd
         sizes = dict(zip(dataset.design.names, effects, strict=True))
-    return equation_lines(equation, comparison.target, 4, _MOST_TERMS, sizes)
+    return equation_lines(entry.predictor, 4, _MOST_TERMS, sizes)
 
 
-def equation_heading(shown: Entry, best: Entry) -> str:
-    if shown is best:
-        return "Its equation"
-    return (
-        f"The best equation, from {shown.predictor.card.name} "
-        f"(RMSE {number(shown.held_out.rmse)} against {number(best.held_out.rmse)})"
-    )
+def equation_heading(shown: Entry, best: Entry) -> Heading:
+    both = _against(shown.held_out.rmse, best.held_out.rmse)
+    other = f"The best equation, from {shown.name} ({both})"
+    return Heading("Its equation" if shown is best else other)
 
 
-def comparison_record(comparison: Comparison, checks: Sequence[Check]) -> dict[str, object]:
+def comparison_record(found: Assessment) -> dict[str, object]:
+    comparison = found.comparison
     return {
         "target": comparison.target,
         "features": comparison.features,
@@ -261,8 +267,8 @@ def comparison_record(comparison: Comparison, checks: Sequence[Check]) -> dict[s
         "validation": comparison.validation,
         "split_reason": comparison.split_reason or None,
         "best": comparison.best,
-        "verdict": verdict(comparison),
-        "checks": checks,
+        "verdict": verdict(comparison, found.standing),
+        "checks": found.checks,
         "models": {
             name: model_record(entry.predictor) | {"gap_to_best": entry.gap}
             for name, entry in comparison.entries.items()

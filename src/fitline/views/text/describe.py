@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fitline.tables.overview import Cell, ColumnFacts, Overview
 from fitline.tables.values.numbers import spell_number
-from fitline.views.document import Document, Grid, Heading
+from fitline.views.document import WIDEST_CELL, Document, Grid, Heading
 from fitline.wording import counted, number
 
 _MOST_COLUMNS = 200
@@ -35,10 +35,9 @@ def column_grids(columns: Sequence[ColumnFacts]) -> Document:
 
 def _value_row(column: ColumnFacts) -> list[str]:
     is_moment = isinstance(column.min, str)
-    mean = "" if is_moment else _rounded(column.mean)
-    sd = "" if is_moment else _rounded(column.sd)
-    ends = _rounded(column.min), _rounded(column.max)
-    return [column.name, column.role, f"{column.missing:,}", mean, sd, *ends]
+    spread = (None, None) if is_moment else (column.mean, column.sd)
+    values = map(_rounded, (*spread, column.min, column.max))
+    return [column.name, column.role, f"{column.missing:,}", *values]
 
 
 def _rounded(value: Cell) -> str:
@@ -56,7 +55,7 @@ def _as_read(value: Cell) -> str:
 def _label_row(column: ColumnFacts) -> list[str]:
     levels = list((column.levels or {}).items())[:3]
     examples = [f"{label} ({rows:,})" for label, rows in levels]
-    while len(examples) > 1 and len(", ".join(examples)) > 44:
+    while len(examples) > 1 and len(", ".join(examples)) > WIDEST_CELL:
         examples.pop()
     distinct = "" if column.distinct is None else f"{column.distinct:,}"
     return [column.name, column.role, f"{column.missing:,}", distinct, ", ".join(examples)]
@@ -67,7 +66,7 @@ def _first_rows(table: Overview) -> Document:
     columns, width = list[list[str]](), 0
     for column, *values in zip(table.columns, *table.first_rows, strict=True):
         cells = [column.name, *map(_as_read, values)]
-        width += min(44, max(map(len, cells))) + 2
+        width += min(WIDEST_CELL, max(map(len, cells))) + 2
         if columns and width > _PAGE_WIDTH:
             break
         columns.append(cells)

@@ -1,6 +1,7 @@
 """The coefficient table of least squares or a generalised linear model, and its statistics."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from fitline.linear.glm.inference import GlmInference
 from fitline.linear.ols.inference import Inference
 from fitline.linear.ols.records import JointTest, TermTable
 from fitline.views.document import Document, Grid
-from fitline.wording import counted, listed, number
+from fitline.wording import counted, listed, number, signed
 
 _ABSENT = "-"
 _ENOUGH_CLUSTERS = 20
@@ -21,25 +22,27 @@ _OVERDISPERSED = 1.5
 def inference_document(inference: Inference, level: float = 0.95) -> Document:
     """Every term with its tests, then the model's statistics."""
     terms = inference.terms(level)
-    further = {"VIF": _cells(terms.vif, 3), "Standardised": _cells(terms.standardized, 3)}
+    further = {
+        "VIF": number_cells(terms.vif, 3),
+        "Standardised": number_cells(terms.standardized, 3),
+    }
     if inference.has_robust_errors and inference.errors.kind != "classical":
         further = {
-            "Classical std. error": _cells(terms.std_error, 4),
+            "Classical std. error": number_cells(terms.std_error, 4),
             "Classical p": list(map(_probability, terms.p)),
             **further,
         }
-    return [
-        *_tables(inference, terms, level),
-        _grid(terms.term, further),
-        _model_sentences(inference),
-        *_cautions(inference),
-    ]
+    return [*_tables(inference, terms, level), term_grid(terms.term, further), *_whole(inference)]
 
 
 def coefficients_document(inference: Inference) -> Document:
     """For terms that the user chose: all of them, with only what a study would quote."""
-    tables = _tables(inference, inference.terms(), 0.95)
-    return [*tables, _model_sentences(inference), *_cautions(inference)]
+    return _tables(inference, inference.terms(), 0.95) + _whole(inference)
+
+
+def _whole(inference: Inference) -> Document:
+    """What is said of the fit as a whole."""
+    return [*filter(None, [_model_sentences(inference), " ".join(_cautions(inference))])]
 
 
 def _tables(inference: Inference, terms: TermTable, level: float) -> Document:
@@ -47,18 +50,16 @@ def _tables(inference: Inference, terms: TermTable, level: float) -> Document:
     if percents := _percents(inference, terms):
         steps = (1.0,) * inference.has_intercept + inference.layout.steps
         columns["In percent"] = [
-            f"{'+' * bool(size > 0)}{number(size, 3)}%{' per 1%' * (step != 1)}"
-            if math.isfinite(size)
-            else ""
+            f"{signed(size)}%{' per 1%' * (step != 1)}" if math.isfinite(size) else ""
             for size, step in zip(percents["percent"], steps, strict=True)
         ]
         sentence += " In percent is the change in what is under the log, for one more of the term."
     if not terms.term:
         return []
-    document: Document = [_grid(terms.term, columns), sentence]
+    document: Document = [term_grid(terms.term, columns), sentence]
     if tests := {name: test for name, test in inference.joint_tests().items() if test.df}:
         rows = [
-            [name, *_cells(np.array([t.f]), 4), f"{t.df}, {t.df_residual}", _probability(t.p)]
+            [name, *number_cells(np.array([t.f]), 4), f"{t.df}, {t.df_residual}", _probability(t.p)]
             for name, t in tests.items()
         ]
         document.append(Grid(["Joint test of", "F", "Degrees of freedom", "p"], rows))
@@ -73,8 +74,7 @@ def _percents(inference: Inference, terms: TermTable) -> dict[str, Floats]:
         return {}
     steps = layout.log_base * np.array((np.nan,) * inference.has_intercept + layout.steps)
     steps[steps == 0] = np.nan
-    ends = {"": terms.estimate, "_lower": terms.robust_lower, "_upper": terms.robust_upper}
-    return {f"percent{end}": 100 * np.expm1(values * steps) for end, values in ends.items()}
+    return {f"percent{end}": 100 * np.expm1(own * steps) for end, own in _with_ends(terms).items()}
 
 
 def brief_document(inference: Inference, most: int) -> Document:
@@ -84,17 +84,12 @@ def brief_document(inference: Inference, most: int) -> Document:
     sizes[: inference.has_intercept] = np.inf
     shown = np.sort(np.argsort(-sizes, kind="stable")[: most + inference.has_intercept])
     columns = _test_columns(inference, terms, 0.95)
-    chosen = {
-        title: [cells[i] for i in shown]
-        for title, cells in columns.items()
-        if title not in ("t", "z")
-    }
-    sentence = errors_sentence(inference)
+    kept = {title: cells for title, cells in columns.items() if title not in ("t", "z")}
+    grid, sentence = term_grid(terms.term, kept), errors_sentence(inference)
     if hidden := len(sizes) - len(shown):
-        sentence = (
-            f"With {counted(hidden, 'smaller term')}; fitline show lists them all. {sentence}"
-        )
-    return [_grid(tuple(terms.term[i] for i in shown), chosen), sentence]
+        smaller = counted(hidden, "smaller term")
+        sentence = f"With {smaller}; fitline show lists them all. {sentence}"
+    return [Grid(grid.header, [grid.rows[term] for term in shown]), sentence]
 
 
 def _test_columns(inference: Inference, terms: TermTable, level: float) -> dict[str, list[str]]:
@@ -106,25 +101,26 @@ def _test_columns(inference: Inference, terms: TermTable, level: float) -> dict[
     if isinstance(inference, GlmInference):  # The interval is then the ratio's.
         ratio, lower, upper = _ratios(terms).values()
         statistic = "z" if inference.has_unit_dispersion else "t"
-        ratios = {inference.ratio_name: _cells(ratio, 4)}
+        ratios = {inference.ratio_name: number_cells(ratio, 4)}
     return {
-        "Estimate": _cells(terms.estimate, 5),
-        "Std. error": _cells(error, 4),
-        statistic: _cells(t, 3),
+        "Estimate": number_cells(terms.estimate, 5),
+        "Std. error": number_cells(error, 4),
+        statistic: number_cells(t, 3),
         "p": list(map(_probability, p)),
         **ratios,
-        f"{100 * level:g}% from": _cells(lower, 4),
-        "to": _cells(upper, 4),
+        f"{100 * level:g}% from": number_cells(lower, 4),
+        "to": number_cells(upper, 4),
     }
 
 
 @np.errstate(over="ignore")
 def _ratios(terms: TermTable) -> dict[str, Floats]:
-    return {
-        "ratio": np.exp(terms.estimate),
-        "ratio_lower": np.exp(terms.robust_lower),
-        "ratio_upper": np.exp(terms.robust_upper),
-    }
+    return {f"ratio{end}": np.exp(values) for end, values in _with_ends(terms).items()}
+
+
+def _with_ends(terms: TermTable) -> dict[str, Floats]:
+    """The estimates and their interval, by what their keys in JSON end with."""
+    return {"": terms.estimate, "_lower": terms.robust_lower, "_upper": terms.robust_upper}
 
 
 def errors_sentence(inference: Inference) -> str:
@@ -195,11 +191,11 @@ def _errors_record(inference: Inference) -> dict[str, object] | None:
     return record if inference.has_robust_errors else None
 
 
-def _grid(names: tuple[str, ...], columns: dict[str, list[str]]) -> Grid:
+def term_grid(names: tuple[str, ...], columns: dict[str, list[str]]) -> Grid:
     return Grid(["Term", *columns], list(zip(names, *columns.values(), strict=True)))
 
 
-def _cells(values: Floats, digits: int) -> list[str]:
+def number_cells(values: Floats, digits: int) -> list[str]:
     return [number(value, digits) if math.isfinite(value) else _ABSENT for value in values]
 
 
@@ -241,21 +237,17 @@ def _model_sentences(inference: Inference) -> str:
     )
 
 
-def _cautions(inference: Inference) -> list[str]:
-    sentences = []
+def _cautions(inference: Inference) -> Iterator[str]:
     if len(inference.redundant) and not inference.layout.is_written:
         redundant = [inference.names[column] for column in inference.redundant]
         unknown = [inference.term_names[i] for i in np.flatnonzero(~inference.identified)]
-        sentences.append(
-            f"Redundant, given the other columns: {listed(redundant)}. So the data cannot "
-            f"identify {listed(unknown, 'or')}, for which there are no tests."
-        )
+        yield f"Redundant, given the other columns: {listed(redundant)}."
+        yield f"So the data cannot identify {listed(unknown, 'or')}, for which there are no tests."
     if inference.df_residual <= 0:
-        sentences.append("No rows are left over to estimate the error from.")
+        yield "No rows are left over to estimate the error from."
     elif not inference.residual_squares:
-        sentences.append("The fit is exact, so there is nothing to test.")
+        yield "The fit is exact, so there is nothing to test."
     if inference.model().weighted:
-        sentences.append("Weights are taken as precisions, and rows of weight 0 are not counted.")
+        yield "Weights are taken as precisions, and rows of weight 0 are not counted."
     if not (inference.has_intercept or inference.absorbed):
-        sentences.append("With no intercept, R² and F compare the model with 0, not the mean.")
-    return [" ".join(sentences)] if sentences else []
+        yield "With no intercept, R² and F compare the model with 0, not the mean."

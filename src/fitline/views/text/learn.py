@@ -1,8 +1,12 @@
 """How a model that learns online is doing, beside the running mean."""
 
+from collections.abc import Iterator
+
+from fitline.evaluation.metrics import Errors
 from fitline.online.learner import Learning
 from fitline.online.run import Learned
 from fitline.predicting.model import Predictor
+from fitline.tables.design.design import Design
 from fitline.views.document import Document, Grid, Heading
 from fitline.views.text.model import METRIC_NAMES, equation_lines, metric_cells, model_record
 from fitline.wording import counted, listed, number
@@ -45,25 +49,21 @@ def learned_document(learned: Learned, predictor: Predictor) -> Document:
             Grid(["Rows", "Model", *METRIC_NAMES], cells, left=(0, 1)),
         ]
     if equation := predictor.equation:
-        design, sizes = predictor.design, {}
-        for block in design.blocks:  # Rough standard deviations, to tell which terms matter.
-            for place, name in enumerate(block.names, block.start):
-                spread = (
-                    design.defaults[place] ** 0.5
-                    if block.kind == "levels"
-                    else (block.high - block.low) / 6
-                )
-                sizes[name] = abs(equation.coefficients[name]) * spread
-        document += [
-            Heading("Its equation"),
-            equation_lines(equation, target, 4, _MOST_TERMS, sizes),
-        ]
+        terms = zip(predictor.design.names, _spreads(predictor.design), strict=True)
+        sizes = {name: abs(equation.coefficients.get(name, 0)) * spread for name, spread in terms}
+        document += [Heading("Its equation"), equation_lines(predictor, 4, _MOST_TERMS, sizes)]
     return document
+
+
+def _spreads(design: Design) -> Iterator[float]:
+    """Rough standard deviations of the columns, to tell which terms matter."""
+    for column, block in enumerate(design.owners):
+        is_level, width = block.kind == "levels", (block.high - block.low) * (column < block.stop)
+        yield design.defaults[column] ** 0.5 if is_level else width / 6
 
 
 def learned_record(learned: Learned, predictor: Predictor) -> dict[str, object]:
     learning, record = learned.learning, model_record(predictor)
-    spans = {"running": learning.scores, "recent": learning.recent_scores()}
     return {
         "target": predictor.card.target,
         "features": predictor.design.sources,
@@ -74,12 +74,12 @@ def learned_record(learned: Learned, predictor: Predictor) -> dict[str, object]:
             "bad": learning.bad,
             "new": learning.used - learned.used_before,
         },
-        **{
-            span: {"rows": e.count, "model": e.metrics(0), "mean": e.metrics(1)}
-            if e.count
-            else None
-            for span, e in spans.items()
-        },
+        "running": _scores_record(learning.scores),
+        "recent": _scores_record(learning.recent_scores()),
         **{key: record[key] for key in ("settings", "intercept", "coefficients")},
         "interrupted": learned.interrupted,
     }
+
+
+def _scores_record(e: Errors) -> dict[str, object] | None:
+    return {"rows": e.count, "model": e.metrics(0), "mean": e.metrics(1)} if e.count else None

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 
 from fitline.evaluation.metrics import Metrics
-from fitline.models.expression import Equation
 from fitline.models.method import Chosen
 from fitline.predicting.model import Predictor
 from fitline.predicting.prediction import Score
-from fitline.views.document import Bullets, Document, Grid, Heading, Lines
+from fitline.views.document import Document, Grid, Heading, Lines, bullets
 from fitline.views.text.inference import inference_document, inference_record
-from fitline.views.text.parts import parts_table
+from fitline.views.text.parts import parts_document
 from fitline.wording import counted, listed, number
 
 METRIC_NAMES = ("RMSE", "MAE", "Largest", "R²")
@@ -37,20 +36,18 @@ def settings_text(settings: Chosen, width: int = 100) -> str:
 
 
 def equation_lines(
-    equation: Equation,
-    target: str,
-    digits: int,
-    most: int | None = None,
-    sizes: Mapping[str, float] | None = None,
+    model: Predictor, digits: int, most: int = 0, sizes: Mapping[str, float] | None = None
 ) -> Lines:
     """With `most`, only that many terms: those of the largest `sizes`, or else the first."""
+    equation = model.equation
+    assert equation
     terms = {name: value for name, value in equation.coefficients.items() if value}
     shown = list(terms)
-    if most is not None and len(terms) > most + 1:
+    if most and len(terms) > most + 1:
         size = {name: (sizes or {}).get(name, 0) for name in terms}
         least = _ROUNDING * max(size.values())  # An exact fit leaves crumbs in the other terms.
         shown = sorted((n for n in terms if size[n] >= least), key=lambda n: -size[n])[:most]
-    start = f"{equation.response.replace('{}', target)} = {number(equation.intercept, digits)}"
+    start = f"{model.response} = {number(equation.intercept, digits)}"
     parts = [
         f"{'-' if terms[name] < 0 else '+'} {number(abs(terms[name]), digits)} × {name}"
         for name in shown
@@ -64,17 +61,10 @@ def equation_lines(
     ends = {"floor": equation.floor, "ceiling": equation.ceiling}
     if equation.response != "{}" and not equation.ceiling:
         ends = {}  # The way back from a log or a root stays above zero.
-    if limits := [
-        f"a {name} of {end:g}" for name, end in ends.items() if end is not None and parts
-    ]:
+    limits = [f"a {name} of {end:g}" for name, end in ends.items() if end is not None]
+    if limits and parts:
         lines.append(f"    with {' and '.join(limits)}")
     return Lines(lines)
-
-
-def parts_document(equation: Equation, target: str, most: int | None = None) -> Document:
-    """What follows `equation_lines` for a model with curves."""
-    response = equation.response.replace("{}", target)
-    return parts_table(equation.parts, response, most) if equation.parts else []
 
 
 def model_document(predictor: Predictor) -> Document:
@@ -87,16 +77,14 @@ def model_document(predictor: Predictor) -> Document:
     if card.formula:
         document.append(Lines([card.formula]))
     elif equation:
-        document.append(equation_lines(equation, card.target, digits=7))
-        document += parts_document(equation, card.target)
+        document += [equation_lines(predictor, digits=7), *parts_document(predictor)]
     if equation and predictor.subjects and predictor.subjects.effects.any():
         document.append(f"To that, a known {predictor.subjects.block.source} adds its own effect.")
     if inference := predictor.fitted.inference:
         document += [Heading("Coefficients"), *inference_document(inference)]
     if settings := settings_text(predictor.settings):
         document.append(f"Settings: {settings}.")
-    if card.findings:
-        document.append(Bullets(card.findings))
+    document += bullets(card.findings)
     scores = {
         f"Held out ({card.validation})": card.held_out,
         "Known subjects": card.known_subjects,
@@ -116,7 +104,7 @@ def model_record(predictor: Predictor) -> dict[str, object]:
         "training": card.training,
         "settings": predictor.settings,
         "formula": card.formula,
-        "response": equation and equation.response.replace("{}", card.target),
+        "response": equation and predictor.response,
         "intercept": equation and equation.intercept,
         "coefficients": equation and equation.coefficients,
         "parts": equation and equation.parts,

@@ -5,23 +5,27 @@ from datetime import date, timedelta
 import numpy as np
 
 from fitline.models.part_records import PartAxis, PartEffect
+from fitline.predicting.model import Predictor
 from fitline.tables.design.design import CALENDAR_LABELS
 from fitline.views.document import Document, Grid, shortened
-from fitline.wording import counted, number
+from fitline.wording import counted, number, signed
 
 _TURN, _BEND = 0.2, 0.05
 """The shares of its rise by which a curve must go back to turn, and leave a line to be bent."""
 _WIDEST_LEVEL = 18
 
 
-def parts_table(parts: tuple[PartEffect, ...], response: str, most: int | None) -> Document:
+def parts_document(predictor: Predictor, most: int | None = None) -> Document:
+    """What follows the equation of a model with curves."""
+    if not (parts := predictor.parts):
+        return []
     shown = parts if most is None or len(parts) <= most + 1 else parts[:most]
     rows = [[part.name, number(part.size, 3), shape(part), *_ends(part)] for part in shown]
     if len(shown) < len(parts):
         rows.append([counted(len(parts) - len(shown), "smaller part"), "", "", "", ""])
     return [
         Grid(["Part", "Size", "Shape", "Lowest", "Highest"], rows, left=(0, 2, 3, 4)),
-        f"A part's size is its standard deviation over the training rows, in {response}.",
+        f"A part's size is its standard deviation over the training rows, in {predictor.response}.",
     ]
 
 
@@ -47,7 +51,7 @@ def _ends(part: PartEffect) -> list[str]:
     if len(part.axes) > 1:
         return ["", ""]
     ends = ((part.effect[at], int(at)) for at in (part.effect.argmin(), part.effect.argmax()))
-    return [f"{'+' * bool(e > 0)}{number(e, 3)} at {_place(part.axes[0], at)}" for e, at in ends]
+    return [f"{signed(e)} at {_place(part.axes[0], at)}" for e, at in ends]
 
 
 def _place(axis: PartAxis, at: int) -> str:

@@ -1,14 +1,15 @@
 """The screen that `tune` prints, and its JSON."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
 from fitline.arrays import Floats
 from fitline.models.settings import DEGREE, Parameter
 from fitline.tuning.curves import NEAR_BEST, Tuning
-from fitline.views.document import Document, Grid, Heading
+from fitline.views.document import Document, Grid, Heading, starred
 from fitline.wording import counted, number
 
 _MOST_ROWS = 14
@@ -37,19 +38,11 @@ def shown_places(parameter: Parameter | None, values: Floats, *always: int) -> l
 
 def tuning_document(tuning: Tuning, validation: str) -> Document:
     parameter, values = tuning.parameter, tuning.values
-    best = int(np.searchsorted(values, tuning.best))
-    places = shown_places(parameter, values, best)
-    rows = [
-        [
-            f"{'*' if place == best else ' '} {value_text(parameter, values[place])}",
-            number(tuning.training_mse[place]),
-            number(tuning.held_out_mse[place]),
-        ]
-        for place in places
-    ]
-    some = f"; {len(places)} of {len(values):,} values, --json has all" * (
-        len(places) < len(values)
-    )
+    places, errors = shown_places(parameter, values, tuning.place), tuning.held_out_mse
+    names = (starred(value_text(parameter, values[at]), at == tuning.place) for at in places)
+    columns = (map(number, each[places]) for each in (tuning.training_mse, errors))
+    rows = list(zip(names, *columns, strict=True))
+    some = f"; {len(rows)} of {len(values):,} values, --json has all" * (len(rows) < len(values))
     return [
         Heading(f"Error against {parameter.symbol} ({validation}{some})"),
         Grid([f"  {parameter.symbol}", "Training MSE", "Held-out MSE"], rows),
@@ -60,35 +53,27 @@ def tuning_document(tuning: Tuning, validation: str) -> Document:
     ]
 
 
-def tuning_sentences(tuning: Tuning) -> list[str]:
+def tuning_sentences(tuning: Tuning) -> Iterator[str]:
     """The best value, how flat the curve is there, and how far the choice moves."""
     parameter, values, others = tuning.parameter, tuning.values, tuning.other_bests
-    lowest = float(tuning.held_out_mse[np.searchsorted(values, tuning.best)])
-
-    def span(low: float, high: float) -> str:
-        return f"{value_text(parameter, low)} to {value_text(parameter, high)}"
-
-    sentences = [
+    lowest, (low, high) = float(tuning.held_out_mse[tuning.place]), tuning.near_best
+    text = partial(value_text, parameter)
+    yield (
         f"Best: {setting_text(parameter, tuning.best)}, with a held-out MSE of {number(lowest)} "
         f"(RMSE {number(math.sqrt(lowest))})."
-    ]
+    )
     if len(values) == 1:
-        return sentences
-    low, high = tuning.near_best
+        return
     if low < high:
-        sentences.append(f"Anything from {span(low, high)} is within {NEAR_BEST:.0%} of that.")
-    if len(others):
-        splits = counted(len(others), "other split") if tuning.reshuffled else "single folds"
-        if others.min() < others.max():
-            sentences.append(
-                f"On {splits} the best ranges from {span(others.min(), others.max())}."
-            )
-        else:
-            sentences.append(f"On {splits} the best is always {value_text(parameter, others[0])}.")
+        yield f"Anything from {text(low)} to {text(high)} is within {NEAR_BEST:.0%} of that."
+    splits = counted(len(others), "other split") if tuning.reshuffled else "single folds"
+    if len(set(others)) > 1:
+        yield f"On {splits} the best ranges from {text(others.min())} to {text(others.max())}."
+    elif len(others):
+        yield f"On {splits} the best is always {text(others[0])}."
     smallest = int(parameter.is_whole)
     if tuning.best == values[-1] == low or tuning.best == values[0] == high > smallest:
-        sentences.append("That is at the edge of the values tried, so the best may lie beyond.")
-    return sentences
+        yield "That is at the edge of the values tried, so the best may lie beyond."
 
 
 def tuning_record(tuning: Tuning) -> dict[str, object]:
@@ -100,7 +85,7 @@ def tuning_record(tuning: Tuning) -> dict[str, object]:
         "held_out_mse": tuning.held_out_mse,
         "training_mse": tuning.training_mse,
         "standard_error": tuning.standard_error,
-        "best": exact_values(parameter, [tuning.best])[0],
+        "best": parameter.exact(tuning.best),
         "near_best": exact_values(parameter, tuning.near_best),
         "best_on_other_splits": exact_values(parameter, tuning.other_bests),
         "score": "tuning score",

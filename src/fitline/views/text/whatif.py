@@ -2,7 +2,7 @@
 
 from fitline.predicting.whatif import Change, WhatIf
 from fitline.views.document import Document, Grid
-from fitline.wording import counted, number
+from fitline.wording import counted, number, signed
 
 _METHODS = {
     "HC3": "from robust (HC3) standard errors",
@@ -16,23 +16,17 @@ def whatif_document(answer: WhatIf) -> Document:
         groups = {"Those that change": answer.changed} | groups
     if answer.inside and answer.rows_outside:
         groups["Within the training range"] = answer.inside
-    rows = [
-        [
-            name,
-            f"{c.rows:,}",
-            number(c.baseline),
-            number(c.baseline + c.mean),
-            _signed(c.mean),
-            _span(c),
-        ]
-        for name, c in groups.items()
-    ]
-    header = ["Rows", "Count", "Before", "After", "Change", f"{_percent(answer)} interval"]
+    rows = [[name, *_cells(change)] for name, change in groups.items()]
+    header = ["Rows", "Count", "Before", "After", "Change", interval_name(answer)]
     caution = "This is an association in the training rows: making the change may not cause it."
     if answer.method:
         source = _METHODS.get(answer.method, f"from {answer.method} standard errors")
         caution += f" The interval, {source}, assumes that the model is right."
     return [_headline(answer), Grid(header, rows), _reach(answer), caution]
+
+
+def interval_name(answer: WhatIf) -> str:
+    return f"{100 * answer.level:.10g}% interval"
 
 
 def _headline(answer: WhatIf) -> str:
@@ -52,7 +46,7 @@ def _headline(answer: WhatIf) -> str:
     if change.rows < every.rows:
         sentence += (
             f" Over all {every.rows:,}, counting those that stay as they are, the change is "
-            f"{_signed(every.mean)}."
+            f"{signed(every.mean)}."
         )
     return sentence
 
@@ -70,29 +64,15 @@ def _reach(answer: WhatIf) -> str:
     )
 
 
-def _percent(answer: WhatIf) -> str:
-    return f"{100 * answer.level:.10g}%"
-
-
-def _signed(value: float) -> str:
-    return f"{'+' * (value > 0)}{number(value, 3)}"
-
-
-def _span(change: Change) -> str:
-    if change.lower is None or change.upper is None:
-        return "none"
-    return f"{_signed(change.lower)} to {_signed(change.upper)}"
+def _cells(change: Change) -> list[str]:
+    before, after = number(change.baseline), number(change.baseline + change.mean)
+    span = " to ".join(signed(end) for end in (change.lower, change.upper) if end is not None)
+    return [f"{change.rows:,}", before, after, signed(change.mean), span or "none"]
 
 
 def whatif_record(answer: WhatIf) -> dict[str, object]:
     def described(change: Change) -> dict[str, object]:
-        return {
-            "rows": change.rows,
-            "baseline": change.baseline,
-            "mean_change": change.mean,
-            "lower": change.lower,
-            "upper": change.upper,
-        }
+        return {"mean_change" if key == "mean" else key: own for key, own in vars(change).items()}
 
     return {
         "model": answer.model,
