@@ -156,7 +156,7 @@ CASES = {
     ),
     "own marks": lambda: (shop(0, 300), new_shop(), {"models": "ols", "na": ["east", -3]}),
     "formula": lambda: _formula("log(y) ~ log(x) * kind + poly(z, 2) + I(sin(x) / (x + 3))"),
-    "branches": lambda: _formula("y ~ ifelse(x > 3, log(x - 3), z) + pmin(x, 5)"),
+    "branches": lambda: _formula("y ~ ifelse(x > 3, log(x - 3), sqrt(x)) + pmin(x, 5) + z"),
     "valued levels": lambda: _formula("sqrt(y) ~ C(size) + C(member) + sqrt(x) + I(x > 4) | month"),
     "exposure": lambda: _counts(models="poisson"),
     "formula of counts": lambda: _counts(formula="y ~ log(x) + z | kind", family="poisson"),

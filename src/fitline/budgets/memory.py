@@ -20,6 +20,10 @@ TRANSPOSED_BLOCK_VALUES = 2**15
 """Transposing strides through a block once for each column, so all of it must stay in the cache."""
 TILE_ROWS = 512
 """Rows that are multiplied together: enough to spread the fixed costs, and few for the cache."""
+TERM_BLOCK_ROWS = 8192
+"""Rows whose terms are made and summed together, so that a few dozen terms stay in the cache."""
+CORRELATED_COLUMNS = 500
+"""Columns that are correlated with all the others at once: a wide table's matrix is never whole."""
 GLM_BATCH_VALUES = 2**19
 """A reweighting step reads its batch three times, so it should stay in the last-level cache."""
 

@@ -17,7 +17,7 @@ from fitline.comparing.comparison import Comparison
 from fitline.comparing.dependence import relations
 from fitline.comparing.suspects import LARGE_COOKS_DISTANCE
 from fitline.diagnostics.held_out import HeldOut, held_out, steps_ahead
-from fitline.diagnostics.influence import Influence, Pull, influence
+from fitline.diagnostics.influence import Pull, RowInfluence, influence
 from fitline.diagnostics.standing import standing
 from fitline.evaluation.residuals import bend, evened, far_out
 from fitline.evaluation.smoothing import PREDICTION, promising
@@ -307,7 +307,7 @@ def _long_tail(model: str, squares: Floats, positions: Ints, where: str) -> Chec
     return Check("outliers", model, True, share, finding, remedy, rows=_numbered(positions[worst]))
 
 
-def _influence(model: str, pulled: Influence) -> Check:
+def _influence(model: str, pulled: RowInfluence) -> Check:
     found, table = pulled.pulls, pulled.leverage
     if not found:
         distances = np.nan_to_num(table.cooks_distance)

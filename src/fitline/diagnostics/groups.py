@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets.memory import CORRELATED_COLUMNS
 from fitline.tables.design.design import Block, Design
 from fitline.training.rows import Rows
 
@@ -17,7 +18,6 @@ _BEYOND_CHANCE = 4.5
 """Standard errors of a correlation, since there may be thousands of pairs."""
 _ROWS_PER_COLUMN = 5
 _MOST_CATEGORIES = 60
-_COLUMNS_AT_ONCE = 500
 
 
 def column_groups(design: Design, rows: Rows, apart: Collection[str]) -> list[tuple[str, ...]]:
@@ -73,9 +73,9 @@ def _correlated(values: Floats, ranks: Floats) -> list[tuple[int, Ints]]:
     count, width = ranks.shape
     least = max(_CLOSE, np.tanh(_BEYOND_CHANCE / np.sqrt(max(count - 3, 1))))
     found = []
-    for start in range(0, width, _COLUMNS_AT_ONCE):
-        close = np.abs(ranks[:, start : start + _COLUMNS_AT_ONCE].T @ ranks) >= least
-        if width <= min(_COLUMNS_AT_ONCE, count / _ROWS_PER_COLUMN):
+    for start in range(0, width, CORRELATED_COLUMNS):
+        close = np.abs(ranks[:, start : start + CORRELATED_COLUMNS].T @ ranks) >= least
+        if width <= min(CORRELATED_COLUMNS, count / _ROWS_PER_COLUMN):
             # A total follows from its parts, though from none of them alone.
             inverse = np.linalg.inv(values.T @ values + 1e-9 * np.eye(width))
             close |= inverse**2 > _DETERMINED * np.outer(inverse.diagonal(), inverse.diagonal())

@@ -65,16 +65,16 @@ class Pull:
 
 
 @dataclass(frozen=True)
-class Influence:
+class RowInfluence:
     leverage: Leverage
     pulls: list[Pull]
     """The unusual rows that each move a number's coefficient by over a standard error."""
 
 
-def influence(comparison: Comparison) -> Influence | None:
+def influence(comparison: Comparison) -> RowInfluence | None:
     """`None` where least squares passes through every row."""
     found = _examined(comparison)
-    return found and Influence(found[2], _pulls(comparison, *found))
+    return found and RowInfluence(found[2], _pulls(comparison, *found))
 
 
 def leverage(comparison: Comparison) -> Leverage | None:

@@ -63,7 +63,7 @@ class Penalized(Method):
         if strength is None:
             strength = best_strength(training.summary, training.summary_splits(), ratio)
         path = fit_penalized(training.summary, ratio, strength)
-        chosen: Chosen = {"lambda": strength}
+        chosen: Chosen = {PENALTY.name: strength}
         if self._fixed_ratio is None:
             chosen["l1_ratio"] = ratio
         return FittedPenalized(path.last, chosen, path.converged)

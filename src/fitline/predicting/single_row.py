@@ -17,7 +17,15 @@ import numpy as np
 from fitline.arrays import Floats
 from fitline.linear.categories.matrix import NO_LEVEL, CodedMatrix, Matrix
 from fitline.models.combination import FittedCombination
-from fitline.models.expression import COMPARISONS, BrokenLine, Call, Expression, Number, call, prepared_columns
+from fitline.models.expression import (
+    COMPARISONS,
+    BrokenLine,
+    Call,
+    Expression,
+    Number,
+    call,
+    prepared_columns,
+)
 from fitline.models.method import Fitted
 from fitline.predicting.graph import Lowering, Node, in_order
 from fitline.predicting.model import Predictor

@@ -114,7 +114,7 @@ class GeneralisedLinear(Method):
         self, problem: GlmProblem, settings: Settings, fit: GlmFit, penalty: float
     ) -> Fitted:
         family, training = problem.family, problem.training
-        chosen: Chosen = {"lambda": penalty} if penalty else {}
+        chosen: Chosen = {PENALTY.name: penalty} if penalty else {}
         if POWER in self.options and isinstance(family, Tweedie):
             chosen["power"] = family.power
         if problem.terms.exposure is not None:

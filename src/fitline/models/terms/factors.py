@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 
 from fitline.arrays import Array, Floats
-from fitline.models.expression import Expression, Function, call
+from fitline.models.expression import COMPARISONS, Expression, Function, call
 
 
 class Factor(NamedTuple):
@@ -54,7 +54,7 @@ SHAPES: dict[str, Callable[[Floats], Array]] = {
     "<=": lambda distance: distance <= 0,
 }
 HINGES = ("above", "below")
-STEPS = (">", ">=", "<", "<=")
+STEPS = tuple(COMPARISONS)
 
 
 def product(*factors: Factor) -> Term:

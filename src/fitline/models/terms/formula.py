@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitline.arrays import Bools, Floats, runs_of
+from fitline.budgets.memory import TERM_BLOCK_ROWS
 from fitline.linear.fits import LinearFit
 from fitline.models.expression import Expression, Function, Sum, Summand, call, clamped
 from fitline.models.terms.factors import SHAPES, Term, evaluate, is_linear
@@ -28,7 +29,6 @@ _ONWARD_REACH = 10.0
 an exponent could give millions."""
 _INSIDE: tuple[Function, Function] = ">", "<"
 """Of a lower and of an upper end."""
-_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -253,7 +253,7 @@ class Formula:
         """With every limit in force."""
         held = self.line.coefficients * self.expansion.held
         fitted = np.empty(len(x))
-        for rows in runs_of(len(x), _ROWS_AT_ONCE):
+        for rows in runs_of(len(x), TERM_BLOCK_ROWS):
             values = self.expansion.apply(x[rows])
             curved = values @ held
             fitted[rows] = self.line.predict(values) + (np.clip(curved, *self.span) - curved)

@@ -7,16 +7,28 @@ from fitline.predicting.graph import Lowering, Node, in_order
 
 def guarded(root: Node, lowering: Lowering) -> Node:
     """The same, but `undefined` for a row at which a log, root or quotient has no value."""
-    node, in_branches = lowering.node, _in_branches(root)
-    # Inner tests come first, since an outer one may work out what they guard.
-    for part in reversed(in_order(root)):
-        if part in in_branches or not (found := _domain(part)):
-            continue
-        value, test = found
-        if test == "not 0":
-            value, test = node("max", value, node("sum", value, numbers=[0, -1])), ">"
-        root = node("choose", root, node("undefined"), node(test, value, 0.0))
-    return root
+    node, yes, no = lowering.node, lowering.graph(1.0), lowering.graph(0.0)
+
+    def where_defined(whole: Node, result: Node, otherwise: Node) -> Node:
+        needed = {whole}
+        # Inner tests come first, since an outer one may work out what they guard.
+        for part in reversed(in_order(whole)):
+            if part not in needed:
+                continue
+            needed.update(part.arguments[2:] if part.operation == "choose" else part.arguments)
+            if part.operation == "choose":  # Only the branch that a row takes must have a value.
+                tests = [where_defined(branch, yes, no) for branch in part.arguments[:2]]
+                if tests != [yes, yes]:
+                    taken = node("choose", *tests, part.arguments[2])
+                    result = node("choose", result, otherwise, taken)
+            elif found := _domain(part):
+                value, test = found
+                if test == "not 0":
+                    value, test = node("max", value, node("sum", value, numbers=[0, -1])), ">"
+                result = node("choose", result, otherwise, node(test, value, 0.0))
+        return result
+
+    return where_defined(root, root, node("undefined"))
 
 
 def fragile(root: Node) -> set[Node]:
@@ -57,7 +69,11 @@ def _domain(node: Node) -> tuple[Node, str] | None:
 
 
 def _range(node: Node) -> tuple[float, float]:
-    """Limits on a value, as far as clamps and sums show them."""
+    """Limits on a value, as far as clamps, sums and tests of it show them."""
+    match node.operation, node.arguments:
+        case "choose", (value, other, Node(">", (tested, least))) if tested is value:
+            low = math.nextafter(_range(least)[0], math.inf)
+            return min(low, _range(other)[0]), math.inf
     if node.operation in ("constant", "sum"):
         terms = zip(node.numbers[1:], map(_range, node.arguments), strict=True)
         ends = [sorted((weight * low, weight * high)) for weight, (low, high) in terms]
