@@ -201,9 +201,9 @@ def _level_effect(
     mean = _means(predictor.predict(x).reshape(len(common), -1), rows.each_weight[few])
     levels = tuple(map(block.level_labels.__getitem__, common))
     values = np.arange(len(common), dtype=float)
-    observed = np.searchsorted(common, seen[np.isin(seen, common)]).astype(float)
-    is_some = bool(len(common) < present)
-    return Effect(block.source, block.label, along, values, levels, mean, observed, False, is_some)
+    rug = np.searchsorted(common, seen[np.isin(seen, common)]).astype(float)
+    is_partial = bool(len(common) < present)
+    return Effect(block.source, block.label, along, values, levels, mean, rug, False, is_partial)
 
 
 def _number_effect(

@@ -129,12 +129,12 @@ def _round_step(values: Floats, span: float) -> float:
 def _product(formula: Formula, x: Floats, column: int, other: Factor) -> TermEffect:
     values = x[:, other.column]
     low, high = np.quantile(values, [0.25, 0.75], method="nearest")
-    if other.shape in STEPS or low == high:  # Then the rows fall on two sides of one value.
-        at = other.at if other.shape in STEPS else low
-        is_low = values < at if other.shape not in STEPS and at == values.max() else values <= at
+    groups = values <= low, values >= high
+    if other.shape in STEPS:
+        groups = values <= other.at, values > other.at
+    elif low == high:
+        is_low = values <= low if low < values.max() else values < low
         groups = is_low, ~is_low
-    else:
-        groups = values <= low, values >= high
     if not all(group.any() for group in groups) or not np.ptp(x[:, column]):
         return TermEffect("joint", (column, other.column))
     places = tuple(float(np.median(values[group])) for group in groups)

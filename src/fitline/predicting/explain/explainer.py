@@ -1,9 +1,9 @@
 """The columns that `predict --explain` adds, and one row of them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,21 +19,25 @@ from fitline.tables.values.names import name_key
 from fitline.wording import counted
 
 BASELINE, EFFECT = "baseline", "effect: "
-_Method: TypeAlias = ByStructure | ByPredicting
+
+
+def _by_member(predictor: Predictor) -> Iterator[tuple[float, ByStructure | ByPredicting]]:
+    """How to explain each of the models that are added up, with its weight."""
+    fitted = predictor.fitted
+    members = fitted.members() if isinstance(fitted, FittedCombination) else [(1.0, fitted)]
+    for weight, member in members:
+        bare = Predictor(predictor.card, predictor.design, predictor.preparation, member)
+        yield weight, ByStructure.of(bare) or ByPredicting(bare)
 
 
 class Explainer:
     """Splits predictions. A row's effects do not depend on the other rows."""
 
     def __init__(self, predictor: Predictor) -> None:
-        self._predictor, fitted, whole = predictor, predictor.fitted, ByStructure.of(predictor)
+        self._predictor, whole = predictor, ByStructure.of(predictor)
         self._is_whole = whole is not None
         """An expression has the bounds and the subjects in it. Otherwise they come afterwards."""
-        self._methods: list[tuple[float, _Method]] = [(1.0, whole)] if whole else []
-        members = fitted.members() if isinstance(fitted, FittedCombination) else [(1.0, fitted)]
-        for weight, member in () if whole else members:
-            bare = Predictor(predictor.card, predictor.design, predictor.preparation, member)
-            self._methods.append((weight, ByStructure.of(bare) or ByPredicting(bare)))
+        self._methods = [(1.0, whole)] if whole else list(_by_member(predictor))
         self._start = sum(weight * method.baseline for weight, method in self._methods)
         if not math.isfinite(self._start):
             raise FitlineError(
