@@ -89,8 +89,8 @@ class Huber:
         thin = is_sparse(rows.x) and columns**2 > 10 * rows.x.nnz + 1e5
         if thin or columns > HUBER_CURVATURE_SIDE:
             cost = math.inf
-        # BLAS's idle threads spin, and would hold up the summary's.
-        limited = count * columns > VALUES_FOR_LIMITING_BLAS and cost < math.inf
+        # BLAS's idle threads spin, and would hold up a summary at every step.
+        limited = not cost and count * columns > VALUES_FOR_LIMITING_BLAS
         with serial_blas() if limited else nullcontext():
             return self._minimise(measure, loss, cost, summary, start)
 
