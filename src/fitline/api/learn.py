@@ -1,20 +1,17 @@
 """`learn`: a model that keeps up with a file or a pipe."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from fitline.api.docstrings import documented
 from fitline.api.options import Names, ReadKeywords, read_options
+from fitline.api.predicting import Model
 from fitline.api.shown import Shown
 from fitline.execution.files import PathLike
 from fitline.online.run import Learned, LearnOptions, learn_from
 from fitline.views.document import Document
 from fitline.views.text import learn as view
 from fitline.wording import as_names
-
-if TYPE_CHECKING:
-    from fitline.api.predicting import Model
 
 
 @documented
@@ -23,6 +20,8 @@ class OnlineResult(Shown):
 
     Attributes
     ----------
+    model : Model
+        The model after the last row.
     interrupted : bool
         Whether Ctrl-C or a signal stopped the learning before the data ended.
 
@@ -35,25 +34,19 @@ class OnlineResult(Shown):
     """
 
     def __init__(self, learned: Learned) -> None:
-        self._learned, self._predictor = learned, learned.learning.predictor()
+        self.model = Model(learned.learning.predictor(), learned.files)
         self.interrupted = learned.interrupted
-
-    @cached_property
-    def model(self) -> "Model":
-        """The model after the last row."""
-        from fitline.api.predicting import Model  # Slow to import, and the command does without.
-
-        return Model(self._predictor, self._learned.files)
+        self._learned = learned
 
     @property
     def notices(self) -> tuple[str, ...]:
         return self._learned.notices
 
     def document(self) -> Document:
-        return view.learned_document(self._learned, self._predictor)
+        return view.learned_document(self._learned, self.model.predictor)
 
     def _record(self) -> dict[str, object]:
-        return view.learned_record(self._learned, self._predictor)
+        return view.learned_record(self._learned, self.model.predictor)
 
 
 @documented

@@ -66,36 +66,8 @@ def learn_from(
 ) -> Learned:
     """Learn until the data ends or Ctrl-C. `watch` is called after every batch."""
     # Learning has a thread of its own, so Ctrl-C never stops it half-way through a batch.
-    with ThreadPoolExecutor(1) as worker:
-        worker.submit(lambda: llvm.dispatcher)  # It imports Numba while the first rows are read.
-        learning, streams, files, notices = _opened(data, job)
-        readers = [CellReader(learning.design, stream, job.reading) for stream in streams]
-        run, used_before, interrupted = (
-            _Run(learning, job.save, watch, worker),
-            learning.used,
-            False,
-        )
-        try:
-            for stream, reader in zip(streams, readers, strict=True):
-                run.read(stream, reader)
-        except KeyboardInterrupt:
-            interrupted = True
-        finally:
-            run.finish()
-    if not learning.used:
-        if interrupted:
-            raise KeyboardInterrupt
-        raise FitlineError(f"No row could be learned from. {' '.join(_notices(learning))}".strip())
-    notices += [notice for reader in readers for notice in reader.notices]
-    notices += [*run.notices, *_notices(learning)]
-    return Learned(learning, used_before, files, tuple(notices), interrupted)
-
-
-def _opened(
-    data: Any, job: LearnOptions
-) -> tuple[Learning, list[Stream], tuple[Path, ...], list[str]]:
-    """The saved learner or a new one, the streams for it, their files, and notices."""
-    learning = None
+    worker, learning = ThreadPoolExecutor(1), None
+    worker.submit(lambda: llvm.dispatcher)  # It imports Numba while the first rows are read.
     if job.save is not None:
         check_output(job.save)
         if Path(job.save).is_file() and not job.restart:
@@ -118,7 +90,23 @@ def _opened(
         notices += planning
     if job.half_life is not None:
         learning.half_life = None if job.half_life == math.inf else float(job.half_life)
-    return learning, streams, files, notices
+    readers = [CellReader(learning.design, stream, job.reading) for stream in streams]
+    run, used_before, interrupted = _Run(learning, job.save, watch), learning.used, False
+    with worker:
+        try:
+            for stream, reader in zip(streams, readers, strict=True):
+                run.read(stream, reader, worker)
+        except KeyboardInterrupt:
+            interrupted = True
+        finally:
+            run.finish(worker)
+    if not learning.used:
+        if interrupted:
+            raise KeyboardInterrupt
+        raise FitlineError(f"No row could be learned from. {' '.join(_notices(learning))}".strip())
+    notices += [notice for reader in readers for notice in reader.notices]
+    notices += [*run.notices, *_notices(learning)]
+    return Learned(learning, used_before, files, tuple(notices), interrupted)
 
 
 def _resumed(learning: Learning, job: LearnOptions) -> Learning:
@@ -154,19 +142,17 @@ def _notices(learning: Learning) -> list[str]:
     return notices
 
 
-@dataclass
 class _Run:
-    learning: Learning
-    path: PathLike | None
-    watch: Callable[[Learning], None] | None
-    worker: ThreadPoolExecutor
-
-    def __post_init__(self) -> None:
-        self.notices, self._is_whole = list[str](), True
-        self._saved, self._due = (self.learning.used, self.learning.bad), 0.0
+    def __init__(
+        self, learning: Learning, path: PathLike | None, watch: Callable[[Learning], None] | None
+    ) -> None:
+        self.learning, self.notices = learning, list[str]()
+        self._path, self._watch = path, watch
+        self._saved, self._due = (learning.used, learning.bad), 0.0
         self._pending: Future[None] | None = None
+        self._is_whole = True
 
-    def read(self, stream: Stream, reader: CellReader) -> None:
+    def read(self, stream: Stream, reader: CellReader, worker: ThreadPoolExecutor) -> None:
         self._wait()
         mark, batches = self._left_off(stream, reader)
         about, account = stream.about, Account()
@@ -175,7 +161,7 @@ class _Run:
                 self._wait()
                 if account.next_table is None:
                     task = self._take, stream, reader, batch, mark, account.lines
-                    self._pending = self.worker.submit(*task)
+                    self._pending = worker.submit(*task)
                 account = account.merge(Account.of(batch))
                 if stream.is_live and account.next_table is not None:
                     # An endless pipe would be passed over for ever.
@@ -185,8 +171,8 @@ class _Run:
             # The rows are learned by now, so it is too late to ask which table was meant.
             self.notices += account.aside_notices(replace(about, header_line=None))
 
-    def finish(self) -> None:
-        self.worker.submit(self._save).result()
+    def finish(self, worker: ThreadPoolExecutor) -> None:
+        worker.submit(self._save).result()
         self._wait()
 
     def _wait(self) -> None:
@@ -249,7 +235,7 @@ class _Run:
             for line, cells in batch.ragged
             if lines + line >= mark.lines and not (about.pads and cells < len(about.names))
         ]
-        if stream.path and self.path and ragged and ragged[-1][0] >= lines + batch.lines:
+        if stream.path and self._path and ragged and ragged[-1][0] >= lines + batch.lines:
             self.notices.append(may_be_unfinished(about.name))
             ragged.pop()
         learning.note_bad(
@@ -278,14 +264,14 @@ class _Run:
         mark.lines, self._is_whole = max(mark.lines, lines + batch.lines), True
         if time.monotonic() >= self._due:
             self._save()
-        if self.watch:
-            self.watch(learning)
+        if self._watch:
+            self._watch(learning)
 
     def _save(self) -> None:
         learning, start = self.learning, time.monotonic()
-        if self.path is None or not (self._is_whole and learning.used):
+        if self._path is None or not (self._is_whole and learning.used):
             return
         if self._saved != (learning.used, learning.bad):
-            learning.save(self.path)
+            learning.save(self._path)
             self._saved, now = (learning.used, learning.bad), time.monotonic()
             self._due = now + max(_SAVE_SECONDS, 10 * (now - start))
