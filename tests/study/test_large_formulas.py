@@ -54,3 +54,12 @@ def test_values_are_counted_in_rising_order(values):
     expected = [(str(value), count) for value, count in sorted(Counter(values).items())]
     assert list(value_counts(table, "v").items()) == expected
     assert value_counts(table, "v", most=2) is None
+
+
+@pytest.mark.parametrize("formula", ["y ~ x | firm + year", "y ~ x + I(x^2)"])
+def test_a_streamed_holdout_gives_the_answers_of_one_in_memory(monkeypatch, formula):
+    whole = fitline.fit(TABLE, formula=formula, holdout=0.2)
+    monkeypatch.setattr(samples, "SAMPLE", samples.RowBudget(0, 500, 500))
+    streamed = fitline.fit(TABLE, formula=formula, holdout=0.2)
+    assert_allclose(errors_of(streamed), errors_of(whole))
+    assert streamed.best.held_out.rmse == pytest.approx(whole.best.held_out.rmse)

@@ -22,8 +22,9 @@ def whole_groups(table: Table, keys: Sequence[Sequence[str]]) -> list[Batch]:
     def step(batch: Batch) -> list[list[Batch]]:
         if share >= 1:
             return [[batch]]
-        drawn = (row_keys(batch.frame, key).to_numpy() < share * 2.0**64 for key in keys)
-        return [[Batch(0, batch.frame.filter(own), None, batch.positions[own])] for own in drawn]
+        hashes = (row_keys(batch.frame, key).to_numpy() for key in keys)
+        drawn = (np.flatnonzero(own < np.uint64(share * 2.0**64)) for own in hashes)
+        return [[Batch(0, batch.frame[own], None, batch.positions[own])] for own in drawn]
 
     found = table.batches.reduce(step, lambda a, b: list(map(operator.add, a, b)), "Sampling")
     joined = [

@@ -62,7 +62,9 @@ class SplitTable:
         size = self._sample_size(design)
         plan, seed = self.splitting.plan, self.options.seed
         rows = self._rows(design, is_streamed=size < self.table.rows)
-        dataset = summarized(rows, self.table.rows, design, plan, seed, size)
+        dataset = summarized(
+            rows, self.table.rows, design, plan, seed, size, is_tuned=not settings.formula
+        )
         for split in plan.splits:
             if not (dataset.count_in(split.train) > 1 and dataset.count_in(split.test)):
                 raise FitlineError(

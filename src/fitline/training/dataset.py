@@ -112,16 +112,26 @@ def summarized(
     plan: Plan,
     seed: int,
     sample_size: int | None = None,
+    *,
+    is_tuned: bool = True,
 ) -> Dataset:
-    """One pass over `count` rows, or two if the first shows that float64 is not enough."""
+    """One pass over `count` rows, or two if the first shows that float64 is not enough.
+
+    If nothing is tuned, a lone split of streamed rows needs just one summary for each side, which
+    its first part then holds.
+    """
     columns = len(design.names)
     # Most fits are to the inner training sets, so their shape decides.
     wide, is_coded = is_wide(int(_INNER_SHARE * count), columns), design.layout is not None
     share = 1.0 if sample_size is None else sample_size / count
+    holders = np.arange(plan.parts)
+    if len(plan.splits) == 1 and share < 1 and not is_tuned:
+        for side in plan.splits[0].train, plan.splits[0].test:
+            holders[list(side)] = side[0]
 
     def one_pass(exact: bool) -> tuple[list[Summary], list[Rows]]:
         def step(rows: Rows) -> tuple[list[Summary], list[Rows]]:
-            given = rows.x, rows.y, rows.parts, plan.parts, rows.weights
+            given = rows.x, rows.y, holders[rows.parts], plan.parts, rows.weights
             summaries: list[Summary] = (
                 [*summarize_coded_groups(*given)]
                 if is_coded

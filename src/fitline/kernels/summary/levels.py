@@ -7,33 +7,30 @@
 import numpy as np
 
 from fitline.arrays import Array, Floats, Ints
-from fitline.kernels.llvm.compiler import (
-    allocating_kernel,
-    allocating_vector_kernel,
-    kernel,
-    vector_kernel,
-)
+from fitline.kernels.llvm.compiler import allocating_kernel, kernel
 
 TALLIES = 2
 """A level's totals start with its rows and its weight."""
 
 
-@allocating_vector_kernel
+@allocating_kernel
 def add_level_totals(
     codes: Array, offsets: Ints, numbers: Floats, targets: Floats, weights: Floats, groups: Ints,
     origins: Floats, totals: Floats,
 ) -> None:  # fmt: skip
-    """Add each row's count, weight and weighted distances from `origins[group]` to its levels."""
+    """Add each row's count, weight and weighted distances from its group's origin to its levels.
+
+    `origins[group]` is in double-double.
+    """
     values = np.ones(totals.shape[2])
     for row in range(codes.shape[1]):
         group = groups[row] if len(groups) else 0
         values[1] = weight = weights[row] if len(weights) else 1.0
         if group < 0 or weight == 0:
             continue
-        for j in range(len(numbers)):
-            values[TALLIES + j] = weight * (numbers[j, row] - origins[group, j])
-        for j in range(len(numbers), origins.shape[1]):
-            values[TALLIES + j] = weight * (targets[j - len(numbers), row] - origins[group, j])
+        for j in range(origins.shape[2]):
+            value = numbers[j, row] if j < len(numbers) else targets[j - len(numbers), row]
+            values[TALLIES + j] = weight * (value - origins[group, 0, j] - origins[group, 1, j])
         for category in range(len(codes)):
             level = np.uint64(offsets[category] + codes[category, row])
             for j in range(len(values)):
@@ -42,15 +39,15 @@ def add_level_totals(
 
 @allocating_kernel
 def count_pairs(
-    codes: Array, offsets: Ints, order: Ints, weights: Floats, groups: Ints, group: int,
+    codes: Array, offsets: Ints, order: Ints, weights: Floats, chosen: Ints,
     counts: Ints, starts: Ints, partners: Array, shared: Floats,
 ) -> None:  # fmt: skip
-    """Fill a CSR matrix with the weight that pairs of levels share in one group's rows.
+    """Fill a CSR matrix with the weight that pairs of levels share in the `chosen` rows.
 
     A level's line lists its partners among the categories that come after its own in `order`.
     `counts` are the levels' rows.
     """
-    rows, ends = np.empty(codes.shape[1], np.int32), np.empty(len(counts), np.int64)
+    rows, ends = np.empty(len(chosen), np.int32), np.empty(len(counts), np.int64)
     places, size = np.full(len(counts), -1), 0
     for category in range(len(codes)):
         later = 1
@@ -60,11 +57,10 @@ def count_pairs(
         for level in range(first, last):
             ends[level] = filled
             filled += counts[level]
-        for row in range(codes.shape[1] if later < len(order) else 0):
-            if (not len(groups) or groups[row] == group) and (not len(weights) or weights[row]):
-                level = first + codes[category, row]
-                rows[ends[level]] = row
-                ends[level] += 1
+        for row in chosen[: len(chosen) * (later < len(order))]:
+            level = first + codes[category, row]
+            rows[ends[level]] = row
+            ends[level] += 1
         for level in range(first, last):
             starts[level] = size
             for other in order[later:]:
@@ -77,14 +73,12 @@ def count_pairs(
     starts[-1] = size
 
 
-@vector_kernel
+@kernel
 def add_effects(codes: Array, effects: Floats, out: Floats) -> None:
-    """Add `effects[code]` to each column of `out`. Code -1 takes the last line."""
-    for row in range(len(codes)):
-        code = codes[row]
-        level = np.uint64(code if code >= 0 else len(effects) - 1)
-        for j in range(len(out)):
-            out[j, row] += effects[level, j]
+    """Add `effects[j, code]` to each entry of line `j` of `out`. Code -1 takes the last effect."""
+    for j in range(len(out)):
+        for row in range(len(codes)):
+            out[j, row] += effects[j, codes[row]]
 
 
 @kernel

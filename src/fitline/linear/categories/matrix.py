@@ -194,9 +194,9 @@ class CodedMatrix:
         lines, effects = out.T.reshape(-1, len(self), copy=False), effects.reshape(len(effects), -1)
         for number, category in enumerate(self.layout.categories):
             own = effects[self.layout.levels_of(number)]
-            table = np.ascontiguousarray(np.vstack([own, category.fill_or_zeros @ own]))
+            table = np.ascontiguousarray(np.vstack([own, category.fill_or_zeros @ own]).T)
             if len(lines) == 1:  # As in prediction, which should not have to load Numba.
-                lines[0] += table[:, 0].take(self.codes[:, number])
+                lines[0] += table[0].take(self.codes[:, number])
             else:
                 add_effects(read_only(np.ascontiguousarray(self.codes[:, number])), table, lines)
 

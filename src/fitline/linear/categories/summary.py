@@ -202,12 +202,14 @@ def summarize_coded_groups(
     chosen = _readable(weights, np.float64), _readable(groups, np.int64)
     totals = np.zeros((count, layout.offsets[-1], TALLIES + means.shape[2]))
     columns = _readable(x.numbers.T, np.float64)
-    add_level_totals(codes, layout.offsets, columns, targets, *chosen, means[:, 0].copy(), totals)
+    add_level_totals(codes, layout.offsets, columns, targets, *chosen, means, totals)
     summaries = []
     for group, (summary, own) in enumerate(zip(numbers, totals, strict=True)):
-        own[:, TALLIES:] -= np.outer(own[:, 1], means[group, 1])
-        has_pairs = len(codes) > 1 and summary.count
-        pieces = (_pairs(layout, codes, chosen, group, own[:, 0]),) if has_pairs else ()
+        pieces: tuple[Any, ...] = ()
+        if len(codes) > 1 and summary.count:
+            rows = np.arange(len(x)) if groups is None else np.flatnonzero(groups == group)
+            rows = rows if weights is None else rows[weights[rows] > 0]
+            pieces = (_pairs(layout, codes, chosen[0], rows, own[:, 0]),)
         summaries.append(CodedSummary.of(layout, summary, own, pieces))
     return summaries
 
@@ -216,17 +218,15 @@ def _readable(values: Array | None, dtype: type) -> Array:
     return read_only(np.ascontiguousarray(() if values is None else values, dtype))
 
 
-def _pairs(
-    layout: CodedLayout, codes: Array, chosen: tuple[Array, Array], group: int, counts: Floats
-) -> Any:
+def _pairs(layout: CodedLayout, codes: Array, weights: Floats, rows: Ints, counts: Floats) -> Any:
     from scipy import sparse
 
-    sizes, rows = np.diff(layout.offsets), int(counts[layout.levels_of(0)].sum())
-    most = int(np.triu(np.minimum(np.outer(sizes, sizes), rows), 1).sum())
+    sizes = np.diff(layout.offsets)
+    most = int(np.triu(np.minimum(np.outer(sizes, sizes), len(rows)), 1).sum())
     starts = np.empty(len(counts) + 1, np.int64)
     partners, shared = np.empty(most, np.int32), np.empty(most)
     count_pairs(
-        codes, layout.offsets, layout.largest_first, *chosen, group, counts.astype(np.int64),
+        codes, layout.offsets, layout.largest_first, weights, rows, counts.astype(np.int64),
         starts, partners, shared,
     )  # fmt: skip
     lines = starts.astype(sparse.get_index_dtype(maxval=most))
