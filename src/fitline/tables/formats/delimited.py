@@ -307,7 +307,7 @@ def _row_start(content: Content, known: int, near: int, dialect: Dialect | None)
         if is_last:
             return content.size
         limits.check_line(size, content.name)
-        size = 2 * limits.MAX_CELL_BYTES if size < limits.MAX_CELL_BYTES else 4 * size
+        size = max(4 * size, limits.MAX_CELL_BYTES + 1)
 
 
 def _end_of_row(text: bytes, start: int, least: int, quote: bytes, edge: bytes) -> int:
