@@ -29,13 +29,13 @@ from .api.export import export as export
 from .api.inference import Statistics as Statistics
 from .api.learn import OnlineResult as OnlineResult
 from .api.learn import learn as learn
+from .api.model import Intervals as Intervals
+from .api.model import Model as Model
+from .api.model import load as load
+from .api.model import show as show
 from .api.predicting import Evaluation as Evaluation
-from .api.predicting import Intervals as Intervals
-from .api.predicting import Model as Model
 from .api.predicting import evaluate as evaluate
-from .api.predicting import load as load
 from .api.predicting import predict as predict
-from .api.predicting import show as show
 from .api.scenarios import WhatIfResult as WhatIfResult
 from .api.scenarios import whatif as whatif
 from .errors import FitlineError as FitlineError

@@ -8,8 +8,8 @@ from typing import Any, Unpack
 from fitline.api.diabetes import diabetes_table
 from fitline.api.docstrings import documented
 from fitline.api.first_run import compiling_ahead
+from fitline.api.model import Model
 from fitline.api.options import FitKeywords, Names, fit_options
-from fitline.api.predicting import Model
 from fitline.api.shown import Shown
 from fitline.comparing.comparison import Comparison, compare
 from fitline.comparing.uncertainty import with_uncertainty

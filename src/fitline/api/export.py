@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fitline.api.docstrings import documented
-from fitline.api.predicting import Model, show
+from fitline.api.model import Model, show
 from fitline.errors import FitlineError
 from fitline.execution.files import PathLike, atomic_write, check_output
 from fitline.tables.write import write_to_standard_output

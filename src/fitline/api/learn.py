@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, Unpack
 
 from fitline.api.docstrings import documented
+from fitline.api.model import Model
 from fitline.api.options import Names, ReadKeywords, read_options
-from fitline.api.predicting import Model
 from fitline.api.shown import Shown
 from fitline.execution.files import PathLike
 from fitline.online.run import Learned, LearnOptions, learn_from

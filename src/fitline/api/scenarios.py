@@ -3,8 +3,8 @@
 from typing import Any, Unpack
 
 from fitline.api.docstrings import documented
+from fitline.api.model import Model, show
 from fitline.api.options import Names, ReadKeywords, read_options
-from fitline.api.predicting import Model, show
 from fitline.api.shown import Shown
 from fitline.execution.cluster import engine_for
 from fitline.execution.files import PathLike

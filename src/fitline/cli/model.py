@@ -60,9 +60,9 @@ def show(model: str, json: bool) -> None:
     Example:
       fitline show price.fitline
     """
-    from fitline.api import predicting
+    from fitline.api.model import load
 
-    console.show(predicting.show(model), json)
+    console.show(load(model), json)
 
 
 @click.command()

@@ -22,7 +22,8 @@ from fitline.linear.categories.matrix import (
 )
 from fitline.models.scoring import FoldModels
 from fitline.predicting.model import Predictor
-from fitline.tables.design.design import Block, Design, raise_to_powers
+from fitline.tables.design.design import Block, Design
+from fitline.tables.design.powers import raise_to_powers
 from fitline.training.rows import Rows
 from fitline.tuning.grids import over
 from fitline.wording import listed

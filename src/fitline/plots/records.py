@@ -9,7 +9,7 @@ import polars as pl
 from fitline.api.comparing import Result
 from fitline.api.diagnosing import BiasVarianceResult, TuningResult
 from fitline.api.inference import Statistics
-from fitline.api.predicting import Model
+from fitline.api.model import Model
 from fitline.arrays import Floats
 from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics import pairs, slopes

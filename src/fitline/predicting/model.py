@@ -34,7 +34,8 @@ from fitline.predicting.archive import read_archive, write_archive
 from fitline.predicting.format import CHECKPOINT
 from fitline.predicting.jackknife import Jackknife
 from fitline.predicting.subjects import KnownSubjects
-from fitline.tables.design.design import Design, Surprises
+from fitline.tables.design.design import Design
+from fitline.tables.design.surprises import Surprises
 
 _CLEARLY = 0.1
 """Outside the training range by this share of its width, the refits widen an interval."""

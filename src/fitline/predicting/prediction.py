@@ -15,8 +15,8 @@ from fitline.predicting.explain.explainer import Explainer
 from fitline.predicting.explain.nearest import NearestRows
 from fitline.predicting.model import Predictor
 from fitline.study.split_table import in_pieces
-from fitline.tables.design.design import Surprises
 from fitline.tables.design.new_rows import open_for_design
+from fitline.tables.design.surprises import Surprises
 from fitline.tables.options import ReadOptions
 from fitline.tables.table import Batch
 from fitline.tables.values.names import distinct, name_key

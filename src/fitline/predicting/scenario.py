@@ -9,8 +9,9 @@ from datetime import timedelta
 import polars as pl
 
 from fitline.errors import FitlineError
-from fitline.tables.design.design import LARGEST, Design
+from fitline.tables.design.design import Design
 from fitline.tables.design.new_rows import open_for_design
+from fitline.tables.design.powers import LARGEST
 from fitline.tables.options import ReadOptions
 from fitline.tables.remarks import UnsettledError
 from fitline.tables.values.names import match_names, quoted, quoted_list, suggestion

@@ -19,7 +19,8 @@ from fitline.linear.ols.inference import Inference
 from fitline.predicting.model import Predictor
 from fitline.predicting.scenario import Edit
 from fitline.study.split_table import in_pieces
-from fitline.tables.design.design import UNSEEN, Block, Design, Surprises
+from fitline.tables.design.design import UNSEEN, Block, Design
+from fitline.tables.design.surprises import Surprises
 from fitline.tables.table import Batch, Table
 
 _KINDS = np.array([[False, True], [False, False], [True, True], [True, False]])

@@ -7,7 +7,8 @@ import polars as pl
 
 from fitline.arrays import Bools, Floats
 from fitline.evaluation.chance import t_quantile
-from fitline.tables.design.design import UNSEEN, Block, Design, raise_to_powers
+from fitline.tables.design.design import UNSEEN, Block, Design
+from fitline.tables.design.powers import raise_to_powers
 
 _MOST_LEVELS = 40
 _INNER_SHARES = 0.1, 0.4

@@ -7,7 +7,8 @@ import numpy as np
 from fitline.arrays import Ints
 from fitline.execution.source import Source
 from fitline.linear.summary.maps import LinearMap
-from fitline.tables.design.design import Block, Design, raise_to_powers
+from fitline.tables.design.design import Block, Design
+from fitline.tables.design.powers import raise_to_powers
 from fitline.training.dataset import Dataset, summarized
 from fitline.training.rows import Rows
 

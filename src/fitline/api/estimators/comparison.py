@@ -13,8 +13,8 @@ from fitline.api.comparing import fit
 from fitline.api.estimators.shared.base import Regressor
 from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.input_checks import checked_target, checked_weights
+from fitline.api.model import warn
 from fitline.api.options import Names
-from fitline.api.predicting import warn
 from fitline.arrays import Array, Floats
 from fitline.budgets.memory import DENSIFIED_VALUES
 from fitline.errors import FitlineError

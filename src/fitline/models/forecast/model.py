@@ -16,7 +16,8 @@ from fitline.models.forecast.states import States, follow
 from fitline.models.method import Chosen, Fitted, Method
 from fitline.models.settings import Settings
 from fitline.models.terms.formula import Response, Scale
-from fitline.tables.design.design import LARGEST, Design
+from fitline.tables.design.design import Design
+from fitline.tables.design.powers import LARGEST
 from fitline.training.training_set import TrainingSet
 from fitline.wording import counted, listed, number
 

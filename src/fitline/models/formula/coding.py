@@ -29,7 +29,8 @@ from fitline.models.formula.matrix import LevelSpan, ModelMatrix, evaluated
 from fitline.models.formula.parsing import ParsedFormula
 from fitline.models.formula.target import TARGET, TargetScale
 from fitline.models.formula.variables import Category, Quantity, Variable
-from fitline.tables.design.design import LARGEST, Block, Design
+from fitline.tables.design.design import Block, Design
+from fitline.tables.design.powers import LARGEST
 from fitline.tables.design.references import level_place
 from fitline.tables.values.names import distinct, quoted
 from fitline.training.dataset import Dataset

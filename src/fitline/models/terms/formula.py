@@ -14,7 +14,7 @@ from fitline.budgets.memory import TERM_BLOCK_ROWS
 from fitline.linear.fits import LinearFit
 from fitline.models.expression import Expression, Function, Sum, Summand, call, clamped
 from fitline.models.terms.factors import SHAPES, Term, evaluate, is_linear
-from fitline.tables.design.design import LARGEST
+from fitline.tables.design.powers import LARGEST
 from fitline.training.rows import Rows
 
 Scale: TypeAlias = Literal["own", "log", "sqrt"]

@@ -9,7 +9,7 @@ from fitline.errors import FitlineError
 from fitline.models.terms.factors import STEPS, Factor, Term, is_linear, product
 from fitline.models.terms.naming import TermNames
 from fitline.models.terms.syntax import COMPARISONS, SyntaxNode, TermParser, UnreadableError
-from fitline.tables.design.design import LARGEST
+from fitline.tables.design.powers import LARGEST
 from fitline.tables.values.cells import level_key, truth
 from fitline.tables.values.names import name_key, quoted, suggestion
 

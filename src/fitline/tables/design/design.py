@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -21,14 +21,14 @@ from fitline.linear.categories.matrix import (
 )
 from fitline.tables import limits
 from fitline.tables.chunks import Text
+from fitline.tables.design.powers import raise_to_powers
+from fitline.tables.design.surprises import Surprises, as_typed
 from fitline.tables.design.timeline import Timeline
 from fitline.tables.design.valued_levels import ValuedLevels
 from fitline.tables.profiles import calendar_part, measure
-from fitline.tables.remarks import with_counts
 from fitline.tables.values.cells import as_flag, level_key, truth
-from fitline.tables.values.names import quoted, tidy
+from fitline.tables.values.names import tidy
 from fitline.tables.values.readings import Reading
-from fitline.wording import counted
 
 CALENDAR_LABELS = {
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
@@ -37,8 +37,6 @@ CALENDAR_LABELS = {
 }
 UNSEEN, ABSENT = -1, -2
 """In place of a level's column: a level that training did not have, or no value at all."""
-LARGEST = 1e150
-"""Terms stay below this, so that their squares are finite."""
 _ROUNDING = 1e-12
 _COMMON = 0.01
 """A level's share of the rows. With less, a sample of a few thousand has little to say of it."""
@@ -198,55 +196,6 @@ class Block:
             return self._places[label]
         key, known = level_key(label), self._places_by_key
         return self._places.get(tidy(label), known.get(key, known.get(as_flag(key), UNSEEN)))
-
-
-@dataclass(frozen=True)
-class Surprises:
-    """What new rows hold that the training rows did not, counted by column. It merges."""
-
-    unseen: Mapping[str, int] = field(default_factory=dict)
-    filled: Mapping[str, int] = field(default_factory=dict)
-    far: Mapping[str, int] = field(default_factory=dict)
-    example: str = ""
-    """The first unseen level."""
-    held: int = 0
-    """The rows whose prediction was held short of what the equation gives."""
-    undefined: int = 0
-    """The rows at which a formula has no value."""
-
-    def merge(self, later: "Surprises") -> "Surprises":
-        return Surprises(
-            Counter(self.unseen) + Counter(later.unseen),
-            Counter(self.filled) + Counter(later.filled),
-            Counter(self.far) + Counter(later.far),
-            self.example or later.example,
-            self.held + later.held,
-            self.undefined + later.undefined,
-        )
-
-    def notices(self) -> list[str]:
-        kinds = (
-            (self.unseen, f"Unseen levels, such as {quoted(self.example)}, got the average level"),
-            (self.filled, "Missing values were filled from the training rows"),
-            (self.far, "Values far outside the training range make predictions less sure"),
-        )
-        notices = [
-            f"{what}: {counted(sum(counts.values()), 'value')} in "
-            f"{with_counts(counts, after_total=True)}."
-            for counts, what in kinds
-            if counts
-        ]
-        if self.held:
-            notices.append(
-                f"Held {counted(self.held, 'row')} short of what the equation gives, since the "
-                "training rows do not show that its curves go on so far."
-            )
-        if self.undefined:
-            notices.append(
-                f"{counted(self.undefined, 'row')} {'has' if self.undefined == 1 else 'have'} no "
-                "prediction, since a term of the formula is undefined there."
-            )
-        return notices
 
 
 @dataclass(frozen=True, eq=False)
@@ -416,13 +365,6 @@ class Design:
         return Surprises(unseen, filled, far, example)
 
 
-def as_typed(level: object) -> str:
-    """A level for a notice: a whole number without its point, and a day without its midnight."""
-    if isinstance(level, str):
-        return level
-    return str(level).removesuffix(".0").removesuffix(" 00:00:00")
-
-
 def _is_sound(block: Block, reading: Reading | None) -> bool:
     width = len(block.names)
     if block.kind == "levels":
@@ -441,25 +383,3 @@ def _is_sound(block: Block, reading: Reading | None) -> bool:
         and reading is not None
         and block.part in parts.get(reading.kind, ())
     )
-
-
-def _halves(values: Floats) -> tuple[Floats, Floats]:
-    scaled = values * (2.0**27 + 1)
-    upper = scaled - (scaled - values)
-    return upper, values - upper
-
-
-def raise_to_powers(values: Floats, out: Floats) -> None:
-    """Fill `out[:, k]` with `values ** (k + 1)`, each rounded once.
-
-    Plain products round at every step, and an ill-conditioned polynomial fit loses digits to that.
-    So the error of each product is carried along (Dekker, 1971).
-    """
-    bound = LARGEST ** (2 / out.shape[1]) / 2
-    power = base = np.clip(values, -bound, bound)
-    (base_upper, base_lower), error = _halves(base), np.zeros_like(base)
-    for column in range(1, out.shape[1]):
-        (upper, lower), product = _halves(power), power * base
-        lost = upper * base_upper - product + upper * base_lower + lower * base_upper
-        power, error = product, lost + lower * base_lower + error * base
-        np.add(power, error, out=out[:, column])

@@ -14,7 +14,8 @@ import numpy as np
 import polars as pl
 
 from fitline.tables import limits
-from fitline.tables.design.design import CALENDAR_LABELS, UNSEEN, Block, Design, Surprises, as_typed
+from fitline.tables.design.design import CALENDAR_LABELS, UNSEEN, Block, Design
+from fitline.tables.design.surprises import Surprises, as_typed
 from fitline.tables.values.cells import Marks
 from fitline.tables.values.codes import UNMISTAKABLE
 from fitline.tables.values.names import column_names, match_names

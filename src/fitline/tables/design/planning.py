@@ -12,7 +12,8 @@ from fitline.budgets.solvers import CODED_FROM_LEVELS
 from fitline.errors import FitlineError
 from fitline.tables import limits
 from fitline.tables.chunks import Sighting
-from fitline.tables.design.design import CALENDAR_LABELS, LARGEST, Block, Design
+from fitline.tables.design.design import CALENDAR_LABELS, Block, Design
+from fitline.tables.design.powers import LARGEST
 from fitline.tables.profiles import ColumnProfile
 from fitline.tables.remarks import as_option, column_notices, require_settled, with_counts
 from fitline.tables.table import Table
