@@ -7,14 +7,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fitline.api.estimators.shared.base import LinearRegressor, warn_unless
-from fitline.api.estimators.shared.dask_input import dask_rows
 from fitline.api.estimators.shared.docstrings import documented
 from fitline.api.estimators.shared.input_checks import checked_target, checked_weights
 from fitline.api.estimators.shared.sklearn_private import Interval, StrOptions
 from fitline.arrays import Floats
 from fitline.budgets.solvers import GLM_FREE_STEP_VALUES
 from fitline.errors import FitlineError
-from fitline.execution.cluster import is_dask
 from fitline.execution.source import Source
 from fitline.linear.fits import LinearFit
 from fitline.linear.glm.families import GAMMA, POISSON, Tweedie
@@ -82,22 +80,17 @@ class GlmRegressor(LinearRegressor):
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> GlmFit:
-        rows = None
-        if is_dask(X):
-            self._check_parameters()
-            source = dask_rows(self, X, y, sample_weight, reset=True).map(_observations)
-        else:
-            rows = Observations(*self._fit_input(X, y, sample_weight, finite=False, in_place=True))
-            source = Source([rows])
+        data = self._rows_or_source(X, y, sample_weight)
+        source = (data if isinstance(data, Source) else Source([data])).map(_observations)
         self._fitted_family = self._family()
         glm = Glm(self._fitted_family, 0.0, bool(self.fit_intercept), self.tol, self.max_iter)
         totals, start = glm.totals(source), self._start()
         glm = replace(glm, ridge=float(self.alpha) * totals.weight)
         if totals.count * self.n_features_in_ <= GLM_FREE_STEP_VALUES:
             glm = replace(glm, wanted=FULL_PRECISION)
-        if rows is None:
+        if isinstance(data, Source):
             return glm.fit(source, totals, start or self.n_features_in_)
-        return fit_arrays(glm, rows, totals, start)
+        return fit_arrays(glm, _observations(0, data), totals, start)
 
     def _start(self) -> LinearFit | None:
         if not self.warm_start or np.shape(getattr(self, "coef_", ())) != (self.n_features_in_,):

@@ -7,7 +7,7 @@ the levels are partialled out of each. All of that comes from a `CodedSummary`.
 >>> hours = np.array([1.0, 4, 2, 8, 5, 7, 1, 3, 9, 2, 6, 4])
 >>> x, y = CodedMatrix.of(hours[:, None], [person, year], [4, 3]), 2 * hours + person - year
 >>> fit = absorb_rows(x, y)
->>> fit.slopes.round(6).tolist(), fit.level_rank, fit.df_residual
+>>> fit.slopes.round(6).tolist(), fit.equations.rank, fit.df_residual
 ([2.0], 6, 5)
 
 **Batches.** Every batch must use the same codes and sizes. Say how to make a pass:
@@ -23,8 +23,8 @@ collinear or ill-conditioned.
 **Standard errors** come from `infer_absorbed` and `with_absorbed_errors`, in `inference`. For any
 other second pass, `fit.partial.apply(x, y)` takes the levels out of a batch.
 
-**Singletons** change neither the slopes nor `df_residual`. To count rows and clusters as fixest
-does, give weight 0 to `summary.singletons(x)` and summarise again, until there are none.
+**Singletons** change neither the slopes nor `df_residual`. `fixed_effects` leaves them out,
+to count rows and clusters as fixest does.
 
 **A GLM's step** is `absorb` of the summary of the working response with the working weights, and
 `fit.line.predict(x)` is the new linear predictor. Only the last step needs `one_pass`.
@@ -118,19 +118,8 @@ class Absorbed:
         return layout.spread(slopes, levels - effects @ slopes)
 
     @property
-    def residual_squares(self) -> float:
-        """Weighted, with any ridge penalty added."""
-        assert self.solution.factor
-        return float(self.solution.factor.residual_squares[0])
-
-    @property
-    def level_rank(self) -> int:
-        """The degrees of freedom that the levels take, with the intercept."""
-        return self.equations.rank
-
-    @property
     def df_residual(self) -> int:
-        return self.summary.count - self.level_rank - self.solution.rank
+        return self.summary.count - self.equations.rank - self.solution.rank
 
 
 def absorb(

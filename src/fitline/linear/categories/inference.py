@@ -18,7 +18,7 @@ def infer_absorbed(fit: Absorbed, names: Sequence[str]) -> Inference:
     """Classical inference, given a name for each number. R² and F are those within the levels."""
     columns = fit.summary.layout.number_columns
     inference = infer(fit.within, fit.solution, names, columns=columns)
-    return replace(inference, absorbed=fit.level_rank - 1)
+    return replace(inference, absorbed=fit.equations.rank - 1)
 
 
 def partialled(fit: Absorbed, rows: FittedRows, *, with_leverage: bool = True) -> FittedRows:

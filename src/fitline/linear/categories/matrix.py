@@ -275,9 +275,6 @@ def stacked(matrices: Sequence[Matrix]) -> Matrix:
     """The rows of matrices that have the same columns, in Fortran order."""
     first = matrices[0]
     if isinstance(first, CodedMatrix):
-        numbers, codes = (
-            stacked([x.numbers for x in matrices]),
-            stacked([x.codes for x in matrices]),
-        )
-        return CodedMatrix(numbers, codes, first.layout)
+        numbers = stacked([x.numbers for x in matrices])
+        return CodedMatrix(numbers, stacked([x.codes for x in matrices]), first.layout)
     return np.concatenate([x.T for x in matrices], axis=-1).T

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Array, Bools, Floats, Ints
+from fitline.arrays import Array, Floats, Ints
 from fitline.errors import FitlineError
 from fitline.kernels.llvm.compiler import read_only
 from fitline.kernels.summary.levels import TALLIES, add_level_totals, count_pairs
@@ -85,11 +85,6 @@ class CodedSummary(Summary):
             products += self.pairs @ effects + self.pairs.T @ effects
         return products
 
-    def singletons(self, x: CodedMatrix) -> Bools:
-        """Which of the summarised rows are alone in one of their levels, and so fitted exactly."""
-        alone = self.level_counts[x.codes + self.layout.offsets[:-1]] == 1
-        return np.asarray(alone.any(axis=1))
-
     @property
     def xy(self) -> Floats:
         sums = self.level_sums[:, self.numbers.columns :]
@@ -165,10 +160,8 @@ class CodedSummary(Summary):
 
     def squared_errors(self, intercepts: Floats, coefficients: Floats, target: int = 0) -> Floats:
         layout, count = self.layout, self.numbers.columns
-        slopes, effects = (
-            coefficients[:, layout.number_columns],
-            coefficients.T[layout.level_columns],
-        )
+        slopes = coefficients[:, layout.number_columns]
+        effects = coefficients.T[layout.level_columns]
         averages = self.x_mean[layout.level_columns] @ effects
         pulls = self.level_sums[:, :count] @ slopes.T - self.level_sums[:, [count + target]]
         spread = np.einsum("lm,lm->m", effects, self.level_products(effects) + 2 * pulls)

@@ -188,9 +188,8 @@ class Glm:
             if origin is None:
                 return Progress(loss), problem
             change = fitted - rows.along(origin)
-            return Progress(
-                loss, *movement(rows, family, change, may_separate=may_separate)
-            ), problem
+            moved, resisted = movement(rows, family, change, may_separate=may_separate)
+            return Progress(loss, moved, resisted), problem
 
         progress, solve = solver.run(source, step, line)
         objective = progress.loss + float(np.sum(self.ridge * line.coefficients**2)) / 2

@@ -169,46 +169,37 @@ def _by_lapack(
     products, means = moments.products[:, 0], moments.means[0]
     columns = products.shape[1]
     kept = lengths[:columns] > noise[0, :columns]
+    scales = 1 / np.where(kept, lengths[:columns], np.inf)
 
     def cholesky(ridge: float) -> tuple[Floats, Floats]:
-        block = products[:columns] if kept.all() else products[:columns][kept][:, kept]
-        scaled = np.divide(block, lengths[:columns][kept], order="C")
-        scaled /= lengths[:columns][kept, None]
+        """A column that is not kept has a scale of 0, and so a line of the identity."""
+        scaled = np.multiply(products[:columns], scales, order="C")
+        scaled *= scales[:, None]
         np.fill_diagonal(scaled, 1 + ridge)
         lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True)
         return lower, lower.diagonal() * (not failed)
 
-    if not kept.any():
-        return None
     lower, pivots = cholesky(0.0)
     if pivots.min() < (_LEAST_PENALISED_PIVOT if penalised else 3e-4):
         # With a trace of ridge the factor exists, and is tiny at just the redundant columns.
-        kept[kept] = cholesky(1e-12)[1] >= 3e-4
-        if not kept.any():
-            return None
+        kept &= cholesky(1e-12)[1] >= 3e-4
+        scales *= kept
         lower, pivots = cholesky(0.0)
-        if not pivots.all():
-            return None
-    scales, others = lengths[:columns][kept], np.append(~kept, np.ones(len(means) - columns, bool))
+    if not (kept.any() and pivots.all()):
+        return None
 
     def solve(pulls: Floats) -> Floats:
-        solved = np.zeros(pulls.shape)
-        solved[..., kept] = (
-            lapack.dpotrs(lower, (pulls[..., kept] / scales).T, lower=True)[0].T / scales
-        )
-        return solved
-
-    coefficients = solve(products[others])
-    left = lengths[columns:] ** 2 - np.vecdot(
-        coefficients[columns - len(scales) :], products[columns:]
-    )
-    doubts = noise[1, columns:] + abs(coefficients[-len(left) :]) @ noise[1, :columns]
+        return np.asarray(lapack.dpotrs(lower, (pulls * scales).T, lower=True)[0].T * scales + 0.0)
 
     def inverse() -> Inverse:
-        root = np.zeros((len(scales), columns))
-        root[:, kept] = lapack.dtrtri(lower, lower=True)[0] / scales
+        root = lapack.dtrtri(lower, lower=True)[0][kept] * scales
         return Inverse(root, root @ means[:columns])
 
+    others = np.append(~kept, np.ones(len(means) - columns, bool))
+    coefficients = solve(products[others])
+    fits = coefficients[np.count_nonzero(~kept) :]
+    left = lengths[columns:] ** 2 - np.vecdot(fits, products[columns:])
+    doubts = noise[1, columns:] + abs(fits) @ noise[1, :columns]
     # LAPACK estimates a sum over a row of the inverse, where the kernel takes the diagonal entry.
     inflation = 1 / lapack.dpocon(lower, 1.0, uplo="L")[0] / math.sqrt(columns)
     if penalised:

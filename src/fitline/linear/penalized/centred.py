@@ -34,8 +34,7 @@ class CentredColumns:
 
     def squares(self) -> Floats:
         if not self.sparse:
-            squares: Floats = np.einsum("ij,ij->j", self.x, self.x)
-            return squares
+            return np.asarray(np.einsum("ij,ij->j", self.x, self.x))
         whole = np.asarray(self.x.power(2).sum(axis=0)).ravel()
         squares = whole - self.means**2
         return np.where(squares > 1e-14 * whole, squares, 0)

@@ -79,8 +79,7 @@ class Path:
         held = np.flatnonzero(weights)
         residuals = _take(test.x, self.used)[held] @ self.values.T + self.intercepts
         residuals -= test.y[held, target, None]
-        errors: Floats = weights[held] @ residuals**2 / weights.sum()
-        return errors
+        return np.asarray(weights[held] @ residuals**2 / weights.sum())
 
 
 def as_matrix(x: Any) -> Any:
@@ -108,14 +107,11 @@ class PenalizedProblem:
     """What each column has been multiplied by."""
     xy: Floats
     yy: Floats
+    variances: Floats
 
     @property
     def columns(self) -> int:
         return len(self.x_mean)
-
-    @property
-    def variances(self) -> Floats:
-        raise NotImplementedError
 
     def gradients(self, coefficients: Floats, target: int) -> Floats:
         """Each column's product with the residuals, for each row of `coefficients`."""
@@ -149,10 +145,7 @@ class GramProblem(PenalizedProblem):
             self.gram *= scale
             self.gram *= scale[:, None]
             self.xy *= scale[:, None]
-
-    @property
-    def variances(self) -> Floats:
-        return self.gram.diagonal()
+        self.variances = self.gram.diagonal()
 
     def gradients(self, coefficients: Floats, target: int) -> Floats:
         return self.xy[:, target] - coefficients @ self.gram
@@ -236,7 +229,7 @@ class RowsProblem(PenalizedProblem):
         return dense_rows(self.x, slice(self._anchor, self._anchor + 1)).ravel() * self.centred
 
     @cached_property
-    def variances(self) -> Floats:
+    def variances(self) -> Floats:  # type: ignore[override]
         if self.sparse:
             return self.block().squares()
         count = min(self.columns, self.x.size // CENTRED_BLOCK_VALUES + 1)

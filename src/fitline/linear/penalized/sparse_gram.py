@@ -34,17 +34,10 @@ class SparseGramProblem(PenalizedProblem):
         self.x_mean, self.y_mean, self.scale = summary.x_mean, summary.y_mean, scale
         self.xy, self.yy = summary.xy * scale[:, None] / self.weight, summary.yy / self.weight
         self.means = self.x_mean * scale * (summary.layout.owners >= 0)
-        self._variances = summary.x_squares * scale**2 / self.weight
+        self.variances = summary.x_squares * scale**2 / self.weight
         self._summary = summary
 
-    @property
-    def variances(self) -> Floats:
-        return self._variances
-
     @cached_property
-    def _products(self) -> Any:
-        return self._summary.sparse_products()
-
     def sparse_part(self) -> Any:
         products = self._summary.sparse_products()
         factors = np.repeat(self.scale / self.weight, np.diff(products.indptr))
@@ -53,8 +46,7 @@ class SparseGramProblem(PenalizedProblem):
 
     def times(self, w: Floats) -> Floats:
         """The Gram matrix times `w`."""
-        products = self._products @ (w * self.scale) * self.scale / self.weight
-        return np.asarray(products - self.means * (self.means @ w))
+        return np.asarray(self.sparse_part @ w - self.means * (self.means @ w))
 
     def solve(self, pulls: Floats, l2: float, used: Bools) -> tuple[Floats, bool]:
         """`(G + l2 I)⁻¹ pulls` on the `used` columns, and whether conjugate gradients met it."""
@@ -99,7 +91,7 @@ class SparseLasso:
     """Each call starts from where the last one ended."""
 
     def __init__(self, problem: SparseGramProblem, penalty: Penalty) -> None:
-        self._problem, self._penalty, self._matrix = problem, penalty, problem.sparse_part()
+        self._problem, self._penalty = problem, penalty
         self._now, self._before = np.zeros((2, 2, problem.columns))
 
     def advance(self, strengths: Floats, moves: float = _PATH_MOVES) -> Path:
@@ -126,7 +118,11 @@ class SparseLasso:
         return False
 
     def _descend(self, strength: float, moves: float) -> bool:
-        problem, matrix, xy = self._problem, self._matrix, self._problem.xy[:, 0].copy()
+        problem, matrix, xy = (
+            self._problem,
+            self._problem.sparse_part,
+            self._problem.xy[:, 0].copy(),
+        )
         l1, l2 = float(self._penalty.l1 * strength), float(self._penalty.l2 * strength)
         # Leaps magnify the rounding errors that the pulls gather, so those are made afresh.
         for w, pulls in self._now, self._before:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fitline.arrays import Floats, Ints, weights_at, weights_or_ones
+from fitline.budgets.memory import TILE_ROWS
 from fitline.budgets.solvers import FREE_DOUBLE_DOUBLE_WORK, WIDE_FROM_COLUMNS
 from fitline.errors import FitlineError
 from fitline.kernels.doubled import add_outer, add_product, add_rows, add_scaled, divide
@@ -97,8 +98,7 @@ class Summary:
         if not (self.count and other.count):
             return self if self.count else other
         if self.rows and other.rows:
-            rows = _joined([self.rows, other.rows])
-            return Summary(_merge(self.stored, other.stored), self.columns, rows)
+            return merged([self, other])
         return Summary(_merge(self.moments, other.moments), self.columns)
 
     def packed(self) -> "Summary":
@@ -192,20 +192,22 @@ def summarize_groups(
         if other is not None and len(other) != rows:
             raise FitlineError(f"X has {rows} rows, but another input has {len(other)}.")
     runs = accumulate(SumTask(x, y, weights, groups, count, exact, 0 if wide else columns), n_jobs)
-    return [
-        Summary(
-            reduce(_merge, [part for part in parts if part.count] or parts[:1]),
-            columns,
-            kept_rows(x, y, weights, None if groups is None else groups == group) if wide else None,
+    summaries = []
+    for group, parts in enumerate(zip(*runs, strict=True)):
+        moments = reduce(_merge, [part for part in parts if part.count] or parts[:1])
+        chosen = groups == group if wide and groups is not None else None
+        summaries.append(
+            Summary(moments, columns, kept_rows(x, y, weights, chosen) if wide else None)
         )
-        for group, parts in enumerate(zip(*runs, strict=True))
-    ]
+    return summaries
 
 
 def products_of(x: Any) -> Floats:
     """`x.T @ x`, dense."""
     if is_sparse(x):
         return np.asarray((x.T @ x).toarray(order="C"))
+    if len(x) < min(x.shape[1], TILE_ROWS):  # So few rows do not repay a summary's other work.
+        return np.asarray(x.T @ x)
     summary = summarize(x, np.empty((len(x), 0)))
     moments = summary.stored
     add_outer(moments.products, moments.squares, moments.means, moments.weight)
@@ -331,10 +333,8 @@ def _map(moments: Moments, change: LinearMap) -> Moments:
     # Columns that cancel, as when a constant's gaps are filled, must leave an exact constant.
     lengths = np.sqrt(moments.squares[0]) * (1e-15 if products.shape[1] == 2 else 1e-7)
     sources = np.bincount(change.targets, minlength=outputs)
-    noise = np.bincount(change.targets, np.abs(change.factors) * lengths[change.sources], outputs)
-    noise = noise + (sources > 1) * 4e-16 * math.sqrt(moments.weight[0]) * np.abs(
-        means[0, :outputs]
-    )
+    noise = (sources > 1) * 4e-16 * math.sqrt(moments.weight[0]) * abs(means[0, :outputs])
+    noise += np.bincount(change.targets, abs(change.factors) * lengths[change.sources], outputs)
     constant = np.flatnonzero(products[:, 0].diagonal() <= noise**2)
     products[constant] = products[:, :, constant] = probes[:, constant] = 0
 

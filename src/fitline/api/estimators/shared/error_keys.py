@@ -36,10 +36,8 @@ class RelatedRows:
         if choice.clusters and groups is None:
             if absent := [n for n in choice.clusters if n not in getattr(x, "columns", ())]:
                 raise FitlineError(f"X has no column {absent[0]!r}. Add it, or pass it as groups.")
-            ways, fitted = (
-                {n: x[n] for n in choice.clusters},
-                getattr(estimator, "feature_names_in_", ()),
-            )
+            ways = {name: x[name] for name in choice.clusters}
+            fitted = getattr(estimator, "feature_names_in_", ())
             x = x[[name for name in x.columns if name in fitted or name not in ways]]
         if choice.kind == "cluster" and not 1 <= len(ways) <= 2:
             raise FitlineError(

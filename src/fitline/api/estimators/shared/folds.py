@@ -53,10 +53,7 @@ class Splits:
 
     def weights(self, rows: WeightedRows) -> list[tuple[Floats, Floats]]:
         """Weights that pick out each split's training and test rows, so that `x` is not copied."""
-        if self.cells is None:
-            picks = [[np.bincount(side, minlength=len(rows.y)) for side in p] for p in self.pairs]
-        else:
-            picks = [[self.cells != fold, self.cells == fold] for fold in range(self.count)]
+        picks = [[np.bincount(side, minlength=len(rows.y)) for side in p] for p in self.indices()]
         weights = weights_or_ones(rows.weights, len(rows.y))
         pairs = [(train * weights, test * weights) for train, test in picks]
         return _at_least(1, [(train, test) for train, test in pairs if train.any() and test.any()])
@@ -117,18 +114,13 @@ def folds_of(
     if splits.cells is not None and not keep_rows:
         parts = summarize_groups(x, y, splits.cells, splits.count, weights, n_jobs=n_jobs)
         return _folds_of_parts(parts)
-    pairs = splits.weights(rows)
-    if not keep_rows:
-        trains, tests = (
-            [summarize(x, y, pair[side], n_jobs=n_jobs) for pair in pairs] for side in (0, 1)
-        )
-        return Folds(summarize(x, y, weights, n_jobs=n_jobs), trains, tests)
-    x = as_matrix(x)
-    return Folds(
-        WeightedRows(x, y, weights),
-        [WeightedRows(x, y, w) for w, _ in pairs],
-        [WeightedRows(x, y, w) for _, w in pairs],
-    )
+    x = as_matrix(x) if keep_rows else x
+
+    def weighed(own: Floats | None) -> Data:
+        return WeightedRows(x, y, own) if keep_rows else summarize(x, y, own, n_jobs=n_jobs)
+
+    trains, tests = zip(*splits.weights(rows), strict=True)
+    return Folds(weighed(weights), list(map(weighed, trains)), list(map(weighed, tests)))
 
 
 def folds_of_source(source: Source[WeightedRows], cv: Any, groups: Any) -> Folds:

@@ -105,9 +105,8 @@ class SummaryRegressor(LinearRegressor):
         data = self._rows_or_source(X, y, sample_weight, reset=first)
         earlier = None if first else self._summary
         # A batch cannot be read again, so it is always summed with care.
-        wide = isinstance(data, WeightedRows) and is_wide(
-            data.x.shape[0] + (earlier.count if earlier else 0), data.x.shape[1]
-        )
+        count = earlier.count if earlier else 0
+        wide = isinstance(data, WeightedRows) and is_wide(count + len(data.y), data.x.shape[1])
         if wide and not (earlier and earlier.rows):  # The caller may reuse its arrays.
             data = deepcopy(data)
         summary = self._summarize(data, exact=True, wide=wide)
