@@ -203,7 +203,9 @@ def _scan_run(
                 distances[size] = any_power(metric, points[listed[size]], queries[query])
             size = np.uint32(size + 1)
         lists.counts[query, SIZE] = size
-        review(lists, query, metric)
+        # Two rounds make a burst, so a leaf of the usual size is reviewed only at its end.
+        if first + LANES >= stop or (first - start) % (2 * LANES):
+            review(lists, query, metric)
 
 
 @vector_kernel
