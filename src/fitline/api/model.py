@@ -196,7 +196,7 @@ class Model(Shown):
         check_share("--interval", interval, example=0.95)
         predictor = self.predictor if interval is None else self.with_intervals
         predictions = Predictions(predictor, data, read_options(reading), interval=interval)
-        batches = [columns.values() for columns in predictions.columns()]
+        batches = [columns.values() for columns, _ in predictions.batches()]
         values = [np.concatenate(column) for column in zip(*batches, strict=True)]
         warn(predictions.notices)
         return values[0] if interval is None else Intervals(*values)
@@ -250,12 +250,8 @@ class Model(Shown):
         check_output(path, self._files)
         save_predictor(self.with_intervals, path)
         if rows := self.predictor.fitted.stored_rows():
-            warn(
-                [
-                    f"The saved {self.name} model contains its {counted(rows, 'training row')}. "
-                    "Share it only with those who may see the data."
-                ]
-            )
+            held = f"The saved {self.name} model contains its {counted(rows, 'training row')}."
+            warn([f"{held} Share it only with those who may see the data."])
 
     def document(self) -> Document:
         return view.model_document(self.predictor)

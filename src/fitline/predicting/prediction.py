@@ -17,6 +17,7 @@ from fitline.predicting.model import Predictor
 from fitline.study.split_table import in_pieces
 from fitline.tables.design.new_rows import open_for_design
 from fitline.tables.design.surprises import Surprises
+from fitline.tables.frames import named
 from fitline.tables.options import ReadOptions
 from fitline.tables.table import Batch
 from fitline.tables.values.names import distinct, name_key
@@ -53,20 +54,8 @@ class Predictions:
         method = self._explainer.notices if self._explainer else ()
         return (*self.table.notices, *self._surprises.notices(), *method)
 
-    def columns(self) -> Iterator[dict[str, Floats]]:
-        """For each batch, `prediction` and with an interval `lower` and `upper`."""
-        return (columns for columns, _ in self._batches())
-
-    def frames(self) -> Iterator[pl.DataFrame]:
-        """For each batch, the input's cells followed by the new columns."""
-        for columns, original in self._batches():
-            # An earlier prediction is kept, under another name.
-            taken = set(map(name_key, columns))
-            names = (f"{n} (input)" if name_key(n) in taken else n for n in original.columns)
-            renamed = original.rename(dict(zip(original.columns, distinct(names), strict=True)))
-            yield renamed.hstack(pl.DataFrame(columns, nan_to_null=True))
-
-    def _batches(self) -> Iterator[tuple[dict[str, Floats], Any]]:
+    def batches(self) -> Iterator[tuple[dict[str, Floats], Any]]:
+        """Each batch's new columns, `prediction` first, and its cells as they came."""
         predictor, interval, design = self._predictor, self._interval, self._predictor.design
         explainer, nearest = self._explainer, self._nearest
 
@@ -78,11 +67,18 @@ class Predictions:
                 columns |= nearest.columns(batch.frame)
             return columns, batch.original, surprises
 
-        for columns, original, surprises in in_pieces(self.table, design).stream(
-            step, "Predicting"
-        ):
+        results = in_pieces(self.table, design).stream(step, "Predicting")
+        for columns, original, surprises in results:
             self._surprises = self._surprises.merge(surprises)
             yield columns, original
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """For each batch, the input's cells followed by the new columns."""
+        for columns, original in self.batches():
+            # An earlier prediction is kept, under another name.
+            taken = set(map(name_key, columns))
+            names = (f"{n} (input)" if name_key(n) in taken else n for n in original.columns)
+            yield named(original, distinct(names)).hstack(pl.DataFrame(columns, nan_to_null=True))
 
 
 @dataclass(frozen=True)

@@ -68,9 +68,8 @@ def _statistic(value: float | None, column: ColumnProfile) -> Cell:
     if column.reading.kind == "time":
         return _cell((datetime.min + timedelta(seconds=round(value * 3600))).time(), column)
     epoch = datetime(1970, 1, 1)
-    return _cell(
-        epoch + min(timedelta(seconds=round(value * 86_400)), datetime.max - epoch), column
-    )
+    since = timedelta(seconds=round(value * 86_400))
+    return _cell(epoch + min(since, datetime.max - epoch), column)
 
 
 def _cell(value: Cell | datetime | time, column: ColumnProfile) -> Cell:

@@ -145,8 +145,8 @@ def _lacks_first_name(header: Row, rows: Sequence[Row]) -> bool:
     longer = [row for row in rows if len(row) == len(header) + 1]
     if len(longer) <= 0.9 * len(rows) or not any(row[-1].strip() for row in longer):
         return False
-    rows = longer
-    return len({row[0] for row in rows}) == len(rows) and not any("." in row[0] for row in rows)
+    firsts = {row[0] for row in longer}
+    return len(firsts) == len(longer) and not any("." in name for name in firsts)
 
 
 def first_lines(content: Content, skipped: int = 0) -> bytes:
