@@ -1,4 +1,4 @@
-"""Linear prediction that also checks its input: a value that is not finite shows in the result."""
+"""Products with any kind of matrix. Prediction also checks it: a NaN shows in the result."""
 
 import math
 from typing import Any

@@ -73,6 +73,14 @@ def test_rows_agree_with_statsmodels(form):
     assert_allclose(rows.cooks_distance, influence.cooks_distance[0])
 
 
+def test_the_table_of_rows_outlives_the_arrays_that_it_was_made_from():
+    x, y, weights = sample()
+    model = LinearRegression().fit(x, y, weights)
+    wanted, later = model.summary(x, y, weights).rows, model.summary(x, y, weights)
+    x[:], y[:], weights[:] = 0, 0, 1
+    assert_allclose(pickle.loads(pickle.dumps(later)).rows.cooks_distance, wanted.cooks_distance)
+
+
 def test_intervals_agree_with_statsmodels():
     x, y, weights = sample()
     model = LinearRegression().fit(x, y, weights)

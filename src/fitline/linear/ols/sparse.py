@@ -88,7 +88,7 @@ class NormalEquations:
         self, target: int, ridge: float, tolerance: float, steps: int | None = None,
         start: Floats | None = None,
     ) -> LinearFit:  # fmt: skip
-        """If it runs out of `steps`, by default as many as factoring is worth, `converged` says."""
+        """One target's fit. Running out of `steps`, by default the budget, clears `converged`."""
         means, scales = self._means, 1 / np.where(self.squares > 0, self.diagonal + ridge, np.inf)
         state, parts = np.zeros((3, len(means))), np.zeros((len(self._runs), len(means)))
         solution, residual, direction = state

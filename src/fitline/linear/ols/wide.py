@@ -42,7 +42,7 @@ def _without_direction(rows: Floats, roots: Floats) -> Floats:
     return rows[1:]
 
 
-def by_row_products(rows: WeightedRows, ridge: float, *, fit_intercept: bool) -> TargetFits | None:
+def by_row_products(rows: WeightedRows, ridge: float, fit_intercept: bool) -> TargetFits | None:
     """`X'(XX' + ridge I)⁻¹ y` with no copy of `X`, unless the rows are close to dependent."""
     from scipy.linalg import lapack
 

@@ -17,7 +17,6 @@ from fitline.linear.ols.wide import by_row_products
 from fitline.linear.penalized.problem import (
     NO_LIMITS,
     Path,
-    RowsProblem,
     SolverLimits,
     as_matrix,
     problem_of,
@@ -105,11 +104,8 @@ def ridge_of_rows(
         return None
     rows = rows._replace(x=as_matrix(rows.x))
     with serial_blas():
-        if not np.ptp(alphas) and (
-            fits := by_row_products(rows, alphas[0], fit_intercept=fit_intercept)
-        ):
-            return fits
-        return each_target(decompose(RowsProblem(rows, fit_intercept=fit_intercept)), alphas)
+        fits = None if np.ptp(alphas) else by_row_products(rows, alphas[0], fit_intercept)
+        return fits or each_target(decompose(problem_of(rows, fit_intercept=fit_intercept)), alphas)
 
 
 def each_target(spectrum: Spectrum, alphas: Floats) -> TargetFits:
