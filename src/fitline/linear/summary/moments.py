@@ -4,14 +4,16 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from operator import iadd
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fitline.arrays import Floats, Ints, weights_at, weights_or_ones
-from fitline.budgets.memory import TILE_ROWS
 from fitline.budgets.solvers import FREE_DOUBLE_DOUBLE_WORK, WIDE_FROM_COLUMNS
+from fitline.budgets.threads import VALUES_FOR_A_THREAD
 from fitline.errors import FitlineError
+from fitline.execution.threads import even_slices, parallel_map, thread_count
 from fitline.kernels.doubled import add_outer, add_product, add_rows, add_scaled, divide
 from fitline.kernels.llvm.compiler import read_only
 from fitline.linear.ols.factorization import factorize
@@ -206,8 +208,10 @@ def products_of(x: Any) -> Floats:
     """`x.T @ x`, dense."""
     if is_sparse(x):
         return np.asarray((x.T @ x).toarray(order="C"))
-    if len(x) < min(x.shape[1], TILE_ROWS):  # So few rows do not repay a summary's other work.
-        return np.asarray(x.T @ x)
+    if len(x) < x.shape[1]:  # So few rows do not repay a summary's other work.
+        is_large = x.size * x.shape[1] > 100 * VALUES_FOR_A_THREAD
+        runs = even_slices(len(x), thread_count() if is_large else 1)
+        return np.asarray(reduce(iadd, parallel_map(lambda run: x[run].T @ x[run], runs)))
     summary = summarize(x, np.empty((len(x), 0)))
     moments = summary.stored
     add_outer(moments.products, moments.squares, moments.means, moments.weight)
