@@ -9,6 +9,7 @@ from reference import data_file
 from series import days, months
 
 import fitline
+from fitline.models import registry
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
 RANDOM = np.random.default_rng(0)
@@ -212,3 +213,26 @@ def test_the_other_traps():
     wages = trap("wage_panel", "lwage").best
     assert "nr" not in wages.features
     assert wages.held_out.r2 == pytest.approx(0.18, abs=0.02)
+
+
+def test_subjects_followed_over_years_are_scored_on_later_ones():
+    random = np.random.default_rng(2)
+    firm, year = np.divmod(np.arange(100 * 13), 13)
+    y = random.normal(size=(100, 13)).cumsum(axis=1).ravel()
+    table = pl.DataFrame({"firm": firm, "year": 2000 + year, "x": random.random(1300), "y": y})
+    result = fitline.fit(table.filter(year < 11), "y")
+    shown = result.to_dict()["models"][result.best.name]["known_subjects"]["rmse"]
+    real = fitline.evaluate(result.best, table.filter(year >= 11)).metrics.rmse
+    assert shown == pytest.approx(real, rel=0.2)
+    assert "at later times" in " ".join(str(result).split())
+
+
+def test_a_model_that_repeats_its_rows_still_learns_each_subject(monkeypatch):
+    monkeypatch.setattr(registry, "DEFAULT", ("mean", "kernel"))
+    random = np.random.default_rng(3)
+    x, person = random.uniform(-3, 3, (2, 600)), np.tile(np.arange(60), 10)
+    y = 5 * np.sin(x[0]) * x[1] + random.normal(0, 2, 60)[person] + random.normal(0, 0.3, 600)
+    table = pl.DataFrame({"person": person, "a": x[0], "b": x[1], "y": y})
+    model = fitline.fit(table[:480], "y").best
+    assert model.name == "kernel"
+    assert fitline.evaluate(model, table[480:]).metrics.rmse < 1.3

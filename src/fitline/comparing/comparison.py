@@ -12,6 +12,7 @@ from fitline.comparing.bounds import natural_bounds
 from fitline.comparing.dependence import dependence_notices
 from fitline.comparing.far_rows import FarRows, far_rows
 from fitline.comparing.fitting import fit_folds
+from fitline.comparing.flaws import flaws
 from fitline.comparing.subjects import with_known_subjects
 from fitline.comparing.suspects import suspects
 from fitline.evaluation.metrics import Errors, Metrics
@@ -43,6 +44,8 @@ class Entry:
     """The same method, fitted without each held-out set in turn."""
     predictions: Floats
     """Of `Comparison.scored`, each made by the fold that had not seen the row."""
+    flaw: str = ""
+    """Why it may not be picked, whatever its held-out error."""
 
     @property
     def name(self) -> str:
@@ -70,6 +73,8 @@ class Comparison:
     validation: str
     split_reason: str
     """Why the rows were split so, if the table decided."""
+    known_are_later: bool
+    """Whether the pick's error on known subjects is that at later times."""
     entries: dict[str, Entry]
     """Lowest held-out error first."""
     best: str
@@ -85,6 +90,10 @@ class Comparison:
     @property
     def pick(self) -> Entry:
         return self.entries[self.best]
+
+    @property
+    def sound_entries(self) -> dict[str, Entry]:
+        return {name: entry for name, entry in self.entries.items() if not entry.flaw}
 
     def held_out_sample(self, model: str, limit: int) -> tuple[Rows, Floats]:
         """At most `limit` of the scored rows, and the model's predictions of them."""
@@ -132,14 +141,9 @@ def compare(study: SplitTable) -> Comparison:
     scores = _score(dataset, folds, final)
     ranking = Ranking(scores.folds, scores.rows.y - scores.predictions, scores.rows.weights)
     shown = _shown(methods, ranking) if not options.models else list(range(len(names)))
-    baselines = [model for model in shown if methods[model].is_baseline]
-    forecasts = [m for m in shown if methods[m].needs_timeline and m not in baselines]
-    linked = [model for model in shown if methods[model].loss == DEVIANCE]
-    best = (
-        ranking.pick_forward(shown, forecasts[0], baselines)
-        if forecasts
-        else ranking.pick(shown, linked)
-    )
+    examined = {} if options.models else {model: final.fits[model] for model in shown}
+    flawed = flaws(training, ranking, examined, scores.training)
+    best = _picked(methods, ranking, [model for model in shown if model not in flawed])
     design = with_training_defaults(dataset.design, dataset.summary(training.parts).x_mean)
 
     def entry(model: int) -> Entry:
@@ -162,6 +166,7 @@ def compare(study: SplitTable) -> Comparison:
             ranking.gap(model, best),
             tuple(fold.only([model]) for fold in folds),
             scores.predictions[model],
+            flawed.get(model, ""),
         )
 
     notices = (*study.notices, *notices, *(n for m in shown for n in final.fits[m].notices()))
@@ -173,9 +178,10 @@ def compare(study: SplitTable) -> Comparison:
         )
     entries = {names[model]: entry(model) for model in ranking.order(shown)}
     entries = _naming_readable(entries)
+    known_are_later = False
     if study.splitting.group and not options.group:
         picked = entries[names[best]]
-        known = with_known_subjects(study, dataset, picked.predictor)
+        known, known_are_later = with_known_subjects(study, dataset, picked.predictor)
         entries[names[best]] = replace(picked, predictor=known)
     return Comparison(
         options=options,
@@ -189,6 +195,7 @@ def compare(study: SplitTable) -> Comparison:
         rows_scored=ranking.total.count,
         validation=study.splitting.description,
         split_reason=study.splitting.reason,
+        known_are_later=known_are_later,
         entries=entries,
         best=names[best],
         notices=tuple(dict.fromkeys(notices)),
@@ -197,6 +204,13 @@ def compare(study: SplitTable) -> Comparison:
         suspects=suspects(dataset, (entry.predictor for entry in entries.values())),
         far_rows=_far_rows(dataset, entries.values(), ranking.total.count),
     )
+
+
+def _picked(methods: Sequence[Method], ranking: Ranking, models: Sequence[int]) -> int:
+    baselines = [model for model in models if methods[model].is_baseline]
+    if forecasts := [m for m in models if methods[m].needs_timeline and m not in baselines]:
+        return ranking.pick_forward(models, forecasts[0], baselines)
+    return ranking.pick(models, [model for model in models if methods[model].loss == DEVIANCE])
 
 
 def _naming_readable(entries: dict[str, Entry]) -> dict[str, Entry]:
@@ -211,7 +225,7 @@ def _naming_readable(entries: dict[str, Entry]) -> dict[str, Entry]:
     readable = (
         (name, entry.held_out.rmse)
         for name, entry in entries.items()
-        if name not in opaque and not registry.method(name).is_baseline
+        if not (name in opaque or entry.flaw or registry.method(name).is_baseline)
     )
     best, told = next(readable, None), dict(entries)
     for name in opaque:

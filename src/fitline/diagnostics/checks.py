@@ -41,6 +41,8 @@ _TAIL, _LONG_TAIL = 0.05, 0.5
 """The worst rows, and their share of the squared error. With normal errors it is 28%."""
 _DRAGGED = 10.0
 _LEAST_INFLATION = 10.0
+_ROUNDING_INFLATION = 1e8
+"""The other columns then give this one to four digits."""
 _LEAST_DOUBT = 0.02
 """A standard error, in standard deviations of the target per standard deviation of the column."""
 _MOST_ROWS_NAMED = 20
@@ -288,7 +290,8 @@ def _outliers(comparison: Comparison, spread: Spread) -> Check:
     if registry.method(model).loss == HUBER_LOSS:
         remedy += f"; {model} already gives such rows less say."
     else:
-        has_no_use = "huber" in entries or comparison.options.settings.formula
+        options = comparison.options  # The default comparison has huber, if huber can work.
+        has_no_use = "huber" in entries or options.settings.formula or not options.models
         remedy += ", and judge by MAE too." if has_no_use else ", or try --model huber."
     return Check("outliers", model, True, share, finding, remedy, rows=named)
 
@@ -365,7 +368,9 @@ def _collinearity(comparison: Comparison, model: str) -> Iterator[Check]:
         f"less certain (VIF {number(size, 2)})."
     )
     remedy = "Predictions are fine; to read the slopes, --exclude some, or use ridge."
-    if not is_material:
+    if size > _ROUNDING_INFLATION:
+        remedy = "That is as if one were a rounded total of the others: --exclude it, or use ridge."
+    elif not is_material:
         remedy = "The rows still pin them down, but each is an effect with the others held fixed."
     yield Check("collinearity", model, is_material, size, finding, remedy, names)
 

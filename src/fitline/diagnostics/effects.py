@@ -11,7 +11,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
-from fitline.comparing.comparison import Comparison
+from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics.groups import column_groups
 from fitline.linear.categories.matrix import (
     Matrix,
@@ -24,6 +24,7 @@ from fitline.models.scoring import FoldModels
 from fitline.predicting.model import Predictor
 from fitline.tables.design.design import Block, Design
 from fitline.tables.design.powers import raise_to_powers
+from fitline.training.dataset import Dataset
 from fitline.training.rows import Rows
 from fitline.tuning.grids import over
 from fitline.wording import listed
@@ -37,6 +38,8 @@ _FEW_VALUES = 12
 _MOST_LEVELS = 24
 _TRIMMED_FROM = 100
 """From this many rows, a curve leaves out the lowest and the highest 1%."""
+LARGEST_GROUP = 12
+"""One column cannot stand for more, such as a whole spectrum."""
 _MOST_SHUFFLES = 10
 
 
@@ -104,7 +107,7 @@ def importances(
     The columns `apart` join no others.
     """
     entry, dataset = comparison.entries[model or comparison.best], comparison.dataset
-    groups = groups_of(comparison, apart)
+    groups = [_led_by_one_in_use(entry, dataset, own) for own in groups_of(comparison, apart)]
     columns = [_columns_of(dataset.design, group) for group in groups]
     is_line = entry.predictor.fitted.as_linear() is not None
     limit = samples.IMPORTANCE.rows(1 if is_line else len(groups) * dataset.design.width)
@@ -135,6 +138,19 @@ def importances(
         for group, after, error in zip(groups, rmse[1:], errors, strict=True)
     ]
     return sorted(found, key=lambda importance: -importance.increase)
+
+
+def _led_by_one_in_use(entry: Entry, dataset: Dataset, group: tuple[str, ...]) -> tuple[str, ...]:
+    """A group goes by its first column, which must be one that the model responds to."""
+    if len(group) == 1:
+        return group
+    rows, predictor = dataset.thinned(dataset.sample, samples.EFFECT_CURVES.most), entry.predictor
+    final = FoldModels(predictor.preparation, (predictor.fitted,))
+    columns = [dataset.design.columns_of(source) for source in group[:LARGEST_GROUP]]
+    trials = _shuffled(final, rows.x.copy(order="F"), rows.x[::-1], columns)
+    usual = next(trials)
+    in_use = (name for name, moved in zip(group, trials, strict=False) if (moved != usual).any())
+    return tuple(dict.fromkeys([next(in_use, group[0]), *group]))
 
 
 def _shuffled(

@@ -37,12 +37,14 @@ def column_groups(design: Design, rows: Rows, apart: Collection[str]) -> list[tu
     numbers = [block for block in design.blocks if block.kind != "levels"]
     values = np.asarray(rows.x[:, [block.start for block in numbers]])
     ranks = _unit(np.apply_along_axis(_ranks, 0, values)) if numbers else values
-    for first, others in _correlated(_unit(values), ranks):
-        link(numbers[first], *(numbers[other] for other in others))
+    for side in False, True:  # A link that rests on a column of the other side is none.
+        own = np.flatnonzero([(block.source in apart) == side for block in numbers])
+        for first, others in _correlated(_unit(values[:, own]), ranks[:, own]):
+            link(numbers[own[first]], *(numbers[other] for other in own[others]))
     categories = design.categories[:_MOST_CATEGORIES]
     codes = [np.unique(block.observed(rows.x), return_inverse=True)[1] for block in categories]
-    for category, own in zip(categories, codes, strict=True):
-        for place in np.flatnonzero(_share_of_numbers(own, ranks) > _DETERMINED):
+    for category, levels in zip(categories, codes, strict=True):
+        for place in np.flatnonzero(_share_of_numbers(levels, ranks) > _DETERMINED):
             link(category, numbers[place])
     for (one, own), (other, theirs) in combinations(zip(categories, codes, strict=True), 2):
         if max(_share_of_levels(own, theirs), _share_of_levels(theirs, own)) > _DETERMINED:

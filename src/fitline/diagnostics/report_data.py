@@ -9,7 +9,7 @@ from fitline.comparing.comparison import Comparison, Entry
 from fitline.diagnostics import pairs
 from fitline.diagnostics.assessment import Assessment, assess
 from fitline.diagnostics.checks import Check
-from fitline.diagnostics.effects import Effect, Importance, effects, importances
+from fitline.diagnostics.effects import LARGEST_GROUP, Effect, Importance, effects, importances
 from fitline.diagnostics.influence import Leverage, leverage
 from fitline.diagnostics.series import SeriesForecasts, series_forecasts
 from fitline.diagnostics.shapes import EffectShape, shape_of
@@ -22,8 +22,6 @@ from fitline.tuning.bias_variance import BiasVariance, bias_variance
 from fitline.tuning.curves import Tuning, tune
 
 _MOST_EFFECTS = 3
-_LARGEST_GROUP = 12
-"""One column cannot stand for more, such as a whole spectrum."""
 _MATERIAL_SHARE = 0.01
 _MINOR_PART = 0.2
 """A part of a date whose effect is below this share of its largest part's goes unmentioned."""
@@ -77,7 +75,7 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
     # A formula's columns are what its author asked about, however little they add.
     has_formula = bool(best.predictor.card.formula)
     asked = ranked if has_formula else drivers
-    traceable = [each for each in asked if len(each.columns) <= _LARGEST_GROUP]
+    traceable = [each for each in asked if len(each.columns) <= LARGEST_GROUP]
     idle = [] if has_formula else [each for each in ranked if each.increase <= least]
     found = _effects(comparison, traceable[:_MOST_EFFECTS], ranked)
     # With one predictor, a curve's heights are the very predictions.

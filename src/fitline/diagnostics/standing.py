@@ -47,7 +47,7 @@ class Standing:
 
 
 def standing(comparison: Comparison) -> Standing:
-    entries, best = comparison.entries, comparison.best
+    entries, best = comparison.sound_entries, comparison.best
     rmse = entries[best].held_out.rmse
     means = _training_means(comparison)
     gap = entries["mean"].gap if "mean" in entries else _gap(comparison, means)

@@ -52,7 +52,7 @@ class Ranking:
         self.total = reduce(Errors.merge, self._folds)
         self.rmse = np.sqrt(self.total.squared / self.total.weight)
         spread = math.sqrt(self.total.y_squares / self.total.weight) or abs(self.total.y_mean)
-        self._rounding = _ROUNDING_SHARE * spread
+        self.rounding = _ROUNDING_SHARE * spread
         self._residuals = residuals
         self._weights = weights_or_ones(weights, residuals.shape[1])
 
@@ -63,8 +63,8 @@ class Ranking:
         """The simplest model that ties with the lowest error, unless a few rows made that lowest.
 
         Another sample would have other such rows. So a model that the RMSE cannot tell from the
-        leader takes over if its winsorised RMSE is lower. The `unbounded` do not: when a link
-        overshoots, a few large errors are the model's own fault.
+        leader takes over if its winsorised RMSE is lower, unless it is behind the simplest. The
+        `unbounded` do not: when a link overshoots, a few large errors are the model's own fault.
         """
         lowest = self.order(models)[0]
         gaps = {model: self.gap(model, lowest) for model in models}
@@ -74,8 +74,8 @@ class Ranking:
             for model, gap in gaps.items()
             if model not in unbounded
             and not gap.clear
-            and gap.rmse <= farthest
-            and steady[model] + self._rounding < (1 - _STEADIER_SHARE) * steady[lowest]
+            and gap.rmse <= min(farthest, gaps[min(models)].rmse)
+            and steady[model] + self.rounding < (1 - _STEADIER_SHARE) * steady[lowest]
         ]
         if steadier:
             return min(steadier, key=lambda model: steady[model])
@@ -84,7 +84,7 @@ class Ranking:
         def ties(model: int) -> bool:
             bar = 1 + max(slack, 0 if gaps[model].clear else IMMATERIAL_SHARE)
             both = self.rmse, steady
-            return all(errors[model] <= bar * errors[lowest] + self._rounding for errors in both)
+            return all(errors[model] <= bar * errors[lowest] + self.rounding for errors in both)
 
         return min(filter(ties, models))
 
@@ -119,7 +119,7 @@ class Ranking:
         both = self.rmse[model] + self.rmse[other]
         # MSE₁ − MSE₂ = (RMSE₁ − RMSE₂)(RMSE₁ + RMSE₂).
         uncertainty = _STANDARD_ERRORS * self._mse_gap_error(model, other) / both if both else 0.0
-        visible = abs(gap) > max(_INVISIBLE_SHARE * better, self._rounding)
+        visible = abs(gap) > max(_INVISIBLE_SHARE * better, self.rounding)
         return Gap(
             float(gap),
             float(uncertainty),

@@ -93,7 +93,7 @@ def _unix_ticks(column: ColumnProfile) -> int:
 
 def find_timeline(table: Table, columns: Sequence[ColumnProfile]) -> TimeSurvey | None:
     """The likeliest among `columns`, if any is one."""
-    for timeline in _candidates(columns, table.rows):
+    for timeline in possible_timelines(columns, table.rows):
         found, first = examine(table, timeline, columns), table.profile(timeline.columns[0])
         is_series = found.is_regular and found.is_unique
         if a_day := (timeline.units[0] == "date") or 86_400 * _unix_ticks(first):
@@ -111,7 +111,7 @@ def find_timeline(table: Table, columns: Sequence[ColumnProfile]) -> TimeSurvey 
     return None
 
 
-def _candidates(columns: Sequence[ColumnProfile], rows: int) -> Iterator[Timeline]:
+def possible_timelines(columns: Sequence[ColumnProfile], rows: int) -> Iterator[Timeline]:
     """Dates before numbers, and plain names before others."""
     named: dict[str, list[str]] = {}
     spelled: dict[str, list[str]] = {}

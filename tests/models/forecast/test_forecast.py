@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -110,3 +112,12 @@ def test_a_walk_is_never_forecast_by_its_last_week():
     walks = np.random.default_rng(0).normal(size=(25, 150)).cumsum(axis=1)
     picks = {fitline.fit({"date": days(150), "y": y}, "y", models=names).best.name for y in walks}
     assert picks == {"last_value", "forecast"}
+
+
+def test_the_level_of_a_panel_is_the_average_of_its_series():
+    random = np.random.default_rng(0)
+    sizes, growth = np.repeat([10, 100, 1000], 60), np.tile(1.02 ** np.arange(-59, 1), 3)
+    sales = sizes * growth * random.lognormal(0, 0.02, 180)
+    table = {"month": np.tile(months(60), 3), "city": np.repeat([*"abc"], 60), "sales": sales}
+    finding = fitline.fit(table, "sales", models=["forecast"]).best.predictor.card.findings[0]
+    assert float(re.search(r"a level of (\d+)", finding)[1]) == pytest.approx(370, rel=0.05)

@@ -46,8 +46,8 @@ class Course:
         return self.response.back(explained + self.states.at(series, steps))
 
     def level(self, change: float = 0.0) -> float:
-        """In the target's units, where the average series ends."""
-        return self.weight * float(self.response.back(self.states.levels[-1:] + change)[0])
+        """In the target's units, where the series end on average."""
+        return self.weight * float(self.response.back(self.states.levels[:-1] + change).mean())
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,7 @@ class KernelRidge(Method):
         if learned is None or not (learned.finds_pattern or penalty is not None):
             mean = float(training.summary.y_mean[0])
             return FittedKernel(mean, 0.0, Response.of("own", rows.y), None, 0.0, *counts)
-        penalty = learned.penalty if penalty is None else penalty
+        penalty = learned.penalty if penalty is None else max(penalty, LEAST_PENALTY)
         response = Response.of(learned.response.scale, rows.y)
         target = response.forward(rows.y)
         centre, spread = float(np.average(target, weights=weights)), float(np.ptp(target)) or 1.0

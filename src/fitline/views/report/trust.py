@@ -55,7 +55,8 @@ def _errors(report: ReportData) -> SectionContent:
         rows = [[f"A {kind} {subject}", *metric_cells(own)] for kind, own in scores.items()]
         yield Grid(["Predicting for", *METRIC_NAMES], rows)
         own = ", and its own effect is added" * bool(predictor.subjects.effects.any())
-        yield f"For a known {subject}, the model has learned from its other rows{own}."
+        which = "earlier" if report.comparison.known_are_later else "other"
+        yield f"For a known {subject}, the model has learned from its {which} rows{own}."
 
 
 def _verdicts(report: ReportData) -> Iterator[Verdict]:

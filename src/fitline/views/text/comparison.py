@@ -8,6 +8,7 @@ from fitline.diagnostics.assessment import Assessment
 from fitline.diagnostics.checks import Check
 from fitline.diagnostics.standing import LARGE_SHARE, Standing
 from fitline.models import registry
+from fitline.models.method import FittedLine
 from fitline.views.document import (
     WIDEST_CELL,
     Bullets,
@@ -88,9 +89,10 @@ def subject_sentence(comparison: Comparison) -> str:
         return ""
     subject = predictor.subjects.block.source
     own = ", whose own effect is added" * bool(predictor.subjects.effects.any())
+    when = " at later times" * comparison.known_are_later
     return (
         f"For a new {subject} its RMSE is {number(new.rmse)} (R² {metric_cells(new)[-1]}). For a "
-        f"known one{own}, it is {number(known.rmse)} (R² {metric_cells(known)[-1]})."
+        f"known one{when}{own}, it is {number(known.rmse)} (R² {metric_cells(known)[-1]})."
     )
 
 
@@ -134,6 +136,9 @@ def verdict(comparison: Comparison, found: Standing) -> str:
         sentences += [*_lead(comparison, found), *_skill(comparison, found)]
     elif len(entries) > 1:
         sentences.append(_NO_SKILL)
+    for name, entry in entries.items():
+        if entry.flaw and entry.gap.rmse < 0:
+            sentences.append(f"{name} scores better, but {entry.flaw}.")
     return " ".join(sentences)
 
 
@@ -161,7 +166,7 @@ def _against(rmse: float, other: float) -> str:
 
 def _lead(comparison: Comparison, found: Standing) -> Iterator[str]:
     """The pick against the models that tie with it, and the nearest that does not."""
-    entries, best, tied = comparison.entries, comparison.best, found.tied
+    entries, best, tied = comparison.sound_entries, comparison.best, found.tied
     if tied:
         yield f"{listed(tied)} {'score' if len(tied) > 1 else 'scores'} all but the same."
     rival = next((name for name in entries if name not in (best, *tied)), None)
@@ -241,8 +246,8 @@ def own_findings(found: Assessment) -> list[str]:
 def main_terms(comparison: Comparison, entry: Entry) -> Lines:
     """The entry's equation, with only the largest of many terms."""
     dataset, sizes = comparison.dataset, None
-    if line := entry.predictor.fitted.as_linear():
-        effects = abs(line.coefficients) * dataset.summary(dataset.plan.final).x_sd
+    if isinstance(fitted := entry.predictor.fitted, FittedLine):
+        effects = abs(fitted.line.coefficients) * dataset.summary(dataset.plan.final).x_sd
         sizes = dict(zip(dataset.design.names, effects, strict=True))
     return equation_lines(entry.predictor, 4, _MOST_TERMS, sizes)
 
@@ -270,7 +275,8 @@ def comparison_record(found: Assessment) -> dict[str, object]:
         "verdict": verdict(comparison, found.standing),
         "checks": found.checks,
         "models": {
-            name: model_record(entry.predictor) | {"gap_to_best": entry.gap}
+            name: model_record(entry.predictor)
+            | {"gap_to_best": entry.gap, "flaw": entry.flaw or None}
             for name, entry in comparison.entries.items()
         },
     }

@@ -53,7 +53,8 @@ def equation_lines(
         for name in shown
     ]
     if len(shown) < len(terms):
-        parts.append(f"+ {counted(len(terms) - len(shown), 'smaller term')}")
+        kind = "smaller term" if sizes else "more term"
+        parts.append(f"+ {counted(len(terms) - len(shown), kind)}")
     if equation.parts:
         parts.append(f"+ {counted(len(equation.parts), 'part')}")
     line = " ".join([start, *parts])
