@@ -114,3 +114,16 @@ def test_curves_that_can_offset_each_other_are_flagged():
     text = " ".join(str(fitline.fit(data, "y", models="smooth")).split())
     assert re.search("(a and near|near and a) move together", text)
     assert "move together" not in str(fitline.fit(data | {"near": C}, "y", models="smooth"))
+
+
+def test_a_group_goes_by_a_column_that_the_model_uses():
+    data = {"near": A + B / 3, "used": A, "other": B, "y": A + B + NOISE / 10}
+    found = importances(fitline.fit(data, "y", formula="y ~ used + other + I(0 * near)").comparison)
+    assert "used" in [each.columns[0] for each in found]
+
+
+def test_parts_of_a_date_are_not_linked_through_it():
+    year, month = np.divmod(np.arange(240), 12)
+    dates = np.datetime64("2000-01") + np.arange(240)
+    data = {"date": dates.astype("datetime64[D]"), "n": year, "m": month, "y": month + NOISE[:240]}
+    assert not any({"n", "m"} <= group for group in groups(data))

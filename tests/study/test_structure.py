@@ -228,11 +228,12 @@ def test_subjects_followed_over_years_are_scored_on_later_ones():
 
 
 def test_a_model_that_repeats_its_rows_still_learns_each_subject(monkeypatch):
-    monkeypatch.setattr(registry, "DEFAULT", ("mean", "kernel"))
+    monkeypatch.setattr(registry, "DEFAULT", ("mean", "knn"))
     random = np.random.default_rng(3)
     x, person = random.uniform(-3, 3, (2, 600)), np.tile(np.arange(60), 10)
-    y = 5 * np.sin(x[0]) * x[1] + random.normal(0, 2, 60)[person] + random.normal(0, 0.3, 600)
-    table = pl.DataFrame({"person": person, "a": x[0], "b": x[1], "y": y})
-    model = fitline.fit(table[:480], "y").best
-    assert model.name == "kernel"
-    assert fitline.evaluate(model, table[480:]).metrics.rmse < 1.3
+    own = random.normal(0, 2, 60)
+    table = {"person": person, "a": x[0], "b": x[1], "y": 8 * np.sin(x[0]) * x[1] + own[person]}
+    model = fitline.fit(table, "y").best
+    assert "weighting" in model.settings
+    at_one_point = model.predict({"person": np.arange(60), "a": np.ones(60), "b": np.ones(60)})
+    assert np.polyfit(own, at_one_point, 1)[0] == pytest.approx(1, abs=0.25)

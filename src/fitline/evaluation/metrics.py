@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, weights_or_ones
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def errors(y: Floats, predictions: Floats, weights: Floats | None = None) -> Err
     """`predictions` has a row for each model. Weights must be positive."""
     if not len(y):
         return Errors(0, 0.0, 0.0, 0.0, *np.zeros((3, len(predictions))))
-    weights = np.ones(len(y)) if weights is None else weights
+    weights = weights_or_ones(weights, len(y))
     weight = float(weights.sum())
     centred = y - y[0]  # Exactly zero for a constant target, which a mean would not give.
     shift = float(centred @ weights) / weight

@@ -63,8 +63,8 @@ class Ranking:
         """The simplest model that ties with the lowest error, unless a few rows made that lowest.
 
         Another sample would have other such rows. So a model that the RMSE cannot tell from the
-        leader takes over if its winsorised RMSE is lower, unless it is behind the simplest. The
-        `unbounded` do not: when a link overshoots, a few large errors are the model's own fault.
+        leader takes over if its winsorised RMSE is lower. The `unbounded` do not: when a link
+        overshoots, a few large errors are the model's own fault.
         """
         lowest = self.order(models)[0]
         gaps = {model: self.gap(model, lowest) for model in models}
@@ -74,7 +74,7 @@ class Ranking:
             for model, gap in gaps.items()
             if model not in unbounded
             and not gap.clear
-            and gap.rmse <= min(farthest, gaps[min(models)].rmse)
+            and gap.rmse <= farthest
             and steady[model] + self.rounding < (1 - _STEADIER_SHARE) * steady[lowest]
         ]
         if steadier:

@@ -241,3 +241,12 @@ def test_tuning_scores_the_fits_that_a_fixed_penalty_gives():
 def test_bad_requests_are_named(options, message):
     with pytest.raises(fitline.FitlineError, match=message):
         fitline.fit(made("poisson"), "y", **options)
+
+
+def test_the_screen_hides_only_the_smallest_terms():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(500, 14))
+    table = {f"x{j}": x[:, j] for j in range(14)} | {"y": random.poisson(np.exp(x[:, -1]))}
+    shown = str(fitline.fit(table, "y", models=["poisson"]))
+    assert "× x13" in shown
+    assert "+ 4 smaller terms" in shown

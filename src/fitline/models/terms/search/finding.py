@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, weights_or_ones
 from fitline.budgets.solvers import DENSE_LEVELS
 from fitline.execution.threads import serial_blas
 from fitline.linear.categories.matrix import CodedMatrix
@@ -59,7 +59,8 @@ def find_terms(
     usable = usable[_unusual_rows(x[:, usable]) >= least]
     if len(y) < _FEWEST_ROWS or not len(usable) or not np.ptp(y):
         return [], "own"
-    shares = np.ones(len(y)) if weights is None else weights / weights.mean()
+    shares = weights_or_ones(weights, len(y))
+    shares = shares / shares.mean()
     # Powers of extreme numbers may overflow; the search passes over those candidates.
     with serial_blas(), np.errstate(all="ignore"):
         kept, count = shortlist(x[:, usable], y, shares, _SEARCHED_LINES, _SEARCHED_SPARES)
