@@ -1,5 +1,6 @@
 """The one pass that parses the inputs and keeps their rows for every later pass."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -159,9 +160,12 @@ def _store(
 ) -> tuple[Chunk, _Report]:
     frame, findings, columns, tallies = parsed.frame, Findings(), {}, {}
     for name, own in match_names(wanted or frame.columns, frame.columns).items():
-        columns[name] = column = store(frame.get_column(own), name, marks, findings)
+        cells = frame.get_column(own).rechunk()  # Else sums would depend on Polars' threads.
+        columns[name] = store(cells, name, marks, findings)
         if not wanted and name not in findings.not_numbers:
-            tallies[name] = tally(as_series(np.asarray(column), name), name in unnamed)
+            if marks.numbers or cells.dtype != pl.Float64 or not math.isfinite(cells.sum()):
+                cells = as_series(np.asarray(columns[name]), name)  # Storing has changed them.
+            tallies[name] = tally(cells, name in unnamed)
     original = outline = None
     if wanted:
         original = parsed.original or Original(frame)
