@@ -31,9 +31,11 @@ def fit_folds(
 
     def fit(parts: FoldParts) -> FoldModels:
         training = training_set(parts)
-        fits = tuple(registry.method(name).fit(training, settings) for name in plain)
+        # Sets take the models in opposite orders, so that threads seldom both want the interpreter.
+        order = plain[::-1] if side_by_side and sets.index(parts) % 2 else plain
+        done = {name: registry.method(name).fit(training, settings) for name in order}
         training.drop_shared()  # The final set outlives the other folds' fits.
-        return FoldModels(training.preparation, fits, parts, bounds)
+        return FoldModels(training.preparation, tuple(map(done.__getitem__, plain)), parts, bounds)
 
     sets = list(dict.fromkeys([plan.final, *(split.train for split in plan.splits)]))
     # Out of memory, the threads are better spent on each pass over the rows.
