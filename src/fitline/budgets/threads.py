@@ -25,3 +25,5 @@ WIDE_HUBER_ROWS_FOR_BLAS_THREADS = 500
 """BLAS's threads spin after each call and hold up ours, which only a large matrix repays."""
 VALUES_FOR_LIMITING_BLAS = 5000
 """On fewer, BLAS starts no threads, and telling it not to would only cost time."""
+FORMULA_WIDTH_FOR_BLAS_THREADS = 32
+"""Up to here BLAS's threads have little to do, and spin on the cores that the passes need."""

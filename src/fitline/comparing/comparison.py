@@ -1,6 +1,7 @@
 """The main job: fit every model in every fold, score them on the same rows, and pick one."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from fitline.arrays import Floats
 from fitline.budgets import samples
+from fitline.budgets.threads import FORMULA_WIDTH_FOR_BLAS_THREADS
 from fitline.comparing.bounds import natural_bounds
 from fitline.comparing.dependence import dependence_notices
 from fitline.comparing.far_rows import FarRows, far_rows
@@ -17,7 +19,7 @@ from fitline.comparing.subjects import with_known_subjects
 from fitline.comparing.suspects import suspects
 from fitline.evaluation.metrics import Errors, Metrics
 from fitline.evaluation.ranking import Gap, Ranking
-from fitline.execution.threads import parallel_map
+from fitline.execution.threads import parallel_map, serial_blas
 from fitline.models import registry
 from fitline.models.method import DEVIANCE, Method
 from fitline.models.scoring import UNBOUNDED, FoldModels, score_source
@@ -120,8 +122,14 @@ class _Scores:
 
 
 def compare(study: SplitTable) -> Comparison:
+    dataset, notices = study.dataset(study.options.degree)
+    is_narrow = dataset.design.width <= FORMULA_WIDTH_FOR_BLAS_THREADS
+    with serial_blas() if is_narrow and study.options.settings.formula else nullcontext():
+        return _compared(study, dataset, notices)
+
+
+def _compared(study: SplitTable, dataset: Dataset, notices: tuple[str, ...]) -> Comparison:
     options = study.options
-    dataset, notices = study.dataset(options.degree)
     training = TrainingSet(dataset, dataset.plan.final, final=True)
     objections = {
         name: None if options.models else registry.method(name).objection(training)

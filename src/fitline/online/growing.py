@@ -226,7 +226,7 @@ class GrowingDesign:
             counts = Counter({key: self.counts[flag] for key, flag in flags.items()})
             gaps = counts[_MISSING]
             if feature.has_levels and flags and feature not in without:
-                own = [(feature.labels[key], counts[key]) for key in keys]
+                own = {feature.labels[key]: counts[key] for key in keys}
                 pooled = tuple(label for key, label in feature.labels.items() if key not in flags)
                 planned.append(level_block(name, part, own, pooled, counts[_OTHER], gaps))
             elif (first := feature.first) is not None:

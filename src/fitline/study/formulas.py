@@ -1,6 +1,6 @@
 """The columns and the design that a formula asks for. No level is pooled, and no gap filled."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from fitline.errors import FitlineError
@@ -55,11 +55,11 @@ def plan_formula(table: Table, formula: ParsedFormula, exposure: str | None = No
     return assemble(planned, readings, table.na)
 
 
-def _level_rows(table: Table, category: Category) -> list[tuple[str, int]]:
+def _level_rows(table: Table, category: Category) -> Mapping[str, int]:
     column = table.profile(category.source)
     if category.part:
         tallied = zip(CALENDAR_LABELS[category.part], column.calendar[category.part], strict=False)
-        return [(label, count) for label, count in tallied if count]
+        return {label: count for label, count in tallied if count}
     if column.reading.kind == "time":
         raise FitlineError(
             f"{quoted(column.name)} holds times. For levels, use hour({column.name})."
@@ -71,4 +71,4 @@ def _level_rows(table: Table, category: Category) -> list[tuple[str, int]]:
             f"{quoted(column.name)} has over {limits.MAX_LEVELS:,} levels, which is the limit. "
             "Leave it out, or group its values first."
         )
-    return list(counts.items())
+    return counts

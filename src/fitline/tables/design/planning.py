@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from operator import itemgetter
 
 import numpy as np
 
@@ -242,7 +241,7 @@ def calendar_verdict(column: ColumnProfile, part: str) -> bool | None:
 def _block(column: ColumnProfile, part: str, degree: int) -> PlannedBlock:
     if part in CALENDAR_LABELS:
         tallied = zip(CALENDAR_LABELS[part], column.calendar[part], strict=False)
-        return level_block(column.name, part, [(label, count) for label, count in tallied if count])
+        return level_block(column.name, part, {label: count for label, count in tallied if count})
     if column.reading.kind == "label":
         return category_block(column)
     return number_block(column, part, degree)
@@ -285,7 +284,7 @@ def category_block(column: ColumnProfile, *, absorbed: bool = False) -> PlannedB
             "Leave it out, or group its values first."
         )
     fewest = 0 if absorbed or len(counts) <= _MANY_LEVELS else _enough_rows(list(counts.values()))
-    own = [(label, count) for label, count in counts.items() if count >= fewest]
+    own = {label: count for label, count in counts.items() if count >= fewest}
     pooled = tuple(label for label, count in counts.items() if count < fewest)
     other = sum(counts[label] for label in pooled)
     block, shares = level_block(column.name, "", own, pooled, other, column.missing)
@@ -300,11 +299,11 @@ def _enough_rows(counts: Sequence[int]) -> int:
 
 
 def level_block(
-    source: str, part: str, counts: Sequence[tuple[str, int]],
+    source: str, part: str, counts: Mapping[str, int],
     pooled: tuple[str, ...] = (), other: int = 0, missing: int = 0,
 ) -> PlannedBlock:  # fmt: skip
     """Columns for the counted levels, the `other` rows (of `pooled` levels) and the `missing`."""
-    levels, sizes = tuple(map(itemgetter(0), counts)), list(map(itemgetter(1), counts))
+    levels, sizes = tuple(counts), list(counts.values())
     extra = {"(other)": other} if pooled else {}
     if has_gaps := missing > 0 or not (levels or pooled):
         extra["(missing)"] = missing
