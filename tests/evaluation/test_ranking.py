@@ -74,3 +74,9 @@ def test_a_long_comparison_shows_ten_models_and_names_the_rest():
     assert len(shown) == 10
     named = next(line for line in lines if "worse" in line)
     assert set(result.models) - set(shown) <= {word.strip(",") for word in named}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_aiming_below_the_mean_of_a_skewed_target_does_not_win(seed):
+    y = np.random.default_rng(seed).negative_binomial(0.4, 0.06, 300)
+    assert ranked(y - y.mean(), y - 0.6 * y.mean()).pick([0, 1]) == 0

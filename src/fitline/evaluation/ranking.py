@@ -64,7 +64,8 @@ class Ranking:
 
         Another sample would have other such rows. So a model that the RMSE cannot tell from the
         leader takes over if its winsorised RMSE is lower. The `unbounded` do not: when a link
-        overshoots, a few large errors are the model's own fault.
+        overshoots, a few large errors are the model's own fault. Nor does a biased model, since
+        on a skewed target capping rewards aiming at the median.
         """
         lowest = self.order(models)[0]
         gaps = {model: self.gap(model, lowest) for model in models}
@@ -73,7 +74,7 @@ class Ranking:
             model
             for model, gap in gaps.items()
             if model not in unbounded
-            and not gap.clear
+            and not (gap.clear or self._is_biased(model))
             and gap.rmse <= farthest
             and steady[model] + self.rounding < (1 - _STEADIER_SHARE) * steady[lowest]
         ]
@@ -87,6 +88,11 @@ class Ranking:
             return all(errors[model] <= bar * errors[lowest] + self.rounding for errors in both)
 
         return min(filter(ties, models))
+
+    def _is_biased(self, model: int) -> bool:
+        residuals = self._residuals[model]
+        bias = np.average(residuals, weights=self._weights)
+        return bool(abs(bias) > _STANDARD_ERRORS * _error_of_mean(residuals, self._weights))
 
     def _winsorised_rmse(self, lowest: int) -> Floats:
         """With no row counting for more than the worst but a few do for the model `lowest`."""
