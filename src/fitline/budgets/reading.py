@@ -8,6 +8,8 @@ WIDE_BATCH_ROWS = 2048
 """Each batch costs its columns squared, so a wide table's may grow fourfold to have this many."""
 JSON_BATCH_BYTES = 2**22
 """Lines of JSON become Python objects, which take about ten times their text."""
+PIPE_READ_BYTES, PIPE_BATCH_BYTES = 2**16, 2**22
+"""What a pipe holds; and the most that waits to be learned, which bounds the delay."""
 MEMORY_BYTES = 2**27
 """A parsed table that is larger than this waits in a temporary file."""
 SURVEY_BYTES = 2**25
@@ -29,6 +31,8 @@ TYPED_ROWS = 100
 """The rows that say which columns Polars may parse as numbers. A wrong guess costs only time."""
 TAIL_BYTES = 2**13
 """The end of a text, in which notes are looked for: some hundred lines."""
+ROWS_ABOVE_A_NOTE = 300
+"""A last line is compared with so many, which show what the columns hold."""
 MEANS_ROWS = 2000
 """The longest sheet whose last row is checked for being the means of the others."""
 SEEN_COLUMNS = 60

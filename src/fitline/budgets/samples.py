@@ -39,6 +39,8 @@ INDEXED_VALUES = 500_000
 """Up to here every fold keeps its kNN index, which holds about four copies of its rows."""
 SEARCH_SAMPLE = RowBudget(2_000_000, 1_500, 2_500)
 """What the search for terms sees. A term too weak to show in it is not worth its line."""
+PAIRING_WORK = 5e8
+"""Multiplications, some tens of milliseconds, spent on screening pairs of columns for terms."""
 BLENDING_ROWS = 1_000
 """Of each held-out set, to weigh a blend's members. Its error is flat near the best weights."""
 EXTREME_ROWS, EXTREME_COLUMNS = 20_000, 200
@@ -67,6 +69,8 @@ FORECAST = RowBudget(2_000_000, 10_000, 100_000)
 # Intervals and what-if.
 CALIBRATION = RowBudget(4_000_000, 2_000, 20_000)
 """Held-out errors behind intervals. They are saved with the model, at 8 bytes each."""
+RECENT_ERRORS = 5_000
+"""The same for `learn`, whose latest errors are those of the model as it now stands."""
 STORED_REFITS = RowBudget(200_000, 500, 200_000)
 """Rows that each saved refit may hold, so that a kNN file does not grow fivefold."""
 WHATIF_SHOWN_ROWS, WHATIF_REFIT_ROWS = 2_000, 10_000
@@ -93,6 +97,8 @@ REPORT_REFITS = RowBudget(1_000_000, 0, 3_000)
 # Checks and effects.
 PATTERNS = RowBudget(1_200_000, 300, 4_000)
 """A bend or a funnel that 4,000 residuals do not show is too small to act on."""
+GIVEAWAY_ROWS = 400
+"""A column that is the target in disguise is so in every row."""
 OUTLIERS = RowBudget(4_000_000, 4_000, 4_000_000)
 """Outliers are rare, and looking costs little."""
 LEVERAGE = RowBudget(300_000_000, 500, 20_000)

@@ -21,7 +21,6 @@ _NEARLY_EXACT = 1e-5
 """The share of the target's variance that is left, as by rounding."""
 _NEARLY_A_COPY = 1e-3
 _MOST_CULPRITS = 4
-_ORDERED_ROWS = 400
 _FEWEST_ORDERED = 20
 _FEWEST_STEPS = 5
 _PRODUCT_COLUMNS = 60
@@ -116,7 +115,7 @@ class Giveaway(str):
 
 def _giveaway(training: TrainingSet, found: Relations | None, target: str) -> Iterator[str]:
     dataset = training.dataset
-    rows = dataset.thinned(dataset.sample, _ORDERED_ROWS)
+    rows = dataset.thinned(dataset.sample, samples.GIVEAWAY_ROWS)
     rows = rows.take(np.argsort(rows.y, kind="stable"))
     blocks = [block for block in training.design.blocks if not block.part]
     names = _copies(training) or [b.source for b in blocks if _follows_order(b, rows)]

@@ -51,7 +51,7 @@ def _penalties(settings: Settings) -> tuple[float, float, Chosen]:
     strength, ratio = settings[PENALTY], l1_ratio_of(settings)
     if strength is None:
         return 0.0, 0.0, {}
-    return strength * ratio, 2 * strength * (1 - ratio), {"lambda": strength, "l1_ratio": ratio}
+    return strength * ratio, 2 * strength * (1 - ratio), {PENALTY.name: strength, "l1_ratio": ratio}
 
 
 def _start(training: TrainingSet, settings: Settings) -> Floats | None:

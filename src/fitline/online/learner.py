@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from fitline.arrays import Floats
+from fitline.budgets.samples import RECENT_ERRORS
 from fitline.errors import FitlineError
 from fitline.evaluation.intervals import calibrate
 from fitline.evaluation.metrics import Errors, errors
@@ -22,7 +23,6 @@ from fitline.predicting.model import Card, Predictor, save_predictor
 from fitline.wording import number
 
 MOST_EXACT_NUMBERS = 1000
-_RECENT_ROWS = 5000
 _MOST_EXAMPLES = 5
 _VALIDATION = "each row, before learning it"
 
@@ -101,7 +101,7 @@ class Learning:
         means = before + np.cumsum(y - before) / (self.used + np.arange(1, len(y) + 1))
         scored = np.array([y, predictions, np.append(before, means[:-1])])[:, not self.used :]
         self.scores = self.scores.merge(errors(scored[0], scored[1:]))
-        self.recent = np.hstack([self.recent, scored[:, -_RECENT_ROWS:]])[:, -_RECENT_ROWS:]
+        self.recent = np.hstack([self.recent, scored[:, -RECENT_ERRORS:]])[:, -RECENT_ERRORS:]
         self.used, self.y_mean = self.used + len(y), float(means[-1])
 
     def note_bad(self, count: int, examples: list[str]) -> None:

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 import polars as pl
 
+from fitline.budgets.reading import PIPE_BATCH_BYTES, PIPE_READ_BYTES
 from fitline.errors import FitlineError
 from fitline.execution.forking import claim_polars_threads
 from fitline.execution.threads import parallel_stream
@@ -31,7 +32,6 @@ HEAD_ROWS = 1000
 """The rows of a pipe by which its columns get their roles."""
 _HEAD_SECONDS, _LEAST_HEAD_LINES = 1.0, 4
 _TICK_SECONDS = 0.2
-_READ_BYTES, _BATCH_BYTES = 2**16, 2**22
 _MOST_QUOTED_LINES = 20
 
 
@@ -73,12 +73,12 @@ def _stored(about: Input, path: Path | None = None) -> Stream:
 
 def _arrivals(name: str, pipe: IO[Any]) -> Iterator[bytes]:
     """All that has come since the last time, which after a short wait may be nothing."""
-    waiting: queue.Queue[bytes | Exception] = queue.Queue(_BATCH_BYTES // _READ_BYTES)
+    waiting: queue.Queue[bytes | Exception] = queue.Queue(PIPE_BATCH_BYTES // PIPE_READ_BYTES)
     read = pipe.readline if isinstance(pipe, io.TextIOBase) else getattr(pipe, "read1", pipe.read)
 
     def fetch() -> None:
         try:
-            while block := read(_READ_BYTES):
+            while block := read(PIPE_READ_BYTES):
                 waiting.put(block.encode(errors="replace") if isinstance(block, str) else block)
             waiting.put(EOFError())
         except (OSError, ValueError) as error:
@@ -87,7 +87,7 @@ def _arrivals(name: str, pipe: IO[Any]) -> Iterator[bytes]:
     threading.Thread(target=fetch, daemon=True).start()
     while True:
         blocks, size, due = list[bytes](), 0, time.monotonic() + _TICK_SECONDS
-        while size < _BATCH_BYTES and (left := due - time.monotonic()) > 0:
+        while size < PIPE_BATCH_BYTES and (left := due - time.monotonic()) > 0:
             try:
                 block = waiting.get(timeout=left)
             except queue.Empty:

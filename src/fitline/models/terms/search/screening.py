@@ -3,6 +3,7 @@
 import numpy as np
 
 from fitline.arrays import Floats, Ints
+from fitline.budgets.samples import PAIRING_WORK
 from fitline.linear.categories.matrix import CodedMatrix
 from fitline.linear.categories.summary import summarize_coded
 from fitline.models.terms.search.prices import LINEAR, entry_price
@@ -10,7 +11,6 @@ from fitline.models.terms.search.projection import INDEPENDENT, Projection
 
 _MOST_LEVELS = 24
 """Twice the terms of a formula. The linear models do better with more."""
-_PAIRING_WORK = 5e8
 
 
 def standardized(x: Floats, weights: Floats) -> Floats:
@@ -78,7 +78,7 @@ def _promising(z: Floats, root: Floats, fit: Projection, lines: int, spares: int
     bends -= bends.mean(axis=0)
     scores = np.maximum(_alone(z, residuals), _alone(bends, residuals))
     scores[chosen] = np.inf
-    paired = np.argsort(-scores, kind="stable")[: min(1500, int(np.sqrt(_PAIRING_WORK / len(z))))]
+    paired = np.argsort(-scores, kind="stable")[: min(1500, int(np.sqrt(PAIRING_WORK / len(z))))]
     in_pairs = pair_scores(z[:, paired], residuals).max(axis=0) - 2 * np.log(len(paired))
     scores[paired] = np.maximum(scores[paired], in_pairs)
     return np.sort(np.argsort(-scores, kind="stable")[: len(chosen) + spares])

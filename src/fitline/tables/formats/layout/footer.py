@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fitline.budgets.reading import SEEN_COLUMNS
+from fitline.budgets.reading import ROWS_ABOVE_A_NOTE, SEEN_COLUMNS
 from fitline.tables.accounts import KEEPING_TOTALS
 from fitline.tables.formats.layout.header import Layout
 from fitline.tables.formats.layout.kinds import Row, cell_kinds, filled, is_blank_row, tell_cells
@@ -22,7 +22,6 @@ _NOTE = re.compile(
 _TOTAL = re.compile(rf"(grand )?(?:{TOTAL_WORDS})\b.{{0,20}}", re.IGNORECASE)
 _MEAN = re.compile(r"(average|avg|mean)\W*", re.IGNORECASE)
 _STATISTIC = re.compile(r"(average|avg|mean|median|min|max|count|std|sd|all|overall)\W*", re.I)
-_COMPARED_ROWS = 300
 
 
 def find_end(
@@ -36,7 +35,7 @@ def find_end(
     while end > 0:
         row = rows[end - 1]
         if not is_blank_row(row):
-            above = rows[max(0, end - _COMPARED_ROWS) : end - 1]
+            above = rows[max(0, end - ROWS_ABOVE_A_NOTE) : end - 1]
             may_be_data = len(row) == layout.width and tell_cells(row, layout.kinds)[0] > 0
             if not above or (may_be_data and layout.keeps_totals):
                 break
