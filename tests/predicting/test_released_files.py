@@ -27,6 +27,8 @@ def check_whatif(model, rows, answers):
     for answer in answers["whatif"]:
         found = fitline.whatif(model, rows, answer["set"], interval=0.9).to_dict()
         expected = {key: value for key, value in answer.items() if key != "set"}
+        if expected["lower"] == expected["upper"] == 0:  # A model that ignores the column has none.
+            expected |= {"lower": None, "upper": None}
         assert {key: found[key] for key in expected} == pytest.approx(expected), answer["set"]
 
 

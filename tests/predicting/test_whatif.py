@@ -103,7 +103,7 @@ def test_every_saved_model_gives_an_interval(table, name, tmp_path):
     model = fitline.fit(table, "y", models=[name], features="size", save=tmp_path / "m").best
     found = fitline.whatif(tmp_path / "m", table, "size+=0.5").inside
     assert found == fitline.whatif(model, table, "size+=0.5").inside
-    assert found.lower <= found.mean <= found.upper
+    assert found.lower is None if name == "mean" else found.lower <= found.mean <= found.upper
     assert found.mean == pytest.approx(0 if name == "mean" else 4.9, abs=0.5)
 
 
@@ -186,3 +186,25 @@ def test_the_rows_that_change_come_first(name):
     assert f"{effect:.3f} higher over the {others:,} rows" in " ".join(str(answer).split())
     assert "that change" not in str(fitline.whatif(model, panel, "educ+=1"))
     assert "no row of" in " ".join(str(fitline.whatif(model, panel, "educ+=0")).split())
+
+
+@pytest.mark.parametrize("edits", [["price*=1.1"], ["price*=1.1", "shop=a"]])
+def test_a_column_that_the_model_does_not_use_is_not_said_to_have_no_effect(edits):
+    price = np.random.default_rng(0).uniform(1, 2, 80)
+    shops = {"year": np.tile(np.arange(1980, 2020), 2), "shop": np.repeat(["a", "b"], 40)}
+    data = shops | {"price": price, "y": 50 - 9 * price}
+    blind = fitline.whatif(fitline.fit(data, "y", models="last_value").best, data, edits)
+    text = " ".join(str(blind).split())
+    assert "does not use price" in text and "no evidence" in text and "0 to 0" not in text
+    record = blind.to_dict()
+    assert [*record["unused"]] == ["price"] and record["lower"] is record["interval_method"] is None
+    assert blind.inside.lower is None and not any("interval" in n for n in blind.notices)
+    aware = fitline.whatif(fitline.fit(data, "y", formula="y ~ price").best, data, edits[0])
+    assert not aware.answer.unused and aware.overall.lower is not None
+
+
+def test_a_column_counts_as_used_even_if_another_change_hides_it():
+    x, z, noise = np.random.default_rng(0).uniform(1, 2, (3, 50))
+    data = {"x": x, "z": z, "y": x * z + noise}
+    model = fitline.fit(data, "y", formula="y ~ x:z").best
+    assert not fitline.whatif(model, data, ["x*=2", "z=0"]).answer.unused

@@ -3,23 +3,24 @@
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Bools, Floats, runs_of
+from fitline.arrays import Bools, Floats, Ints, runs_of
 from fitline.budgets import samples
 from fitline.budgets.memory import BLOCK_VALUES
 from fitline.errors import FitlineError
 from fitline.evaluation.folds import draws
-from fitline.linear.categories.matrix import CodedMatrix, Matrix
+from fitline.linear.categories.matrix import CodedMatrix, Matrix, set_columns
 from fitline.linear.ols.inference import Inference
 from fitline.predicting.model import Predictor
 from fitline.predicting.scenario import Edit
 from fitline.study.split_table import in_pieces
-from fitline.tables.design.design import UNSEEN, Block, Design
+from fitline.tables.design.design import UNSEEN, Design
 from fitline.tables.design.surprises import Surprises
 from fitline.tables.table import Batch, Table
 
@@ -59,6 +60,8 @@ class WhatIf:
     outside: Bools
     """These three are for every row, or a sample."""
     notices: tuple[str, ...]
+    unused: tuple[str, ...]
+    """The columns whose change moves no prediction. With any, there are no intervals."""
 
     @property
     def rows_outside(self) -> int:
@@ -66,7 +69,7 @@ class WhatIf:
 
 
 class _Totals(NamedTuple):
-    """Sums over rows. Each array's first axis is the four kinds of row in `_KINDS`."""
+    """Sums over rows. The first axis of the floats is the four kinds of row in `_KINDS`."""
 
     rows: Floats
     before: Floats
@@ -75,6 +78,8 @@ class _Totals(NamedTuple):
     """Of how the change moves with each term of the model's statistics."""
     refits: Floats
     """Of each refit's change."""
+    responses: Ints
+    """The batches in which each edited column changes, then those in which a prediction follows."""
     shown: list[Floats]
     surprises: Surprises
 
@@ -109,7 +114,8 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
         raise FitlineError(f"{table.origin} has no rows to change.")
     design, count = predictor.design, table.rows
     inference = predictor.fitted.inference
-    edited = [block for edit in edits for block in design.blocks_of(edit.column)]
+    columns = list(dict.fromkeys(edit.column for edit in edits))
+    edited = [block for column in columns for block in design.blocks_of(column)]
     if inference and inference.absorbed and any(block.coded for block in edited):
         inference = None  # Absorbed levels have no standard errors.
     jackknife = None if inference else predictor.jackknife
@@ -125,8 +131,11 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
                 "A term of the formula is undefined for some rows, before the change or after it. "
                 "Make a smaller change, or leave those rows out."
             )
-        outside = _outside(design, frame, {edit.column for edit in edits})
-        changes = ~np.all([_is_same(block, old, new) for block in edited], axis=0)
+        outside = _outside(design, frame, columns)
+        differs = np.array([_differs(design, column, old, new) for column in columns])
+        changes, follows = differs.any(axis=0), [bool((after != before).any())]
+        if len(columns) > 1:
+            follows = [_follows(predictor, column, old, new) for column in columns]
         sides = ((outside == _KINDS[:, :1]) & (changes == _KINDS[:, 1:])).astype(float)
         chances = draws(batch.positions, 0)
         refits = np.zeros((len(_KINDS), len(jackknife.fits) if jackknife else 0))
@@ -143,16 +152,24 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
             sides @ (after - before),
             _gradient(predictor, inference, sides, old, new) if inference else sides[:, :0],
             refits,
+            np.array([differs.any(axis=1), follows], np.int64),
             [np.array([before, after, outside])[:, chances * count < samples.WHATIF_SHOWN_ROWS]],
             design.surprises(batch.frame),
         )
 
     totals = in_pieces(table, design).reduce(step, _Totals.merge, "Predicting")
     overall, method = totals.change(np.ones(len(_KINDS), bool), predictor, inference, level)
+    is_changed, is_followed = totals.responses > 0
+    # Where redundant columns change together, the one that is kept speaks for the others.
+    is_spoken_for = inference and len(inference.redundant) and method and overall.mean
+    unused = () if is_spoken_for else tuple(compress(columns, is_changed & ~is_followed))
+
+    def told(change: Change) -> Change:
+        return replace(change, lower=None, upper=None) if unused else change
 
     def among(sides: Bools) -> Change | None:
         has_rows = totals.rows[sides].any()
-        return totals.change(sides, predictor, inference, level)[0] if has_rows else None
+        return told(totals.change(sides, predictor, inference, level)[0]) if has_rows else None
 
     notices = [*table.notices, *totals.surprises.notices()]
     if method is None:
@@ -170,14 +187,15 @@ def what_if(predictor: Predictor, table: Table, edits: Sequence[Edit], level: fl
         origin=table.origin,
         description=" and ".join(edit.description for edit in edits),
         level=level,
-        method=method,
-        overall=overall,
+        method=None if unused else method,
+        overall=told(overall),
         changed=among(_KINDS[:, 1]),
         inside=among(~_KINDS[:, 0]),
         before=before,
         after=after,
         outside=outside.astype(bool),
         notices=tuple(notices),
+        unused=unused,
     )
 
 
@@ -211,12 +229,25 @@ def _column_changes(sides: Floats, old: Matrix, new: Matrix) -> Floats:
     return changes
 
 
-def _is_same(block: Block, old: Matrix, new: Matrix) -> Bools:
-    before, after = block.observed(old), block.observed(new)
-    return np.asarray((before == after) | (np.isnan(before) & np.isnan(after)))
+def _differs(design: Design, column: str, old: Matrix, new: Matrix) -> Bools:
+    before, after = ([block.observed(x) for block in design.blocks_of(column)] for x in (old, new))
+    return np.asarray(~np.isclose(before, after, 0, 0, equal_nan=True).all(axis=0))
 
 
-def _outside(design: Design, frame: pl.DataFrame, columns: set[str]) -> Bools:
+def _follows(predictor: Predictor, column: str, old: Matrix, new: Matrix) -> bool:
+    """Whether one column's change moves any prediction, when made first or last of several."""
+
+    def moves(start: Matrix, end: Matrix, rows: slice) -> bool:
+        x = start[rows].copy(order="F")
+        usual = predictor.predict(x)
+        set_columns(x, predictor.design.columns_of(column), end[rows])
+        return bool((predictor.predict(x) != usual).any())
+
+    runs = runs_of(len(old), samples.WHATIF_SHOWN_ROWS)  # The first usually settles it.
+    return any(moves(old, new, rows) or moves(new, old, rows) for rows in runs)
+
+
+def _outside(design: Design, frame: pl.DataFrame, columns: Sequence[str]) -> Bools:
     outside = np.zeros(frame.height, bool)
     for block in (block for column in columns for block in design.blocks_of(column)):
         if block.kind == "levels":

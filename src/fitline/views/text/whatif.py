@@ -2,7 +2,7 @@
 
 from fitline.predicting.whatif import Change, WhatIf
 from fitline.views.document import Document, Grid
-from fitline.wording import counted, number, signed
+from fitline.wording import counted, listed, number, signed
 
 _METHODS = {
     "HC3": "from robust (HC3) standard errors",
@@ -11,6 +11,8 @@ _METHODS = {
 
 
 def whatif_document(answer: WhatIf) -> Document:
+    if answer.unused and not answer.overall.mean and (answer.before == answer.after).all():
+        return [f"With {answer.description}, no prediction changes. {_unused(answer)}"]
     groups = {"All": answer.overall}
     if answer.changed and answer.changed.rows < answer.overall.rows:
         groups = {"Those that change": answer.changed} | groups
@@ -22,7 +24,17 @@ def whatif_document(answer: WhatIf) -> Document:
     if answer.method:
         source = _METHODS.get(answer.method, f"from {answer.method} standard errors")
         caution += f" The interval, {source}, assumes that the model is right."
-    return [_headline(answer), Grid(header, rows), _reach(answer), caution]
+    lead = f"{_headline(answer)} {_unused(answer)}" if answer.unused else _headline(answer)
+    return [lead, Grid(header, rows), _reach(answer), caution]
+
+
+def _unused(answer: WhatIf) -> str:
+    names = listed(answer.unused, "or")
+    return (
+        f"The {answer.model} model does not use {names}, at least at these values. That is no "
+        f"evidence that {names} has no effect on {answer.target}, so there is no interval. To "
+        "estimate the effect, fit a --formula that has it."
+    )
 
 
 def interval_name(answer: WhatIf) -> str:
@@ -81,6 +93,7 @@ def whatif_record(answer: WhatIf) -> dict[str, object]:
         **described(answer.overall),
         "level": answer.level,
         "interval_method": answer.method,
+        "unused": answer.unused,
         "rows_outside": answer.rows_outside,
         "share_outside": answer.rows_outside / answer.overall.rows,
         "changed": answer.changed and described(answer.changed),
