@@ -5,11 +5,13 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from reference import data_file
 
 import fitline
 from fitline.diagnostics.effects import effects, importances
 from fitline.diagnostics.report_data import report_data
+from fitline.views.figures import drivers
 from fitline.views.report.drivers import effect_sentence, ranking_sentence
 
 random = np.random.default_rng(0)
@@ -127,3 +129,24 @@ def test_parts_of_a_date_are_not_linked_through_it():
     dates = np.datetime64("2000-01") + np.arange(240)
     data = {"date": dates.astype("datetime64[D]"), "n": year, "m": month, "y": month + NOISE[:240]}
     assert not any({"n", "m"} <= group for group in groups(data))
+
+
+def test_a_curve_that_leaves_the_range_of_the_predictions_is_a_change():
+    # The rows with a high x have a high z, which keeps their predictions above 0.
+    z = 0.85 * X + 2.5 * B
+    data = {"x": X, "z": z, "y": np.exp(0.3 * (z - X) + 0.01 * NOISE)}
+    found = report(data, formula="log(y) ~ x + z")
+    predictions = found.best.predictor.predict(found.comparison.dataset.sample.x)
+    (traced,) = (each for each in found.shapes if each.effect.column == "x")
+    effect = traced.effect
+    assert not effect.along and effect.mean.min() + predictions.mean() < 0 < predictions.min()
+    assert np.interp(X, effect.values, effect.mean).mean() == pytest.approx(0, abs=0.05)
+    assert re.search(r"falls by [\d.]+ \(adding up", effect_sentence(traced))
+    assert drivers.effect(Figure().subplots(), effect, "y").get_ylabel() == "Change in predicted y"
+
+
+def test_a_curve_within_that_range_keeps_its_heights():
+    found = report({"x": X, "b": B, "y": 50 + X + B + NOISE}, models="ols")
+    effect = found.shapes[0].effect
+    assert effect.mean == pytest.approx(50 + effect.values, abs=0.3)
+    assert drivers.effect(Figure().subplots(), effect, "y").get_ylabel() == "Predicted y"

@@ -5,7 +5,7 @@ a little from where each row has it. So no answer rests on rows that cannot exis
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,6 +82,8 @@ class Effect:
     is_date: bool = False
     is_partial: bool = False
     """Whether rare levels are left out."""
+    has_heights: bool = True
+    """Whether `mean` can be read as predictions. If not, it is the change from their average."""
 
 
 def companions(columns: Sequence[str]) -> str:
@@ -186,6 +188,11 @@ def effects(
     rows = dataset.thinned(dataset.sample, samples.IMPORTANCE.most)
     each = samples.EFFECT_CURVES.rows(dataset.design.width)
     mates = {name: group for group in groups or groups_of(comparison) for name in group}
+    few = dataset.thinned(rows, _STRETCHES * each)
+    usual = predictor.predict(few.x)
+    average = _means(usual[None], few.each_weight)[0]
+    low = max(np.nanmin(usual), dataset.sample.y.min())
+    high = min(np.nanmax(usual), dataset.sample.y.max())
 
     def effect(block: Block) -> Effect | None:
         along = tuple(name for name in mates[block.source] if name != block.source)
@@ -194,7 +201,12 @@ def effects(
         if len(np.unique(seen)) < 2:
             return None
         find = _level_effect if block.kind == "levels" else _number_effect
-        return find(predictor, block, along, known, seen, each)
+        found = find(predictor, block, along, known, seen, each)
+        # Local changes can add up to a height that no row has, and a series' own height moves on.
+        is_real = low <= found.mean.min() and found.mean.max() <= high
+        if len(comparison.features) == 1 or (is_real and not dataset.plan.in_time_order):
+            return found
+        return replace(found, mean=found.mean - average, has_heights=False)
 
     blocks = [block for column in columns for block in dataset.design.blocks_of(column)]
     return list(filter(None, over(effect, blocks, dataset)))

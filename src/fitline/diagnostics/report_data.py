@@ -78,8 +78,6 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
     traceable = [each for each in asked if len(each.columns) <= LARGEST_GROUP]
     idle = [] if has_formula else [each for each in ranked if each.increase <= least]
     found = _effects(comparison, traceable[:_MOST_EFFECTS], ranked)
-    # With one predictor, a curve's heights are the very predictions.
-    lowest = -np.inf if len(comparison.features) == 1 else float(comparison.dataset.sample.y.min())
     is_timeline = comparison.dataset.plan.in_time_order
     paired = pairs.target_pairs(comparison, found[0].column) if found else None
     predicted = pairs.prediction_pairs(comparison, best) if has_learned else None
@@ -95,7 +93,7 @@ def report_data(comparison: Comparison, checks: tuple[Check, ...]) -> ReportData
         importances=ranked,
         drivers=drivers,
         idle=[name for each in idle for name in each.columns],
-        shapes=[shape_of(effect, lowest, has_heights=not is_timeline) for effect in found],
+        shapes=list(map(shape_of, found)),
         main_pairs=paired if paired and not paired.x.levels else None,
         slopes=equation_slopes(comparison, shown) if shown else None,
         predicted=predicted,

@@ -25,11 +25,9 @@ class EffectShape:
     jumps: tuple[int, ...]
     """The last place before each, if the curve moves mostly by jumps."""
     is_straight: bool
-    has_heights: bool
-    """Whether the heights are predictions that could occur. If not, only changes mean anything."""
 
 
-def shape_of(effect: Effect, least_target: float, *, has_heights: bool = True) -> EffectShape:
+def shape_of(effect: Effect) -> EffectShape:
     mean, values = effect.mean, effect.values
     top, bottom, height = int(mean.argmax()), int(mean.argmin()), np.ptp(mean)
     ends = mean[[0, -1]]
@@ -48,5 +46,4 @@ def shape_of(effect: Effect, least_target: float, *, has_heights: bool = True) -
         tuple(sorted(place for place, size in clearances.items() if size > _TURN * height)),
         tuple(np.flatnonzero(is_jump & is_stepped).tolist()),
         is_straight=bool(np.abs(mean - line).max() <= _STRAIGHT * height),
-        has_heights=has_heights and bool(least_target < 0 or mean[bottom] >= least_target),
     )

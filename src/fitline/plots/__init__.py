@@ -364,9 +364,10 @@ def importance(
 def effect(
     result: Result, column: str | None = None, *, model: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The average prediction as one original column varies, for any model.
+    """How the prediction changes as one original column varies, for any model.
 
     It is traced by the rows that lie near each value, and columns that move with it go along.
+    A curve that leaves the range of the predictions is drawn as the change from their average.
 
     Examples
     --------

@@ -77,6 +77,9 @@ def coefficients(ax: Axes, slopes: Slopes, most: int = MOST_ROWS) -> Axes:
 
 def effect(ax: Axes, found: Effect, target: str) -> Axes:
     values, predicted = found.values, f"Predicted {target}"
+    if not found.has_heights:
+        predicted = f"Change in predicted {target}"
+        guide(ax, x=0) if found.levels else guide(ax, y=0)
     notes = [f"with {companions(found.along)}"] * bool(found.along)
     if (levels := found.levels) is not None:
         ax.grid(axis="y", color=PALE, linewidth=0.5)

@@ -81,11 +81,9 @@ def _effect_pictures(report: ReportData) -> SectionContent:
         if effect.label in own and not effect.along:  # Its own curve follows the equation.
             continue
         if len(effect.values) > 2 and (effect.levels or not traced.is_straight):
-            how = "each level in turn" if effect.levels else "the rows that lie near each value"
             yield Picture(
                 f"Effect of {effect.label}",
-                f"The average prediction for {how}{_along(effect).rstrip(',')}, and all else "
-                "as it is.",
+                _effect_reading(effect),
                 effect_sentence(traced),
                 partial(figures.effect, found=effect, target=target),
                 len(effect.levels or ()),
@@ -98,6 +96,20 @@ def _effect_pictures(report: ReportData) -> SectionContent:
                 f"Scatter plot of {target} by {shown.x.name}, over {len(shown):,} rows.",
                 partial(points.against, pairs=shown),
             )
+
+
+def _effect_reading(effect: Effect) -> str:
+    rest = f"{_along(effect) or ','} and all else as it is."
+    if effect.levels:
+        base = "" if effect.has_heights else " Each is measured from the average of all rows."
+        return f"The average prediction for each level in turn{rest}{base}"
+    height = "The curve is drawn at the height of the average prediction."
+    if not effect.has_heights:
+        height = "They are measured from their average, and are not predictions."
+    return (
+        f"How the prediction changes with {effect.label}{rest} The changes of the rows near each "
+        f"value are added up (accumulated local effects). {height}"
+    )
 
 
 def _equation(report: ReportData, entry: Entry) -> SectionContent:
@@ -183,7 +195,7 @@ def effect_sentence(traced: EffectShape) -> str:
     if effect.levels:
         high, low = effect.levels[top], effect.levels[bottom]
         lead = "Among the common levels, the" if effect.is_partial else "The"
-        if not traced.has_heights:
+        if not effect.has_heights:
             return (
                 f"{lead} prediction is {size} higher where {effect.label} is {high} than where it "
                 f"is {low}."
@@ -199,7 +211,7 @@ def effect_sentence(traced: EffectShape) -> str:
         verb, near = "rises" if change > 0 else "falls", f" near {places[end]}" * (end < stops[-1])
         origin = f" from {heights[start]}" * (start == 0)
         to, by = f"{origin} to {heights[end]}", f" by {number(abs(change), 3)}"
-        legs.append(f"{verb}{to if traced.has_heights else by}{near}")
+        legs.append(f"{verb}{to if effect.has_heights else by}{near}")
     sentence = (
         f"As {effect.label} goes from {places[0]} to {places[-1]}{_along(effect) or ','} the "
         f"prediction {', then '.join(legs)}"
@@ -207,6 +219,8 @@ def effect_sentence(traced: EffectShape) -> str:
     if jumps := traced.jumps:
         where = listed([places[place] for place in jumps], most=_MOST_JUMPS)
         sentence += f", mostly in {'steps' if len(jumps) > 1 else 'one step'} near {where}"
+    if not (effect.has_heights or traced.is_straight):
+        sentence += " (adding up the changes of the rows near each value)"
     return f"{sentence}."
 
 
