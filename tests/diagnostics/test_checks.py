@@ -267,3 +267,58 @@ def test_a_random_walk_has_no_curve_or_outliers_but_errors_that_grow():
     assert [check.kind for check in found.values() if check.material] == ["spread"]
     assert found["spread"].finding.startswith("Errors grow with the distance ahead")
     assert "curvature" not in found
+
+
+def curvature(data, models, **options):
+    result = fitline.fit(data, "y", models=models, **options)
+    errors = {name: model.held_out.rmse for name, model in result.models.items()}
+    return next(check for check in result.checks if check.kind == "curvature"), errors
+
+
+def test_a_sharp_curve_costs_what_the_table_shows():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 10, 140)
+    data = {
+        "x": x,
+        "y": 4 * np.sin(1.3 * x) * np.exp(-((x - 5) ** 2) / 6) + random.normal(size=140),
+    }
+    found, errors = curvature(data, ["ols", "smooth"])
+    saved = 1 - errors["smooth"] / errors["ols"]
+    assert found.size == pytest.approx(saved) and f"costs {saved:.0%}" in found.finding
+    assert curvature(data, ["ols"])[0].size == pytest.approx(saved, abs=0.08)
+
+
+def test_a_curve_in_few_subjects_gets_no_all_clear():
+    random = np.random.default_rng(0)
+    hours, who = np.tile([0, 0.3, 0.6, 1, 2, 3.5, 5, 7, 9, 12, 24], 10), np.repeat(range(10), 11)
+    y = 10 * (np.exp(-hours / 9) - np.exp(-1.5 * hours)) + random.normal(size=110)
+    data = {"who": who, "hours": hours, "dose": random.random(110), "y": y}
+    found, errors = curvature(data, ["ols", "smooth"], group="who")
+    assert found.material and found.columns == ("hours",)
+    assert found.size == pytest.approx(1 - errors["smooth"] / errors["ols"])
+    assert "no clear curve" not in curvature(data, ["ols"], group="who")[0].finding
+
+
+def test_a_gain_that_a_penalty_gives_too_is_no_curve():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(60, 38))
+    data = pl.DataFrame(x).with_columns(y=3 * x[:, 0] + random.normal(size=60))
+    found, errors = curvature(data, ["ols", "lasso", "terms"])
+    assert errors["terms"] < 0.8 * errors["ols"] and not found.material
+
+
+def test_a_yes_or_no_has_neither_uneven_errors_nor_far_off_rows():
+    random = np.random.default_rng(0)
+    x = random.normal(size=600)
+    data = {"x": x, "y": 1.0 * (2 * x - 2 + random.logistic(size=600) > 0)}
+    kinds = {check.kind for check in fitline.fit(data, "y", models="ols").checks}
+    assert "curvature" in kinds and not kinds & {"spread", "outliers"}
+
+
+@pytest.mark.parametrize(("share", "is_long"), [(0.04, True), (0.2, False)])
+def test_a_tail_is_called_long_only_if_it_matters(share, is_long):
+    data, random = clean(1000), np.random.default_rng(1)
+    data["y"] += random.choice([-15, 15], 1000) * (random.random(1000) < share)
+    (found,) = (c for c in fitline.fit(data, "y", models="ols").checks if c.kind == "outliers")
+    assert "worst 5%" in found.finding
+    assert found.material == ("long tail" in found.finding) == is_long

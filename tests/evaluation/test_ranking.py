@@ -80,3 +80,9 @@ def test_a_long_comparison_shows_ten_models_and_names_the_rest():
 def test_aiming_below_the_mean_of_a_skewed_target_does_not_win(seed):
     y = np.random.default_rng(seed).negative_binomial(0.4, 0.06, 300)
     assert ranked(y - y.mean(), y - 0.6 * y.mean()).pick([0, 1]) == 0
+
+
+def test_the_mean_is_no_readable_model():
+    x = np.random.default_rng(0).uniform(-1, 1, 200)
+    result = fitline.fit({"x": x, "y": np.cos(9 * x)}, "y", models=["mean", "lasso", "knn"])
+    assert result.best.name == "knn" and "readable" not in str(result)

@@ -32,6 +32,9 @@ from fitline.training.preparation import with_training_defaults
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
 
+LEAST_SKILL = 0.01
+"""A lead over the mean that is worth a word, as a share of the RMSE. That is an R² of 0.02."""
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -230,10 +233,13 @@ def _naming_readable(entries: dict[str, Entry]) -> dict[str, Entry]:
         for name, entry in entries.items()
         if not entry.predictor.fitted.as_linear() and entry.predictor.expression() is None
     ]
+    # One that does no better than the mean has nothing to read.
+    bar = (1 - LEAST_SKILL) * entries["mean"].held_out.rmse if "mean" in entries else np.inf
     readable = (
         (name, entry.held_out.rmse)
         for name, entry in entries.items()
         if not (name in opaque or entry.flaw or registry.method(name).is_baseline)
+        and entry.held_out.rmse < bar
     )
     best, told = next(readable, None), dict(entries)
     for name in opaque:

@@ -13,12 +13,12 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
-from fitline.comparing.comparison import Comparison
+from fitline.comparing.comparison import Comparison, Entry
 from fitline.comparing.dependence import relations
 from fitline.comparing.suspects import LARGE_COOKS_DISTANCE
 from fitline.diagnostics.held_out import HeldOut, held_out, steps_ahead
 from fitline.diagnostics.influence import Pull, RowInfluence, influence
-from fitline.diagnostics.standing import standing
+from fitline.diagnostics.standing import LARGE_SHARE, leads, standing
 from fitline.evaluation.residuals import bend, evened, far_out
 from fitline.evaluation.smoothing import PREDICTION, promising
 from fitline.evaluation.spread import FEWEST_ROWS, Spread, Trend, fit_spread
@@ -84,9 +84,10 @@ def checks(comparison: Comparison) -> tuple[Check, ...]:
         curvature, curve = _curvature(comparison, lines[0], swaying)
         # With nothing but time to look along, an all-clear would rest on nothing.
         is_blind = len(comparison.features) == 1 and not _curvable(comparison)
-        found += [curvature] * (not is_blind)
+        found += [curvature] if curvature and not is_blind else []
         bends = curve if lines[0] == best else 0.0
-    if _has_errors(comparison, best):
+    # The errors of a yes or no follow from its chance, so they are always uneven and never wild.
+    if _has_errors(comparison, best) and len(np.unique(comparison.scored.y)) > 2:
         seen = held_out(comparison, best, _pattern_rows(comparison))
         residuals = evened(seen.residuals - bends, seen.rows.weights)
         # Predictions with no skill differ only by the accidents of their folds.
@@ -130,7 +131,9 @@ def _pattern_rows(comparison: Comparison) -> int:
     return samples.PATTERNS.rows(comparison.dataset.design.width)
 
 
-def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple[Check, Floats]:
+def _curvature(
+    comparison: Comparison, model: str, swaying: list[Pull]
+) -> tuple[Check | None, Floats]:
     """The check, and the clearest curve at each row. A few wild rows do not make a curve."""
     seen, sources = held_out(comparison, model, _pattern_rows(comparison)), _curvable(comparison)
     usual = ~np.isin(seen.rows.positions, [pull.position for pull in swaying])
@@ -139,34 +142,64 @@ def _curvature(comparison: Comparison, model: str, swaying: list[Pull]) -> tuple
     columns = promising(rows.x, np.array(list(sources), np.int64), residuals, _BENT_COLUMNS)
     chance = _CHANCE / (len(sources) + 1)
     bends = {c: bend(rows.x[:, c], residuals, chance, units) for c in columns.tolist()}
-    if len(comparison.features) > 1 and not (swaying and swaying[0].standard_errors > _DRAGGED):
+    is_dragged = bool(swaying) and swaying[0].standard_errors > _DRAGGED
+    if len(comparison.features) > 1 and not is_dragged:
         bends[PREDICTION] = bend(predictions, residuals, chance, units)
-    gains = {c: 1 - math.sqrt(1 - b.share) for c, b in bends.items() if b.clear}
-    bent = sorted((c for c in gains if gains[c] >= _LEAST_GAIN), key=lambda c: -gains[c])
-    if not bent:
-        among, size = _among(comparison, seen), max(gains.values(), default=0.0)
-        finding = f"The errors of {model} show no clear curve that matters{among}."
-        return Check("curvature", model, False, size, finding), curve
-    names = tuple(dict.fromkeys(sources[column] for column in bent if column != PREDICTION))
-    gain = gains[bent[0]]
+    gains = {c: 1 - math.sqrt(1 - b.share) for c, b in bends.items()}
+    ranked = sorted(gains, key=lambda c: -gains[c])
+    bent = [c for c in ranked if bends[c].clear and gains[c] >= _LEAST_GAIN]
+    if bent:
+        curve[usual] = bends[bent[0]].curve
+    gain = gains[bent[0]] if bent else 0.0
+    # A large curve that the errors alone leave in doubt.
+    likely = [c for c in ranked[:1] if c != PREDICTION and gains[c] >= 2 * LARGE_SHARE]
+    names = tuple(dict.fromkeys(sources[c] for c in bent or likely if c != PREDICTION))
     where = f"in {listed(names, most=3)}" if names else "along its predictions"
+    if pair := _line_and_curves(comparison, model, gain):
+        if is_dragged and not bent:  # That gain may be all the wild row's doing.
+            return None, curve
+        straight, curved = (entry.held_out.rmse for entry in pair)
+        what = f"a curve in {comparison.features[0]}, which costs"
+        if len(comparison.features) > 1:
+            what = f"curves or interactions{f', most clearly {where}' * bool(names)}, which cost"
+        size, whose = 1 - curved / straight, f" for {pair[0].name}" * (pair[0].name != model)
+        finding = (
+            f"{model} misses {what} {_percent(size)} of the RMSE ({number(straight)}{whose} "
+            f"against {number(curved)})."
+        )
+        remedy = f"{pair[1].name} already allows for that."
+        return Check("curvature", model, True, size, finding, remedy, names), curve
+    if not bent:
+        size = max((gains[c] for c in gains if bends[c].clear or c in likely), default=0.0)
+        finding = f"The errors of {model} show no clear curve that matters"
+        if likely:
+            finding = f"A curve {where} may cost {model} {size:.0%} of its RMSE, or be by chance"
+        finding += f"{_among(comparison, seen)}."
+        return Check("curvature", model, False, size, finding), curve
     finding = f"{model} misses a curve {where}, which costs about {gain:.0%} of its RMSE."
-    entries = comparison.entries
-    enough = entries[model].held_out.rmse * (1 - gain / 2)
-    flexible = (
-        name
-        for name in (comparison.best, *entries)
-        if not (entries[name].predictor.fitted.as_linear() or registry.method(name).needs_timeline)
-    )
-    if fix := next((name for name in flexible if entries[name].held_out.rmse < enough), None):
-        remedy = f"{fix} already allows for it."
-    else:
-        # A curve along the predictions alone is an interaction, which powers do not give.
-        ways = [f"--degree {comparison.options.degree + 1}"] * bool(names)
-        ways.append("a --term of your own" if "terms" in entries else "--model terms")
-        remedy = f"Try {listed(ways, 'or')}."
-    curve[usual] = bends[bent[0]].curve
+    # A curve along the predictions alone is an interaction, which powers do not give.
+    ways = [f"--degree {comparison.options.degree + 1}"] * bool(names)
+    ways.append("a --term of your own" if "terms" in comparison.entries else "--model terms")
+    remedy = f"Try {listed(ways, 'or')}."
     return Check("curvature", model, True, gain, finding, remedy, names), curve
+
+
+def _line_and_curves(comparison: Comparison, model: str, gain: float) -> tuple[Entry, Entry] | None:
+    """A line, and a model of curves that clearly beats every line, or gets half of a known `gain`.
+
+    The line is `model`, unless it has other faults, which a better line would show.
+    """
+    entries, own = comparison.entries, comparison.entries[model]
+    lines = {name: entry for name, entry in entries.items() if entry.predictor.fitted.as_linear()}
+    best = next(iter(lines.values()))
+    line = own if best.held_out.rmse > (1 - _LEAST_GAIN) * own.held_out.rmse else best
+    for entry in comparison.pick, *comparison.sound_entries.values():
+        if entry.name in lines or registry.method(entry.name).needs_timeline:
+            continue
+        saved = 1 - entry.held_out.rmse / (line.held_out.rmse or 1)
+        if 0 < gain / 2 < saved or (saved >= _LEAST_GAIN and leads(comparison, entry, line)):
+            return line, entry
+    return None
 
 
 def _among(comparison: Comparison, seen: HeldOut) -> str:
@@ -300,9 +333,14 @@ def _long_tail(model: str, squares: Floats, positions: Ints, where: str) -> Chec
     """So many rows are far out that they are no mistakes, but the shape of the errors."""
     worst = np.argsort(-squares, kind="stable")[: math.ceil(_TAIL * len(squares))]
     share = float(squares[worst].sum() / squares.sum())
+    lead = (
+        "The errors have a long tail"
+        if share >= _LONG_TAIL
+        else "Large misses are spread over many rows"
+    )
     finding = (
-        f"The errors have a long tail: the worst {len(worst) / len(squares):.0%} of the "
-        f"rows{where} cause {_percent(share)} of the squared error."
+        f"{lead}: the worst {len(worst) / len(squares):.0%} of the rows{where} cause "
+        f"{_percent(share)} of the squared error."
     )
     if share < _LONG_TAIL:
         return Check("outliers", model, False, share, finding)

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fitline.arrays import Floats
-from fitline.comparing.comparison import Comparison
+from fitline.comparing.comparison import LEAST_SKILL, Comparison, Entry
 from fitline.evaluation.metrics import errors
 from fitline.evaluation.ranking import Gap, Ranking
 from fitline.models import registry
@@ -16,8 +16,6 @@ Skill: TypeAlias = Literal["clear", "unsure", "slight", "none"]
 
 LARGE_SHARE = 0.1
 """A gap above this share of the RMSE matters to anybody."""
-_LEAST_SKILL = 0.01
-"""As a share of the RMSE, which is an R² of 0.02."""
 _TIED_SHARE = 1e-3
 """Of the RMSE. A smaller gap barely shows in the four digits on screen."""
 _CLOSE_SHARE = 0.05
@@ -49,20 +47,19 @@ class Standing:
 def standing(comparison: Comparison) -> Standing:
     entries, best = comparison.sound_entries, comparison.best
     rmse = entries[best].held_out.rmse
-    means = _training_means(comparison)
-    gap = entries["mean"].gap if "mean" in entries else _gap(comparison, means)
+    means, picked = _training_means(comparison), comparison.pick.predictions
+    gap = entries["mean"].gap if "mean" in entries else _gap(comparison, means, picked)
 
-    def leads(gap: Gap, predictions: Floats) -> bool:
-        is_large = gap.material and gap.rmse > LARGE_SHARE * rmse
-        return (gap.rmse > 0 and gap.clear) or (is_large and _is_steady(comparison, predictions))
+    def is_led(gap: Gap, predictions: Floats) -> bool:
+        return _is_a_lead(comparison, gap, comparison.pick, predictions)
 
     skill: Skill = "none"
-    if leads(gap, means):
-        skill = "clear" if gap.rmse > _LEAST_SKILL * rmse else "slight"
+    if is_led(gap, means):
+        skill = "clear" if gap.rmse > LEAST_SKILL * rmse else "slight"
     elif gap.material and gap.rmse > LARGE_SHARE * rmse:
         skill = "unsure"
     others = {name: entry.gap for name, entry in entries.items() if name != best}
-    beaten = tuple(name for name, own in others.items() if leads(own, entries[name].predictions))
+    beaten = tuple(name for name, own in others.items() if is_led(own, entries[name].predictions))
     mean_rmse = rmse + gap.rmse
     tie, is_exact = max(_TIED_SHARE * rmse, _ROUNDING * mean_rmse), rmse < _ROUNDING * mean_rmse
     tied = tuple(name for name, own in others.items() if abs(own.rmse) <= tie)
@@ -70,11 +67,23 @@ def standing(comparison: Comparison) -> Standing:
     close = tuple(name for name in others if name in tied or name in near)
     ahead = tuple(n for n, own in others.items() if own.rmse < 0 and own.material and not own.clear)
     baselines = [e.held_out.rmse for n, e in entries.items() if registry.method(n).is_baseline]
-    bar = min([mean_rmse, *baselines]) * (1 - _LEAST_SKILL)
+    bar = min([mean_rmse, *baselines]) * (1 - LEAST_SKILL)
     useful = tuple(name for name, entry in entries.items() if entry.held_out.rmse < bar)
     is_behind = any(own.rmse < 0 and own.clear for own in others.values())
     is_unbeaten = registry.method(best).is_baseline and bool(others) and not is_behind
     return Standing(skill, mean_rmse, beaten, tied, close, ahead, useful, is_unbeaten, is_exact)
+
+
+def leads(comparison: Comparison, entry: Entry, other: Entry) -> bool:
+    """Whether one model is ahead of another, as the pick is of those that it has `beaten`."""
+    gap = _gap(comparison, other.predictions, entry.predictions)
+    return _is_a_lead(comparison, gap, entry, other.predictions)
+
+
+def _is_a_lead(comparison: Comparison, gap: Gap, entry: Entry, others: Floats) -> bool:
+    is_large = gap.material and gap.rmse > LARGE_SHARE * entry.held_out.rmse
+    is_clear = gap.rmse > 0 and gap.clear
+    return is_clear or (is_large and _is_steady(comparison, entry.predictions, others))
 
 
 def _training_means(comparison: Comparison) -> Floats:
@@ -88,21 +97,21 @@ def _training_means(comparison: Comparison) -> Floats:
     return means
 
 
-def _gap(comparison: Comparison, predictions: Floats) -> Gap:
+def _gap(comparison: Comparison, predictions: Floats, own: Floats) -> Gap:
     rows = comparison.scored
-    both = np.array([predictions, comparison.pick.predictions])
+    both = np.array([predictions, own])
     tests = (rows.among(split.test) for split in comparison.dataset.plan.splits)
-    folds = [errors(rows.y[own], both[:, own], rows.each_weight[own]) for own in tests]
+    folds = [errors(rows.y[test], both[:, test], rows.each_weight[test]) for test in tests]
     return Ranking(folds, rows.y - both, rows.weights).gap(0, 1)
 
 
-def _is_steady(comparison: Comparison, predictions: Floats) -> bool:
-    """Whether the pick misses by less than `predictions` do, across rows and across folds.
+def _is_steady(comparison: Comparison, own: Floats, predictions: Floats) -> bool:
+    """Whether `own` miss by less than `predictions` do, across rows and across folds.
 
     Each gain counts in proportion to its own errors. One huge row or period leaves the size of a
     gap in doubt, but need not leave its sign so.
     """
-    rows, own = comparison.scored, comparison.pick.predictions
+    rows = comparison.scored
     by_row = (rows.y - np.array([own, predictions])) ** 2 * rows.each_weight
     by_fold = [by_row @ rows.among(split.test) for split in comparison.dataset.plan.splits]
     for lower, higher in by_row, np.transpose(by_fold):

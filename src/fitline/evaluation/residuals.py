@@ -9,6 +9,9 @@ from fitline.evaluation.chance import chi_squared_limit, t_limit
 from fitline.evaluation.smoothing import coefficients_of, hats, knots_of, score_statistic
 
 _FEWEST_ROWS = 8
+_ROWS_PER_CORNER, _MOST_CORNERS = 10, 16
+_WORTH_REFINING = 0.05
+"""A smaller share saves under 3% of the RMSE."""
 _LEAST_DISTANCE = 5.0
 _NORMAL_MAD = 0.6745
 _MAD_EFFICIENCY = 0.37
@@ -28,15 +31,23 @@ def bend(values: Floats, residuals: Floats, chance: float, units: Ints | None = 
     if count < _FEWEST_ROWS or not np.ptp(values):
         return nothing
     unit = (values - values.mean()) / np.ptp(values)
-    line, knots = np.column_stack([np.ones(count), unit / unit.std()]), knots_of(unit)
-    shapes = np.column_stack([unit**2, hats(unit, knots)[:, 1:-1], residuals])
-    shapes -= line @ (line.T @ shapes / count)
-    left, lengths = shapes[:, -1], np.linalg.norm(shapes[:, :-1], axis=0)
-    basis = shapes[:, :-1][:, lengths > 1e-7] / lengths[lengths > 1e-7]
-    freedom, total = basis.shape[1], float(left @ left)
-    if not (freedom and total):
+    line = np.column_stack([np.ones(count), unit / unit.std()])
+    left = residuals - line @ (line.T @ residuals / count)
+    total = float(left @ left)
+
+    def fitted(knots: Floats) -> tuple[Floats, Floats, float]:
+        """The basis, the curve, and its share."""
+        shapes = np.column_stack([unit**2, hats(unit, knots)[:, 1:-1]])
+        shapes -= line @ (line.T @ shapes / count)
+        lengths = np.linalg.norm(shapes, axis=0)
+        basis = shapes[:, lengths > 1e-7] / lengths[lengths > 1e-7]
+        curve = basis @ coefficients_of(basis, left)
+        kept = (1 - curve @ curve / (total or 1)) * (count - 2) / (count - 2 - basis.shape[1])
+        return basis, curve, float(np.clip(1 - kept, 0, 1))
+
+    basis, curve, share = fitted(knots_of(unit))
+    if not ((freedom := basis.shape[1]) and total):
         return nothing
-    curve = basis @ coefficients_of(basis, left)
     explained, spare = float(curve @ curve), count - 2 - freedom
     rest = max(total - explained, 1e-12 * total)
     clear = score_statistic(basis, left, units) > chi_squared_limit(freedom, chance)
@@ -48,7 +59,11 @@ def bend(values: Floats, residuals: Floats, chance: float, units: Ints | None = 
         and rest < explained
     ):
         clear = bool(np.sqrt(explained / rest * spare) > t_limit(spare, chance / freedom**2))
-    return Bend(max(1 - rest / spare / (total / (count - 2)), 0.0), clear, curve)
+    # Few corners make the stronger test, but would understate a curve with sharp turns.
+    if share > _WORTH_REFINING and (corners := min(count // _ROWS_PER_CORNER, _MOST_CORNERS)) > 2:
+        finer = fitted(np.unique(np.quantile(unit, np.linspace(0, 1, corners), method="nearest")))
+        curve, share = max((curve, share), finer[1:], key=lambda each: each[1])
+    return Bend(share, clear, curve)
 
 
 def far_out(scores: Floats, chance: float) -> Ints:

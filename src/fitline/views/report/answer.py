@@ -156,4 +156,4 @@ def _cautions(report: ReportData) -> Iterator[str]:
     if flagged := dict.fromkeys(CHECK_NAMES[check.kind].lower() for check in own if check.material):
         yield f"Before relying on the model, see the checks on {listed(list(flagged))}."
     elif own:
-        yield "The checks below found nothing in this model to act on."
+        yield "The checks below found no clear problem in this model."

@@ -66,7 +66,7 @@ def _verdicts(report: ReportData) -> Iterator[Verdict]:
         name, text = CHECK_NAMES[check.kind], f"{check.finding} {_MEANINGS[check.kind]}"
         if not check.material:
             text = f"{check.finding} {check.remedy}".rstrip()
-            yield Verdict("fine", f"{name}: nothing to act on.", text)
+            yield Verdict("fine", f"{name}: no clear problem.", text)
         elif check in own:
             yield Verdict("flagged", f"{name}: take care.", text)
         else:
