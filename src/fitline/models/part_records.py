@@ -20,7 +20,7 @@ class PartEffect:
 
     name: str
     size: float
-    """Its standard deviation over the training rows, where it averages 0."""
+    """Its standard deviation over the training rows."""
     degrees_of_freedom: float
     axes: tuple[PartAxis, ...]
     effect: Floats

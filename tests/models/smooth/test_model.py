@@ -192,3 +192,13 @@ def test_a_new_level_gets_the_average_of_the_training_rows():
 def test_copies_of_noise_make_no_curves():
     noise = pl.DataFrame(np.random.default_rng(0).normal(size=(150, 4)), ["a", "b", "c", "y"])
     assert smooth(pl.concat([noise] * 4), folds=5).held_out.r2 > -0.15
+
+
+def test_a_size_counts_the_rows_at_a_floor_too():
+    random = np.random.default_rng(0)
+    x, works = random.normal(size=600), random.random(600) < 0.55
+    y = works * (20 + 3 * x + random.normal(size=600)).clip(0)
+    first, second = smooth({"x": x, "works": works, "y": y}, pairs=0).predictor.parts
+    assert (first.name, second.name) == ("works", "x")
+    assert first.size == pytest.approx(np.ptp(first.effect) * works.std())
+    assert second.size == pytest.approx(np.interp(x, second.axes[0].values, second.effect).std())

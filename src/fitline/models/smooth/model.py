@@ -177,6 +177,10 @@ def _fitted(
     located = Located(rows.x)
     parts = tuple(part.averaging_new_levels(located) for part in parts)
     target = estimate.plan.targets[estimate.target]
+    # The fit knows each size only on the rows that it counted: not copies, nor those past a bound.
+    if training.final and (target.is_bounded or training.dataset.plan.has_copies):
+        measured = (part.sized_on(located, rows.each_weight) for part in parts)
+        parts = tuple(sorted(measured, key=lambda part: -part.size))
     response = target.response
     if response.scale != "own":
         onward = [part.axes[0].covariate for part in parts if any(e.goes_on for e in part.edges)]

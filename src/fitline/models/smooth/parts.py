@@ -41,7 +41,7 @@ class Edge:
 class FittedPart:
     axes: tuple[Axis, ...]
     heights: Floats
-    """At each knot or level, or each pair of them. They average 0 over the training rows."""
+    """At each knot or level, or each pair of them. They average 0 over the rows that count."""
     size: float
     """The part's standard deviation over the training rows."""
     freedom: float
@@ -80,6 +80,10 @@ class FittedPart:
                     own = np.moveaxis(heights, along, 0)
                     own[-1] = counts @ own / counts.sum()
         return replace(self, heights=heights)
+
+    def sized_on(self, rows: Located, weights: Floats) -> "FittedPart":
+        variance = np.cov(self.at(rows), aweights=weights, ddof=0)
+        return replace(self, size=float(np.sqrt(variance)))
 
     def onward(self, rows: Located, *, regardless: bool = False) -> Floats | float:
         """What going on past the ends adds: where that is supported, or everywhere."""
