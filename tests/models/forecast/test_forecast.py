@@ -121,3 +121,25 @@ def test_the_level_of_a_panel_is_the_average_of_its_series():
     table = {"month": np.tile(months(60), 3), "city": np.repeat([*"abc"], 60), "sales": sales}
     finding = fitline.fit(table, "sales", models=["forecast"]).best.predictor.card.findings[0]
     assert float(re.search(r"a level of (\d+)", finding)[1]) == pytest.approx(370, rel=0.05)
+
+
+def figures_in(sentence):
+    return [float(text.replace(",", "")) for text in re.findall(r"-?\d[\d,]*(?:\.\d+)?", sentence)]
+
+
+def test_the_findings_are_those_of_the_forecasts():
+    # A season that grows faster than the level, and a column that ends far from its mean.
+    random, steps = np.random.default_rng(0), np.arange(120)
+    driver = steps / 2 + random.normal(0, 1, 120)
+    season = (1 + steps**2 / 200) * np.tile([1, -1, 0, 2, -2, 1, 0, -1, 2, -1, 0, -1], 10)
+    y = 4 * driver - 100 + season + random.normal(0, 3, 120)
+    model = forecast(pl.DataFrame({"month": months(120), "driver": driver, "y": y}))
+    assert model.predictor.fitted.courses[0].states.profiles.any()
+    future = pl.DataFrame({"month": months(144)[120:], "driver": [driver[-1]] * 24})
+    soon, later = model.predict(future).reshape(2, 12)
+    level, cycle, *_, effect = map(figures_in, model.predictor.card.findings)
+    assert level == pytest.approx([soon.mean(), 12, 12, later.mean()], rel=0.005)
+    # Real months are not quite evenly spaced.
+    assert cycle == pytest.approx([12, np.ptp(soon), soon.min(), soon.max()], rel=0.01)
+    moved = model.predict(future.with_columns(pl.col("driver") + effect[1]))[:12]
+    assert effect[0] == pytest.approx((moved - soon).mean(), rel=0.02)

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, runs_of
+from fitline.budgets.memory import CENTRED_BLOCK_VALUES
 from fitline.models.forecast.history import SeriesIndex, SeriesRows, history_of
 from fitline.models.forecast.regression import Cycle, Regression, regress
 from fitline.models.forecast.states import States, follow
@@ -40,14 +41,29 @@ class Course:
     cycles: tuple[Cycle, ...]
     states: States
     weight: float = 1.0
+    latest: Floats | None = None
+    """What the other columns add in each series' last row. Only `findings` needs it."""
 
     def predict(self, x: Floats, series: Ints, steps: Floats) -> Floats:
         explained = _explained(x, steps, self.slopes, self.cycles)
         return self.response.back(explained + self.states.at(series, steps))
 
-    def level(self, change: float = 0.0) -> float:
-        """In the target's units, where the series end on average."""
-        return self.weight * float(self.response.back(self.states.levels[:-1] + change).mean())
+    def outlook(self, steps: Floats) -> Floats:
+        """Its share of the series' average forecast, with the other columns as they last were."""
+        assert self.latest is not None
+        count, means = len(self.latest), np.empty(len(steps))
+        for run in runs_of(len(steps), CENTRED_BLOCK_VALUES // count):
+            own = steps[run]
+            states = self.states.at(np.tile(np.arange(count), len(own)), np.repeat(own, count))
+            seasons = sum((cycle.at(own) for cycle in self.cycles), np.zeros(len(own)))
+            sums = states.reshape(-1, count) + self.latest + seasons[:, None]
+            means[run] = self.response.back(sums).mean(axis=1)
+        return self.weight * means
+
+    def shifted(self, level: float, change: float) -> float:
+        """What a `change` on its scale does to forecasts whose share averages `level`."""
+        is_log = self.response.scale == "log"
+        return float(level * np.expm1(change) if is_log else self.weight * change)
 
 
 @dataclass(frozen=True)
@@ -72,22 +88,30 @@ class FittedForecast(Fitted):
         return chosen | ({"log share": round(logged, 2)} if logged else {})
 
     def findings(self, design: Design, target: str, folds: Sequence[Fitted]) -> tuple[str, ...]:
+        """Every figure is read off real forecasts."""
         courses, count = self.courses, len(self.index.keys)
         states, unit = courses[0].states, self.index.reader.timeline.step_name
-        lead, now = max(1, round(-states.start / 10)), sum(c.level() for c in courses)
-        at = np.array([count]), states.ends[-1:] + lead
-        later = sum(c.level(c.states.level_at(*at)[0] - c.states.levels[-1]) for c in courses)
+        periods = {k.name: round(k.period) for course in courses for k in course.cycles}
+        patterns = [c.states.profiles.shape[1] for c in courses if c.states.profiles.any()]
+        season = max([1, *periods.values(), *patterns])
+        steps = np.arange(1.0, season + 1)
+        lead = season * max(1, round(-states.start / 10 / season))
+        soon = np.array([course.outlook(steps) for course in courses])
+        later = sum(course.outlook(steps + lead).mean() for course in courses)
         whose = f"the average of the {count:,} series" if count > 1 else "the series"
+        held = ", with the other columns at their latest values" * bool(len(self.columns))
+        span = f"over the next {counted(season, unit)}" if season > 1 else f"for the next {unit}"
         sentences = [
-            f"Forecasts start from where {whose} has got to, a level of {number(now, 3)}. "
-            f"In {counted(lead, unit)} they expect a level of {number(later, 3)}."
+            f"Forecasts put {whose} at a level of {number(soon.sum() / season, 3)} {span} "
+            f"and, {counted(lead, unit)} later, at {number(later, 3)}{held}."
         ]
-        for name in (cycle.name for cycle in courses[0].cycles):
-            size = 0.0
-            for course, cycle in ((c, k) for c in courses for k in c.cycles if k.name == name):
-                heights = cycle.at(np.arange(np.ceil(cycle.period), dtype=float))
-                size += course.level(heights.max()) - course.level(heights.min())
-            sentences.append(f"The {name} cycle now spans {number(size, 2)}, from trough to peak.")
+        for cycle in courses[0].cycles:
+            path = soon.sum(axis=0)[: periods[cycle.name]]
+            sentences.append(
+                f"There is a {cycle.name} cycle: the next {counted(len(path), unit)} span "
+                f"{number(np.ptp(path), 3)}, from a trough of {number(path.min(), 3)} to a peak of "
+                f"{number(path.max(), 3)}."
+            )
         if states.profiles.any():
             period = counted(states.profiles.shape[1], unit)
             sentences.append(f"The pattern over {period} follows each series' latest seasons.")
@@ -96,7 +120,8 @@ class FittedForecast(Fitted):
             column = self.columns[place]
             name, is_number = design.names[column], design.is_number[column]
             step = float(f"{self.spreads[place]:.1g}") if is_number else 1.0
-            change = sum(course.level(step * course.slopes[place]) for course in courses) - now
+            levels = zip(courses, soon.mean(axis=1).tolist(), strict=True)
+            change = sum(c.shifted(level, step * c.slopes[place]) for c, level in levels)
             if is_number or design.owners[column].kind == "boolean":
                 cause = f"{step:g} more {name}" if is_number else name
                 effects.append(f"{'+' * (change > 0)}{number(change, 2)} with {cause}")
@@ -144,7 +169,9 @@ def _course(history: SeriesRows, x: Floats, response: Response, fit: Regression)
         period = reader.period(history.span, repeats=3)
     if response.scale == "log":  # From the median to the mean.
         response = replace(response, correction=fit.variance / 2)
-    return Course(response, fit.slopes, fit.cycles, follow(history, history.means(left), period))
+    states = follow(history, history.means(left), period)
+    latest = history.means(x @ fit.slopes)[history.starts[1:] - 1]
+    return Course(response, fit.slopes, fit.cycles, states, latest=latest)
 
 
 def _trial_loss(history: SeriesRows, x: Floats, response: Response, fit: Regression) -> float:
