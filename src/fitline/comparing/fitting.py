@@ -24,7 +24,7 @@ def fit_folds(
     combinations = {n: method for n, method in methods.items() if isinstance(method, Combination)}
     members = {name: method.members(final) for name, method in combinations.items()}
     plain = list(dict.fromkeys(own for name in names for own in members.get(name, [name])))
-    settings = replace(settings, every_row=len(plain) == 1)
+    settings = replace(settings, every_row=len(plain) == 1, bounds=bounds)
 
     def training_set(parts: FoldParts) -> TrainingSet:
         return final if parts == plan.final else TrainingSet(dataset, parts)

@@ -66,6 +66,8 @@ class Settings:
     """No model was asked for, so a method must be safe on any table to which it `applies`."""
     formula: "ParsedFormula | None" = None
     """`FORMULA`, once the study has read it against the table's columns."""
+    bounds: tuple[float, float] = (-float("inf"), float("inf"))
+    """The comparison holds predictions within these, so what a model says of itself must too."""
 
     def __getitem__(self, option: Option[T]) -> T | None:
         return self.values.get(option)

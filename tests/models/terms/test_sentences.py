@@ -7,6 +7,7 @@ import pytest
 from reference import data_file
 
 import fitline
+from fitline.models.terms.effects import main_effects
 
 NUMBER = r"([-+]?[\d.,]+)"
 CURVE = re.compile(
@@ -54,3 +55,38 @@ def test_the_step_occurs_in_the_data():
     start, end, change = curve_of(model)[1][0]
     rates = model.predict({"conc": [start, end], "state": ["treated"] * 2})
     assert 0.02 <= start < end <= 1.1 and rates[1] - rates[0] == pytest.approx(change, rel=0.01)
+
+
+def product_of(model):
+    pattern = rf"effect of (\w+) depends on \w+: {NUMBER} more goes with {NUMBER} .*?, and {NUMBER}"
+    subject, *numbers = re.search(pattern, " ".join(model.predictor.card.findings)).groups()
+    return subject, *(float(text.replace(",", "")) for text in numbers)
+
+
+def test_a_products_step_is_usual_where_it_is_taken_and_its_change_is_predicted():
+    random = np.random.default_rng(0)
+    staff = np.exp(random.normal(6, 1.5, 600)).round() + 50
+    members = (staff * random.uniform(0.5, 1, 600)).round()
+    data = {"staff": staff, "members": members, "y": 100 * members / staff + NOISE}
+    options = {"models": "terms", "terms": ["1/staff * members"], "only_terms": True}
+    model = fitline.fit(data, "y", **options).best
+    subject, step, change, _ = product_of(model)
+    other = members if subject == "staff" else staff
+    is_low = other <= np.quantile(other, 0.25, method="nearest")
+    moved = model.predict(data | {subject: data[subject] + step}) - model.predict(data)
+    assert step < data[subject][is_low].std()
+    assert change == pytest.approx(moved[is_low].mean(), rel=0.01)
+
+
+def test_a_change_stops_at_the_floor_of_the_predictions():
+    x, z = np.random.default_rng(0).uniform(0, 200, (2, 600))
+    formula = fitline.fit({"x": x, "z": z, "y": x * (z - 100)}, "y", models="terms").best
+    rows, is_level = np.column_stack([x, z]), np.zeros(2, bool)
+    (effect,) = main_effects(formula.predictor.fitted.formula, rows, is_level, (0, np.inf))
+    own, other = rows.T[list(effect.columns)]
+    start = rows.copy()
+    start[:, effect.columns[0]] = np.minimum(own, own.max() - effect.step)
+    end = start + effect.step * (np.arange(2) == effect.columns[0])
+    before, after = (np.maximum(a * (b - 100), 0) for a, b in (start.T, end.T))
+    is_low = other <= np.quantile(other, 0.25, method="nearest")
+    assert effect.sizes[0] * effect.step == pytest.approx((after - before)[is_low].mean(), abs=0.1)

@@ -128,7 +128,7 @@ def _fit(training: TrainingSet, settings: Settings) -> FittedTerms:
     if training.final:
         formula = formula.by_importance(rows.x, len(named))
         described = training.sample(samples.DESCRIBED_ROWS).x
-        effects = main_effects(formula, described, names.is_level)
+        effects = main_effects(formula, described, names.is_level, settings.bounds)
     searched_rows = 0 if settings[ONLY_TERMS] else len(rows)
     return FittedTerms(
         formula, tuple(named.values()), effects, searched_rows, training.count, inference
