@@ -76,7 +76,8 @@ class Statistics(Shown):
     def joint_tests(self) -> dict[str, JointTest]:
         """For each category, the test that all its terms are 0, by the chosen errors.
 
-        Each has `f`, its degrees of freedom `df` and `df_residual`, and `p`.
+        Each has `f`, its degrees of freedom `df` and `df_residual`, and `p`. Where terms are
+        tested by z, `df_residual` is infinite, and `p` is that of `f * df` by chi-squared.
         """
         return self._inference.joint_tests()
 

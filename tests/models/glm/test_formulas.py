@@ -1,5 +1,8 @@
 """Formulas with a family, and absorbed effects, against statsmodels and pyfixest."""
 
+import json
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -167,3 +170,28 @@ def test_by_default_a_large_category_is_shrunk():
     table = panel(320, 3000)
     models = fitline.fit(table, "poisson", features=["x", "firm", "years"], split="shuffled").models
     assert models["poisson"].held_out.rmse < models["ols"].held_out.rmse
+
+
+@pytest.mark.parametrize(("family", "name"), [("poisson", "Chi-squared"), ("gamma", "F")])
+def test_joint_tests_go_by_the_distribution_of_the_single_ones(family, name):
+    table, formula = panel(count=120), f"{family} ~ x + sector"
+    result = fitline.fit(table, formula=formula, family=family, errors="classical")
+    peer = smf.glm(formula, table, family=THEIRS[family]).fit(tol=1e-12, use_t=name == "F")
+    theirs = peer.wald_test_terms(scalar=True).table.loc["sector"]
+    assert result.best.summary().joint_tests["sector"].p == pytest.approx(theirs["pvalue"], 1e-4)
+    assert f"Joint test of {name} " in " ".join(str(result).split())
+    json.dumps(result.to_dict(), allow_nan=False)
+
+
+@pytest.mark.filterwarnings("ignore::fitline.FitlineWarning")
+@pytest.mark.parametrize("size", [3, 40])
+def test_the_bias_of_few_rows_for_each_level_is_told_and_sized(size):
+    random, sets = np.random.default_rng(0), 3000 // size
+    x, shift = random.normal(size=(sets, size)), random.normal(size=(sets, 1))
+    y = 1 * (0.5 * x + shift + random.logistic(size=x.shape) > 0)
+    data = {"set": np.repeat(range(sets), size), "x": x.ravel(), "y": y.ravel()}
+    result = fitline.fit(data, formula="y ~ x | set", family="binomial", folds=2)
+    said = re.search(r"roughly ([\d.]+) times", " ".join(result.notices))
+    assert bool(said) == (size == 3)
+    times = float(said[1]) if said else 1
+    assert result.best.coefficients["x"] / times == pytest.approx(0.5, abs=0.08)

@@ -223,7 +223,7 @@ class Inference:
 
         Terms that have no test of their own are left out of it.
         """
-        from scipy.special import fdtrc
+        from scipy.special import chdtrc, fdtrc
 
         terms = terms[self._testable(robust=True)[terms]]
         f, df = math.nan, self.df_robust
@@ -234,7 +234,9 @@ class Inference:
             if values[0] > 1e-12 * values[-1]:  # Few clusters cannot test many terms at once.
                 turned = np.linalg.solve(triangle.T, self.estimates[terms]) @ vectors
                 f = float(np.mean(turned**2 / values))
-        return JointTest(f, len(terms), df, float(fdtrc(len(terms), df, f)))
+        count, left = len(terms), self._df_of_tests(robust=True)
+        p = chdtrc(count, count * f) if math.isinf(left) else fdtrc(count, left, f)
+        return JointTest(f, count, left, float(p))
 
     def whiten(self, x: Any, rows: slice) -> tuple[Floats, Floats]:
         """For some rows: the fitted values, and a whitened column for each, the constant first."""

@@ -65,7 +65,8 @@ class JointTest(_ColumnTable):
 
     f: float
     df: int
-    df_residual: int
+    df_residual: float
+    """Infinite where single terms are tested by z. The test is then of `f × df` by chi-squared."""
     p: float
 
 

@@ -12,6 +12,7 @@ from fitline.errors import FitlineError
 from fitline.linear.fits import LinearFit
 from fitline.linear.glm.families import BINOMIAL, GAMMA, POISSON, Family, Tweedie
 from fitline.linear.glm.fit import FULL_PRECISION, GlmFit, Separation, check_target
+from fitline.linear.ols.inference import Inference
 from fitline.models.glm.caution import careful_penalty, ceiling_of
 from fitline.models.glm.design_terms import DesignTerms, FittedGlm
 from fitline.models.glm.formula_terms import FittedGlmFormula, FormulaTerms
@@ -34,6 +35,7 @@ from fitline.wording import counted
 
 POWER = Option("power", "--power", number_that(lambda p: 1 < p < 2, "between 1 and 2"))
 _SCORED_ONLY = 1e-3  # The tolerance of a fold's fit, which changes its RMSE by far less.
+_FEW_ANSWERS = 10  # For each coefficient. With more, their bias is under about a tenth.
 _PENALTY_STEPS = 10.0 ** np.arange(-3, 3.1, 0.5)
 
 
@@ -127,6 +129,7 @@ class GeneralisedLinear(Method):
             deviances = inference.deviances if inference else problem.deviances(fit)
         line, rows = problem.with_unfitted_levels(fit.line), problem.totals.count
         notices = _left_out_notices(problem) if training.final else ()
+        notices += _bias_notices(problem, inference) if inference else ()
         estimate = Estimate(line, chosen, ceiling, rows, deviances, inference, notices)
         return problem.terms.fitted(family, estimate)
 
@@ -166,6 +169,23 @@ def _maximum_likelihood(problem: GlmProblem) -> GlmFit:
             f"{separation.described(terms.names, problem.family, terms.target)} Leave out those "
             "rows or columns, or add a penalty, such as --lambda 0.001."
         ) from None
+
+
+def _bias_notices(problem: GlmProblem, inference: Inference) -> tuple[str, ...]:
+    """With k coefficients for n answers, log odds ratios are about n / (n − k) times too large."""
+    fitted = inference.count - inference.df_residual
+    answers = max(inference.count, problem.totals.weight)
+    is_binary = problem.family == BINOMIAL and np.isin(problem.sample.y, (0, 1)).all()
+    if not (is_binary and fitted < answers <= _FEW_ANSWERS * fitted):
+        return ()
+    levels = ", absorbed levels included" * bool(inference.absorbed)
+    remedy = "Conditional logistic regression, which fitline does not fit, is free of this."
+    return (
+        f"The odds ratios lie too far from 1, and their intervals do not allow for it: with only "
+        f"{answers / fitted:.2g} rows for each coefficient{levels}, logistic regression overstates "
+        f"coefficients roughly {answers / (answers - fitted):.2g} times. "
+        + (remedy if inference.absorbed else "Use fewer terms, or a penalty with --lambda."),
+    )
 
 
 def _left_out_notices(problem: GlmProblem) -> tuple[str, ...]:

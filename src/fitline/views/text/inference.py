@@ -58,11 +58,13 @@ def _tables(inference: Inference, terms: TermTable, level: float) -> Document:
         return []
     document: Document = [term_grid(terms.term, columns), sentence]
     if tests := {name: test for name, test in inference.joint_tests().items() if test.df}:
-        rows = [
-            [name, *number_cells(np.array([t.f]), 4), f"{t.df}, {t.df_residual}", _probability(t.p)]
-            for name, t in tests.items()
-        ]
-        document.append(Grid(["Joint test of", "F", "Degrees of freedom", "p"], rows))
+        is_normal = any(math.isinf(test.df_residual) for test in tests.values())
+        rows = []
+        for name, t in tests.items():
+            size, df = (t.f * t.df, f"{t.df}") if is_normal else (t.f, f"{t.df}, {t.df_residual}")
+            rows.append([name, *number_cells(np.array([size]), 4), df, _probability(t.p)])
+        statistic = "Chi-squared" if is_normal else "F"
+        document.append(Grid(["Joint test of", statistic, "Degrees of freedom", "p"], rows))
     return document
 
 
