@@ -1,10 +1,12 @@
 """`fitline export` as users call it."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import engines
+import numpy as np
 import openpyxl
 import polars as pl
 import pytest
@@ -102,3 +104,16 @@ def test_mistakes(saved, capsys, arguments, message):
     assert invoke(["export", saved, *arguments.split()]) == 2
     assert message in " ".join(capsys.readouterr().err.split())
     assert [path.name for path in Path().iterdir()] == [saved]
+
+
+def test_the_refusals_advice_gives_the_error_that_it_quotes_on_a_table_of_subjects():
+    random = np.random.default_rng(0)
+    who, (a, b) = np.repeat(range(40), 8), random.uniform(-2, 2, (2, 320))
+    y = 6 * np.sin(2 * a * b) + random.normal(0, 2, 40)[who] + random.normal(0, 0.2, 320)
+    data = {"patient": [f"p{each}" for each in who], "a": a, "b": b, "y": y}
+    with pytest.raises(fitline.FitlineError) as refusal:
+        fitline.export(fitline.fit(data, "y").best, "python")
+    pattern = r"RMSE of (\S+) .* --model (\w+) --group patient,"
+    error, name = re.search(pattern, str(refusal.value)).groups()
+    again = fitline.fit(data, "y", models=name, group="patient").best
+    assert again.held_out.rmse == pytest.approx(float(error), rel=1e-3)

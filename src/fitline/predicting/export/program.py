@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 import textwrap
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -254,7 +255,11 @@ def _refusal(predictor: Predictor) -> str:
     if not (card.readable and card.held_out):
         return f"{start} Fit one that can be, with --model ols,terms,smooth, and save that."
     name, error = card.readable
+    # Otherwise a named model takes the subjects for a predictor, which the comparison did not.
+    group = f" --group {shlex.quote(subject)}" if (subject := predictor.design.subject) else ""
     return (
-        f"{start} The best one that can be is {name}, with a held-out RMSE of {number(error)} "
-        f"against {number(card.held_out.rmse)}. Fit again with --model {name}, and save that."
+        f"{start} In the same comparison, the best one that can be was {name}, with a held-out "
+        f"RMSE of {number(error)} against {number(card.held_out.rmse)}. Fit again with --model "
+        f"{name}{group}, and save that. Its error can differ, as a model that is named goes "
+        "without the default comparison's safeguards, such as a floor."
     )
