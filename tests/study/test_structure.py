@@ -237,3 +237,10 @@ def test_a_model_that_repeats_its_rows_still_learns_each_subject(monkeypatch):
     assert "weighting" in model.settings
     at_one_point = model.predict({"person": np.arange(60), "a": np.ones(60), "b": np.ones(60)})
     assert np.polyfit(own, at_one_point, 1)[0] == pytest.approx(1, abs=0.25)
+
+
+def test_an_identifier_that_names_the_subject_is_not_said_to_be_left_out():
+    table = {"id": PEOPLE, "x": X, "y": X + OWN + Y}
+    text = " ".join(str(fitline.fit(table, "y")).split())
+    assert "Rows of the same id are alike" in text
+    assert "Left out" not in text

@@ -61,6 +61,8 @@ TIME_SAMPLE = 200_000
 """Places the edges of periods to a few rows in a thousand."""
 STRUCTURE = RowBudget(2_000_000, 5_000, 50_000)
 """Looked at for copies and subjects. A structure that they do not show is too rare to matter."""
+FIRST_ROWS = 2_000
+"""Looked at for the order of a series. They give a correlation to about 0.02."""
 LATEST_ROWS = 100_000
 """Looked at for a timeline's step and series: ten times of 10,000 series."""
 FORECAST = RowBudget(2_000_000, 10_000, 100_000)

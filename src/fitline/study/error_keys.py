@@ -28,7 +28,10 @@ def error_keys(table: Table, asked: ErrorChoice | None, splitting: Splitting) ->
     if copies and not asked:
         choice = ErrorChoice("cluster", clusters=("copies of a row",))
         return ErrorKeys(choice, lambda batch: copies(batch).to_numpy().view(np.int64)[:, None])
-    choice = asked or (ErrorChoice("hac") if timeline else ErrorChoice("cluster") if group else HC3)
+    is_forward = splitting.plan.in_time_order
+    choice = asked or (
+        ErrorChoice("hac") if is_forward else ErrorChoice("cluster") if group else HC3
+    )
     groups = (group,) if group else timeline.series if timeline else ()
     if choice.kind == "cluster":
         clusters = tuple(dict.fromkeys(map(table.find, choice.clusters))) or groups
@@ -41,7 +44,7 @@ def error_keys(table: Table, asked: ErrorChoice | None, splitting: Splitting) ->
     if choice.kind != "hac":
         return ErrorKeys(choice)
     # Rows that are not split by time may still say when they were.
-    if not timeline and (found := find_timeline(table, [c for c in table.columns if c.present])):
+    if not is_forward and (found := find_timeline(table, [c for c in table.columns if c.present])):
         timeline, groups = found.timeline, groups or found.timeline.series
 
     def series_and_time(batch: Batch) -> Ints:

@@ -6,13 +6,30 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from fitline.arrays import Floats, Ints
 from fitline.budgets import samples
 from fitline.tables.table import Batch, Table
 
 
 def row_keys(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """A number that is the same for rows that agree in these columns."""
-    return pl.DataFrame([frame[name] for name in columns]).hash_rows()
+    return pl.DataFrame([frame[name] for name in dict.fromkeys(columns)]).hash_rows()
+
+
+def as_numbers(frame: pl.DataFrame) -> Floats:
+    """A table of numbers that are equal where its cells are. Gaps are NaN."""
+    cells = frame.with_columns(pl.col(pl.String).hash()).select(pl.all().to_physical())
+    return np.asarray(cells.to_numpy(), np.float64)
+
+
+def ranks(values: Floats) -> Floats:
+    """From 0, so that no outlier decides. Ties share their mean rank, and gaps come last."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(np.cumsum(counts) - (counts + 1) / 2)[places]
+
+
+def less_means(values: Floats, groups: Ints) -> Floats:
+    return np.asarray(values - (np.bincount(groups, values) / np.bincount(groups))[groups])
 
 
 def whole_groups(table: Table, keys: Sequence[Sequence[str]]) -> list[Batch]:

@@ -203,8 +203,10 @@ def _study(table: Table, options: FitOptions, partitioned: bool) -> SplitTable:
                 f"{used.rows}. Choose a smaller {parameter.flag}."
             )
     found = find_structure(used, target, predictors, options)
-    if taken_up := [name for name in found.predictors if name not in predictors]:
-        # An identifier that names series or recurring subjects is not left out after all.
+    in_use = [*found.predictors, *filter(None, [found.subject])]
+    taken_up = [name for name in in_use if name not in predictors]
+    if taken_up and not options.named_predictors:
+        # An identifier that names series or subjects is not left out after all.
         _, choices = choose_predictors(table, target, None, options.exclude, reserved + taken_up)
     splitting = split_table(found, options, partitioned=partitioned)
     errors = error_keys(found.table, asked, splitting)

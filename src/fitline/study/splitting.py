@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from fitline.arrays import Array, Ints
+from fitline.arrays import Array, Floats, Ints
 from fitline.budgets import samples
 from fitline.errors import FitlineError
 from fitline.evaluation import folds
@@ -49,13 +49,13 @@ class Splitting:
 def split_table(found: Structure, options: FitOptions, *, partitioned: bool) -> Splitting:
     """`partitioned` is for a Dask table, whose rows are never shuffled as a whole."""
     table, count = found.table, options.folds or DEFAULT_FOLDS
-    if found.timeline:
+    if found.timeline or found.is_series:
         return _by_time(table, found.timeline, count, options)
     if options.group is not None:
         return _by_column(table, table.find(options.group), count, options)
     if subject := found.subject:
         reason = (
-            f"Rows that share a {subject} are alike, so each {subject} stays in one fold and the "
+            f"Rows of the same {subject} are alike, so each {subject} stays in one fold and the "
             "errors are those for a new one."
         )
         return replace(_by_column(table, subject, count, options), reason=reason)
@@ -182,17 +182,21 @@ def _add_sizes(earlier: pl.DataFrame | None, later: pl.DataFrame | None) -> pl.D
     return _if_few(pl.concat([earlier, later]).group_by("group").sum())
 
 
-def _by_time(table: Table, timeline: Timeline, count: int, options: FitOptions) -> Splitting:
-    share, seed, name = samples.TIME_SAMPLE / table.rows, options.seed, listed(timeline.columns)
+def _by_time(table: Table, timeline: Timeline | None, count: int, options: FitOptions) -> Splitting:
+    """With no timeline, a row's time is its place in the input."""
+    share, seed = samples.TIME_SAMPLE / table.rows, options.seed
+    name = listed(timeline.columns) if timeline else "the rows' order"
     target, is_found = table.find(options.target), options.time is None
 
+    def times_of(batch: Batch) -> Floats:
+        return timeline.times_in(batch.frame) if timeline else batch.positions.astype(float)
+
     def sampled(batch: Batch) -> list[Array]:
-        times = timeline.times_in(batch.frame)
+        times = times_of(batch)
         return [times[(folds.draws(batch.positions, seed) < share) & ~np.isnan(times)]]
 
     def parts_of(batch: Batch) -> Ints:
-        y = batch.frame[target].to_numpy()
-        return folds.time_parts(timeline.times_in(batch.frame), starts, y)
+        return folds.time_parts(times_of(batch), starts, batch.frame[target].to_numpy())
 
     sample = np.concatenate(table.batches.reduce(sampled, operator.add, "Ordering by time"))
     _plan(table.rows, "usable rows", count, options.holdout)
@@ -207,8 +211,12 @@ def _by_time(table: Table, timeline: Timeline, count: int, options: FitOptions) 
         description = f"the latest {_percent(options.holdout)} by {name} held out"
     else:
         description = f"{len(plan.splits)} periods of {name}, each predicted from earlier rows"
-    series = f", with a series for each {listed(timeline.series)}" if timeline.series else ""
-    reason = f"The rows lie along a timeline in {name}{series}, so models are tested on later rows."
+    if timeline:
+        series = f", with a series for each {listed(timeline.series)}" if timeline.series else ""
+        why = f"The rows lie along a timeline in {name}{series}"
+    else:
+        why = "Each row follows on from the one before, as in a series"
+    reason = f"{why}, so models are tested on later rows."
     return Splitting(plan, parts_of, description, reason * is_found, timeline=timeline)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fitline.errors import FitlineError
 from fitline.study.options import FitOptions
 from fitline.study.repeats import Repeats, find_repeats
+from fitline.study.row_order import is_in_time_order
 from fitline.study.subjects import Label, as_category, find_labels
 from fitline.study.timelines import MANY_TIMES, TimeSurvey, examine, find_timeline, time_unit
 from fitline.tables import limits
@@ -19,13 +20,15 @@ _RECURRING_ROWS = 4
 
 @dataclass(frozen=True)
 class Structure:
-    """At most one of `timeline`, `subject` and `repeats` is set."""
+    """At most one of `timeline`, `subject`, `is_series` and `repeats` is set."""
 
     table: Table
     """With the numbers that are labels read as such."""
     predictors: tuple[str, ...]
     timeline: Timeline | None = None
     subject: str | None = None
+    is_series: bool = False
+    """No column gives the time, but the rows come in its order."""
     repeats: Repeats | None = None
     notices: tuple[str, ...] = ()
 
@@ -61,9 +64,13 @@ def find_structure(
         found = replace(found, subject=subject.column)
     if not options.named_predictors:
         found = _with_labels(found, labels, keeps_text=bool(options.models))
-    if not (record or subject):
-        found = replace(found, repeats=find_repeats(found.table, found.predictors, target))
-    return found
+    if record or subject:
+        return found
+    if is_in_time_order(
+        found.table, [found.table.profile(c.name) for c in columns], predictors, target
+    ):
+        return replace(found, is_series=True)
+    return replace(found, repeats=find_repeats(found.table, found.predictors, target))
 
 
 def _unheeded(repeats: Repeats | None) -> tuple[str, ...]:
