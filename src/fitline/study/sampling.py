@@ -13,7 +13,7 @@ from fitline.tables.table import Batch, Table
 
 def row_keys(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """A number that is the same for rows that agree in these columns."""
-    return pl.DataFrame([frame[name] for name in dict.fromkeys(columns)]).hash_rows()
+    return frame[list(dict.fromkeys(columns))].hash_rows()
 
 
 def as_numbers(frame: pl.DataFrame) -> Floats:

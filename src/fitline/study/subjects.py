@@ -72,11 +72,11 @@ def find_labels(table: Table, columns: Sequence[ColumnProfile], target: str) -> 
     candidates = [column for column in columns if _may_label(column, bool(times or counts))]
     if not candidates:
         return []
-    repeating, hidden = [], {*table.names} - {target, *times, *(c.name for c in columns)}
+    repeating, visible = [], [*dict.fromkeys([target, *times, *(c.name for c in columns)])]
     samples = whole_groups(table, [[column.name] for column in candidates])
     for column, sample in zip(candidates, samples, strict=True):
-        frame = sample.frame.drop(hidden) if hidden else sample.frame
-        frame = frame.drop_nulls(column.name) if column.missing else frame
+        frame = sample.frame[visible] if len(visible) < len(table.columns) else sample.frame
+        frame = frame.filter(frame[column.name].is_not_null()) if column.missing else frame
         count = frame[column.name].n_unique()
         has_fractions = column.is_numeric and (frame[column.name].to_numpy() % 1).any()
         if count and len(frame) >= _FEWEST_ROWS_EACH * count and not has_fractions:
@@ -239,7 +239,9 @@ def _acts_as_subject(
         return _Means(groups, less_means(ranks(values), when))
 
     means = means_of(frame[target].to_numpy())
-    if means.likeness() <= _UNRELATED if means.differ else is_key and is_counted_out:
+    if means.differ and means.likeness() <= _UNRELATED:
+        return True
+    if is_key and is_counted_out and not means.differ:
         return True
     if (crossed or is_key) and means.are_jagged:
         # Subjects are often numbered arm by arm, or region by region.
