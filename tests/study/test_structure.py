@@ -244,3 +244,10 @@ def test_an_identifier_that_names_the_subject_is_not_said_to_be_left_out():
     text = " ".join(str(fitline.fit(table, "y")).split())
     assert "Rows of the same id are alike" in text
     assert "Left out" not in text
+
+
+@pytest.mark.parametrize("share", [0.1, 0.2, 0.5])
+def test_a_block_of_odd_rows_is_no_series(share):
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 5000))
+    y = x + 0.3 * noise + 50 * (np.arange(5000) < share * 5000)
+    assert validation({"x": x, "z": z, "y": y}) == SHUFFLED

@@ -41,7 +41,8 @@ def is_in_time_order(
     cells = np.nan_to_num(cells)
     used = [i for i, c in enumerate(columns) if c.name in predictors and c.role != "category"]
     errors = _residuals(cells[:, 0], cells[:, used[: len(cells) // 5]])
-    if not _has_memory(errors):
+    # A block of odd rows gives memory to the whole, but not to each half.
+    if not _has_memory(errors) or min(map(_memory, np.array_split(errors, 2))) < _MEMORY / 2:
         return False
     moving, sort_keys, groupings, is_arranged = [], [], [], False
     for column, values in zip(columns, cells.T, strict=True):
@@ -93,10 +94,14 @@ def _broken_line(x: Floats, rows_each: int) -> Floats:
     return np.maximum(x[:, None] - np.unique(knots), 0)
 
 
-def _has_memory(values: Floats) -> bool:
+def _memory(values: Floats) -> float:
+    """The rank correlation with the row before."""
     centred = ranks(values) - (len(values) - 1) / 2
-    least = max(_MEMORY, _STRONG_EVIDENCE / np.sqrt(len(values)))
-    return bool(centred[1:] @ centred[:-1] > least * (centred @ centred))
+    return float(centred[1:] @ centred[:-1] / (centred @ centred or 1))
+
+
+def _has_memory(values: Floats) -> bool:
+    return _memory(values) > max(_MEMORY, _STRONG_EVIDENCE / len(values) ** 0.5)
 
 
 def _wanders(values: Floats) -> bool:
