@@ -33,7 +33,7 @@ def stop(*_):
     print(json.dumps([None, int(sys.argv[2])]), flush=True)
     os._exit(0)
 
-table = pl.read_parquet(sys.argv[1]).with_columns(pl.selectors.date().cast(pl.Int32)).to_pandas()
+table = pl.read_parquet(sys.argv[1]).cast({pl.selectors.temporal(): pl.Int64}).to_pandas()
 held_out = np.random.RandomState(7).permutation(len(table)) % 5 == 0
 x, y = table.iloc[:, 1:], table.iloc[:, 0].to_numpy(float)
 signal.signal(signal.SIGALRM, stop)
