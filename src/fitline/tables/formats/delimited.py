@@ -19,7 +19,7 @@ from fitline.tables.formats.content import Content, Span, as_utf8, forgiven
 from fitline.tables.formats.dialect import Dialect, find_dialect
 from fitline.tables.formats.layout.footer import find_end
 from fitline.tables.formats.layout.header import find_layout
-from fitline.tables.formats.layout.kinds import COMMENT, Row, is_blank_row
+from fitline.tables.formats.layout.kinds import COMMENT, Row, is_blank_row, usual_width
 from fitline.tables.formats.layout.sifting import sift
 from fitline.tables.formats.layout.summing import without_totals
 from fitline.tables.formats.rows import RowParser, plain_columns
@@ -57,7 +57,10 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
     """Work out the dialect, the names and the plain columns from the first whole lines."""
     options = request.options
     most = reading.HEAD_LINES + max(options.header or 0, _comment_lines(head))
-    raw = head.splitlines(keepends=True)[:most]
+    end = sum(map(len, head.splitlines(keepends=True)[:most]))
+    if head.count(b'"', 0, end) % 2:  # A quoted cell goes on, under any usual separator.
+        end = max(end, _end_of_row(head, 0, end - 1, b'"', b"\t;|,"))
+    raw = head[:end].splitlines(keepends=True)
     if len(head) - len(head.translate(None, _CONTROLS)) > len(head) / 50:
         raise FitlineError(f"{name} is not text, nor a table in a known format. Save it as CSV.")
     lines = _decoded(raw, encoding, name, request.forgiving)
@@ -103,7 +106,7 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
     numeric, decimal, seen = plain_columns(samples, options.decimal, dialect.separator)
     parser = RowParser(
         name,
-        dialect,
+        replace(dialect, width=usual_width([layout.names, *body])),
         names,
         layout,
         encoding,

@@ -1,9 +1,9 @@
 """How lines of text split into cells."""
 
 import csv
+import io
 import re
 from bisect import bisect
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -23,6 +23,8 @@ _UNUSUAL = ":~^#!\x01\x1f"
 _TOKEN = re.compile(r'"((?:[^"]|"")*+)"(?![^ \t\r\n])|([^ \t\r\n]+)')
 _WIDE_GAP = re.compile(r"  +")
 _UNSPLIT = re.compile(r"[\t;|,]|\d +[-\d]")
+_QUOTED = re.compile(r'"(?<![^\t;|,\r\n]")(?:[^"]++|"")*+"(?![^\t;|,\r\n])')
+"""A whole cell under any usual separator. The quote comes first, as it is quick to find."""
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
@@ -33,6 +35,8 @@ class Dialect:
     quote: str = '"'
     gutters: tuple[int, ...] = ()
     """In aligned text, where each column ends."""
+    width: int = 0
+    """The cells in a row of the table, once that is known."""
 
     def split(self, lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
         """Each row's cells, with the number of its first line counted from 0."""
@@ -64,21 +68,21 @@ class Dialect:
     def are_rows(self, lines: Sequence[str]) -> bool:
         """Whether lines that two quotes join into one row are rather rows with stray quotes.
 
-        Then most of them have the same length, and a value in the same place.
+        Then the first, the last and most others are as wide as the table, and more columns hold
+        values throughout than only at one end.
         """
-        lines = [line for line in lines if line.strip()]
-        widths = [line.count(self.separator) + 1 for line in lines]
-        if len(lines) < 2:
+        rows = [line.split(self.separator) for line in lines if line.strip()]
+        alike = [row[:SEEN_COLUMNS] for row in rows if len(row) == self.width]
+        if not len(rows[0]) == len(rows[-1]) == self.width or 2 * len(alike) <= len(rows):
             return False
-        width, count = Counter(widths).most_common(1)[0]
-        if 2 * count <= len(lines) or width not in (widths[0], widths[-1]):
-            return False
-        alike = [line for line, own in zip(lines, widths, strict=True) if own == width][:SEEN_ROWS]
-        kinds = (cell_kinds(line.split(self.separator)[:SEEN_COLUMNS]) for line in alike)
-        return (count > SEEN_ROWS and width > 1) or any(
-            2 * sum(kind in VALUES for kind in column) > len(alike)
-            for column in zip(*kinds, strict=True)
-        )
+        kinds = list(map(cell_kinds, [*alike[:-1][:SEEN_ROWS], alike[-1]]))
+        throughout = at_one_end = 0
+        for column in zip(*kinds, strict=True):
+            throughout += 2 * sum(kind in VALUES for kind in column) > len(column)
+            is_wordy = 2 * column.count("word") >= len(column)
+            at_one_end += is_wordy and (column[0] in VALUES or column[-1] in VALUES)
+        is_long = len(alike) > SEEN_ROWS and self.width > 1
+        return throughout + is_long > at_one_end
 
     def _reader(self, lines: Iterable[str], **rules: Any) -> Any:
         return csv.reader(
@@ -127,7 +131,7 @@ def find_dialect(lines: Sequence[str], separator: str | None, expected: Sequence
     """The separator under which most lines have the same number of clean cells."""
     if separator is None and lines and (hint := _HINT.fullmatch(lines[0])):
         separator = hint[1] if hint[1].isascii() and hint[1] not in '"\r' else None
-    lines = [line for line in lines if not line.isspace()]
+    lines = [line for line in _one_for_each_row(lines) if not line.isspace()]
     plain = [line for line in lines if not COMMENT.match(line)]
     lines = plain if len(plain) > 1 else lines
     lines = lines if len(lines) <= 60 else [*lines[:20], *lines[-40:]]
@@ -147,6 +151,12 @@ def find_dialect(lines: Sequence[str], separator: str | None, expected: Sequence
         best = max(scores, default=0)
         return options[scores.index(best)] if best > 0.1 else Dialect()
     return _dialect(separator, lines, text)
+
+
+def _one_for_each_row(lines: Sequence[str]) -> list[str]:
+    """With a word for each cell of several lines, whose text could pass for a table of its own."""
+    text = _QUOTED.sub(lambda cell: '"text"' if "\n" in cell[0] else cell[0], "".join(lines))
+    return list(io.StringIO(text, newline=""))
 
 
 def _dialect(separator: str, lines: Sequence[str], text: str) -> Dialect:

@@ -117,7 +117,7 @@ class RowParser:
             between = _count(data, separator) - (_in_cells(frame, separator) if has_quotes else 0)
             may_be_short = between != frame.height * (frame.width - 1)
         if may_be_short or frame.height != lines:
-            counts, blank, doubtful = _cells_per_row(data, ord(separator), quote[0])
+            counts, blank, doubtful = _cells_per_row(data, self.dialect)
             if len(counts) != frame.height or ((counts != frame.width) & ~blank).any():
                 return None
             records = (data[start:end].decode().split("\n") for start, end in doubtful)
@@ -271,11 +271,12 @@ def _single_spaced(data: bytes) -> bytes:
     return kept.replace(b" \n", b"\n")
 
 
-def _cells_per_row(data: bytes, separator: int, quote: int) -> tuple[Array, Array, Array]:
+def _cells_per_row(data: bytes, dialect: Dialect) -> tuple[Array, Array, Array]:
     """For each row, its cells and whether it is a blank line. No rows if a quote is astray.
 
     Last comes the start and end of each row of several lines that may be several rows.
     """
+    separator, quote = ord(dialect.separator), ord(dialect.quote)
     text = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
     ends, separators = np.flatnonzero(text == _NEWLINE), np.flatnonzero(text == separator)
     before, doubtful = np.searchsorted(separators, ends), np.zeros((0, 2), int)
@@ -285,12 +286,13 @@ def _cells_per_row(data: bytes, separator: int, quote: int) -> tuple[Array, Arra
         if len(quotes) % 2 or not np.isin(before_opening, (separator, quote, _NEWLINE)).all():
             return np.zeros(0, int), np.zeros(0, bool), doubtful
         pairs, is_inside = np.divmod(np.searchsorted(quotes, ends), 2)
-        # A line that goes on within quotes, and yet has as many cells as the next.
-        twins = ends[:-1][(is_inside[:-1] == 1) & (np.diff(before, 2, prepend=0) == 0)]
+        is_whole = np.diff(before, prepend=0) + 1 == dialect.width
+        last = np.flatnonzero(is_inside == 0)
+        first = np.append(0, last[:-1] + 1)
+        spans = np.column_stack([np.append(0, ends + 1)[first], ends[last]])
+        doubtful = spans[(first < last) & is_whole[first] & is_whole[last]]
         hidden = np.diff(np.searchsorted(separators, quotes))[::2].cumsum()
-        before, ends = (before - np.append(0, hidden)[pairs])[is_inside == 0], ends[is_inside == 0]
-        rows = np.unique(np.searchsorted(ends, twins))
-        doubtful = np.column_stack([np.append(0, ends + 1)[rows], ends[rows]])
+        before, ends = (before - np.append(0, hidden)[pairs])[last], ends[last]
     counts = np.diff(before, prepend=0) + 1
     return counts, np.diff(ends, prepend=-1) - (text[ends - 1] == ord("\r")) <= 1, doubtful
 
