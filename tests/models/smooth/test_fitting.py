@@ -70,3 +70,15 @@ def test_the_sizes_maximise_the_restricted_likelihood(problem, monkeypatch):
     sizes, *_ = learn_sizes(equations, priors, 0, np.ones(2), np.zeros(30), 40)
     for factors in (1.02, 1), (0.98, 1), (1, 1.02), (1, 0.98):
         assert likelihood(sizes) > likelihood(sizes * factors)
+
+
+@pytest.mark.parametrize("bend", [0.3, 1, 3])
+@pytest.mark.parametrize("groups", [20, 40, 80])
+def test_curves_that_fit_a_few_groups_exactly_use_the_freedom_that_the_svd_gives(groups, bend):
+    random = np.random.default_rng(groups)
+    curves = np.tanh((random.normal(size=(groups, 10, 1)) - np.linspace(-2, 2, 20)) / bend)
+    x = curves.reshape(groups, -1)[random.integers(0, groups, 600)]
+    columns = np.column_stack([np.ones(600), x[:, 0], x])
+    posterior = Posterior(Equations.of(columns.T @ columns, 2, 600), np.full(200, 1e12), 0)
+    squares = np.linalg.svdvals((x - x.mean(axis=0)) * np.sqrt(posterior.variances)) ** 2
+    assert posterior.freedom.sum() == pytest.approx(np.sum(squares / (1 + squares)), abs=0.2)

@@ -34,6 +34,9 @@ _STRIDE, _LONGEST_STEP = 1.5, 100.0
 _PATIENCE, _FALLING = 3, 0.03
 """Up to so many times the steps are taken, while each lowers the noise by this share."""
 _SMALL_BLOCK = 48
+_STIFF = 1e8
+"""Inverting by halves rounds by about the largest strength to the power 1.5, times 1e-16 and the
+number of columns. Past this strength, that could outweigh the prior's 1."""
 
 
 class Effort(NamedTuple):
@@ -116,10 +119,11 @@ class Posterior:
     def __init__(self, equations: Equations, variances: Floats, lines: int) -> None:
         self.equations = equations
         information = np.maximum(equations.diagonal(), 1e-300)
-        self.variances = np.clip(variances, 1e-200, _SURE / np.maximum(information, 1e-9))
+        rounded = np.maximum(equations.uncentred.diagonal(), 1e-9)  # Centring keeps its rounding.
+        self.variances = np.clip(variances, 1e-200, _SURE / rounded)
         self.strengths = self.variances * information
         self._scales = np.sqrt(self.variances)
-        # StraightLines may be nearly collinear, which only the inverse can untangle.
+        # Straight lines may be nearly collinear, which only the inverse can untangle.
         ranks = self.strengths * np.where(np.arange(len(variances)) < lines, _SURE, 1)
         most = min(budgets.CORE + lines, budgets.LARGEST_CORE)
         self.core = core = np.sort(np.argsort(-ranks)[: min(most, np.count_nonzero(ranks > _WEAK))])
@@ -173,7 +177,7 @@ class Posterior:
 def _inverse_root(matrix: Floats) -> Floats:
     """The inverse of the Cholesky factor. By halves it is nearly all matrix products, at an eighth
     of the arithmetic of NumPy's inverse, and SciPy need not be imported."""
-    if len(matrix) <= _SMALL_BLOCK:
+    if len(matrix) <= _SMALL_BLOCK or matrix.diagonal().max() > _STIFF:
         return np.asarray(np.linalg.inv(np.linalg.cholesky(matrix)), float)
     half, root = len(matrix) // 2, np.zeros_like(matrix)
     root[:half, :half] = first = _inverse_root(matrix[:half, :half])
