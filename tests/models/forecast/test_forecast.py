@@ -66,6 +66,25 @@ def test_noise_is_scored_as_noise():
     assert -0.1 < forecast(pl.DataFrame({"date": days(400), "y": y})).held_out.r2 < 0.02
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_that_is_constant_within_each_series_changes_no_forecast(seed):
+    random, store = np.random.default_rng(seed), np.repeat(np.arange(12), 60)
+    area, growth = random.uniform(100, 900, 12)[store], random.uniform(0, 1, 12)[store]
+    table = pl.DataFrame(
+        {
+            "date": np.tile(days(60), 12),
+            "store": [f"s{number}" for number in store],
+            "area": area,
+            "y": area / 10 + growth * np.tile(np.arange(60), 12) + random.normal(size=720),
+        }
+    )
+    # The mean of three rows at one time is rounded.
+    table = pl.concat([table, *(table[10::130].with_columns(pl.col("y") + by) for by in (1, 2))])
+    with_area, without = forecast(table), forecast(table.drop("area"))
+    assert with_area.predict(table) == pytest.approx(without.predict(table))
+    assert with_area.held_out.rmse == pytest.approx(without.held_out.rmse)
+
+
 def test_many_series_in_one_table(stores):
     past, later = stores
     result = fitline.fit(past, "sales")

@@ -23,6 +23,8 @@ _ENTRY_PRICE = 6.0
 """Of having a season at all, in deviance: with it, chance brings one in about once in 30 times."""
 _PENALTIES = 0.0, 1e-3, 1e-2, 1e-1, 1.0
 _RIDGE = 1e-9
+_ROUNDING = 1e-12
+"""As a share of a column's size. A level of thousands of equal values is off by less."""
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,13 @@ def regress(history: SeriesRows, x: Floats, targets: Floats) -> list[Regression]
     # A series' first entry has no level before it.
     weights = history.rows.each_weight * ~np.isin(history.entries, history.starts)
     count, found = max(int(np.count_nonzero(weights)), 1), list[list[Regression]]()
+    rounding = _ROUNDING**2 * np.einsum("i,ij,ij->j", weights, columns, columns)
     for gain in _GAINS:
         earlier_levels(means, history.starts, gain, levels)
         products = _products_of_changes(columns, levels, history.entries, np.sqrt(weights))
+        # A column that is constant within each series is all level, and has no effect to show.
+        changes = products.diagonal() > rounding
+        products *= np.outer(changes, changes)
         each = range(len(products) - targets.shape[1], len(products))
         found.append([_RidgeTrials(products, t, count).best(fixed, seasons, gain) for t in each])
     return [min(tried, key=lambda fit: fit.deviance) for tried in zip(*found, strict=True)]
