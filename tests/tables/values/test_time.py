@@ -40,6 +40,11 @@ def test_durations_are_numbers(name, texts, values, column, cells):
     assert cells(column(texts, name))[name] == values
 
 
+def test_a_t_begins_a_duration_only_after_a_p(column, cells):
+    teams = ["T1S", "T2H", "T1H", "T3M"]
+    assert cells(column(teams))["v"] == teams
+
+
 @given(st.timedeltas(timedelta(-9999), timedelta(9999)))
 def test_durations_read_back_as_python_and_pandas_write_them(length):
     seconds = parse_durations([str(length), str(pd.Timedelta(length))])
