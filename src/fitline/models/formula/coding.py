@@ -55,12 +55,12 @@ class CodedFormula:
     @cached_property
     def is_design(self) -> bool:
         """Whether the design's own columns and target are the formula's, as they stand."""
-        matrix = self.matrix
+        matrix, columns = self.matrix, np.arange(len(self.design.names))
         return (
             self.scale.is_own
             and not matrix.offset
             and matrix.columns == tuple(map(column, range(len(matrix.columns))))
-            and matrix.level_columns == list(range(len(matrix.columns), len(self.design.names)))
+            and np.array_equal(matrix.level_columns, columns[len(matrix.columns) :])
         )
 
     def source(self, dataset: Dataset, parts: FoldParts | None = None) -> Source[Rows]:

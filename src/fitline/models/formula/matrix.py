@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, Ints
 from fitline.budgets import inference as budgets
 from fitline.linear.categories.matrix import CodedMatrix, Matrix
 from fitline.models.formula.computation import Computation
@@ -33,9 +33,10 @@ class ModelMatrix:
             raise ValueError("each column of a formula needs a name")
 
     @property
-    def level_columns(self) -> list[int]:
+    def level_columns(self) -> Ints:
         """The design's columns for the absorbed levels."""
-        return [start + level for start, size in self.absorbed for level in range(size)]
+        spans = (np.arange(start, start + size) for start, size in self.absorbed)
+        return np.concatenate([np.empty(0, np.int64), *spans])
 
     @cached_property
     def _inputs(self) -> list[int]:
