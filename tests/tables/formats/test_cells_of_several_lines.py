@@ -46,3 +46,12 @@ def test_two_stray_quotes_join_no_whole_rows(between, read, cells):
     lines = ["id,item,y", "0,plain,0.5", '1,"big box,1.5', *between, '3,tv 32",3.5', *others]
     found = cells(read("\n".join(lines) + "\n"))
     assert found["y"] == [i + 0.5 for i in range(30) if between or i != 2]
+
+
+@pytest.mark.parametrize("count", [8, 30, 900])
+@pytest.mark.parametrize(("opening", "closing"), [(0, 0), (0, 2), (2, 0)])
+def test_stray_quotes_in_the_first_and_last_rows_join_none(opening, closing, count, read, cells):
+    rows = [["box", f"{i}.5", "lamp"] for i in range(count)]
+    rows[0][opening], rows[-1][closing] = '"big box', 'tv 32"'
+    found = cells(read("item,y,kind\n" + "".join(",".join(row) + "\n" for row in rows)))
+    assert found["y"] == [i + 0.5 for i in range(count)]

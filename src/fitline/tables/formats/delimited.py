@@ -67,10 +67,7 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
     dialect = find_dialect(
         lines[max(0, (options.header or 0) - 1) :], options.separator, request.expected
     )
-    numbered = []
-    for line, cells in dialect.split(lines):
-        limits.check_columns(len(cells))
-        numbered.append((line, cells))
+    numbered = _first_rows(lines, dialect)
     starts, rows = [line for line, _ in numbered], [cells for _, cells in numbered]
     if all(map(is_blank_row, rows)):
         raise FitlineError(f"{name} is empty.")
@@ -135,6 +132,19 @@ def read_head(head: bytes, name: str, request: ReadRequest, encoding: str | None
         header_line=header_line if options.header is None else None,
     )
     return Head(parser, about, offset, row_bytes)
+
+
+def _first_rows(lines: Sequence[str], dialect: Dialect) -> list[tuple[int, list[str]]]:
+    """The rows of one line give the width by which to judge those that quotes have joined."""
+    numbered = []
+    for line, cells in dialect.split(lines):
+        limits.check_columns(len(cells))
+        numbered.append((line, cells))
+    spans = pairwise([*numbered, (len(lines), [])])
+    single = [cells for (line, cells), (end, _) in spans if end == line + 1]
+    if 0 < len(single) < len(numbered):
+        return list(replace(dialect, width=usual_width(single)).split(lines))
+    return numbered
 
 
 def _comment_lines(head: bytes) -> int:
