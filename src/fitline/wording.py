@@ -29,9 +29,9 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(0, digits - 1 - size)}f}"
 
 
-def signed(value: float) -> str:
-    """A change, to three digits and with its sign."""
-    return f"{'+' * bool(value > 0)}{number(value, 3)}"
+def signed(value: float, digits: int = 3) -> str:
+    """A change, with its sign."""
+    return f"{'+' * bool(value > 0)}{number(value, digits)}"
 
 
 def as_names(value: object) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fitline.arrays import Floats, Ints
 from fitline.budgets.memory import CORRELATED_COLUMNS
+from fitline.study import sampling
 from fitline.tables.design.design import Block, Design
 from fitline.training.rows import Rows
 
@@ -36,7 +37,7 @@ def column_groups(design: Design, rows: Rows, apart: Collection[str]) -> list[tu
 
     numbers = [block for block in design.blocks if block.kind != "levels"]
     values = np.asarray(rows.x[:, [block.start for block in numbers]])
-    ranks = _unit(np.apply_along_axis(_ranks, 0, values)) if numbers else values
+    ranks = _unit(np.apply_along_axis(sampling.ranks, 0, values)) if numbers else values
     for side in False, True:  # A link that rests on a column of the other side is none.
         own = np.flatnonzero([(block.source in apart) == side for block in numbers])
         for first, others in _correlated(_unit(values[:, own]), ranks[:, own]):
@@ -56,11 +57,6 @@ def column_groups(design: Design, rows: Rows, apart: Collection[str]) -> list[tu
     for source in sorted(places, key=lambda source: -leads.get(source, -1)):
         groups[labels[places[source]]].append(source)
     return [tuple(group) for group in groups.values()]
-
-
-def _ranks(values: Floats) -> Floats:
-    ordered = np.sort(values)
-    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
 
 
 def _unit(values: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fitline.arrays import Floats
+from fitline.arrays import Floats, runs_of
 from fitline.budgets.memory import PREDICTION_BLOCK_VALUES
 from fitline.budgets.solvers import DIRECT_PREDICTION_VALUES
 from fitline.budgets.threads import VALUES_FOR_A_THREAD
@@ -57,8 +57,7 @@ def _in_runs(
         predicted[run] += intercept
         return bool(np.isfinite(predicted[run]).all())
 
-    size = max(256, PREDICTION_BLOCK_VALUES // columns)
-    runs = [slice(start, start + size) for start in range(0, rows, size)]
+    runs = runs_of(rows, max(256, PREDICTION_BLOCK_VALUES // columns))
     return predicted, all(parallel_map(fill, runs, n_jobs))
 
 

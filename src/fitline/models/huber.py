@@ -15,7 +15,7 @@ from fitline.models.settings import Settings
 from fitline.tables.design.design import Design
 from fitline.training.rows import Rows
 from fitline.training.training_set import TrainingSet
-from fitline.wording import counted, listed, number
+from fitline.wording import counted, listed, signed
 
 # With normal errors the scale is about 0.64 sd and a third of the rows lie beyond ε scales. Only
 # those with less than this weight, beyond about 3.5 sd, are worth a look.
@@ -38,7 +38,7 @@ class FittedHuber(FittedLine):
         if not self.discounted:
             return ("No row is far enough off to be discounted.",)
         pairs = zip(self.discounted_rows[:_MOST_NAMED], self.discounted_residuals, strict=False)
-        named = [f"{row} ({'+' * (residual > 0)}{number(residual, 3)})" for row, residual in pairs]
+        named = [f"{row} ({signed(residual)})" for row, residual in pairs]
         if self.discounted > len(named):
             named.append(f"{self.discounted - len(named):,} more")
         return (

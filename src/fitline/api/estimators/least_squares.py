@@ -128,10 +128,8 @@ class LinearRegression(SummaryRegressor, linear_model.LinearRegression):  # type
         if not summary.rows:  # Where no bound binds, least squares' own solver has more digits.
             free = solve(summary, fit_intercept=self.fit_intercept)
             own = (free.coefficients >= 0).all(axis=1)
-            fits.intercepts[own], fits.coefficients[own] = (
-                free.intercepts[own],
-                free.coefficients[own],
-            )
+            fits.intercepts[own] = free.intercepts[own]
+            fits.coefficients[own] = free.coefficients[own]
             trusted = not free.factor or free.factor.coefficients_trusted
         return self._keep(fits) and trusted
 

@@ -78,11 +78,6 @@ def allocating_kernel(function: F) -> F:
     return _compiled(function, _nrt=True)
 
 
-def allocating_vector_kernel(function: F) -> F:
-    """A `vector_kernel` that may make arrays."""
-    return _compiled(function, _nrt=True, fastmath=_REORDER)
-
-
 def helper(function: F) -> F:
     """A `vector_kernel` that only kernels may call, which is quicker to compile."""
     return _compiled(function, fastmath=_REORDER, no_cpython_wrapper=True, forceinline=False)

@@ -99,16 +99,12 @@ def descend(
             recorder.add(step, weights, loss)
             if not step:
                 rounding = 1e-9 * (loss + y_variance) + 1e-24 * y_mean**2
-            if not (
-                automatic or loss <= lowest + rounding
-            ):  # A rate that converges never raises it.
+            # A rate that converges never raises the loss.
+            if not (automatic or loss <= lowest + rounding):
                 raise divergence(rate, 1 / (_largest_curvature(spread, means, sizes) + np.max(l2)))
             if converged or step == steps:
                 break
-            weights, lowest, converged = (
-                moved,
-                min(lowest, loss),
-                is_still and tolerance is not None,
-            )
+            weights, lowest = moved, min(lowest, loss)
+            converged = is_still and tolerance is not None
     fit = as_fit(in_data_units(weights[None], centres, scales)[0])
     return Descended(fit, recorder.history(), rate, step, converged)

@@ -118,11 +118,8 @@ class SparseLasso:
         return False
 
     def _descend(self, strength: float, moves: float) -> bool:
-        problem, matrix, xy = (
-            self._problem,
-            self._problem.sparse_part,
-            self._problem.xy[:, 0].copy(),
-        )
+        problem = self._problem
+        matrix, xy = problem.sparse_part, problem.xy[:, 0].copy()
         l1, l2 = float(self._penalty.l1 * strength), float(self._penalty.l2 * strength)
         # Leaps magnify the rounding errors that the pulls gather, so those are made afresh.
         for w, pulls in self._now, self._before:

@@ -20,7 +20,7 @@ from fitline.models.terms.formula import Response, Scale
 from fitline.tables.design.design import Design
 from fitline.tables.design.powers import LARGEST
 from fitline.training.training_set import TrainingSet
-from fitline.wording import counted, listed, number
+from fitline.wording import counted, listed, number, signed
 
 _TRIAL_ORIGINS, _TRIAL_REACH = (0.15, 0.3, 0.45), 0.15
 """As shares of the span: how far back each trial forecast starts, and how far it looks."""
@@ -124,7 +124,7 @@ class FittedForecast(Fitted):
             change = sum(c.shifted(level, step * c.slopes[place]) for c, level in levels)
             if is_number or design.owners[column].kind == "boolean":
                 cause = f"{step:g} more {name}" if is_number else name
-                effects.append(f"{'+' * (change > 0)}{number(change, 2)} with {cause}")
+                effects.append(f"{signed(change, 2)} with {cause}")
         if effects:
             sentences.append(f"At a given time, the forecast changes by {listed(effects)}.")
         return tuple(sentences)

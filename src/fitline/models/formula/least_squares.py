@@ -42,11 +42,8 @@ def fit_formula(training: TrainingSet, parsed: ParsedFormula) -> FittedFormula:
     if not coded.is_design:
         summaries = dataset.shared("formula summaries", lambda: _summaries(coded, dataset))
         summary = merged(summaries[part] for part in training.parts)
-    source, names, errors = (
-        coded.source(dataset, training.parts),
-        coded.matrix.names,
-        dataset.errors,
-    )
+    source = coded.source(dataset, training.parts)
+    names, errors = coded.matrix.names, dataset.errors
     rows, inference = source.map(lambda _, batch: fitted_rows(coded, batch)), None
     if isinstance(summary, CodedSummary):
         fit = absorb(summary, passes_over(rows))

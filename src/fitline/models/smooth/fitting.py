@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from fitline.arrays import Floats, Ints
+from fitline.arrays import Floats, Ints, runs_of
 from fitline.budgets import smooth as budgets
 from fitline.evaluation.folds import draws
 from fitline.execution.source import Source
@@ -143,7 +143,7 @@ def total(parts: Sequence[FittedPart], rows: Located) -> Floats:
 
 
 def runs(count: int) -> list[slice]:
-    return [slice(at, at + budgets.ROWS_AT_ONCE) for at in range(0, count, budgets.ROWS_AT_ONCE)]
+    return runs_of(count, budgets.ROWS_AT_ONCE)
 
 
 def fit_to_source(estimate: SmoothEstimate, source: Source[Rows], count: int) -> SmoothEstimate:

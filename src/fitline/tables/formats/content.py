@@ -185,9 +185,8 @@ def as_lines(content: Content, encoding: str | None, held: Held) -> tuple[Conten
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(source)(), True)
         try:
             for start in range(0, content.size, reading.BLOCK_BYTES):
-                yield decoder.decode(content.read(start, start + reading.BLOCK_BYTES)).encode(
-                    target
-                )
+                block = content.read(start, start + reading.BLOCK_BYTES)
+                yield decoder.decode(block).encode(target)
             yield decoder.decode(b"", final=True).encode(target)
         except UnicodeError:
             raise _undecodable(content.name, source) from None
